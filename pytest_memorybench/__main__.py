@@ -1,0 +1,5 @@
+import sys
+
+from pytest_memorybench.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,60 @@
+"""The provider interface. No base class is needed, and any method may be `async`.
+
+Optional members: `ready()`, `answer(query)`, `usage()`, `close()`, `delete()`, `version`, `deterministic`, and
+on the class `namespaces(**options)`.
+
+Built-in providers may have three more, which are not public:
+
+- the class method `preflight(**options)` raises `UsageError` for a wrong option value and `Unavailable` for a
+  missing package or key, before any ingest and without heavy imports or network calls;
+- `details`, a mapping of the settings in effect, is recorded in the manifest;
+- `counters`, a mapping of names to counts, is summed over the histories and shown in the summary. Where
+  `fallbacks` exceeds a fifth of `model_steps`, the summary warns that the score says little.
+"""
+
+import importlib.util
+import re
+import time
+import uuid
+from collections.abc import Awaitable, Sequence
+from typing import Protocol
+
+from pytest_memorybench.core.errors import MissingExtra
+from pytest_memorybench.core.types import Memory, Query, Session, Turn
+
+# mb-<run id>-<attempt>, where a run id is the Unix time of its start in hex and a random part.
+NAMESPACE = re.compile(r"mb-(?P<run>(?P<started>[0-9a-f]{8})[0-9a-f]{6})-[0-9a-f]{8}")
+
+
+class Provider(Protocol):
+    def add(self, session: Session) -> Awaitable[None] | None: ...
+
+    def search(self, query: Query, k: int) -> Awaitable[Sequence[Memory | str]] | Sequence[Memory | str]: ...
+
+
+def new_run_id() -> str:
+    return f"{int(time.time()):08x}{uuid.uuid4().hex[:6]}"
+
+
+def new_namespace(run_id: str) -> str:
+    """A name for one attempt to ingest one history. It says nothing about that history."""
+    return f"mb-{run_id}-{uuid.uuid4().hex[:8]}"
+
+
+def require_extra(needed_by: str, extra: str, *modules: str) -> None:
+    """Raise `MissingExtra` unless these top-level modules are installed. Nothing is imported."""
+    if any(importlib.util.find_spec(module) is None for module in modules):
+        raise MissingExtra(needed_by, extra)
+
+
+def spoken(turn: Turn) -> str:
+    """A turn as every built-in provider stores it."""
+    return f"{turn.speaker}: {turn.text}"
+
+
+def turn_memories(session: Session) -> list[Memory]:
+    return [Memory(spoken(turn), (turn.id,), session.time) for turn in session.turns]
+
+
+def session_memory(session: Session) -> Memory:
+    return Memory("\n".join(map(spoken, session.turns)), (session.id,), session.time)

@@ -1,0 +1,1 @@
+"""A file per dataset format, and what they share: download, sampling, generation."""

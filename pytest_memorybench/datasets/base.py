@@ -1,0 +1,57 @@
+"""What every dataset format provides."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pytest_memorybench.core.question import History, ScoringRules
+
+
+@dataclass(frozen=True)
+class DatasetRequest:
+    """A dataset as the user asked for it."""
+
+    name: str
+    # The user's own file or folder, in place of the pinned one.
+    data: Path | None = None
+    variant: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    sample: int | None = None
+    seed: int = 0
+
+
+class Entry(NamedTuple):
+    """All that collection needs to know about a question."""
+
+    id: str
+    history: str
+    category: str
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """An opened dataset: a small index, and histories that load on demand."""
+
+    name: str
+    # `name`, with the variant and the name of a user's file: it names the results and the baseline's folder.
+    label: str
+    variant: str | None
+    # Changes whenever the content that is scored does.
+    data_hash: str
+    # Raised whenever the loader reads the same bytes differently.
+    loader_version: int
+    rules: ScoringRules
+    # The questions asked for (the sample, if there is one), in the dataset's order, a history's together.
+    index: tuple[Entry, ...]
+    # How many questions there are without a sample.
+    total: int
+    # The length of each indexed history's text, in characters.
+    sizes: Mapping[str, int]
+    # A whole history with all its questions, sampled or not.
+    load: Callable[[str], History]
+    licence: str
+    # Whether the licence lets a published bundle carry the dataset's text.
+    shareable: bool
+    # Facts to record with the run, ready for JSON: a sample's seed and counts, a generator's settings.
+    notes: Mapping[str, Any] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Baselines, the paired comparison with them, and verdicts."""

@@ -1,0 +1,1 @@
+"""Reimplementations of published memory methods."""

@@ -1,0 +1,1 @@
+"""Chat models and embedders, with their cache, retries and spending."""

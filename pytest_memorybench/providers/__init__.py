@@ -1,0 +1,1 @@
+"""A file per outside memory system, and the plain baselines."""

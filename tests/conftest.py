@@ -1,0 +1,49 @@
+import importlib.util
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+_REAL_DATA = Path(os.environ["MEMORYBENCH_DATA"]).absolute() if os.environ.get("MEMORYBENCH_DATA") else None
+
+
+def _lacking(what):
+    """CI sets MEMORYBENCH_TEST_ALL, so that a test which cannot run is a failure there."""
+    if os.environ.get("MEMORYBENCH_TEST_ALL"):
+        pytest.fail(f"needs {what}", pytrace=False)
+    pytest.skip(f"needs {what}")
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        for module in marker.args:
+            if importlib.util.find_spec(module) is None:
+                _lacking(f"the package {module}")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path_factory):
+    """No test sees the user's caches or keys."""
+    home = tmp_path_factory.mktemp("memorybench")
+    monkeypatch.setenv("MEMORYBENCH_DATA", str(home / "data"))
+    monkeypatch.setenv("MEMORYBENCH_CACHE", str(home / "cache"))
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    for name in list(os.environ):
+        if name.endswith(("_API_KEY", "_BASE_URL")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """A function from a path under MEMORYBENCH_DATA, such as "locomo/locomo10.json", to that file."""
+
+    def find(relative):
+        if _REAL_DATA is None or not (_REAL_DATA / relative).exists():
+            _lacking(f"{relative} under MEMORYBENCH_DATA")
+        return _REAL_DATA / relative
+
+    return find
