@@ -1,0 +1,1 @@
+"""What the adapters of systems in another process share: HTTP, MCP, waiting, paging and splitting."""

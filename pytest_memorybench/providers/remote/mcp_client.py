@@ -1,0 +1,211 @@
+"""One warm connection to an MCP server, for synchronous callers. Works with the SDK's versions 1.30 and 2."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import inspect
+import json
+import os
+import tempfile
+import threading
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pytest_memorybench.core.errors import MemorybenchError, ProviderError, Unavailable
+from pytest_memorybench.core.provider import require_extra
+from pytest_memorybench.providers.remote.limits import excerpt
+from pytest_memorybench.providers.remote.mcp_http import McpHttp, Unreachable
+from pytest_memorybench.providers.remote.polling import Note, ignore
+
+_CLOSE_TIMEOUT = 15.0
+_MOST_TOOL_PAGES = 100
+
+
+@dataclass(frozen=True)
+class Stdio:
+    """A server to start. Beside `env` it inherits only the basics, such as PATH and HOME."""
+
+    command: str
+    args: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    cwd: str | None = None
+
+
+@dataclass(frozen=True)
+class Http:
+    """A server that speaks streamable HTTP. `key_name` is the variable to name when it refuses the key."""
+
+    url: str
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    key_name: str | None = None
+
+
+class ToolError(ProviderError):
+    """The tool ran, and reported a failure."""
+
+
+class McpClient:
+    """Connects on construction, and raises `Unavailable` where the server cannot be started or reached.
+
+    `name` stands in error messages. A call has no time limit of its own: `close()`, from any thread, ends it.
+    """
+
+    def __init__(self, name: str, server: Stdio | Http, *, start_timeout: float = 300, note: Note = ignore) -> None:
+        require_extra(name, "mcp", "mcp")
+        self._name, self._server = name, server
+        self._http = McpHttp(name, server.headers, server.key_name, note) if isinstance(server, Http) else None
+        self._log = tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace")  # noqa: SIM115
+        self._session: Any = None
+        self._one_call = threading.Lock()
+        self._started: concurrent.futures.Future[Any] = concurrent.futures.Future()
+        self._ended: concurrent.futures.Future[str] = concurrent.futures.Future()
+        self._loop = asyncio.new_event_loop()
+        self._stop = asyncio.Event()
+        self._thread = threading.Thread(target=self._run, name=f"mcp-{name}", daemon=True)
+        self._thread.start()
+        try:
+            info = self._result(self._started, "the handshake", start_timeout).get("serverInfo") or {}
+        except BaseException as error:
+            self.close()
+            if isinstance(error, Unreachable) or (isinstance(error, ProviderError) and self._http is None):
+                raise Unavailable(str(error)) from None
+            raise
+        self.version: str | None = info.get("version") or None
+
+    def call(self, tool: str, arguments: Mapping[str, Any]) -> Any:
+        """The tool's structured result, else its text (a list, for several blocks), read as JSON where it is JSON.
+
+        The wrapper `{"result": ...}`, which servers put around what is no object, is taken off.
+        """
+        reply = self._ask(f"the tool {tool}", lambda: self._session.call_tool(tool, dict(arguments)))
+        texts = [block["text"] for block in reply.get("content") or () if block.get("type") == "text"]
+        if reply.get("isError"):
+            raise ToolError(f"{self._name}: the tool {tool} failed: {excerpt(' '.join(texts))}")
+        value = reply.get("structuredContent")
+        if value is None:
+            return _parsed(texts[0]) if len(texts) == 1 else [_parsed(text) for text in texts]
+        if isinstance(value, dict) and set(value) == {"result"}:
+            value = value["result"]
+        return _parsed(value) if isinstance(value, str) else value
+
+    def tools(self) -> dict[str, Mapping[str, Any]]:
+        """The JSON schema of each tool's arguments, by the tool's name."""
+        from mcp.types import PaginatedRequestParams
+
+        found: dict[str, Mapping[str, Any]] = {}
+        page: dict[str, Any] = {}
+
+        def next_page() -> Any:
+            cursor = page.get("nextCursor")
+            return self._session.list_tools(params=PaginatedRequestParams(cursor=cursor) if cursor else None)
+
+        for _ in range(_MOST_TOOL_PAGES):
+            page = self._ask("the list of tools", next_page)
+            found.update({tool["name"]: tool["inputSchema"] for tool in page["tools"]})
+            if not page.get("nextCursor"):
+                return found
+        raise ProviderError(f"{self._name}: the list of tools does not end.")
+
+    def close(self) -> None:
+        """End the connection, and the server where it was started here. May be called again."""
+        with contextlib.suppress(RuntimeError):  # the loop has ended
+            self._loop.call_soon_threadsafe(self._stop.set)
+        self._thread.join(_CLOSE_TIMEOUT)
+        self._log.close()
+
+    def _ask(self, what: str, request: Callable[[], Awaitable[Any]]) -> dict[str, Any]:
+        async def ask() -> dict[str, Any]:
+            return dict((await request()).model_dump(by_alias=True))
+
+        with self._one_call:
+            if self._ended.done():
+                raise self._failed(what, self._ended.result())
+            if self._http:
+                self._http.failure = None
+            return dict(self._result(asyncio.run_coroutine_threadsafe(ask(), self._loop), what, None))
+
+    def _result(self, future: concurrent.futures.Future[Any], what: str, timeout: float | None) -> Any:
+        concurrent.futures.wait([future, self._ended], timeout, concurrent.futures.FIRST_COMPLETED)
+        if not future.done() or future.cancelled():
+            ended = self._ended.result() if self._ended.done() else None
+            raise self._failed(what, ended or (f"no reply in {timeout:g} s" if timeout else "it was cancelled"))
+        if (error := future.exception()) is not None:
+            raise self._failed(what, _cause(error))
+        return future.result()
+
+    def _failed(self, what: str, cause: str) -> MemorybenchError:
+        if self._http and self._http.failure:
+            return self._http.failure
+        return ProviderError(f"{self._name}: {what} failed: {cause}{self._last_words()}")
+
+    def _last_words(self) -> str:
+        if self._log.closed:
+            return ""
+        self._log.buffer.seek(max(0, os.fstat(self._log.fileno()).st_size - 4000))
+        words = excerpt(self._log.buffer.read().decode("utf-8", "replace"), 4000)[-500:]
+        return f" The server's log ends: {words}" if words else ""
+
+    def _run(self) -> None:
+        why = "the connection is closed"
+        try:
+            self._loop.run_until_complete(self._hold())
+        except BaseException as error:
+            why = _cause(error)
+        finally:
+            self._ended.set_result(why)
+            if calls := asyncio.all_tasks(self._loop):
+                for call in calls:
+                    call.cancel()
+                self._loop.run_until_complete(asyncio.wait(calls, timeout=1))
+            self._loop.close()
+
+    async def _hold(self) -> None:
+        """The SDK's contexts must be entered and left by one task."""
+        from mcp import ClientSession
+
+        async with contextlib.AsyncExitStack() as stack:
+            streams = await stack.enter_async_context(await self._transport(stack))
+            self._session = await stack.enter_async_context(ClientSession(streams[0], streams[1]))
+            greeting = asyncio.ensure_future(self._greet())
+            stack.callback(greeting.cancel)
+            await self._stop.wait()
+
+    async def _greet(self) -> None:
+        try:
+            self._started.set_result((await self._session.initialize()).model_dump(by_alias=True))
+        except Exception as error:
+            self._started.set_exception(error)
+
+    async def _transport(self, stack: contextlib.AsyncExitStack) -> Any:
+        from mcp import StdioServerParameters, stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        server = self._server
+        if isinstance(server, Stdio):
+            start = StdioServerParameters(
+                command=server.command, args=list(server.args), env=dict(server.env), cwd=server.cwd
+            )
+            return stdio_client(start, errlog=self._log)
+        assert self._http is not None
+        # Version 2 caps an event at 1 MiB. The cap on a whole reply takes its place.
+        capped = "max_sse_event_size" in inspect.signature(streamable_http_client).parameters
+        client = await stack.enter_async_context(self._http.client)
+        return streamable_http_client(
+            server.url, http_client=client, **({"max_sse_event_size": None} if capped else {})
+        )
+
+
+def _parsed(text: str) -> Any:
+    if text.lstrip()[:1] not in ("{", "["):
+        return text
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _cause(error: BaseException) -> str:
+    while inner := getattr(error, "exceptions", None):
+        error = inner[0]
+    return excerpt(f"{type(error).__name__}: {error}")
