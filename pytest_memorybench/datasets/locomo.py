@@ -1,0 +1,124 @@
+"""LoCoMo: long conversations between two people, with questions in five categories."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+from pytest_memorybench.core.paths import data_dir
+from pytest_memorybench.core.question import History, Question, ScoringRules
+from pytest_memorybench.core.types import Session, Turn
+from pytest_memorybench.datasets.about import About, Pin
+from pytest_memorybench.datasets.assemble import from_histories
+from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.fields import Field
+from pytest_memorybench.datasets.reading import read_records
+
+LOADER_VERSION = 1
+RULES = ScoringRules(f1="locomo")
+CATEGORIES = {"1": "multi-hop", "2": "temporal", "3": "open-domain", "4": "single-hop", "5": "adversarial"}
+TIME_WORDS_TAG = "time-words"
+
+_DATA = Pin(
+    "locomo/locomo10.json",
+    "https://raw.githubusercontent.com/snap-research/locomo/3eb6f2c585f5e1699204e3c3bdf7adc5c28cb376/data/locomo10.json",
+    2_805_274,
+    "79fa87e90f04081343b8c8debecb80a9a6842b76a7aa537dc9fdf651ea698ff4",
+)
+ABOUT = About(
+    summary="ten long conversations between two people",
+    licence="CC BY-NC 4.0",
+    questions=1986,
+    files={None: (_DATA,)},
+)
+
+_SESSION_KEY = re.compile(r"session_(\d{1,9})")
+_TURN_ID = re.compile(r"D:?(\d{1,9}):(\d{1,9})", re.IGNORECASE)
+_TIME_WORDS = re.compile(r"\b(when|how\s+long|before|after)\b", re.IGNORECASE)
+
+# Told of each evidence string that names no turn: its place, and the string.
+OnDropped = Callable[[Field, str], object]
+
+
+def open_dataset(request: DatasetRequest) -> Dataset:
+    histories = parse_samples(read_records(request.data or data_dir() / _DATA.path))
+    return from_histories(request, ABOUT, histories, loader_version=LOADER_VERSION, rules=RULES)
+
+
+def parse_locomo(data: Any, where: str, on_dropped: OnDropped | None = None) -> list[History]:
+    """The histories in parsed JSON of LoCoMo's layout: a list of samples, or one. `where` names it in errors."""
+    return parse_samples(Field([data] if isinstance(data, dict) else data, where), on_dropped)
+
+
+def parse_samples(samples: Iterable[Field], on_dropped: OnDropped | None = None) -> list[History]:
+    histories = []
+    for sample in samples:
+        name = sample["sample_id"].words()
+        sessions = _sessions(sample["conversation"])
+        turns = {turn.id for session in sessions for turn in session.turns}
+        questions = [
+            _question(item, f"{name}-q{position:03d}", name, read_evidence(item["evidence"], turns, on_dropped))
+            for position, item in enumerate(sample["qa"])
+        ]
+        histories.append(History(name, sessions, tuple(questions)))
+    return histories
+
+
+def read_evidence(cited: Field, turns: Collection[str], on_dropped: OnDropped | None = None) -> tuple[str, ...]:
+    """Distinct turn ids. A string may hold several, with stray colons or zeros; what names no turn is dropped."""
+    found = []
+    for item in [cited] if isinstance(cited.value, (str, int)) else cited.optional_list():
+        text = item.text().strip()
+        for part in [text] if text in turns else re.findall(r"[^\s;,]+", text):
+            numbers = _TURN_ID.fullmatch(part)
+            turn = f"D{int(numbers[1])}:{int(numbers[2])}" if numbers and part not in turns else part
+            if turn in turns:
+                found.append(turn)
+            elif on_dropped:
+                on_dropped(item, part)
+    return tuple(dict.fromkeys(found))
+
+
+def _sessions(conversation: Field) -> tuple[Session, ...]:
+    numbered = sorted((int(found[1]), key) for key in conversation.mapping() if (found := _SESSION_KEY.fullmatch(key)))
+    second_speaker = conversation["speaker_b"].words()
+    sessions = []
+    for _, key in numbered:
+        if turns := tuple(_turn(item, second_speaker) for item in conversation[key]):
+            sessions.append(Session(key, conversation[f"{key}_date_time"].date(), turns))
+    if all(session.time for session in sessions):
+        sessions.sort(key=lambda session: str(session.time))
+    return tuple(sessions)
+
+
+def _turn(item: Field, second_speaker: str) -> Turn:
+    speaker, text = item["speaker"].words(), item["text"].text().strip()
+    if caption := item["blip_caption"].optional_words():
+        text = f"{text} [image: {caption}]".lstrip()
+    return Turn(item["dia_id"].words(), speaker, "assistant" if speaker == second_speaker else "user", text)
+
+
+def _question(item: Field, question_id: str, history: str, evidence: tuple[str, ...]) -> Question:
+    text, category = item["question"].words(), _category(item["category"])
+    ordinary = category != "adversarial"
+    trap = item["adversarial_answer"].optional_words()
+    return Question(
+        id=question_id,
+        history=history,
+        category=category,
+        text=text,
+        answer=item["answer"].words() if ordinary else item["answer"].optional_words(),
+        evidence=evidence,
+        answerable=ordinary,
+        in_overall=ordinary,
+        traps=(trap,) if trap else (),
+        # A slice mirrors `overall`, so it leaves out what that does.
+        tags=(TIME_WORDS_TAG,) if ordinary and _TIME_WORDS.search(text) else (),
+    )
+
+
+def _category(field: Field) -> str:
+    """One of LoCoMo's numbers, or any name."""
+    name = field.words().removesuffix(".0")
+    if name.lstrip("-").isdecimal() and name not in CATEGORIES:
+        raise field.error(f"there is no category {name}", "Use 1 to 5, or a name.")
+    return CATEGORIES.get(name, name)

@@ -1,0 +1,74 @@
+"""A history without its text: what collection needs, and what is checked before any ingest."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pytest_memorybench.core.errors import UsageError
+from pytest_memorybench.core.question import History, Question
+from pytest_memorybench.core.scored import OVERALL
+from pytest_memorybench.datasets.base import Entry
+
+
+class Outline(NamedTuple):
+    id: str
+    # The length of its text, in characters.
+    size: int
+    # Of what is read, not of the bytes: another encoding, indentation or line ending leaves it as it is.
+    digest: str
+    entries: tuple[Entry, ...]
+
+
+def outline(history: History, where: str) -> Outline:
+    """Check a history and sum it up. `where` names its source in errors."""
+    _check(history, f"{where}, history {history.id!r}")
+    sessions = [
+        (session.id, session.time, [(turn.id, turn.speaker, turn.role, turn.text) for turn in session.turns])
+        for session in history.sessions
+    ]
+    return Outline(
+        history.id,
+        sum(len(turn.text) for session in history.sessions for turn in session.turns),
+        digest_of([history.id, sessions, [_scored_parts(question) for question in history.questions]]),
+        tuple(Entry(question.id, history.id, question.category) for question in history.questions),
+    )
+
+
+def digest_of(data: Any) -> str:
+    text = json.dumps(data, sort_keys=True, default=lambda v: v.isoformat() if isinstance(v, datetime) else str(v))
+    return hashlib.sha256(text.encode("ascii")).hexdigest()
+
+
+def refuse_repeats(ids: Iterable[str], kind: str, where: str) -> None:
+    for name, count in Counter(ids).items():
+        if count > 1:
+            raise UsageError(f"{where}: the {kind} id {name!r} is used {count} times. Give each its own id.")
+
+
+def _scored_parts(q: Question) -> list[Any]:
+    """Listed by name, so that a field added to `Question` does not make every baseline incomparable."""
+    asked = [q.id, q.category, q.text, q.time, q.answerable, q.in_overall]
+    return [*asked, q.answer, q.evidence, q.evidence_sessions, q.traps, q.stale_evidence, q.grading, q.checklist]
+
+
+def _check(history: History, where: str) -> None:
+    sessions = [session.id for session in history.sessions]
+    turns = [turn.id for session in history.sessions for turn in session.turns]
+    refuse_repeats(turns, "turn", where)
+    refuse_repeats(sessions, "session", where)
+    refuse_repeats([*sessions, *turns], "session or turn", where)
+    if history.questions and not turns:
+        raise UsageError(f"{where} has questions but no turns. Add its conversation, or remove it.")
+    known_turns, known_sessions = set(turns), set(sessions)
+    for question in history.questions:
+        at = f"{where}, question {question.id!r}"
+        if question.history != history.id:
+            raise UsageError(f"{at} names another history, {question.history!r}. Make the two agree.")
+        if question.category == OVERALL:
+            raise UsageError(f"{at}: {OVERALL!r} is the name of the total score. Give the category another name.")
+        unknown = {*question.evidence, *question.stale_evidence} - known_turns
+        if unknown := unknown | (set(question.evidence_sessions) - known_sessions):
+            raise UsageError(f"{at}: the evidence {min(unknown)!r} is not in the history. Correct or remove it.")

@@ -1,0 +1,155 @@
+"""Reading JSON files, gzipped or not, one record at a time and within stated limits."""
+
+import codecs
+import contextlib
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, cast
+
+from pytest_memorybench.core.errors import UsageError
+from pytest_memorybench.datasets.fields import Field
+
+# A record is one history: the largest known, a chat of BEAM's 10M tier, has about 50 million characters.
+MAX_RECORD_CHARS = 128_000_000
+MAX_FILE_CHARS = 16_000_000_000
+MAX_DEPTH = 32
+
+_CHUNK = 1 << 20
+_SPACE = re.compile(r"[ \t\r\n]*")
+_DAMAGED = "The file is damaged or is not JSON: correct it, or fetch it again."
+
+
+@contextlib.contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """A file's content, unpacked if it is gzipped, whatever its name."""
+    if not path.is_file():
+        raise UsageError(f"{path} is {'a folder' if path.is_dir() else 'not a file'}. Name the dataset's file.")
+    try:
+        with path.open("rb") as file:
+            packed = file.read(2) == b"\x1f\x8b"
+            file.seek(0)
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if packed else file
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UsageError(f"{path} cannot be unpacked: {error}. Copy or fetch it again.") from None
+    except PermissionError as error:
+        raise UsageError(f"{error.filename or path} cannot be opened: permission denied.") from None
+
+
+def read_records(path: Path) -> Iterator[Field]:
+    """The items of a JSON list, or the values of a JSON Lines file, or one lone object."""
+    with open_bytes(path) as file:
+        start = file.read(4)
+        file.seek(0)
+        root = Field(None, str(path))
+        try:
+            values = _Scanner(io.TextIOWrapper(file, _encoding(start), newline=""), path).values()
+            for position, value in enumerate(values):
+                yield Field(value, position, root)
+        except UnicodeError as error:
+            raise UsageError(f"{path} is not UTF-8 or UTF-16 text ({error}). Save it as UTF-8.") from None
+
+
+def _encoding(start: bytes) -> str:
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-8-sig"
+
+
+class _Scanner:
+    """Hands the standard library's parser one value at a time, so that memory follows the record, not the file."""
+
+    def __init__(self, file: IO[str], path: Path) -> None:
+        self._file, self._path = file, path
+        self._text, self._at = "", 0
+        self._line, self._column, self._total = 1, 0, 0
+        self._longest = 0
+        self._decoder = json.JSONDecoder()
+
+    def values(self) -> Iterator[Any]:
+        if not self._peek():
+            raise UsageError(f"{self._path} is empty. Check the path, or fetch it again.")
+        if not self._take("["):
+            while self._peek():
+                yield self._value()
+            return
+        if not self._take("]"):
+            yield self._value()
+            while not self._take("]"):
+                if not self._take(","):
+                    raise self._error("expected ',' or ']'" if self._peek() else "the file ends too early", self._at)
+                yield self._value()
+        if self._peek():
+            raise self._error("more text follows the end of the list", self._at)
+
+    def _take(self, character: str) -> bool:
+        found = self._peek() == character
+        self._at += found
+        return found
+
+    def _peek(self) -> str:
+        while True:
+            self._at = cast(re.Match[str], _SPACE.match(self._text, self._at)).end()
+            if self._at < len(self._text) or not self._read(_CHUNK):
+                return self._text[self._at : self._at + 1]
+
+    def _value(self) -> Any:
+        self._peek()
+        if len(self._text) - self._at < self._longest:
+            self._read(max(_CHUNK, self._longest))
+        while True:
+            held = len(self._text) - self._at
+            try:
+                value, end = self._decoder.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                # What the end of the buffer cut off is a string, or fails within a few characters of that end.
+                cut = error.msg.startswith("Unterminated") or error.pos >= len(self._text) - 16
+                if cut and held >= MAX_RECORD_CHARS:
+                    raise self._past_limit(f"is longer than {MAX_RECORD_CHARS:,} characters") from None
+                if not (cut and self._read(min(max(_CHUNK, held), MAX_RECORD_CHARS - held))):
+                    raise self._error(error.msg.removesuffix(" at").removesuffix(" starting"), error.pos) from None
+            except RecursionError:
+                raise self._past_limit(f"is nested more than {MAX_DEPTH} levels deep") from None
+            except ValueError:
+                raise self._error("a number in this record has too many digits", self._at) from None
+            else:
+                if _too_deep(value):
+                    raise self._past_limit(f"is nested more than {MAX_DEPTH} levels deep")
+                self._longest = max(self._longest, end - self._at)
+                self._at = end
+                return value
+
+    def _read(self, size: int) -> bool:
+        more = self._file.read(size)
+        self._total += len(more)
+        if self._total > MAX_FILE_CHARS:
+            raise UsageError(f"{self._path} holds more than {MAX_FILE_CHARS:,} characters, the limit. Split it.")
+        if more:
+            self._line, self._column = self._position(self._at)
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)
+
+    def _position(self, at: int) -> tuple[int, int]:
+        breaks = self._text.count("\n", 0, at)
+        return self._line + breaks, at - self._text.rfind("\n", 0, at) - 1 if breaks else self._column + at
+
+    def _past_limit(self, cause: str) -> UsageError:
+        return self._error(f"this record {cause}, the limit", self._at, "Check that it is the right file.")
+
+    def _error(self, cause: str, at: int, fix: str = _DAMAGED) -> UsageError:
+        line, column = self._position(at)
+        return UsageError(f"{self._path}, line {line}, column {column + 1}: {cause[0].lower()}{cause[1:]}. {fix}")
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value] if isinstance(value, (dict, list)) else []
+    for _ in range(MAX_DEPTH):
+        if not level:
+            break
+        children = (child for item in level for child in (item.values() if isinstance(item, dict) else item))
+        level = [child for child in children if isinstance(child, (dict, list))]
+    return bool(level)

@@ -1,0 +1,55 @@
+"""Finding a dataset by name.
+
+A dataset is a module with `ABOUT` (an `About`) and `open_dataset(request)`. It is imported only when asked for.
+"""
+
+import importlib
+from importlib.metadata import entry_points
+from typing import Protocol, cast
+
+from pytest_memorybench.core.errors import UsageError, unknown_name
+from pytest_memorybench.datasets.about import About
+from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+
+ENTRY_POINTS = "pytest_memorybench.datasets"
+BUILT_IN = ("locomo", "longmemeval", "convomem", "hotpotqa", "beam", "synthetic", "smoke", "custom")
+
+
+class Loader(Protocol):
+    ABOUT: About
+
+    def open_dataset(self, request: DatasetRequest) -> Dataset: ...
+
+
+def dataset_names() -> list[str]:
+    installed = {entry.name for entry in entry_points(group=ENTRY_POINTS)}
+    return [*BUILT_IN, *sorted(installed - set(BUILT_IN))]
+
+
+def find_loader(name: str) -> Loader:
+    if name in BUILT_IN:
+        return cast(Loader, importlib.import_module(f"pytest_memorybench.datasets.{name}"))
+    for entry in entry_points(group=ENTRY_POINTS, name=name):
+        from pytest_memorybench.datasets.third_party import ThirdParty
+
+        return ThirdParty(entry)
+    raise unknown_name("dataset", name, dataset_names())
+
+
+def open_dataset(request: DatasetRequest) -> Dataset:
+    """Check the request and the data, downloading it if need be. Whatever is wrong is a `UsageError`."""
+    loader = find_loader(request.name)
+    check_request(request, loader.ABOUT)
+    return loader.open_dataset(request)
+
+
+def check_request(request: DatasetRequest, about: About) -> None:
+    if request.variant is not None and request.variant not in about.variants:
+        raise unknown_name(f"{request.name} variant", request.variant, about.variants)
+    for option in request.options:
+        if option not in about.options:
+            raise unknown_name(f"{request.name} option", option, about.options)
+    if request.sample is not None and request.sample < 1:
+        raise UsageError(f"A sample needs at least one question, not {request.sample}.")
+    if request.data is not None and not request.data.exists():
+        raise UsageError(f"The data for {request.name}, {request.data}, does not exist. Check the path.")
