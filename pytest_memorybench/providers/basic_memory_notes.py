@@ -1,0 +1,118 @@
+"""Turns as Basic Memory's notes, and its search results as memories, whatever carries the tool calls."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pytest_memorybench.core.errors import ProviderError, unknown_name
+from pytest_memorybench.core.provider import spoken
+from pytest_memorybench.core.types import Memory, Session, Turn
+from pytest_memorybench.providers.remote.limits import excerpt
+
+# A tool's name and arguments, to its result.
+Call = Callable[[str, Mapping[str, Any]], Any]
+
+SEARCH_TYPES = ("text", "vector", "hybrid")
+# A search returns no more of a note than this.
+LONGEST_NOTE = 4000
+_LONGEST_SPEAKER = 200
+_MOST_PAGES = 20
+
+
+@dataclass(frozen=True)
+class Note:
+    title: str
+    text: str
+    turn_id: str
+    time: datetime | None
+
+    def markdown(self) -> str:
+        """The note as a file. With a permalink of its own, the project's name stays out of the index."""
+        created = f"created: '{self.time.isoformat()}'\n" if self.time else ""
+        return f"---\ntitle: {self.title}\ntype: note\npermalink: {self.title}\n{created}---\n{self.text}\n"
+
+
+def check_search_type(search_type: str) -> None:
+    if search_type not in SEARCH_TYPES:
+        raise unknown_name("search_type", search_type, SEARCH_TYPES)
+
+
+class Notes:
+    """One project's notes: one for each turn, or several for a turn that a search would cut."""
+
+    def __init__(self, name: str, call: Call, project: str, search_type: str) -> None:
+        self._name, self._call, self._project, self._search_type = name, call, project, search_type
+        self._by_title: dict[str, Note] = {}
+
+    def __len__(self) -> int:
+        return len(self._by_title)
+
+    def of(self, session: Session) -> list[Note]:
+        """The notes for a new session. The caller stores them, with `write` or as files."""
+        notes = []
+        for turn in session.turns:
+            for text in _pieces(turn):
+                # Titles are searched too, by prefix, so this one starts like no word.
+                note = Note(f"zq{len(self._by_title):07d}", text, turn.id, session.time)
+                self._by_title[note.title] = note
+                notes.append(note)
+        return notes
+
+    def write(self, note: Note) -> None:
+        arguments = {"title": note.title, "content": note.text, "directory": "turns"}
+        dated = {"metadata": {"created": note.time.isoformat()}} if note.time else {}
+        reply = self._ask("write_note", {**arguments, **dated})
+        if reply.get("error") or not reply.get("file_path"):
+            raise ProviderError(f"{self._name}: the turn {note.turn_id} was not stored: {excerpt(reply)}")
+
+    def indexed(self) -> int:
+        """How many notes a text search can see."""
+        reply = self._ask("search_notes", {"note_types": ["note"], "search_type": "text", "page_size": 1})
+        return int(reply.get("total") or 0)
+
+    def search(self, text: str, k: int, search_type: str | None = None) -> list[Memory]:
+        """The first k distinct notes, in the server's order: its scores fall or rise, by the type of search."""
+        if not text.strip() or not self._by_title:
+            return []
+        # The default of min_similarity, 0.55, would drop most results.
+        request = {"query": text, "search_type": search_type or self._search_type, "min_similarity": 0, "page_size": k}
+        found: dict[str, Memory] = {}
+        for page in range(1, _MOST_PAGES + 1):
+            reply = self._ask("search_notes", {**request, "page": page})
+            if not isinstance(reply.get("results"), list):
+                raise ProviderError(f"{self._name}: search_notes gave no list of results: {excerpt(reply)}")
+            for hit in reply["results"]:
+                found.setdefault(hit.get("file_path") or hit.get("title"), self._memory(hit))
+            if len(found) >= k or not reply.get("has_more"):
+                break
+        return list(found.values())[:k]
+
+    def _memory(self, hit: Mapping[str, Any]) -> Memory:
+        stem = str(hit.get("file_path") or "").rpartition("/")[2].removesuffix(".md")
+        note = self._by_title.get(stem) or self._by_title.get(str(hit.get("title")))
+        text = str(hit.get("content") or hit.get("matched_chunk") or "").strip()
+        return Memory(text, (note.turn_id,), note.time) if note else Memory(text)
+
+    def _ask(self, tool: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        reply = self._call(tool, {**arguments, "project": self._project, "output_format": "json"})
+        # A failure comes back as a page of advice, in a reply that is not marked as an error.
+        if not isinstance(reply, Mapping):
+            raise ProviderError(f"{self._name}: {tool} failed: {excerpt(reply)}")
+        return reply
+
+
+def _pieces(turn: Turn) -> Iterator[str]:
+    """A turn in parts that fit a note, cut between words where there are any, each under the speaker's name."""
+    if len(spoken(turn)) <= LONGEST_NOTE:
+        yield spoken(turn)
+        return
+    prefix = f"{turn.speaker[:_LONGEST_SPEAKER]}: "
+    room = LONGEST_NOTE - len(prefix)
+    start = 0
+    while len(turn.text) - start > room:
+        space = max(turn.text.rfind(gap, start + room // 2, start + room) for gap in " \n")
+        end = space + 1 if space >= 0 else start + room
+        yield prefix + turn.text[start:end]
+        start = end
+    yield prefix + turn.text[start:]
