@@ -1,0 +1,23 @@
+"""Giving a command some of the run's flags, and reading them together with pyproject.toml."""
+
+import argparse
+from pathlib import Path
+
+from pytest_memorybench.runs import flags
+from pytest_memorybench.runs.settings import Settings, project_root, read_table, resolve
+
+PROVIDER_FLAGS = ("provider", "option", "timeout", "rate-limit")
+DATA_FLAGS = ("data", "variant", "data-option")
+JUDGE_FLAGS = ("judge", "rubric", "votes", "prompts")
+SPENDING_FLAGS = ("concurrency", "no-cache", "max-cost", "max-calls")
+GATE_FLAGS = ("snapshot-dir", "update-snapshots", "noise-threshold", "fail-on", "baseline-ref", "accept-drop")
+
+
+def add_flags(parser: argparse.ArgumentParser, *names: str) -> None:
+    for name in names:
+        parser.add_argument(f"--{name}", **flags.argument(name))
+
+
+def settings_from(args: argparse.Namespace) -> Settings:
+    root = project_root(Path.cwd())
+    return resolve(flags.given(args), read_table(root), root, Path.cwd())

@@ -1,0 +1,169 @@
+"""Calling a provider's methods, sync or async, with a time limit."""
+
+import abc
+import contextvars
+import inspect
+import queue
+import signal
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import asyncio
+
+_POLL_SECONDS = 0.25
+# A signal that neither pytest nor its common plugins use. Windows has none.
+_ALARM = getattr(signal, "SIGUSR2", None)
+
+
+class TimedOut(BaseException):
+    """A call passed its limit. Not an `Exception`, so that a provider's own retry loop cannot swallow it."""
+
+
+class Raised(Exception):
+    """Wraps what the provider raised, to tell it from what happened to us while we waited, such as Ctrl-C."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+
+class Caller(abc.ABC):
+    """Makes one call at a time. All async methods share one event loop, as clients that outlive a call need."""
+
+    def __init__(self) -> None:
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    @abc.abstractmethod
+    def call(self, function: Callable[[], Any], limit: float, waiting: Callable[[], None]) -> tuple[Any, float]:
+        """Return the result and the seconds it took. `waiting` may be called now and then meanwhile."""
+
+    def close(self) -> None:
+        if self._loop is not None and not self._loop.is_running():
+            import asyncio
+
+            for task in asyncio.all_tasks(self._loop):
+                task.cancel()
+            self._loop.run_until_complete(asyncio.sleep(0))
+            self._loop.close()
+        self._loop = None
+
+    def _timed(self, function: Callable[[], Any]) -> tuple[Any, float]:
+        try:
+            return self._complete(function)
+        except (KeyboardInterrupt, TimedOut):
+            raise
+        except BaseException as error:
+            raise Raised(error) from None
+
+    def _complete(self, function: Callable[[], Any]) -> tuple[Any, float]:
+        started = time.perf_counter()
+        result = function()
+        if isinstance(result, Iterator) and not inspect.isawaitable(result):
+            result = list(result)  # a generator does its work only now
+        seconds = time.perf_counter() - started
+        if not inspect.isawaitable(result):
+            return result, seconds
+        if self._loop is None:
+            import asyncio
+
+            self._loop = asyncio.new_event_loop()
+        result, awaited = self._loop.run_until_complete(_timed_await(result))
+        return result, seconds + awaited
+
+
+class ThreadCaller(Caller):
+    """Calls on a thread of its own, which is left behind if it hangs. That works whatever the provider is stuck in."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._jobs: queue.SimpleQueue[Callable[[], None] | None] | None = None
+
+    def call(self, function: Callable[[], Any], limit: float, waiting: Callable[[], None]) -> tuple[Any, float]:
+        outcomes: queue.SimpleQueue[tuple[Any, float] | BaseException] = queue.SimpleQueue()
+        context = contextvars.copy_context()
+
+        def job() -> None:
+            try:
+                outcomes.put(context.run(self._timed, function))
+            except BaseException as error:
+                outcomes.put(error)
+
+        self._submit(job)
+        deadline = time.monotonic() + limit
+        while True:
+            try:
+                outcome = outcomes.get(timeout=max(0, min(_POLL_SECONDS, deadline - time.monotonic())))
+                break
+            except queue.Empty:
+                if time.monotonic() >= deadline:
+                    self._release_thread()
+                    self._loop = None
+                    raise TimedOut from None
+                waiting()
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return outcome
+
+    def close(self) -> None:
+        self._release_thread()
+        super().close()
+
+    def _submit(self, job: Callable[[], None]) -> None:
+        if self._jobs is None:
+            self._jobs = queue.SimpleQueue()
+            threading.Thread(target=_work, args=(self._jobs,), name="memorybench-provider", daemon=True).start()
+        self._jobs.put(job)
+
+    def _release_thread(self) -> None:
+        if self._jobs is not None:
+            self._jobs.put(None)
+        self._jobs = None
+
+
+class InlineCaller(Caller):
+    """Calls on the tests' own thread, where a fixture's database connection lives, and interrupts with a signal."""
+
+    @staticmethod
+    def available() -> bool:
+        return _ALARM is not None and threading.current_thread() is threading.main_thread()
+
+    def call(self, function: Callable[[], Any], limit: float, waiting: Callable[[], None]) -> tuple[Any, float]:
+        assert _ALARM is not None
+        finished = threading.Event()
+        caller = threading.get_ident()
+
+        def watch() -> None:
+            pause = limit
+            while not finished.wait(pause):
+                signal.pthread_kill(caller, _ALARM)
+                pause = 1.0
+
+        def interrupt(*_: object) -> None:
+            if not finished.is_set():
+                raise TimedOut
+
+        before = signal.signal(_ALARM, interrupt)
+        watchdog = threading.Thread(target=watch, name="memorybench-watchdog", daemon=True)
+        watchdog.start()
+        try:
+            result, seconds = self._timed(function)
+        finally:
+            finished.set()
+            watchdog.join()
+            signal.signal(_ALARM, before)
+        if seconds > limit:  # it caught the interruption, so its result is not to be trusted
+            raise TimedOut
+        return result, seconds
+
+
+def _work(jobs: "queue.SimpleQueue[Callable[[], None] | None]") -> None:
+    while job := jobs.get():
+        job()
+
+
+async def _timed_await(pending: Awaitable[Any]) -> tuple[Any, float]:
+    started = time.perf_counter()
+    result = await pending
+    return result, time.perf_counter() - started
