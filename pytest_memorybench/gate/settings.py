@@ -1,0 +1,46 @@
+"""What the user asked of the gate."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_memorybench.core.errors import UsageError, unknown_name
+
+DEFAULT = "default"
+DEFAULT_THRESHOLD = 0.004
+FAIL_ON = ("inconclusive", "no-baseline", "partial")
+
+
+@dataclass(frozen=True)
+class GateSettings:
+    snapshot_dir: Path
+    update: bool = False
+    # Only what the user set: by metric, with "default" for the rest. The baseline's own settings fill the gaps.
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    fail_on: frozenset[str] = frozenset()
+    baseline_ref: str | None = None
+    # Lets a drop against `baseline_ref` pass, if the run passes against the working tree's baseline.
+    accept_drop: bool = False
+    # Printed in advice.
+    update_command: str = ""
+
+    def __post_init__(self) -> None:
+        for name in sorted(set(self.fail_on) - set(FAIL_ON)):
+            raise unknown_name("condition to fail on", name, FAIL_ON)
+        for metric, value in self.thresholds.items():
+            if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
+                raise UsageError(f"The noise threshold ({metric}) must be a number, 0 or more, not {value!r}.")
+
+
+def threshold_for(metric: str, thresholds: Mapping[str, float]) -> float:
+    return thresholds.get(metric, thresholds.get(DEFAULT, DEFAULT_THRESHOLD))
+
+
+def overriding(stored: Mapping[str, float], chosen: Mapping[str, float]) -> dict[str, float]:
+    """The thresholds that the user chose, and the stored ones for every metric that those do not reach."""
+    return dict(chosen) if DEFAULT in chosen else {DEFAULT: DEFAULT_THRESHOLD, **stored, **chosen}
+
+
+def stricter(one: Mapping[str, float], other: Mapping[str, float]) -> dict[str, float]:
+    return {name: min(threshold_for(name, one), threshold_for(name, other)) for name in {DEFAULT, *one, *other}}
