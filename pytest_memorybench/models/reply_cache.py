@@ -1,0 +1,63 @@
+"""Replies on disk, one small file each, so that damage or a killed writer costs one reply at most."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_memorybench.core.files import replacing
+from pytest_memorybench.core.paths import cache_dir
+
+FORMAT = 1
+_LARGEST_ENTRY = 32 << 20
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str
+    seconds: float
+    adapted: tuple[str, ...]
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode("ascii")).hexdigest()
+
+
+def read(key: str) -> Entry | None:
+    """None for an entry that is missing, damaged or of another format."""
+    try:
+        with _path(key).open("rb") as file:
+            data = json.loads(file.read(_LARGEST_ENTRY))
+        fields = data["text"], data["seconds"], tuple(data["adapted"])
+        return Entry(*fields) if data["format"] == FORMAT and data["check"] == digest(key, *fields) else None
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return None
+
+
+def write(key: str, entry: Entry, *, replace: bool) -> None:
+    """Unless `replace`, the first writer wins. A disk that is full or read-only keeps nothing."""
+    fields = {"text": entry.text, "seconds": entry.seconds, "adapted": entry.adapted}
+    content = json.dumps({"format": FORMAT, **fields, "check": digest(key, *fields.values())})
+    path = _path(key)
+    with contextlib.suppress(OSError), replacing(path) as scratch:
+        scratch.write_bytes(content.encode("ascii"))
+        if not replace:
+            _claim(scratch, path)
+
+
+def _claim(scratch: Path, path: Path) -> None:
+    """Raise `FileExistsError` if another writer came first. Without hard links, the last writer wins."""
+    try:
+        os.link(scratch, path)
+    except FileExistsError:
+        raise
+    except OSError:
+        pass
+
+
+def _path(key: str) -> Path:
+    return cache_dir() / f"replies-{FORMAT}" / key[:2] / f"{key[2:]}.json"
