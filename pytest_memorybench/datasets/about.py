@@ -1,6 +1,6 @@
 """What a dataset says about itself without being opened. Each dataset's module has one, named `ABOUT`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 
@@ -29,6 +29,10 @@ class About:
     options: Mapping[str, str] = field(default_factory=dict)
     # The files of each variant. The key None is the default, and serves the variants that are not listed.
     files: Mapping[str | None, tuple[Pin, ...]] = field(default_factory=dict)
+    # A name for the default, such as LongMemEval's "s": asking for it is asking for no variant.
+    default_variant: str | None = None
+    # For a dataset whose `files` do not tell whether its default is in the data folder.
+    is_cached: Callable[[], bool] | None = None
 
     def pins(self, variant: str | None) -> tuple[Pin, ...]:
         return self.files.get(variant, self.files.get(None, ()))

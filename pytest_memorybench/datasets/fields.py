@@ -65,6 +65,17 @@ class Field:
             return int(self.value)
         raise self.expected("a whole number")
 
+    def flag(self) -> bool:
+        if self.value not in (None, True, False):
+            raise self.expected("true or false")
+        return bool(self.value)
+
+    def role(self) -> str:
+        role = self.words().lower()
+        if role not in ("user", "assistant"):
+            raise self.error(f"expected 'user' or 'assistant', found {role[:40]!r}")
+        return role
+
     def date(self) -> datetime | None:
         text = self.optional_words()
         try:

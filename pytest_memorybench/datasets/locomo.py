@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
-from pytest_memorybench.core.paths import data_dir
 from pytest_memorybench.core.question import History, Question, ScoringRules
 from pytest_memorybench.core.types import Session, Turn
 from pytest_memorybench.datasets.about import About, Pin
 from pytest_memorybench.datasets.assemble import from_histories
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.download import ensure
 from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.reading import read_records
 
@@ -24,12 +25,23 @@ _DATA = Pin(
     2_805_274,
     "79fa87e90f04081343b8c8debecb80a9a6842b76a7aa537dc9fdf651ea698ff4",
 )
+_AUDIT = Pin(
+    "locomo/errors.json",
+    "https://raw.githubusercontent.com/dial481/locomo-audit/9493fb4b4af4256ed17a18e8fd0b3cfdeec29539/errors.json",
+    150_552,
+    "f298ef46263fada20688a1d672be37d4f488c6da3b19343eea55ae5c1b5fe55e",
+)
 ABOUT = About(
     summary="ten long conversations between two people",
     licence="CC BY-NC 4.0",
     questions=1986,
-    files={None: (_DATA,)},
+    variants={
+        "audited": "with 156 published corrections to answers and evidence",
+        "summaries": "ingests each session's summary in place of its turns",
+    },
+    files={None: (_DATA,), "audited": (_DATA, _AUDIT)},
 )
+_SUMMARY_RULES = replace(RULES, gated=("content_hit@5", "accuracy"), found="content_hit@5")
 
 _SESSION_KEY = re.compile(r"session_(\d{1,9})")
 _TURN_ID = re.compile(r"D:?(\d{1,9}):(\d{1,9})", re.IGNORECASE)
@@ -40,8 +52,17 @@ OnDropped = Callable[[Field, str], object]
 
 
 def open_dataset(request: DatasetRequest) -> Dataset:
-    histories = parse_samples(read_records(request.data or data_dir() / _DATA.path))
-    return from_histories(request, ABOUT, histories, loader_version=LOADER_VERSION, rules=RULES)
+    samples = list(read_records(request.data or ensure(ABOUT.pins(None)[0])))
+    dropped: list[str] = []
+    histories = parse_samples(samples, lambda _, cited: dropped.append(cited))
+    rules, notes = RULES, {"evidence_that_names_no_turn": len(dropped)}
+    if request.variant == "audited":
+        from pytest_memorybench.datasets.locomo_audit import apply_audit
+
+        histories, notes = apply_audit(histories, read_records(ensure(ABOUT.pins("audited")[1]))), {}
+    elif request.variant == "summaries":
+        histories, rules = list(map(_summarised, histories, samples)), _SUMMARY_RULES
+    return from_histories(request, ABOUT, histories, loader_version=LOADER_VERSION, rules=rules, notes=notes)
 
 
 def parse_locomo(data: Any, where: str, on_dropped: OnDropped | None = None) -> list[History]:
@@ -122,3 +143,12 @@ def _category(field: Field) -> str:
     if name.lstrip("-").isdecimal() and name not in CATEGORIES:
         raise field.error(f"there is no category {name}", "Use 1 to 5, or a name.")
     return CATEGORIES.get(name, name)
+
+
+def _summarised(history: History, sample: Field) -> History:
+    """A summary need not hold what its session did, so no evidence is claimed for it."""
+    sessions = []
+    for session in history.sessions:
+        text = sample["session_summary"][f"{session.id}_summary"].words()
+        sessions.append(replace(session, turns=(Turn(f"{session.id}:summary", "Summary", "user", text),)))
+    return History(history.id, tuple(sessions), tuple(replace(q, evidence=()) for q in history.questions))

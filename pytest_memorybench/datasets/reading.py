@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import gzip
 import io
+import itertools
 import json
 import re
 import zlib
@@ -52,6 +53,12 @@ def read_records(path: Path) -> Iterator[Field]:
                 yield Field(value, position, root)
         except UnicodeError as error:
             raise UsageError(f"{path} is not UTF-8 or UTF-16 text ({error}). Save it as UTF-8.") from None
+
+
+def read_object(path: Path) -> Field:
+    """A file that holds one JSON object."""
+    records = [record.value for record in itertools.islice(read_records(path), 2)]
+    return Field(records[0] if len(records) == 1 else records, str(path))
 
 
 def _encoding(start: bytes) -> str:

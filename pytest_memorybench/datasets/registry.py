@@ -4,6 +4,7 @@ A dataset is a module with `ABOUT` (an `About`) and `open_dataset(request)`. It 
 """
 
 import importlib
+from dataclasses import replace
 from importlib.metadata import entry_points
 from typing import Protocol, cast
 
@@ -39,13 +40,18 @@ def find_loader(name: str) -> Loader:
 def open_dataset(request: DatasetRequest) -> Dataset:
     """Check the request and the data, downloading it if need be. Whatever is wrong is a `UsageError`."""
     loader = find_loader(request.name)
+    if request.variant is not None:
+        variant = request.variant.lower()
+        request = replace(request, variant=None if variant == loader.ABOUT.default_variant else variant)
     check_request(request, loader.ABOUT)
     return loader.open_dataset(request)
 
 
 def check_request(request: DatasetRequest, about: About) -> None:
     if request.variant is not None and request.variant not in about.variants:
-        raise unknown_name(f"{request.name} variant", request.variant, about.variants)
+        raise unknown_name(
+            f"{request.name} variant", request.variant, filter(None, [about.default_variant, *about.variants])
+        )
     for option in request.options:
         if option not in about.options:
             raise unknown_name(f"{request.name} option", option, about.options)

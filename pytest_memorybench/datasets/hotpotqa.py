@@ -1,0 +1,165 @@
+"""HotpotQA: questions that need two of ten Wikipedia paragraphs. A paragraph is a session of one turn."""
+
+import html
+import importlib.util
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_memorybench.core.question import History, Question, ScoringRules
+from pytest_memorybench.core.types import Session, Turn
+from pytest_memorybench.datasets.about import About, Pin
+from pytest_memorybench.datasets.assemble import from_histories, from_outlines
+from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.download import DownloadError, cached, ensure
+from pytest_memorybench.datasets.fields import Field
+from pytest_memorybench.datasets.outline import digest_of
+from pytest_memorybench.datasets.parquet import is_parquet, read_rows
+from pytest_memorybench.datasets.reading import read_records
+from pytest_memorybench.datasets.shelf import Shelf, shelve
+
+LOADER_VERSION = 1
+# With ten paragraphs in all, a score at 10 says nothing.
+RULES = ScoringRules(
+    gated=("support_both@5", "recall@5", "recall@1k_tokens", "content_hit@5", "accuracy"),
+    found="recall_all@5",
+    f1="hotpotqa",
+    count_supports=True,
+)
+ORIGINAL = Pin(
+    "hotpotqa/hotpot_dev_distractor_v1.json",
+    "http://curtis.ml.cmu.edu/datasets/hotpot/hotpot_dev_distractor_v1.json",
+    46_320_117,
+    "4e9ecb5c8d3b719f624d66b60f8d56bf227f03914f5f0753d6fa1b359d7104ea",
+)
+MIRROR = Pin(
+    "hotpotqa/validation-00000-of-00001.parquet",
+    "https://huggingface.co/datasets/hotpotqa/hotpot_qa/resolve/1908d6afbbead072334abe2965f91bd2709910ab"
+    "/distractor/validation-00000-of-00001.parquet",
+    27_452_575,
+    "c20b638ca82b21d04fe12e14ff417ad05153d4d215a65de54497fca4e972f7c6",
+)
+ABOUT = About(
+    summary="multi-hop questions over ten Wikipedia paragraphs each",
+    licence="CC BY-SA 4.0",
+    shareable=True,
+    questions=7405,
+    variants={"gold-only": "one history that pools the supporting facts of the chosen questions"},
+    files={None: (ORIGINAL,)},
+    is_cached=lambda: bool(cached(ORIGINAL) or cached(MIRROR)),
+)
+_POOL = "pool"
+
+
+def open_dataset(request: DatasetRequest) -> Dataset:
+    path = request.data or _pinned_file()
+    gold_only = request.variant == "gold-only"
+    shelf = shelve([path], ["hotpotqa", LOADER_VERSION, gold_only], lambda: _read(path, gold_only), str(path))
+    dataset = from_outlines(request, ABOUT, shelf.outlines, shelf.load, loader_version=LOADER_VERSION, rules=RULES)
+    if not gold_only:
+        return dataset
+    # Here a sample decides what is ingested, which makes it another dataset.
+    sampled = len(dataset.index) < dataset.total
+    return from_histories(
+        replace(request, sample=None),
+        ABOUT,
+        [_pool(shelf, [entry.history for entry in dataset.index])],
+        loader_version=LOADER_VERSION,
+        rules=RULES,
+        options={"sample": request.sample, "seed": request.seed} if sampled else {},
+        notes=dataset.notes,
+    )
+
+
+def _pinned_file() -> Path:
+    """The authors' host is often down; the mirror holds the same questions."""
+    if cached(MIRROR) and not cached(ORIGINAL):
+        return ensure(MIRROR)
+    try:
+        return ensure(ORIGINAL)
+    except DownloadError as error:
+        if importlib.util.find_spec("pyarrow") is None:
+            raise DownloadError(f"{error} With the extra 'parquet', a mirror is tried too.") from None
+        try:
+            return ensure(MIRROR)
+        except DownloadError as second:
+            raise DownloadError(f"{error}\nThe mirror failed too. {second}") from None
+
+
+def _read(path: Path, gold_only: bool) -> Iterator[History]:
+    for record in read_rows(path, batch_size=64) if is_parquet(path) else read_records(path):
+        name = record["id" if record["_id"].absent else "_id"].words()
+        paragraphs = [(title, [s.text() for s in text]) for title, text in _pairs(record["context"], "sentences")]
+        supports = _supports(record, [title for title, _ in paragraphs])
+        sessions = [
+            _facts(position, title, sentences, supports[position])
+            if gold_only
+            else _paragraph(position, title, sentences)
+            for position, (title, sentences) in enumerate(paragraphs)
+            if position in supports or not gold_only
+        ]
+        question = Question(
+            id=name,
+            history=name,
+            category=record["type"].words(),
+            text=record["question"].words(),
+            answer=record["answer"].words(),
+            evidence=tuple(_turn_id(position) for position in supports),
+        )
+        yield History(name, tuple(sessions), (question,))
+
+
+def _pairs(field: Field, second: str) -> list[tuple[str, Field]]:
+    """Titles with their values: a list of pairs in the original, two parallel lists on Hugging Face."""
+    if isinstance(field.value, dict):
+        titles, values = list(field["title"]), list(field[second])
+        if len(titles) != len(values):
+            raise field.error(f"'title' and {second!r} differ in length")
+        return [(title.words(), value) for title, value in zip(titles, values, strict=True)]
+    pairs = [list(pair) for pair in field]
+    if any(len(pair) != 2 for pair in pairs):
+        raise field.error("each item must be a pair of a title and a value")
+    return [(title.words(), value) for title, value in pairs]
+
+
+def _supports(record: Field, titles: list[str]) -> dict[int, set[int]]:
+    """The position of each supporting paragraph, with those of its supporting sentences."""
+    supports: dict[int, set[int]] = {}
+    for title, sentence in _pairs(record["supporting_facts"], "sent_id"):
+        if title not in titles:
+            raise sentence.error(
+                f"the paragraph {title!r} is not in the context", "Use a file of the distractor setting."
+            )
+        supports.setdefault(titles.index(title), set()).add(sentence.integer())
+    return supports
+
+
+def _turn_id(position: int) -> str:
+    return f"p{position + 1}:1"
+
+
+def _paragraph(position: int, title: str, sentences: list[str]) -> Session:
+    text = " ".join(filter(None, map(str.strip, sentences)))
+    return Session(f"p{position + 1}", None, (Turn(_turn_id(position), html.unescape(title), "user", text),))
+
+
+def _facts(position: int, title: str, sentences: list[str], cited: set[int]) -> Session:
+    """The supporting sentences alone; the whole paragraph where none of those cited exists."""
+    kept = [text for number, text in enumerate(sentences) if number in cited and text.strip()]
+    return _paragraph(position, title, kept or sentences)
+
+
+def _pool(shelf: Shelf, chosen: list[str]) -> History:
+    """Questions that cite the same sentences share one paragraph. The order, by hash, says nothing."""
+    asked = []
+    for history in map(shelf.load, chosen):
+        facts = {turn.id: (turn.speaker, turn.text) for session in history.sessions for turn in session.turns}
+        asked += [(question, [facts[turn] for turn in question.evidence]) for question in history.questions]
+    pooled = sorted({fact for _, cited in asked for fact in cited}, key=digest_of)
+    sessions = [Session(f"p{n + 1}", None, (Turn(_turn_id(n), t, "user", text),)) for n, (t, text) in enumerate(pooled)]
+    ids = {fact: _turn_id(position) for position, fact in enumerate(pooled)}
+    questions = [
+        replace(question, history=_POOL, evidence=tuple(dict.fromkeys(ids[fact] for fact in cited)))
+        for question, cited in asked
+    ]
+    return History(_POOL, tuple(sessions), tuple(questions))
