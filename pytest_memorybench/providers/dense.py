@@ -1,0 +1,90 @@
+"""Vector search: the plain baseline that most memory systems are built on."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from pytest_memorybench.core.errors import UsageError
+from pytest_memorybench.core.provider import session_memory, turn_memories
+from pytest_memorybench.core.types import Memory, Query, Session
+from pytest_memorybench.models import embedding, runtime
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+# Enough for full batches, and few enough that no single call comes near its time limit.
+_EMBED_EVERY = 512
+# The 32-bit vectors hold no more; finer differences are noise that would order equal texts by chance.
+_DECIMALS = 6
+
+
+class Dense:
+    """Cosine similarity between embeddings. Of equally similar memories, the older comes first.
+
+    Options:
+        embedder: a hub name or folder, `openai:<model>` or `openai-compat:<model>@<base url>`. The default is
+            sentence-transformers/all-MiniLM-L6-v2. `model` is another name for this option.
+        unit: `turn` (the default) or `session`. A local model reads only the start of a long text: 256 tokens
+            for the default one.
+
+    Embeddings are cached on disk, which shortens the recorded ingest and search times. The manifest says whether
+    they came from there, and `--mb-no-cache` gives the times without it.
+    """
+
+    deterministic = True
+
+    def __init__(
+        self,
+        namespace: str,
+        embedder: str | None = None,
+        unit: Literal["turn", "session"] = "turn",
+        model: str | None = None,
+    ) -> None:
+        self._embedder = embedding.embedder(_spec(embedder, model))
+        # A server may give other vectors for the same text tomorrow.
+        self.deterministic = self._embedder.backend != "server"
+        self.version = self._embedder.name
+        self._unit = unit
+        self._memories: list[Memory] = []
+        self._blocks: list[NDArray[np.float32]] = []
+        self._embedded = 0
+
+    @classmethod
+    def preflight(cls, embedder: str | None = None, model: str | None = None, **options: object) -> None:
+        embedding.check_embedder(_spec(embedder, model))
+
+    @property
+    def details(self) -> dict[str, str]:
+        used = self._embedder
+        source = "computed" if not used.cached else "partly cached" if used.computed else "cached"
+        return {"embedder": used.name, "backend": used.backend, "unit": self._unit, "embeddings": source}
+
+    def add(self, session: Session) -> None:
+        self._memories += turn_memories(session) if self._unit == "turn" else [session_memory(session)]
+        # An estimate ends at its first call, so it has to cover the whole history.
+        if len(self._memories) - self._embedded >= _EMBED_EVERY and not runtime.current().estimate:
+            self.ready()
+
+    def ready(self) -> None:
+        if waiting := self._memories[self._embedded :]:
+            self._blocks.append(self._embedder.embed([memory.text for memory in waiting]))
+            self._embedded += len(waiting)
+
+    def search(self, query: Query, k: int) -> list[Memory]:
+        import numpy as np
+
+        self.ready()
+        if not self._blocks:
+            return []
+        asked = self._embedder.embed([query.text])[0]
+        # Not BLAS: it would take every core, and sums a row differently according to its place.
+        scores = np.concatenate([np.einsum("ij,j->i", block, asked) for block in self._blocks])
+        return [self._memories[place] for place in np.argsort(-scores.round(_DECIMALS), kind="stable")[:k]]
+
+
+def _spec(embedder: str | None, model: str | None) -> str:
+    given = {spec for spec in (embedder, model) if spec is not None}
+    if len(given) > 1:
+        raise UsageError("The options 'embedder' and 'model' of dense are two names for one thing. Give only one.")
+    return given.pop() if given else embedding.DEFAULT_EMBEDDER

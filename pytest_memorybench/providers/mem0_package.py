@@ -1,0 +1,106 @@
+"""Keeping the mem0 package from acting on its own: telemetry, files, optional ranking and swallowed failures."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import logging
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any
+
+from pytest_memorybench.core.errors import MemorybenchError, ProviderError
+from pytest_memorybench.models.calls import quoted
+from pytest_memorybench.models.runtime import Estimated
+
+# Other code in this process may use mem0 too, so what is changed here acts only during a call of ours.
+_active: ContextVar[Supervisor | None] = ContextVar("memorybench_mem0", default=None)
+_importing = threading.Lock()
+
+
+class Supervisor:
+    """Watches the calls of one mem0 instance."""
+
+    def __init__(self, spacy: bool) -> None:
+        self.spacy = spacy
+        self.failures: list[Exception] = []
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        """Raise the first failure in the block, even if mem0 caught it and carried on."""
+        self.failures = []
+        token = _active.set(self)
+        try:
+            yield
+        except Exception as error:
+            self.failures.append(error)
+        finally:
+            _active.reset(token)
+        for failure in self.failures[:1]:
+            if isinstance(failure, (MemorybenchError, Estimated)):
+                raise failure from None
+            raise ProviderError(f"mem0 failed: {type(failure).__name__} {quoted(str(failure))}") from failure
+
+    def watched(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            # mem0 tries again after some failures, which would only cost time and money.
+            if self.failures:
+                raise self.failures[0]
+            try:
+                return function(*arguments, **keywords)
+            except Exception as error:
+                self.failures.append(error)
+                raise
+
+        return call
+
+
+class _Complaints(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if supervisor := _active.get():
+            supervisor.failures.append(ProviderError(f"mem0 carried on after a failure: {quoted(record.getMessage())}"))
+
+
+def package() -> Any:
+    with _importing:
+        return _import()
+
+
+@functools.cache
+def _import() -> Any:
+    # Importing mem0 writes a settings file, by default into the user's home.
+    folder = tempfile.mkdtemp(prefix="memorybench-mem0-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    os.environ["MEM0_TELEMETRY"] = "False"
+    own_folder = os.environ.get("MEM0_DIR")
+    os.environ["MEM0_DIR"] = folder
+    try:
+        import mem0
+        from mem0.memory import main, telemetry
+        from mem0.utils import spacy_models
+    finally:
+        del os.environ["MEM0_DIR"]
+        os.environ.update({"MEM0_DIR": own_folder} if own_folder else {})
+    # For a process that had imported mem0 before.
+    main.MEM0_TELEMETRY = telemetry.MEM0_TELEMETRY = False
+    for name in ("get_nlp_full", "get_nlp_lemma"):
+        setattr(spacy_models, name, functools.partial(_spacy_if_asked_for, getattr(spacy_models, name)))
+    logging.getLogger("mem0.memory.main").addHandler(_Complaints(logging.WARNING))
+    return mem0
+
+
+def _spacy_if_asked_for(load: Callable[[], Any]) -> Any:
+    supervisor = _active.get()
+    if supervisor is None:
+        return load()
+    if not supervisor.spacy:
+        return None
+    pipeline = load()
+    if pipeline is None:
+        raise ProviderError("mem0 cannot load spaCy's model. Reinstall it: python -m spacy download en_core_web_sm")
+    return pipeline
