@@ -1,0 +1,113 @@
+"""LangGraph's store: every turn as it is, or with `llm` the memories that LangMem extracts from each session."""
+
+import os
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+from pytest_memorybench.core.provider import require_extra, spoken, turn_memories
+from pytest_memorybench.core.types import Memory, Query, Session
+from pytest_memorybench.models.embedding import DEFAULT_EMBEDDER, check_embedder
+from pytest_memorybench.models.embedding import embedder as make_embedder
+from pytest_memorybench.providers.system_llm import SystemLlm, check_llm
+
+_NAME = "langgraph"
+
+
+class LangGraph:
+    @classmethod
+    def preflight(cls, embedder: str = DEFAULT_EMBEDDER, llm: str | None = None) -> None:
+        require_extra(_NAME, "langgraph", "langgraph", *(["langmem"] if llm else []))
+        check_embedder(embedder)
+        if llm is not None:
+            check_llm(_NAME, llm)
+
+    def __init__(self, namespace: str, embedder: str = DEFAULT_EMBEDDER, llm: str | None = None) -> None:
+        self.preflight(embedder, llm)
+        # Tracing would send every memory to LangSmith.
+        for prefix in ("LANGSMITH", "LANGCHAIN"):
+            os.environ[f"{prefix}_TRACING"] = os.environ[f"{prefix}_TRACING_V2"] = "false"
+        from langgraph.store.memory import InMemoryStore
+
+        self._embedder = make_embedder(embedder, cache=False)
+        self._llm = SystemLlm(_NAME, llm) if llm else None
+        # The in-memory store never reads `dims`. LangMem keeps a memory's text under content.content.
+        self._store = InMemoryStore(index={"dims": 0, "embed": self._embed, "fields": ["content.content"]})
+        self._namespace = ("memories", namespace.replace(".", "_"))
+        self._manager = self._langmem(self._llm) if self._llm else None
+        # By the store's key: the sources and time of what it holds.
+        self._held: dict[str, Memory] = {}
+        self.version = ", ".join(f"{name} {version(name)}" for name in ["langgraph", *(["langmem"] if llm else [])])
+        self.deterministic = llm is None and self._embedder.backend != "server"
+        self.details = {"embedder": self._embedder.name, "llm": self._llm.name if self._llm else None}
+
+    def add(self, session: Session) -> None:
+        if self._llm:
+            self._extract(session, self._llm)
+            return
+        from langgraph.store.base import PutOp
+
+        for memory in turn_memories(session):
+            key = str(len(self._held))
+            # One at a time: the store refuses a batch in which two texts are equal.
+            self._store.batch([PutOp(self._namespace, key, {"content": {"content": memory.text}})])
+            self._held[key] = memory
+
+    def search(self, query: Query, k: int) -> list[Memory]:
+        # Without a query the store would list its first items.
+        items = self._store.search(self._namespace, query=query.text, limit=k) if query.text.strip() else []
+        return [Memory(_text(item.value), self._held[item.key].sources, self._held[item.key].time) for item in items]
+
+    def _extract(self, session: Session, llm: SystemLlm) -> None:
+        if not session.turns:
+            return
+        messages = [{"role": turn.role, "content": spoken(turn)} for turn in session.turns]
+        if session.time:
+            messages.insert(0, {"role": "system", "content": f"Conversation of {session.time:%Y-%m-%d %H:%M}."})
+        try:
+            changes = self._manager.invoke({"messages": messages})
+        finally:
+            llm.raise_failure()
+        # LangMem names no turns. A session's id would claim all of them for a memory of one line.
+        self._held.update({change["key"]: Memory("", (), session.time) for change in changes})
+
+    def _langmem(self, llm: SystemLlm) -> Any:
+        from langmem import create_memory_store_manager
+
+        return create_memory_store_manager(_chat_model(llm), namespace=self._namespace, store=self._store)
+
+    def _embed(self, texts: Sequence[str]) -> Any:
+        return self._embedder.embed(texts).tolist()
+
+
+def _text(value: Any) -> str:
+    content = value["content"]
+    return str(content.get("content", content) if isinstance(content, dict) else content)
+
+
+def _chat_model(llm: SystemLlm) -> Any:
+    """`llm` as a LangChain model that can call tools."""
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.messages import convert_to_messages, convert_to_openai_messages
+    from langchain_core.outputs import ChatGeneration, ChatResult
+    from langchain_core.utils.function_calling import convert_to_openai_tool
+
+    class Relayed(BaseChatModel):  # type: ignore[misc]
+        @property
+        def _llm_type(self) -> str:
+            return "memorybench"
+
+        def bind_tools(self, tools: Sequence[Any], *, tool_choice: Any = None, **_: Any) -> Any:
+            if tool_choice in ("any", True):
+                tool_choice = "required"
+            elif isinstance(tool_choice, str) and tool_choice not in ("auto", "none", "required"):
+                tool_choice = {"type": "function", "function": {"name": tool_choice}}
+            chosen = {"tool_choice": tool_choice} if tool_choice else {}
+            return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools], **chosen)
+
+        def _generate(self, messages: list[Any], stop: Any = None, run_manager: Any = None, **request: Any) -> Any:
+            reply = llm.complete({**request, "messages": convert_to_openai_messages(messages)})
+            said = {"role": "assistant", "content": reply.get("content") or "", "tool_calls": reply.get("tool_calls")}
+            return ChatResult(generations=[ChatGeneration(message=convert_to_messages([said])[0])])
+
+    return Relayed()
