@@ -8,11 +8,11 @@ from pathlib import Path
 from pytest_memorybench.core.errors import UsageError, unknown_name
 from pytest_memorybench.core.question import Question, ScoringRules
 from pytest_memorybench.core.types import Memory
-from pytest_memorybench.models import runtime
-from pytest_memorybench.models.base import ChatModel
-from pytest_memorybench.runs.context import CONTEXT_VERSION, FORMATS, Context, Turns, fit_context
+from pytest_memorybench.models import calls, runtime
+from pytest_memorybench.models.spec import parse_chat
+from pytest_memorybench.runs.context import CONTEXT_VERSION, FORMATS, Turns, fit_context
 from pytest_memorybench.scoring.answers import METRICS_VERSION, overlap_metrics
-from pytest_memorybench.scoring.judges import make_judge
+from pytest_memorybench.scoring.judges import checked_model, make_judge
 from pytest_memorybench.scoring.judges.abstention import abstains
 from pytest_memorybench.scoring.judges.llm import JUDGE_TOKENS
 from pytest_memorybench.scoring.judges.replies import read_verdict
@@ -71,8 +71,8 @@ class Examiner:
         self._rules = rules
         self._prompts = load_prompts(settings.prompts)
         self._judge = make_judge(settings.judge, settings.rubric, settings.votes, self._prompts)
-        self._answerer = None if settings.answerer in ("provider", "external") else _model(settings.answerer)
-        self._context_judge = None if settings.context_judge is None else _model(settings.context_judge)
+        self._answerer = None if settings.answerer in ("provider", "external") else checked_model(settings.answerer)
+        self._context_judge = None if settings.context_judge is None else checked_model(settings.context_judge)
         self._similarity = Similarity(settings.similarity)
 
     @property
@@ -85,7 +85,7 @@ class Examiner:
                 "answer_prompt": prompts_hash(self._prompts, ["answer"]),
                 "context": self._settings.context,
                 "context_rules": CONTEXT_VERSION,
-                "window": runtime.current().terms.get(self._answerer.name, runtime.ModelTerms()).context_window,
+                "window": calls.terms(parse_chat(self._settings.answerer)).context_window,
             }
         return {**answering, **self._judge.fingerprint, "answer_metrics": METRICS_VERSION}
 
@@ -121,7 +121,7 @@ class Examiner:
     ) -> Graded:
         verdict = self._judge.judge(question, text)
         # Where the judge's verdict tells whether the reply declined, it outranks the rules.
-        abstained = not verdict.correct and abstains(text) if question.answerable else verdict.correct
+        abstained = not verdict.correct and abstains(text, question.text) if question.answerable else verdict.correct
         metrics = {
             "accuracy": verdict.score,
             **overlap_metrics(question, text, self._rules),
@@ -161,17 +161,9 @@ class Examiner:
             date = date_line(question.time)
             return self._prompts["context"].fill(context=context, question=question.text, date=date, gold=gold)
 
-        context: Context = fit_context(
-            "dated", memories, {}, lambda text: model.fits(prompt(text), max_tokens=JUDGE_TOKENS)
-        )
+        context = fit_context("dated", memories, {}, lambda text: model.fits(prompt(text), max_tokens=JUDGE_TOKENS))
         reply = model.complete(prompt(context.text), max_tokens=JUDGE_TOKENS, check=read_verdict)
         return {"context_holds_answer": float(read_verdict(reply.text)), "context_judge_cut": float(context.cut > 0)}
-
-
-def _model(spec: str) -> ChatModel:
-    from pytest_memorybench.models.chat import chat_model
-
-    return chat_model(spec)
 
 
 def _any_text(memories: Sequence[Memory]) -> bool:

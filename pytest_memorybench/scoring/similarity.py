@@ -6,6 +6,7 @@ import threading
 from pytest_memorybench.core.errors import MissingExtra, UsageError
 from pytest_memorybench.core.secrets import redact
 from pytest_memorybench.models.base import Embedder
+from pytest_memorybench.models.embedding import embedder
 
 SIMILARITY_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 # The model reads 256 tokens, so the rest would only cost time.
@@ -29,8 +30,6 @@ class Similarity:
             if not self.on:
                 return None
             try:
-                from pytest_memorybench.models.embedding import embedder
-
                 self._embedder = self._embedder or embedder(SIMILARITY_MODEL)
                 said, wanted = self._embedder.embed([reply[:_MOST_CHARS], gold[:_MOST_CHARS]])
             except Exception as error:

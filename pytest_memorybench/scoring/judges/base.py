@@ -27,3 +27,12 @@ class Judge(Protocol):
 
     def estimate(self, question: Question, reply: str) -> None:
         """Under `Runtime.estimate`, have the calls of `judge` priced."""
+
+
+def grading_of(question: Question) -> str:
+    """`Question.grading`, or "abstention", which overrides it."""
+    if not question.answerable:
+        return "abstention"
+    if question.grading in ("checklist", "ordering") and not question.checklist:
+        return "rubric"
+    return question.grading

@@ -11,7 +11,7 @@ from pytest_memorybench.core.errors import ModelError
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.models.base import ChatModel
 from pytest_memorybench.models.runtime import Estimated
-from pytest_memorybench.scoring.judges.base import Verdict
+from pytest_memorybench.scoring.judges.base import Verdict, grading_of
 from pytest_memorybench.scoring.judges.ordering import MOST_MATCHED_LINES, listed_events, order_verdict
 from pytest_memorybench.scoring.judges.replies import read_event, read_score, read_verdict
 from pytest_memorybench.scoring.prompts import RUBRICS, Prompts, date_line, prompts_hash
@@ -42,12 +42,12 @@ class ModelJudge:
         if not reply.strip():
             return Verdict(0.0, "The reply is empty.")
         prompts = self._prompts(question, reply)
-        if _kind(question) == "ordering":
+        if grading_of(question) == "ordering":
             read = functools.partial(read_event, events=len(question.checklist))
             matches = [statistics.mode(event for event, _ in self._ballots(prompt, read)) for prompt in prompts]
             unread = len(listed_events(reply)) - len(matches)
             return order_verdict(len(question.checklist), matches + [None] * unread)
-        if _kind(question) == "checklist":
+        if grading_of(question) == "checklist":
             items = [self._vote(prompt, read_score) for prompt in prompts]
             reasons = (f"{number}. {item.reason}" for number, item in enumerate(items, 1))
             return Verdict(statistics.fmean(item.score for item in items), "\n".join(reasons))
@@ -60,11 +60,11 @@ class ModelJudge:
                     self.model.complete(prompt, max_tokens=JUDGE_TOKENS, draw=draw)
 
     def _prompts(self, question: Question, reply: str) -> list[str]:
-        if _kind(question) == "ordering":
+        if grading_of(question) == "ordering":
             events = "\n".join(f"{n}. {' '.join(event.split())}" for n, event in enumerate(question.checklist, 1))
             lines = listed_events(reply)[:MOST_MATCHED_LINES]
             return [self.prompts["ordering"].fill(events=events, line=line) for line in lines]
-        if _kind(question) == "checklist":
+        if grading_of(question) == "checklist":
             prompt = self.prompts["checklist"]
             return [prompt.fill(item=item, reply=reply, question=question.text) for item in question.checklist]
         filled = self.prompts["judge"].fill(
@@ -77,7 +77,7 @@ class ModelJudge:
         return [filled]
 
     def _rubrics(self, question: Question) -> tuple[str, ...]:
-        kind = _kind(question)
+        kind = grading_of(question)
         if kind in ("temporal", "update"):
             return self.rubric, kind
         return (self.rubric if kind == "fact" else kind,)
@@ -99,11 +99,3 @@ class ModelJudge:
             for draw in range(self.votes)
         ]
         return [(read(text), text.strip()) for text in replies]
-
-
-def _kind(question: Question) -> str:
-    if not question.answerable:
-        return "abstention"
-    if question.grading in ("checklist", "ordering") and not question.checklist:
-        return "rubric"
-    return question.grading

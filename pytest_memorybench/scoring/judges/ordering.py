@@ -9,6 +9,7 @@ from pytest_memorybench.scoring.judges.base import Verdict
 
 # Each line costs a model judge one call. Later lines count as matching no event.
 MOST_MATCHED_LINES = 50
+MOST_LINES = 500
 
 
 def listed_events(reply: str) -> list[str]:
@@ -16,7 +17,7 @@ def listed_events(reply: str) -> list[str]:
     for separator in (r"\n", r"(?:^|\s)\(?\d{1,2}[.)]\s", r";|->|→", r",|\bthen\b"):
         parts = [part.strip() for part in re.split(separator, reply) if re.search(r"\w", part)]
         if len(parts) > 1:
-            return parts
+            return parts[:MOST_LINES]
     return [reply.strip()]
 
 
@@ -32,8 +33,6 @@ def order_verdict(events: int, matches: Sequence[int | None]) -> Verdict:
     ranks = [(min(item, events), said.get(item, len(matches))) for item in range(next(strays))]
     named = [str(item + 1) for item in said if item < events]
     reason = f"Of {events} events, the reply names, in this order: {', '.join(named) or 'none'}."
-    if not named:
-        return Verdict(0.0, reason)
     return Verdict(1.0 if len(ranks) == 1 else (_tau_b(ranks) + 1) / 2, reason)
 
 

@@ -11,17 +11,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from pytest_memorybench.core.dates import MONTHS, WEEKDAYS
 from pytest_memorybench.core.errors import UsageError, unknown_name
 
 MOST_BYTES = 100_000
 _OURS = Path(__file__).parent
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]+)\}")
 _VERSION_LINE = re.compile(r"\A# version\b.*\n")
-_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-MONTHS = (
-    "January", "February", "March", "April", "May", "June",
-    "July", "August", "September", "October", "November", "December",
-)  # fmt: skip
 
 RUBRICS = ("strict", "lenient", "temporal", "update", "preference", "rubric", "abstention")
 # For each file: the placeholders that it must have, and those that it may have.
@@ -65,7 +61,7 @@ def prompts_hash(prompts: Prompts, names: Iterable[str]) -> str:
 
 def written_day(time: datetime) -> str:
     """In English whatever the locale, and with the weekday, which "last Friday" needs."""
-    return f"{_WEEKDAYS[time.weekday()]} {time.day} {MONTHS[time.month - 1]} {time.year}"
+    return f"{WEEKDAYS[time.weekday()]} {time.day} {MONTHS[time.month - 1]} {time.year}"
 
 
 def written_time(time: datetime) -> str:

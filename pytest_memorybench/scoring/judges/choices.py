@@ -1,0 +1,82 @@
+"""Whether a reply chooses: between yes and no, between a question's options, or among its own guesses."""
+
+import itertools
+import re
+
+from pytest_memorybench.scoring.judges.abstention import GUESS, Stance, says_something
+from pytest_memorybench.scoring.judges.base import Verdict
+from pytest_memorybench.scoring.judges.facts import states
+from pytest_memorybench.scoring.judges.key import Key
+from pytest_memorybench.scoring.judges.words import content_words, stems
+
+_YES_OR_NO = re.compile(
+    r"(?:^|[:,] |\b(?:is|say|be) )\W{0,3}(?:(?:most |very )?(?:likely|probably|presumably|maybe|perhaps),? )?"
+    r"(?:(?P<yes>yes|yeah|yep|true)|no|nope|not|false|unlikely)"
+    r"(?= ?(?:[^\w -]|- |$|(?:since|because|or|he|she|they|it|you|i|we)\b))",
+    re.IGNORECASE | re.MULTILINE,
+)
+_BOTH = re.compile(r"\b(?:yes (?:or|and) no|no or yes|yes/no)\b", re.IGNORECASE)
+_OR = re.compile(r"\bor\b", re.IGNORECASE)
+# More alternatives than this are not looked at one by one.
+_MOST_OPTIONS = 40
+
+
+def expected_yes(key: Key) -> bool | None:
+    """None where the key is neither yes nor no."""
+    found = _YES_OR_NO.match(key.text)
+    return None if found is None else bool(found["yes"])
+
+
+def compare_yes_or_no(key: Key, expected: bool, stance: Stance) -> Verdict:
+    said = {bool(found["yes"]) for found in _YES_OR_NO.finditer(stance.text)}
+    if not said and not stance.refusals:
+        # Without the word itself, the sentence that repeats most of the question tells.
+        shared, claim = max(((len(key.given & stems(content_words(c))), c) for c in stance.claims), default=(0, ""))
+        if shared >= 2 and not re.search(r"\?$|\b(?:whether|if|or not|may|might)\b", claim):
+            said = {not re.search(r"\b(?:not|no|never|neither|unlikely|different)\b", claim, re.IGNORECASE)}
+    if len(said) != 1 or _BOTH.search(stance.text):
+        return Verdict(0.0, "The key is yes or no, and the reply settles on neither.")
+    return Verdict(float(said == {expected}), f"The reply says {'yes' if True in said else 'no'}.")
+
+
+def hedges(key: Key, stance: Stance) -> bool:
+    """Whether the key is only one among alternatives."""
+    guesses = [claim for claim in stance.claims if GUESS.search(claim) and says_something(claim, key.question)]
+    fragments = [claim for claim in stance.claims if len(claim.split()) <= 3 and says_something(claim, key.question)]
+    open_claims = {*(guesses if len(guesses) > 1 else ()), *(fragments if _too_many(key, fragments) else ())}
+    firm, options = [], []
+    for claim, following in itertools.pairwise((*stance.claims, "")):
+        parts = _options(key, claim)
+        if len(parts) > 1 or claim in open_claims or _OR.match(claim) or _OR.match(following):
+            options += parts
+        else:
+            firm.append(claim)
+    if not options or states(key, "\n".join(firm)).correct:
+        return False
+    rivals = (option for option in options if says_something(option, key.question) and not states(key, option).correct)
+    return len(options) > _MOST_OPTIONS or any(rivals)
+
+
+def picks_other_option(key: Key, text: str) -> bool:
+    """Where the question offers "A or B", a reply that names both means the one that it names first."""
+    sides = _OR.split(key.question)
+    if len(sides) != 2 or not key.is_given:
+        return False
+    wanted = stems(content_words(key.text))
+    left, right = stems(content_words(re.split(r"[,:]", sides[0])[-1])[-3:]), stems(content_words(sides[1])[:3])
+    mine, other = (left, right) if len(wanted & left) > len(wanted & right) else (right, left)
+    own, rival = wanted - other, other - mine - wanted
+    named = [word.stem for word in content_words(text) if not word.negated and word.stem in own | rival]
+    return bool(own) and not (named and named[0] in own)
+
+
+def _options(key: Key, claim: str) -> list[str]:
+    # The comma of "7 May, 2023" parts nothing.
+    parts = [part for part in re.split(r",(?! \d{4}\b)|;|\b(?:or|and)\b", claim) if part.strip()]
+    terse = [part for part in parts if len(part.split()) <= 3 and says_something(part, key.question)]
+    offers_choice = _OR.search(claim) and not _OR.search(key.text)
+    return parts if offers_choice or len(GUESS.findall(claim)) > 1 or _too_many(key, terse) else [claim]
+
+
+def _too_many(key: Key, items: list[str]) -> bool:
+    return len(items) > 3 * len(re.split(r",|\band\b", key.text))

@@ -1,0 +1,155 @@
+"""Whether a passage states a key: by its dates, numbers, names and other words."""
+
+import itertools
+import re
+from collections.abc import Iterable
+
+from pytest_memorybench.scoring.judges.amounts import compare_amounts
+from pytest_memorybench.scoring.judges.base import Verdict
+from pytest_memorybench.scoring.judges.key import Key
+from pytest_memorybench.scoring.judges.periods import Period, find_periods, first_year
+from pytest_memorybench.scoring.judges.words import Word, chatter, content_words, next_to, occurs, stems
+
+_ITEM_BREAK = re.compile(r"[,;\n]|\band\b")
+_VAGUE = re.compile(
+    r"\b(?:some|some(?:thing|one|where)|various|several|certain|related|(?:kind|type|sort|style|form)s? of)\b",
+    re.IGNORECASE,
+)
+# Past this many words of its own, a reply shares a few with any key.
+_WORDY = 40
+
+
+def states(key: Key, passage: str) -> Verdict:
+    """`passage` is normalised, with a sentence on each line."""
+    year = first_year(key.text, passage, key.question)
+    key_periods, key_rest = find_periods(key.text, year)
+    said_periods, said_rest = find_periods(passage, year)
+    wanted = content_words(key_rest)
+    if key_periods:
+        asked = find_periods(key.question, year)[0]
+        said_periods = [period for period in said_periods if period not in asked or period in key_periods]
+        verdict = _compare_dates(key_periods, said_periods)
+        is_date = len(key.telling(wanted)) < (4 if key.asks("when|(?:what|which) (?:year|month|date|day)") else 1)
+        if is_date or (said_periods and not verdict.correct):
+            return verdict
+    if not wanted:
+        return _compare_literally(key.text, passage)
+    return compare_amounts(key, wanted, said_rest) or _compare_words(key, key_rest, passage)
+
+
+def share_said(key: Key, passage: str) -> float:
+    """The share of the key's telling words that the passage has."""
+    wanted = key.telling(content_words(key.text))
+    return _share(wanted, _matched(key, wanted, content_words(passage)))
+
+
+def _compare_dates(wanted: list[Period], said: list[Period]) -> Verdict:
+    if not said:
+        return Verdict(0.0, "The key is a date, and the reply gives none.")
+    if not all(any(period.answers(key) for period in said) for key in wanted):
+        return Verdict(0.0, "The reply's date is another, or vaguer than the key's.")
+    others = {period for period in said if not any(period.overlap(key) or period.first == key.anchor for key in wanted)}
+    if len(others) > len(wanted):
+        return Verdict(0.0, "The reply gives several dates without choosing.")
+    return Verdict(1.0, "The reply's date agrees with the key's.")
+
+
+def _compare_literally(key: str, passage: str) -> Verdict:
+    """For a key such as "The Who", which has no content word."""
+    bare = key.strip(".\"' ")
+    found = bool(bare) and re.search(rf"(?<!\w){re.escape(bare)}(?!\w)", passage) is not None
+    return Verdict(float(found), f"The reply {'has' if found else 'lacks'} the key's very words.")
+
+
+def _compare_words(key: Key, text: str, passage: str) -> Verdict:
+    wanted, said = content_words(text), content_words(passage)
+    telling = key.telling(wanted)
+    matched = _matched(key, wanted, said) & {word.stem for word in telling}
+    share = _share(telling, matched)
+    by_words = f"The reply has {share:.0%} of the key's words."
+    if share in (0, 1):
+        return Verdict(share, by_words)
+    if _swapped(key, wanted, matched, said):
+        return Verdict(0.0, "The reply puts another word in place of one of the key's.")
+    # Sentences that have nothing of the key are padding.
+    focus = "\n".join(line for line in passage.split("\n") if _matched(key, telling, content_words(line)))
+    if share <= 0.5 and _VAGUE.search(focus) and not _VAGUE.search(text):
+        return Verdict(0.0, "The reply is vaguer than the key.")
+    if verdict := _compare_parts(key, text, matched):
+        return verdict
+    if len(_own_words(key, said) - matched) > _WORDY:
+        return Verdict(float(share > 0.6), by_words)
+    # A reply that says little but the key's words is the key, shortened.
+    shortened = len(_own_words(key, content_words(focus)) - matched) <= len(matched)
+    return Verdict(float(share > 1 / 3 or (shortened and share >= 0.2)), by_words)
+
+
+def _compare_parts(key: Key, text: str, matched: set[str]) -> Verdict | None:
+    """A list needs more than half of its items. Of a key in several clauses, half will do."""
+    parts = [part for piece in _ITEM_BREAK.split(text) if (part := key.telling(content_words(piece)))]
+    if len(parts) < 2:
+        return None
+    found = sum(_share(part, matched) >= 0.5 for part in parts)
+    longest = max(map(len, parts))
+    named = all(word.capital for part in parts for word in part)
+    is_list = (longest == 1 or named or (longest == 2 and "," in text)) and not key.asks("how|why")
+    is_place = named and len(parts) == 2 and "," in text and key.asks("where") and _share(parts[0], matched) == 1
+    enough = 2 * found > len(parts) or (2 * found == len(parts) and not is_list) or is_place
+    if enough or longest <= 2 or is_list:
+        return Verdict(float(enough), f"The reply has {found} of the key's {len(parts)} parts.")
+    return None
+
+
+def _own_words(key: Key, said: list[Word]) -> set[str]:
+    return {word.stem for word in said} - key.given - chatter()
+
+
+def _matched(key: Key, wanted: list[Word], said: list[Word]) -> set[str]:
+    """A word counts only if the key and the reply agree on whether it is negated."""
+    anyhow = stems(said)
+    # The answer to "What does she not like?" stands under the question's own "not".
+    affirmed = anyhow if key.asks("not|never") else stems(word for word in said if not word.negated)
+    denied = anyhow if any(word.negated for word in said) else set()
+    matched = {word.stem for word in wanted if occurs(word.stem, denied if word.negated else affirmed)}
+    for word in wanted:
+        if (after := next_to(word, wanted, 1)) and not word.is_number and word.stem + after.stem in affirmed:
+            matched |= {word.stem, after.stem}
+    said_initials = _initials(word for word in said if not word.negated)
+    matched |= {word.stem for word in wanted if word.capital and word.stem in said_initials}
+    for initials, name in _initials(wanted).items():
+        if any(word.capital and not word.negated and word.stem == initials for word in said):
+            matched |= name
+    return matched
+
+
+def _initials(words: Iterable[Word]) -> dict[str, set[str]]:
+    """For "United Kingdom": "uk", and the two stems."""
+    names: list[list[Word]] = []
+    for word in (word for word in words if word.capital):
+        if names and names[-1][-1].place == word.place - 1:
+            names[-1].append(word)
+        else:
+            names.append([word])
+    return {"".join(word.stem[0] for word in name): {word.stem for word in name} for name in names if len(name) > 1}
+
+
+def _share(words: list[Word], matched: set[str]) -> float:
+    distinct = {word.stem for word in words}
+    return len(distinct & matched) / len(distinct) if distinct else 0.0
+
+
+def _swapped(key: Key, wanted: list[Word], matched: set[str], said: list[Word]) -> bool:
+    """Whether it says "Ann Lee" for "Ann Ray", or "red car" for "blue car": half of the words, and wrong."""
+    telling = key.telling(wanted)
+    known = stems(wanted) | key.given
+    for missing, side in itertools.product((word for word in telling if word.stem not in matched), (-1, 1)):
+        neighbour = next_to(missing, wanted, side, reach=2)
+        if neighbour is None:
+            continue
+        for twin in (word for word in said if word.stem == neighbour.stem):
+            rival = next_to(twin, said, -side, reach=2)
+            if rival is None or rival.stem in known or rival.place - twin.place != missing.place - neighbour.place:
+                continue
+            if len(telling) <= 2 or (len(telling) <= 4 and missing.capital and rival.capital and twin.capital):
+                return True
+    return False
