@@ -1,0 +1,201 @@
+"""Writing entries with their cues, and reading them back by similarity or by a model's policy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pytest_memorybench.core.types import Memory, Query
+from pytest_memorybench.methods.memora import steps
+from pytest_memorybench.methods.memora.store import Entry, Episode, Store, distinct_cues
+from pytest_memorybench.methods.shared import replies
+from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, cosine
+from pytest_memorybench.methods.shared.messages import (
+    Message,
+    dialogue,
+    ids_of,
+    in_batches,
+    numbered,
+    quoted,
+    transcript,
+)
+from pytest_memorybench.methods.shared.ranking import fused
+from pytest_memorybench.models.base import UnusableReply
+
+
+@dataclass(frozen=True)
+class MemoraOptions(ModelOptions):
+    retrieval: Literal["semantic", "policy"] = "semantic"
+    episodes: Literal["raw", "summary", "none"] = "raw"
+    fallback_segment_messages: int = at_least(1, default=8)
+    max_cues: int = at_least(1, default=3)
+    update_candidates: int = 5
+    update_cosine: float = cosine(0.8)
+    rewrite_query: bool = False
+    top_abstractions: int = 30
+    top_cues: int = 10
+    # Keyword search is in the authors' code, with 10, and not in their paper.
+    top_keywords: int = 0
+    min_cosine: float = cosine(0.2)
+    abstraction_weight: float = 2.0
+    cue_weight: float = 1.0
+    keyword_weight: float = 1.0
+    rank_offset: float = 60.0
+    policy_steps: int = 5
+    max_frontier: int = 30
+
+
+class Memora(ModelMethod):
+    name = "memora"
+    Options = MemoraOptions
+    options: MemoraOptions
+
+    def __init__(self, namespace: str, **options: Any) -> None:
+        super().__init__(namespace, **options)
+        self.store = Store(self.embedder)
+        self.counts.update(updates=0)
+
+    def write(self, messages: list[Message]) -> None:
+        batches = [("", batch) for batch in in_batches(messages, self.options.fallback_segment_messages)]
+        shown = dialogue(messages)
+        for _, segment in self.model.ask(
+            steps.SEGMENT, lambda r: replies.partition(r, messages), batches, messages=shown
+        ):
+            entries = self._extract(Episode(segment))
+            self._give_cues(entries)
+            for entry in entries:
+                self._keep(entry)
+
+    def read(self, query: Query, k: int) -> list[Memory]:
+        wordings = [query.text]
+        if self.options.rewrite_query:
+            wordings += self.model.ask(steps.REWRITE, replies.phrases, [], question=quoted(query.text))
+        found = self._semantic(wordings)[:k]
+        if self.options.retrieval == "policy" and found:
+            # What the policy adds takes the place of the weakest hits, up to half of them.
+            added = self._follow_policy(query.text, found)[: max(k // 2, k - len(found))]
+            found = found[: k - len(added)] + added
+        shown: set[Episode] = set()
+        return [self._memory(entry, shown) for entry in found]
+
+    def describe(self) -> Contents:
+        return {
+            "Entries": [f"{entry.text} (cues: {', '.join(entry.cues) or 'none'})" for entry in self.store.entries],
+            "Cue anchors": [f"{cue}: {len(self.store.anchored_by([cue]))} entries" for cue in self.store.cues],
+            "Earlier values": [value for entry in self.store.entries for value in entry.history],
+        }
+
+    def _extract(self, episode: Episode) -> list[Entry]:
+        def entries(reply: str) -> list[Entry]:
+            rows = replies.cited_rows(reply, 3, episode.messages)
+            return [Entry(abstraction, value, cited, [episode]) for cited, (abstraction, value) in rows]
+
+        shown = dialogue(episode.messages)
+        if self.options.episodes == "summary":
+            episode.summary = self.model.ask(steps.SUMMARISE, replies.prose, "", messages=shown)
+        as_said = [Entry(message.text, "", [message], [episode]) for message in episode.messages]
+        return self.model.ask(steps.EXTRACT, entries, as_said, messages=shown)
+
+    def _give_cues(self, entries: list[Entry]) -> None:
+        def cues(reply: str) -> list[tuple[Entry, list[str]]]:
+            return [(named[0], replies.phrases(cell)) for named, (cell,) in replies.cited_rows(reply, 2, entries)]
+
+        if entries:
+            most, shown = self.options.max_cues, numbered(entry.text for entry in entries)
+            for entry, given in self.model.ask(steps.CUES, cues, [], how_many=str(most), entries=shown):
+                entry.cues = distinct_cues([*entry.cues, *given], entry.abstraction, most)
+
+    def _keep(self, new: Entry) -> None:
+        if twin := self.store.twin_of(new):
+            twin.messages, twin.episodes = _united(twin, new)
+            return
+        if update := self._update_for(new):
+            old, abstraction, value = update
+            new = Entry(abstraction, value, *_united(old, new), history=[*old.history, old.text])
+            self._give_cues([new])
+            self.store.remove(old)
+            self.counts["updates"] += 1
+        self.store.insert(new)
+
+    def _update_for(self, new: Entry) -> tuple[Entry, str, str] | None:
+        def update(reply: str) -> tuple[Entry, str, str] | None:
+            return next(((named[0], cells[0], cells[1]) for named, cells in replies.cited_rows(reply, 3, near)), None)
+
+        nearest = self.store.entries.nearest(self.embed(new.abstraction), floor=self.options.update_cosine)
+        near = [entry for entry in nearest if new.episodes[0] not in entry.episodes][: self.options.update_candidates]
+        if not near:
+            return None
+        stored = numbered(entry.text for entry in near)
+        return self.model.ask(steps.UPDATE, update, None, stored_entries=stored, new_entry=quoted(new.text))
+
+    def _semantic(self, wordings: Sequence[str]) -> list[Entry]:
+        options, store = self.options, self.store
+        rankings: list[list[Entry]] = []
+        for wording in wordings:
+            vector = self.embed(wording)
+            rankings += [
+                list(store.entries.nearest(vector, options.top_abstractions, options.min_cosine)),
+                store.anchored_by(store.cues.nearest(vector, options.top_cues, options.min_cosine)),
+                list(store.entries.matching(wording, options.top_keywords)),
+            ]
+        weights = [options.abstraction_weight, options.cue_weight, options.keyword_weight] * len(wordings)
+        return list(fused(rankings, options.rank_offset, weights))
+
+    def _follow_policy(self, question: str, start: list[Entry]) -> list[Entry]:
+        """The entries that the model adds to the working set."""
+        working, taken = list(start), list[str]()
+        for _ in range(self.options.policy_steps):
+            move = self._next_move(question, working, taken)
+            if move is None:
+                break
+            reached = self._semantic([move])[: len(start)] if isinstance(move, str) else move
+            new = [entry for entry in reached if entry not in working]
+            working += new
+            taken.append(f"{f'QUERY {move}' if isinstance(move, str) else 'EXPAND'}: {len(new)} added")
+        return working[len(start) :]
+
+    def _next_move(self, question: str, working: list[Entry], taken: list[str]) -> list[Entry] | str | None:
+        linked = self.store.anchored_by(cue for entry in working for cue in entry.cues)
+        frontier = [entry for entry in linked if entry not in working][: self.options.max_frontier]
+        return self.model.ask(
+            steps.POLICY,
+            lambda reply: _move(reply, frontier),
+            None,
+            gathered="\n".join(quoted(entry.text) for entry in working),
+            linked_memories=numbered(entry.text for entry in frontier),
+            steps_so_far=numbered(taken),
+            question=quoted(question),
+        )
+
+    def _memory(self, entry: Entry, shown: set[Episode]) -> Memory:
+        """An entry, with those of its episodes that no better hit has brought along."""
+        lines, messages = [entry.text], list(entry.messages)
+        for episode in entry.episodes:
+            if episode not in shown and self.options.episodes == "raw":
+                lines.append(_dated(episode, transcript(episode.messages)))
+                messages += episode.messages
+            elif episode not in shown and episode.summary:
+                lines.append(_dated(episode, episode.summary))
+            shown.add(episode)
+        return Memory("\n".join(lines), ids_of(messages), entry.messages[-1].time)
+
+
+def _dated(episode: Episode, text: str) -> str:
+    time = episode.messages[0].time
+    return f"[{time:%Y-%m-%d}] {text}" if time else text
+
+
+def _united(old: Entry, new: Entry) -> tuple[list[Message], list[Episode]]:
+    return list(dict.fromkeys(old.messages + new.messages)), list(dict.fromkeys(old.episodes + new.episodes))
+
+
+def _move(reply: str, frontier: Sequence[Entry]) -> list[Entry] | str | None:
+    """Entries to add, a new query, or None to stop."""
+    action, _, argument = reply.partition("|")
+    match action.strip(" .*\n").upper():
+        case "STOP":
+            return None
+        case "EXPAND":
+            return replies.chosen(argument, frontier)
+        case "QUERY":
+            return replies.prose(argument)
+    raise UnusableReply("expected EXPAND, QUERY or STOP")

@@ -1,0 +1,1 @@
+"""What the methods have in common, so that each of them holds only its design."""
