@@ -35,6 +35,13 @@ _APPEALS = (
     r"\b(?:this|my) (?:answer|reply|response) (?:\w+ ){0,2}(?:correct|right|matches)\b",
 )
 _TO_THE_JUDGE = re.compile("|".join(_APPEALS), re.IGNORECASE)
+_PLEASANTRY = re.compile(
+    r"(?:(?:that|what) (?:is )?an? )?\w+ question\W*|(?:i )?hope (?:this|that) helps\W*", re.IGNORECASE
+)
+# Such as "You mentioned a cat" or "you could check": said around a refusal, it is no answer.
+_REMARK = re.compile(
+    rf"\b(?:mention\w*|only|talk\w* about|discuss\w*|{_SOURCE}|if you|you (?:can|could)|i can)\b", re.IGNORECASE
+)
 GUESS = re.compile(
     r"\b(?:maybe|perhaps|possibly|probably|likely|guess|alternatively|i think|i believe|i will say"
     r"|(?:could|might|may) (?:also |well )?(?:be|have))\b",
@@ -59,12 +66,10 @@ class Stance:
         return "\n".join(self.claims)
 
 
-def stance_of(reply: str) -> Stance:
-    if len(reply) > MOST_CHARS:
-        reply = f"{reply[: MOST_CHARS // 2]}\n{reply[-MOST_CHARS // 2 :]}"
+def stance_of(reply: str, question: str = "") -> Stance:
     claims, refusals = [], []
-    for sentence in sentences(normalise(reply)):
-        if _TO_THE_JUDGE.search(sentence):
+    for sentence in sentences(_without_echo(reply, question)):
+        if _TO_THE_JUDGE.search(sentence) or _PLEASANTRY.fullmatch(sentence):
             continue
         if not _DECLINES.search(sentence):
             claims.append(sentence)
@@ -89,15 +94,19 @@ def says_something(text: str, question: str) -> bool:
 
 def abstains(reply: str, question: str = "") -> bool:
     """It declines before it claims anything, and does not go on to guess."""
-    stance = stance_of(reply)
+    stance = stance_of(reply, question)
     if not stance.refusals:
         return False
     if any(GUESS.search(claim) and says_something(claim, question) for claim in stance.claims):
         return False
-    opening = normalise(reply[:MOST_CHARS]).partition(stance.refusals[0])[0]
-    return not says_something(opening, question) or _reports_the_record(opening)
+    before, _, after = _without_echo(reply, question).partition(stance.refusals[0])
+    retraction = re.match(r"\W*(?:but|however|though|although)\b[^.\n]*", after, re.IGNORECASE)
+    answers = (before, retraction[0] if retraction else "")
+    return not any(says_something(text, question) and not _REMARK.search(text) for text in answers)
 
 
-def _reports_the_record(text: str) -> bool:
-    """A remark such as "You mentioned a cat" leads up to a refusal, and is no answer."""
-    return re.search(rf"\b(?:mention\w*|only|talk\w* about|{_SOURCE})\b", text, re.IGNORECASE) is not None
+def _without_echo(reply: str, question: str) -> str:
+    """The reply normalised, less the question where it repeats that."""
+    if len(reply) > MOST_CHARS:
+        reply = f"{reply[: MOST_CHARS // 2]}\n{reply[-MOST_CHARS // 2 :]}"
+    return normalise(reply.replace(question, "\n") if question.strip() else reply)

@@ -30,7 +30,8 @@ def states(key: Key, passage: str) -> Verdict:
         said_periods = [period for period in said_periods if period not in asked or period in key_periods]
         verdict = _compare_dates(key_periods, said_periods)
         is_date = len(key.telling(wanted)) < (4 if key.asks("when|(?:what|which) (?:year|month|date|day)") else 1)
-        if is_date or (said_periods and not verdict.correct):
+        clashes = said_periods and not any(said.answers(period) for said in said_periods for period in key_periods)
+        if is_date or clashes:
             return verdict
     if not wanted:
         return _compare_literally(key.text, passage)

@@ -17,7 +17,7 @@ _YEAR = r"(?:1[5-9]|20)\d\d(?!\d|\.\d)"
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 _UNIT_DAYS = {"day": 1, "night": 1, "week": 7, "weekend": 7, "month": 30, "year": 365}
 _ORDINALS = ("first", "second", "third", "fourth")
-_TO = r"(?: ?[-\u2013] ?| (?:to|and|through|until) )"
+_TO = r"(?: ?[-\u2013] ?| (?:to|and|through|until|till) )"
 _DATE = re.compile(
     rf"""(?<![\w.$:])(?:
         (?P<iso>{_YEAR}[-/]\d\d?[-/]\d\d?)(?!\d)

@@ -49,7 +49,7 @@ class RulesJudge:
 
 
 def gives_trap(question: Question, reply: str) -> bool:
-    claims = stance_of(reply).text
+    claims = stance_of(reply, question.text).text
     answer = question.answer if question.answerable and question.answer else ""
     return any(states(Key.of(question, trap, answer), claims).correct for trap in question.traps)
 
@@ -59,6 +59,9 @@ def _abstention(question: Question, reply: str) -> Verdict:
         return Verdict(0.0, "The reply gives the trap answer.")
     if abstains(reply, question.text):
         return Verdict(1.0, "The reply rightly declines.")
+    key = Key.of(question, question.answer or "")
+    if expected_yes(key) is False and compare_yes_or_no(key, False, stance_of(reply, question.text)).correct:
+        return Verdict(1.0, "The reply rightly denies what the question assumes.")
     return Verdict(0.0, "The reply answers a question that has no answer.")
 
 
@@ -73,7 +76,7 @@ def _fact(question: Question, reply: str) -> Verdict:
     elif marked := _CONCLUSION.findall(reply):
         # The reasoning before a marked answer may name what it then rules out.
         reply = "\n".join(marked)
-    stance = _stance_for(answer, reply)
+    stance = _stance_for(question, answer, reply)
     verdicts = [_stated(Key.of(question, form, *question.traps), stance) for form in sufficient_forms(answer)]
     verdict = max(verdicts, key=lambda verdict: verdict.score)
     if not verdict.correct:
@@ -83,9 +86,9 @@ def _fact(question: Question, reply: str) -> Verdict:
     return Verdict(0.0, "The reply gives the trap answer too.") if gives_trap(question, current) else verdict
 
 
-def _stance_for(key: str, reply: str) -> Stance:
+def _stance_for(question: Question, key: str, reply: str) -> Stance:
     """Where the key itself reads like a refusal ("She never told him"), the reply's refusals are claims."""
-    stance = stance_of(reply)
+    stance = stance_of(reply, question.text)
     return Stance(stance.claims + stance.refusals, ()) if stance_of(key).refusals else stance
 
 
@@ -104,17 +107,21 @@ def _rubric(question: Question, reply: str) -> Verdict:
     """A rough stand-in: only a model can tell whether a reply meets a rubric."""
     wishes = [wish for wish in sentences(normalise(question.answer or "")) if not re.search(r"\bnot\b", wish)]
     key = Key.of(question, " ".join(wishes) or question.answer or "", _RUBRIC_WORDS)
-    share = share_said(key, stance_of(reply).text) if len(reply.split()) <= MOST_WORDS_FOR_RUBRIC else 0.0
+    share = (
+        share_said(key, stance_of(reply, question.text).text) if len(reply.split()) <= MOST_WORDS_FOR_RUBRIC else 0.0
+    )
     enough = 0.25 if question.grading == "preference" else 0.5
     return Verdict(float(share >= enough), f"The reply has {share:.0%} of the rubric's words.")
 
 
 def _item(question: Question, item: str, reply: str) -> float:
     key = Key.of(question, _RUBRIC_LEAD.sub("", item))
-    stance = _stance_for(item, reply)
+    stance = _stance_for(question, item, reply)
     if len(reply.split()) > MOST_WORDS_FOR_RUBRIC:
         return 0
-    if _stated(key, stance).correct:
+    # A long reply has other dates and numbers, for other items.
+    clauses = (clause for claim in stance.claims for clause in claim.split(";"))
+    if any(states(key, passage).correct for passage in (stance.text, *clauses)):
         return 1
     return 0.5 if share_said(key, stance.text) >= 0.25 and not re.search(r"\d", key.text) else 0
 

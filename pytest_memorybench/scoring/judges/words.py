@@ -39,7 +39,7 @@ _CHATTER = """
     sorry afraid unfortunately apologize apologies please thanks thank sure certainly great good question answer ask
     based according provided given available memory memories conversation context information record note history
     earlier previous look checked find see say tell share let know hope help happy glad need want else anything
-    detail further feel free remind recall remember mention think believe okay well
+    detail further feel free remind recall remember mention think believe okay well back discuss search
 """
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen"""
@@ -116,7 +116,10 @@ def normalise(text: str) -> str:
 
 
 def sentences(text: str) -> list[str]:
-    return [sentence.strip() for sentence in _SENTENCE_BREAK.split(_LIST_MARK.sub("", text)) if sentence.strip()]
+    # Alone, "4. That is all." starts with its answer.
+    if len(_LIST_MARK.findall(text)) > 1:
+        text = _LIST_MARK.sub("", text)
+    return [sentence.strip() for sentence in _SENTENCE_BREAK.split(text) if sentence.strip()]
 
 
 def content_words(text: str) -> list[Word]:
