@@ -84,6 +84,9 @@ class _Sizes(Mapping[str, int]):
             raise KeyError(name)
         return self._size(name)
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
 

@@ -1,0 +1,90 @@
+"""A team's own conversations and questions, in JSON, JSON Lines, YAML or CSV."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pytest_memorybench.core.errors import UsageError, unknown_name
+from pytest_memorybench.core.question import History
+from pytest_memorybench.datasets import locomo
+from pytest_memorybench.datasets.about import About
+from pytest_memorybench.datasets.assemble import from_histories
+from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.custom.dates import DATE_ORDERS, Calendar
+from pytest_memorybench.datasets.custom.decoding import read_text
+from pytest_memorybench.datasets.custom.findings import Findings
+from pytest_memorybench.datasets.custom.histories import HistoryReader, dates_in
+from pytest_memorybench.datasets.custom.layouts import drafts_of
+from pytest_memorybench.datasets.custom.syntax import parse
+
+LOADER_VERSION = 1
+_PROBLEMS_SHOWN = 10
+
+ABOUT = About(
+    summary="your own conversations and questions",
+    licence="your own",
+    options={
+        "date_order": "how to read a date such as 03/04/2024: dmy, mdy or ymd",
+        "encoding": "the file's encoding, where it is not UTF-8, UTF-16 or Windows-1252",
+    },
+)
+
+
+class Reading(NamedTuple):
+    """What a file holds. With any problem, `histories` is partial and must not be scored."""
+
+    syntax: str
+    histories: list[History]
+    problems: list[str]
+    notes: list[str]
+    locomo_layout: bool = False
+    # The options without which the file would be another dataset. They go in its label.
+    options: Mapping[str, str] = {}
+
+
+def open_dataset(request: DatasetRequest) -> Dataset:
+    if request.data is None:
+        raise UsageError("The dataset custom needs your file. Name it with --mb-data FILE.")
+    reading = read_file(request.data, request.options)
+    if problems := reading.problems:
+        more = len(problems) - _PROBLEMS_SHOWN
+        rest = [f"There are {more} more. `memorybench validate FILE` lists them all."] if more > 0 else []
+        raise UsageError("\n".join([*problems[:_PROBLEMS_SHOWN], *rest]))
+    return dataset_of(request, reading)
+
+
+def dataset_of(request: DatasetRequest, reading: Reading) -> Dataset:
+    return from_histories(
+        request,
+        ABOUT,
+        [history for history in reading.histories if history.questions],
+        loader_version=LOADER_VERSION,
+        rules=locomo.RULES if reading.locomo_layout else None,
+        options=reading.options,
+    )
+
+
+def read_file(path: Path, options: Mapping[str, Any]) -> Reading:
+    """Whatever is wrong with the file is in `problems`. Only a wrong option is raised."""
+    order, encoding = (None if options.get(name) is None else str(options[name]).lower() for name in ABOUT.options)
+    if order is not None and order not in DATE_ORDERS:
+        raise unknown_name("date_order", order, DATE_ORDERS)
+    findings = Findings(path)
+    try:
+        syntax, records = parse(read_text(path, encoding, findings), path, findings)
+    except UsageError as error:
+        return Reading("", [], [*findings.problems, str(error)], [*findings.notes])
+    drafts = drafts_of(records)
+    calendar = Calendar(order, dates_in(drafts))
+    reader = HistoryReader(calendar)
+    histories = [reader.read(draft, number) for number, draft in enumerate(drafts, 1)]
+    if not any(history.questions for history in histories):
+        findings.problem("", "it holds no questions, so there is nothing to measure. Add some under `questions`.")
+    return Reading(
+        syntax,
+        histories,
+        findings.problems,
+        [*findings.notes],
+        all(draft.locomo for draft in drafts),
+        {"date_order": order} if order and calendar.needed_option else {},
+    )

@@ -1,0 +1,87 @@
+"""Tables as spreadsheets save them: any usual separator, a title above the header, empty rows and columns."""
+
+import contextlib
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pytest_memorybench.datasets.custom.findings import Findings, quoted
+from pytest_memorybench.datasets.custom.records import FIELDS, Pairs, field_of
+
+_SEPARATORS = ",;\t|"
+_LINES_SEARCHED, _LONGEST_HEADER = 50, 5000
+
+
+class Header(NamedTuple):
+    # From 0.
+    line: int
+    separator: str
+
+
+def find_header(text: str) -> Header | None:
+    for number, line in enumerate(text.split("\n", _LINES_SEARCHED)[:_LINES_SEARCHED]):
+        for separator in _SEPARATORS:
+            if len(line) <= _LONGEST_HEADER and len(_fields(line.split(separator))) >= 2:
+                return Header(number, separator)
+    return None
+
+
+def parse_csv(text: str, header: Header, findings: Findings) -> list[Pairs]:
+    """The rows. A later header starts another table, so the questions may have their own, below the turns."""
+    rows, columns = [], list[str]()
+    for line, cells in _rows(text, header, findings):
+        filled = [cell.strip() for cell in cells if cell.strip()]
+        if not columns or _is_header(filled):
+            columns = [cell.strip() for cell in cells]
+        elif beyond := [cell for cell in cells[_width(columns) :] if cell.strip()]:
+            fix = f"Put quotes around a cell that holds {header.separator!r}."
+            findings.problem(f"line {line}", f"{quoted(beyond[0])} is beyond the last named column. {fix}")
+        elif len(filled) == 1 and cells[0].strip() and field_of(columns[0]) not in ("text", "question"):
+            findings.note(f"line {line}", f"{quoted(filled[0])} stands alone in its row, and was ignored.")
+        elif filled:
+            rows.append(Pairs([(name, cell) for name, cell in zip(columns, cells, strict=False) if name], line))
+    return rows
+
+
+def _rows(text: str, header: Header, findings: Findings) -> Iterator[tuple[int, list[str]]]:
+    body = io.StringIO(text.split("\n", header.line)[-1])
+    reader = csv.reader(body, delimiter=header.separator, skipinitialspace=True, strict=True)
+    with _cells_up_to(len(text)):
+        while True:
+            line = header.line + reader.line_num + 1
+            try:
+                yield line, next(reader)
+            except StopIteration:
+                return
+            except csv.Error:
+                fix = 'A cell that starts with a quote must end with one, and a quote inside it is written "".'
+                findings.problem(f"line {line}", f"the quotes in this row do not pair up. {fix}")
+
+
+@contextlib.contextmanager
+def _cells_up_to(length: int) -> Iterator[None]:
+    usual = csv.field_size_limit(max(length, csv.field_size_limit()))
+    try:
+        yield
+    finally:
+        csv.field_size_limit(usual)
+
+
+def _fields(cells: Sequence[str]) -> set[str]:
+    """The known fields that these cells name."""
+    return {field for field in map(field_of, cells) if field in FIELDS}
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    """Stricter than for the first header: a turn's cells may happen to be words such as "question"."""
+    if any(len(cell) > 40 for cell in cells):
+        return False
+    fields = _fields(cells)
+    return ({"question", "answer"} <= fields or ("text" in fields and bool(fields & {"speaker", "role"}))) and (
+        2 * len(fields) > len(cells)
+    )
+
+
+def _width(columns: Sequence[str]) -> int:
+    return max((number for number, name in enumerate(columns, 1) if name), default=0)

@@ -1,0 +1,88 @@
+"""JSON and JSON Lines. Numbers stay as they were typed, so the answer 1.10 is not 1.1."""
+
+import json
+import re
+from typing import Any
+
+from pytest_memorybench.datasets.custom.findings import Findings
+from pytest_memorybench.datasets.custom.records import Pairs
+from pytest_memorybench.datasets.reading import MAX_DEPTH
+
+# A string comes first, so that nothing inside one is taken for syntax. An unclosed one runs to the end of its line.
+_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
+_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
+_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
+_BETWEEN = re.compile(r"[\s,\x1e]*")
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=Pairs, parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
+)
+
+
+def parse_json(text: str, findings: Findings) -> list[Any]:
+    """Every top-level value. Comments and trailing commas, which editors allow, are passed over."""
+    try:
+        return _values(text, findings)
+    except json.JSONDecodeError:
+        text = _LAST_COMMA.sub(_blanked, _COMMENT.sub(_blanked, text))
+    try:
+        return _values(text, findings)
+    except json.JSONDecodeError as error:
+        lines = [line.strip() for line in text.split("\n", 50)[:50] if line.strip()]
+        if sum(line.startswith("{") and len(line) > 1 for line in lines) * 2 > len(lines) > 1 and lines[0][0] == "{":
+            return _line_by_line(text, findings)
+        raise findings.fatal(f"line {error.lineno}, column {error.colno}", _cause(error)) from None
+
+
+def _values(text: str, findings: Findings, line: int = 1) -> list[Any]:
+    values, starts, at = [], [], 0
+    while (start := _skip(text, at)) < len(text):
+        line += text.count("\n", starts[-1][0] if starts else 0, start)
+        starts.append((start, line))
+        try:
+            value, at = _DECODER.raw_decode(text, start)
+            values.append(_plain(value, MAX_DEPTH))
+        except RecursionError:
+            raise findings.fatal(f"line {line}", f"this is nested more than {MAX_DEPTH} levels deep.") from None
+    for value, (_, line) in zip(values, starts, strict=True):
+        if isinstance(value, Pairs) and len(values) > 1:
+            value.line = line
+    return values
+
+
+def _line_by_line(text: str, findings: Findings) -> list[Any]:
+    """For JSON Lines with broken lines: the others can still be checked."""
+    values = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            for value in _values(line, findings, number):
+                if isinstance(value, Pairs):
+                    value.line = number
+                values.append(value)
+        except json.JSONDecodeError as error:
+            findings.problem(f"line {number}, column {error.colno}", _cause(error))
+    return values
+
+
+def _plain(value: Any, depth_left: int) -> Any:
+    if isinstance(value, (Pairs, list)) and not depth_left:
+        raise RecursionError
+    if isinstance(value, Pairs):
+        return Pairs([(key, _plain(item, depth_left - 1)) for key, item in value.items])
+    if isinstance(value, list):
+        return [_plain(item, depth_left - 1) for item in value]
+    return json.dumps(value) if isinstance(value, bool) else value
+
+
+def _skip(text: str, at: int) -> int:
+    between = _BETWEEN.match(text, at)
+    return between.end() if between else at
+
+
+def _blanked(found: re.Match[str]) -> str:
+    """Spaces keep the lines and columns of what follows."""
+    return found[1] or re.sub(r"[^\n]", " ", found[0])
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    cause = error.msg.removesuffix(" at").removesuffix(" starting")
+    return f"this is not valid JSON ({cause[0].lower()}{cause[1:]}). Look for a missing quote, comma or bracket."

@@ -1,0 +1,114 @@
+"""Sorting a file's records into conversations, from any of the layouts: nested, a row each, or LoCoMo's."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pytest_memorybench.datasets.custom.findings import quoted
+from pytest_memorybench.datasets.custom.records import Record
+
+FORMAT = 1
+_WHEN = ("date", "time")
+_TURN = ("text", "speaker", "role", "id", *_WHEN)
+_QUESTION = ("question", "answer", "evidence", "category", "answerable", "id", *_WHEN)
+_CONVERSATION = ("sessions", "turns", "questions", "id", "conversation", "format")
+_LOCOMO_SESSION = re.compile(r"session(\d{1,9})")
+
+
+@dataclass
+class SessionDraft:
+    turns: list[Record]
+    # The record and the field that hold its date. Without them it has that of its first turn.
+    dated_by: tuple[Record, str] | None = None
+    number: int | None = None
+
+
+@dataclass
+class Draft:
+    """A conversation whose records are found but not yet read."""
+
+    source: Record
+    id: str | None
+    sessions: list[SessionDraft] = field(default_factory=list)
+    # Turns that are in no session of their own: their `session` field, or else their day, groups them.
+    loose_turns: list[Record] = field(default_factory=list)
+    questions: list[Record] = field(default_factory=list)
+    # In LoCoMo's layout, the object that names the speakers.
+    locomo: Record | None = None
+
+
+def drafts_of(records: Sequence[Record]) -> list[Draft]:
+    drafts, rows = [], []
+    for record in records:
+        if (number := record.name("format")) and number.isdecimal() and number != str(FORMAT):
+            record.problem(f"this version reads format {FORMAT}, not {quoted(number)}. Upgrade pytest-memorybench.")
+        if "conversations" in record:
+            record.expect(("conversations", "questions", "format"))
+            drafts += map(_conversation, record.records("conversations"))
+            rows += record.records("questions")
+        elif record.nests("conversation") or any(map(record.mentions, ("sessions", "turns", "questions"))):
+            drafts.append(_conversation(record))
+        elif list(record) not in ([], ["format"]):
+            rows.append(record)
+    _add_rows(drafts, rows)
+    return drafts
+
+
+def _conversation(record: Record) -> Draft:
+    if record.nests("conversation"):
+        return _locomo(record)
+    record.expect((*_CONVERSATION, *_WHEN) if "turns" in record else _CONVERSATION)
+    draft = Draft(record, record.name("id") or record.name("conversation"), questions=record.records("questions"))
+    if "sessions" in record and "turns" in record:
+        record.problem("it has both sessions and turns. Move the turns into a session.")
+    for session in record.records("sessions"):
+        session.expect(("turns", "id", "session", *_WHEN))
+        draft.sessions.append(SessionDraft(session.records("turns"), (session, "date")))
+    if "turns" in record and ("date" in record or "time" in record):
+        draft.sessions.append(SessionDraft(record.records("turns"), (record, "date")))
+    else:
+        draft.loose_turns = record.records("turns")
+    for turn in [turn for session in draft.sessions for turn in session.turns]:
+        turn.expect(_TURN)
+    for turn in draft.loose_turns:
+        turn.expect((*_TURN, "session"))
+    for question in draft.questions:
+        question.expect(_QUESTION)
+    return draft
+
+
+def _locomo(record: Record) -> Draft:
+    """Its annotations (observation, summaries) are passed over: they hold the answers."""
+    draft = Draft(record, record.name("id"), questions=record.records("questions"))
+    for body in record.records("conversation"):
+        draft.locomo = body
+        for number, key in sorted((int(found[1]), key) for key in body if (found := _LOCOMO_SESSION.fullmatch(key))):
+            draft.sessions.append(SessionDraft(body.records(key), (body, f"{key}datetime"), number))
+    for question in draft.questions:
+        question.expect((*_QUESTION, "adversarialanswer"))
+    return draft
+
+
+def _add_rows(drafts: list[Draft], rows: Sequence[Record]) -> None:
+    named = {draft.id.casefold(): draft for draft in drafts if draft.id}
+    owners = [row.name("conversation") for row in rows]
+    for row, name in zip(rows, owners, strict=True):
+        if name and name.casefold() not in named:
+            drafts.append(named.setdefault(name.casefold(), Draft(row, name)))
+    if rows and not drafts:
+        drafts.append(Draft(rows[0], None))
+    for row, name in zip(rows, owners, strict=True):
+        if name or len(drafts) == 1:
+            _add_row(named[name.casefold()] if name else drafts[0], row)
+        else:
+            row.problem("it does not say which conversation it belongs to. Fill in `conversation`.")
+
+
+def _add_row(draft: Draft, row: Record) -> None:
+    row.expect((*_TURN, *_QUESTION, "conversation", "session", "format"))
+    if "question" in row and "text" in row:
+        row.problem("it has both a turn's text and a question. Give each a row, and quote a cell that holds a comma.")
+    elif "question" in row or "answer" in row or "evidence" in row:
+        draft.questions.append(row)
+    else:
+        draft.loose_turns.append(row)

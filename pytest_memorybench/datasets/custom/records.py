@@ -1,0 +1,168 @@
+"""What every syntax is parsed into: lists, `Pairs`, text and None. A `Record` reads `Pairs` by field name."""
+
+import difflib
+import functools
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from pytest_memorybench.datasets.custom.findings import Findings, quoted
+
+# Each field's other spellings. Letter case, spaces and punctuation never matter.
+_SPELLINGS = {
+    "conversations": ("histories",),
+    "conversation": ("conversationid", "history", "historyid"),
+    "sessions": (),
+    "session": ("sessionid",),
+    "turns": ("messages",),
+    "questions": ("qa",),
+    "id": ("diaid", "turnid", "messageid", "questionid", "sampleid"),
+    "date": ("datetime", "timestamp"),
+    "time": (),
+    "speaker": ("author",),
+    "role": (),
+    "text": ("content", "message"),
+    "question": (),
+    "answer": ("expectedanswer",),
+    "answerable": (),
+    "evidence": (),
+    "category": (),
+}
+FIELDS = {spelling: field for field, others in _SPELLINGS.items() for spelling in (field, *others)}
+_WHOLE_FLOAT = re.compile(r"(\d+)\.0")
+
+
+class Pairs:
+    """An object or a table's row, with any repeated keys. `line` is where it starts, if the parser knows."""
+
+    __slots__ = ("items", "line")
+
+    def __init__(self, items: list[tuple[str, Any]], line: int | None = None) -> None:
+        self.items = items
+        self.line = line
+
+
+@functools.lru_cache(maxsize=1024)
+def field_of(key: str) -> str:
+    plain = re.sub(r"[\W_]+", "", key.casefold())
+    return FIELDS.get(plain, plain)
+
+
+class Record:
+    """A wrong value is reported, and then reads as absent."""
+
+    def __init__(self, pairs: Pairs, path: str, findings: Findings) -> None:
+        self.place = path if pairs.line is None else f"line {pairs.line}"
+        self._findings = findings
+        self._values: dict[str, Any] = {}
+        self._keys: dict[str, str] = {}
+        for key, value in pairs.items:
+            field = field_of(key)
+            if value is None or (isinstance(value, str) and not value.strip()):
+                self._keys.setdefault(field, key)
+                continue
+            if field in self._values and value != self._values[field]:
+                self.problem(f"{quoted(self._keys[field])} is given again as {quoted(key)}. Keep one of them.")
+            self._values[field], self._keys[field] = value, key
+
+    def __contains__(self, field: str) -> bool:
+        return field in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def mentions(self, field: str) -> bool:
+        """Whether the key is there, even with nothing in it."""
+        return field in self._keys
+
+    def nests(self, field: str) -> bool:
+        return isinstance(self._values.get(field), (Pairs, list))
+
+    def problem(self, message: str) -> None:
+        self._findings.problem(self.place, message)
+
+    def note(self, message: str) -> None:
+        self._findings.note(self.place, message)
+
+    def text(self, field: str) -> str | None:
+        value = self._values.get(field)
+        if isinstance(value, list) and len(value) == 1:
+            value = value[0]
+        if value is None or isinstance(value, str):
+            return _clean(value or "") or None
+        self.problem(f"{quoted(self._keys[field])} must be text, not {_kind(value)}. Put it in quotes.")
+        return None
+
+    def name(self, field: str) -> str | None:
+        """An id or a label, on one line. A spreadsheet's 3.0 is 3."""
+        text = self.text(field)
+        return text and plain_name(text)
+
+    def texts(self, field: str) -> list[str]:
+        """A list of texts, or one."""
+        values = [value for value in _listed(self._values.get(field)) if value is not None]
+        if not all(isinstance(value, str) for value in values):
+            self.problem(f"{quoted(self._keys[field])} must be text or a list of texts.")
+            return []
+        return [text for text in map(_clean, values) if text]
+
+    def records(self, field: str) -> list["Record"]:
+        """A list of objects, or one."""
+        key = self._keys.get(field, field)
+        step = key if key.isprintable() else quoted(key)
+        return records_in(self._values.get(field), f"{self.place}, {step}" if self.place else step, self._findings)
+
+    def expect(self, fields: Collection[str]) -> None:
+        """Other keys are ignored, but not one that looks like a slip for a field that is absent."""
+        for field in self._values:
+            if field in fields:
+                continue
+            key = quoted(self._keys[field])
+            meant = _closest(field, tuple(fields))
+            if meant and meant not in self._keys:
+                self.problem(f"{key} is not a field here. Did you mean {meant!r}?")
+            elif field in ("conversations", "sessions", "turns", "questions"):
+                self.problem(
+                    f"{key} does not belong here. A conversation holds questions and sessions, which hold turns."
+                )
+            else:
+                self._findings.note("", f"{key} is not a field that is read, and was ignored.")
+
+
+def records_in(value: Any, path: str, findings: Findings) -> list[Record]:
+    found = []
+    for position, item in enumerate(_listed(value)):
+        place = f"{path}[{position}]" if isinstance(value, list) else path
+        if isinstance(item, Pairs):
+            found.append(Record(item, place, findings))
+        elif item is not None:
+            findings.problem(place, f"expected an object with named fields, found {_kind(item)}.")
+    return found
+
+
+def plain_name(text: str) -> str:
+    name = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    return whole[1] if (whole := _WHOLE_FLOAT.fullmatch(name)) else name
+
+
+@functools.lru_cache(maxsize=1024)
+def _closest(field: str, fields: tuple[str, ...]) -> str | None:
+    return next(iter(difflib.get_close_matches(field[:40], fields, n=1, cutoff=0.75)), None)
+
+
+def _clean(text: str) -> str:
+    if not text.isascii():
+        # JSON can spell half of a surrogate pair, which no provider could encode.
+        text = unicodedata.normalize("NFC", text.encode("utf-8", "replace").decode("utf-8")).strip("\u200b")
+    return text.replace("\r\n", "\n").strip()
+
+
+def _listed(value: Any) -> Iterable[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, str):
+        return f"the text {quoted(value)}"
+    return "a list" if isinstance(value, list) else "an object"
