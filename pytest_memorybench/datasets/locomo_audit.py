@@ -60,9 +60,10 @@ def _corrected(question: Question, entry: Field, turns: set[str]) -> Question:
         raise cited.error(f"the conversation of {question.id} has no turn {turn!r}", _DRIFT)
 
     citation_only = entry["error_type"].words() == "WRONG_CITATION"
-    return replace(
-        question,
-        answer=question.answer if citation_only else corrected_answer(entry["correct_answer"].words(), question.answer),
-        evidence=read_evidence(entry["correct_evidence"], turns, refuse),
-        tags=(*question.tags, CORRECTED_TAG),
-    )
+    answer = question.answer if citation_only else corrected_answer(entry["correct_answer"].words(), question.answer)
+    evidence = read_evidence(entry["correct_evidence"], turns, refuse)
+    fixed = replace(question, answer=answer, evidence=evidence, tags=(*question.tags, CORRECTED_TAG))
+    if answer is None:
+        # Such a comment says that the premise is false, or that the conversation does not settle the matter.
+        return replace(fixed, answerable=False, traps=(entry["golden_answer"].words(),))
+    return fixed

@@ -19,7 +19,10 @@ from pytest_memorybench.datasets.fields import Field
 MAX_RECORD_CHARS = 128_000_000
 MAX_FILE_CHARS = 16_000_000_000
 MAX_DEPTH = 32
+# Text packs to about a quarter. A small file may unpack further, up to `_ALWAYS_UNPACKED` characters.
+MAX_UNPACKING = 100
 
+_ALWAYS_UNPACKED = 16_000_000
 _CHUNK = 1 << 20
 _SPACE = re.compile(r"[ \t\r\n]*")
 _DAMAGED = "The file is damaged or is not JSON: correct it, or fetch it again."
@@ -75,6 +78,7 @@ class _Scanner:
         self._text, self._at = "", 0
         self._line, self._column, self._total = 1, 0, 0
         self._longest = 0
+        self._most_unpacked = max(_ALWAYS_UNPACKED, MAX_UNPACKING * path.stat().st_size)
         self._decoder = json.JSONDecoder()
 
     def values(self) -> Iterator[Any]:
@@ -135,6 +139,8 @@ class _Scanner:
         self._total += len(more)
         if self._total > MAX_FILE_CHARS:
             raise UsageError(f"{self._path} holds more than {MAX_FILE_CHARS:,} characters, the limit. Split it.")
+        if self._total > self._most_unpacked:
+            raise UsageError(f"{self._path} unpacks to over {MAX_UNPACKING} times its size, the limit. Check the file.")
         if more:
             self._line, self._column = self._position(self._at)
             self._text, self._at = self._text[self._at :] + more, 0

@@ -40,14 +40,14 @@ def find_loader(name: str) -> Loader:
 def open_dataset(request: DatasetRequest) -> Dataset:
     """Check the request and the data, downloading it if need be. Whatever is wrong is a `UsageError`."""
     loader = find_loader(request.name)
+    return loader.open_dataset(checked(request, loader.ABOUT))
+
+
+def checked(request: DatasetRequest, about: About) -> DatasetRequest:
+    """The request with its variant in the one spelling that labels use."""
     if request.variant is not None:
         variant = request.variant.lower()
-        request = replace(request, variant=None if variant == loader.ABOUT.default_variant else variant)
-    check_request(request, loader.ABOUT)
-    return loader.open_dataset(request)
-
-
-def check_request(request: DatasetRequest, about: About) -> None:
+        request = replace(request, variant=None if variant == about.default_variant else variant)
     if request.variant is not None and request.variant not in about.variants:
         raise unknown_name(
             f"{request.name} variant", request.variant, filter(None, [about.default_variant, *about.variants])
@@ -59,3 +59,4 @@ def check_request(request: DatasetRequest, about: About) -> None:
         raise UsageError(f"A sample needs at least one question, not {request.sample}.")
     if request.data is not None and not request.data.exists():
         raise UsageError(f"The data for {request.name}, {request.data}, does not exist. Check the path.")
+    return request

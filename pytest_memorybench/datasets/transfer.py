@@ -33,12 +33,10 @@ class NotFound(TransferError):
 
 def transfer(pin: Pin, partial: Path) -> None:
     """Complete the file `partial`. What has arrived stays there if this fails."""
-    for attempt in range(1, _ATTEMPTS + 1):
-        try:
+    for _ in range(_ATTEMPTS - 1):
+        with contextlib.suppress(_Broken):
             return _continue(pin, partial)
-        except _Broken:
-            if attempt == _ATTEMPTS:
-                raise
+    return _continue(pin, partial)
 
 
 def piece(url: str, byte_range: str) -> Iterator[bytes]:

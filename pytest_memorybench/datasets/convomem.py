@@ -1,0 +1,155 @@
+"""ConvoMem: questions of six kinds, each in haystacks of 1 to 300 conversations."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pytest_memorybench.core.errors import UsageError, unknown_name
+from pytest_memorybench.core.question import History
+from pytest_memorybench.datasets.about import About, Pin
+from pytest_memorybench.datasets.assemble import from_outlines
+from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.convomem_cases import KINDS, context_size, read_case
+from pytest_memorybench.datasets.convomem_files import NotProbed, needed_files
+from pytest_memorybench.datasets.download import cached, ensure
+from pytest_memorybench.datasets.reading import read_records
+from pytest_memorybench.datasets.shelf import shelve
+
+LOADER_VERSION = 1
+CONTEXT_SIZES = (1, 2, 3, 4, 5, 6, 10, 20, 30, 50, 70, 100, 150, 200, 300)
+_DEFAULT_SIZES = (10,)
+_EVIDENCE_FOLDER = re.compile(r"(\d{1,3})_evidence")
+_CATEGORY_OF = {kind.folder: category for category, kind in KINDS.items()}
+
+
+def _default_is_cached() -> bool:
+    try:
+        return all(map(cached, _pins(_Choice(_DEFAULT_SIZES, (), ()), probe=False)))
+    except NotProbed:
+        return False
+
+
+ABOUT = About(
+    summary="six kinds of question, in haystacks of a chosen size",
+    licence="CC BY-NC 4.0",
+    options={
+        "context_sizes": "conversations in a haystack, such as 10,50 (10)",
+        "categories": f"some of {', '.join(KINDS)} (all)",
+        "evidence": "evidence messages for a question, such as 1,2 (each category's fewest)",
+    },
+    is_cached=_default_is_cached,
+)
+
+
+class _Choice(NamedTuple):
+    """The options, sorted. What is empty was not chosen."""
+
+    context_sizes: tuple[int, ...]
+    categories: tuple[str, ...]
+    evidence: tuple[int, ...]
+
+
+class _Source(NamedTuple):
+    path: Path
+    name: str
+    category: str
+
+
+def open_dataset(request: DatasetRequest) -> Dataset:
+    choice = _choice(request.options)
+    options = {name: list(values) for name, values in choice._asdict().items() if values}
+    if request.data is None:
+        choice = choice._replace(context_sizes=choice.context_sizes or _DEFAULT_SIZES)
+        if choice.context_sizes == _DEFAULT_SIZES:
+            options.pop("context_sizes", None)
+    files = _own_files(request.data) if request.data else [ensure(pin) for pin in _pins(choice)]
+    sources = [source for path in files if (source := _source(path, request.data, choice))]
+    reading = ["convomem", LOADER_VERSION, choice, [source[1:] for source in sources]]
+    where = str(request.data or "convomem")
+    shelf = shelve([s.path for s in sources], reading, lambda: _read(sources, choice.context_sizes, request), where)
+    if not shelf.outlines:
+        raise UsageError(f"{where} has no case that fits the options {options}. Choose others.")
+    strata = {e.id: f"{e.category}/{item.id.rpartition('-')[2]}" for item in shelf.outlines for e in item.entries}
+    return from_outlines(
+        request,
+        ABOUT,
+        shelf.outlines,
+        shelf.load,
+        loader_version=LOADER_VERSION,
+        options=options,
+        notes={"files": [source.name for source in sources]},
+        strata=strata,
+    )
+
+
+def _choice(options: Mapping[str, Any]) -> _Choice:
+    categories = {_CATEGORY_OF.get(name, name) for name in _listed(options.get("categories"))}
+    for category in sorted(categories - set(KINDS)):
+        raise unknown_name("convomem category", category, KINDS)
+    return _Choice(_numbers(options, "context_sizes"), tuple(sorted(categories)), _numbers(options, "evidence"))
+
+
+def _listed(value: Any) -> list[str]:
+    items = value if isinstance(value, (list, tuple)) else [] if value is None else str(value).split(",")
+    return [str(item).strip() for item in items]
+
+
+def _numbers(options: Mapping[str, Any], name: str) -> tuple[int, ...]:
+    items = _listed(options.get(name))
+    if not all(re.fullmatch(r"[1-9][0-9]{0,8}", item) for item in items):
+        raise UsageError(f"The convomem option {name} takes whole numbers, such as 2,10, not {options[name]!r}.")
+    return tuple(sorted(set(map(int, items))))
+
+
+def _pins(choice: _Choice, probe: bool = True) -> list[Pin]:
+    for size in sorted(set(choice.context_sizes) - set(CONTEXT_SIZES)):
+        raise UsageError(f"ConvoMem has no context size {size}. Choose from {', '.join(map(str, CONTEXT_SIZES))}.")
+    folders = [
+        f"{kind.folder}/{count}_evidence"
+        for category, kind in KINDS.items()
+        for count in choice.evidence or kind.evidence[:1]
+        if count in kind.evidence and category in (choice.categories or KINDS)
+    ]
+    return needed_files(folders, choice.context_sizes, probe=probe)
+
+
+def _own_files(data: Path) -> list[Path]:
+    if not data.is_dir():
+        return [data]
+    found = [path for pattern in ("*.json", "*.json.gz") for path in data.rglob(pattern) if path.name[0] != "."]
+    if not found:
+        raise UsageError(f"{data} holds no JSON file. Name a folder of ConvoMem's cases.")
+    return sorted(found, key=lambda path: path.parts)
+
+
+def _source(path: Path, root: Path | None, choice: _Choice) -> _Source | None:
+    """The kind of question is in the path alone. None for a file that the options leave out."""
+    folders = path.absolute().parts[:-1]
+    stem = path.name.removesuffix(".gz").removesuffix(".json")
+    category = next((_CATEGORY_OF[folder] for folder in reversed(folders) if folder in _CATEGORY_OF), None)
+    count = _EVIDENCE_FOLDER.fullmatch(folders[-1])
+    if category and choice.categories and category not in choice.categories:
+        return None
+    if count and choice.evidence and int(count[1]) not in choice.evidence:
+        return None
+    if category and count:
+        return _Source(path, f"{category}-{count[1]}-{stem}", category)
+    inner = path.relative_to(root).parts[:-1] if root and root.is_dir() else ()
+    stated = choice.categories[0] if len(choice.categories) == 1 else "unspecified"
+    return _Source(path, "-".join([*inner, stem]), category or stated)
+
+
+def _read(sources: Sequence[_Source], sizes: Collection[int], request: DatasetRequest) -> Iterator[History]:
+    for source in sources:
+        previous = 0
+        for position, case in enumerate(read_records(source.path)):
+            size = context_size(case)
+            if size < previous and request.data is None:
+                raise case.error(
+                    "the context sizes do not rise, so some of the files needed may have been missed",
+                    "Get all the files of its folder, and name that with --mb-data.",
+                )
+            previous = size
+            if not sizes or size in sizes:
+                yield read_case(case, f"{source.name}-{position}-size{size}", source.category)
