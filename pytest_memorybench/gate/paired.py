@@ -34,16 +34,15 @@ class Rule:
 
 def rounded(metrics: Mapping[str, float], names: Iterable[str]) -> dict[str, float]:
     """Values as a baseline stores them. Both sides of a comparison pass through here, so rounding moves nothing."""
-    values = ((name, metrics.get(name, math.nan)) for name in names)
     return {
-        name: round(float(value), DIGITS) if value % 1 else float(value)
-        for name, value in values
-        if math.isfinite(value)
+        name: value + 0.0 if value % 1 == 0 else round(float(value), DIGITS)
+        for name in names
+        if math.isfinite(value := metrics.get(name, math.nan))
     }
 
 
 def pair_up(
-    before: Sequence[Scored], after: Sequence[Scored], metrics: Sequence[str], *, tags: bool = False
+    before: Sequence[Scored], after: Sequence[Scored], metrics: Sequence[str]
 ) -> dict[str, dict[str, list[Pair]]]:
     """By slice, then metric, the questions that have a value on both sides, in the order of their ids."""
     old = {question.id: rounded(question.metrics, metrics) for question in before}
@@ -53,7 +52,7 @@ def pair_up(
         for q in shared
     }
     paired = {}
-    for name, members in slices(shared, tags=tags).items():
+    for name, members in slices(shared, tags=False).items():
         rows = [by_id[question.id] for question in members]
         columns = {metric: [row[metric] for row in rows if metric in row] for metric in metrics}
         paired[name] = {metric: pairs for metric, pairs in columns.items() if pairs}

@@ -21,9 +21,10 @@ def listed(names: Iterable[str], separator: str = ", ") -> str:
 
 def move(finding: Finding) -> str:
     digits = 3 if abs(finding.delta) >= 0.0005 else 6
+    way = "fell" if finding.delta < 0 else "rose"
     return (
-        f"{finding.slice} {finding.metric} {'fell' if finding.delta < 0 else 'rose'} from {finding.baseline:.{digits}f} "
-        f"to {finding.value:.{digits}f} ({finding.delta:+.{digits}f}, n={finding.n:,})"
+        f"{finding.slice} {finding.metric} {way} from {finding.baseline:.{digits}f} to {finding.value:.{digits}f} "
+        f"({finding.delta:+.{digits}f}, n={finding.n:,})"
     )
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _COUNT_ENDINGS = ("_chars", "_words", "_tokens", "_calls", "_count", "_seconds", "_ms")
+_FAULTS = frozenset({"trap_given", "stale_hit", "support_none", "empty", "history_share"})
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def aggregate(questions: Sequence[Scored]) -> dict[str, dict[str, Score]]:
         for metric, column in zip(metrics, table[rows].T, strict=True):
             measured = np.isfinite(column)
             if measured.any():
-                scores[name][metric] = _score(metric, column[measured], histories[rows][measured])
+                scores[name][metric] = score_of(metric, column[measured], histories[rows][measured])
     return scores
 
 
@@ -73,10 +74,10 @@ def is_count(metric: str) -> bool:
 
 
 def lower_is_better(metric: str) -> bool:
-    return is_count(metric) or metric.startswith(("trap", "stale", "support_none", "empty"))
+    return is_count(metric) or metric.partition("@")[0] in _FAULTS
 
 
-def _score(metric: str, values: "NDArray[np.float64]", histories: "NDArray[np.intp]") -> Score:
+def score_of(metric: str, values: "NDArray[np.float64]", histories: "NDArray[np.intp]") -> Score:
     mean = grouped_mean(values, histories)
     never_negative = values.min() >= 0
     if never_negative and values.max() <= 1 and not is_count(metric):

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 # Up to this many changed clusters, every pattern of signs is tried.
 EXACT_UP_TO = 14
-_BATCHES, _BATCH = 10, 1000
+_BATCHES, _BATCH = 5, 1000
 _TIE = 1e-9
 
 
@@ -24,11 +24,12 @@ def sign_flip_p_values(changes: Sequence[Mapping[str, float]]) -> list[float]:
         return [1.0] * len(changes)
     import numpy as np
 
-    table = np.array([[score.get(cluster, 0.0) for score in changes] for cluster in clusters])
+    table = np.array([[score.get(cluster, 0.0) for score in changes] for cluster in clusters], dtype=np.float64)
     lengths = np.sqrt(np.square(table).sum(axis=0))
     table /= np.where(lengths > 0, lengths, 1.0)
     # A pattern and its opposite are equally likely, so one distribution serves falls and gains.
-    largest = np.concatenate([(signs @ table).max(axis=1) for signs in _patterns(len(clusters))])
+    flipped = (signs @ table for signs in _patterns(len(clusters)))
+    largest = np.concatenate([side for sums in flipped for side in (sums.max(axis=1), -sums.min(axis=1))])
     # Drawn patterns are joined by the observed one, which keeps the test valid however few are drawn.
     own = 0 if len(clusters) <= EXACT_UP_TO else 1
     return [
@@ -38,10 +39,11 @@ def sign_flip_p_values(changes: Sequence[Mapping[str, float]]) -> list[float]:
 
 
 def _patterns(clusters: int) -> Iterator["NDArray[np.float64]"]:
+    """Batches of rows of signs. Each row also stands for its opposite."""
     import numpy as np
 
     if clusters <= EXACT_UP_TO:
-        yield ((np.arange(2**clusters)[:, None] >> np.arange(clusters)) & 1) * 2.0 - 1.0
+        yield ((np.arange(2 ** (clusters - 1))[:, None] >> np.arange(clusters)) & 1) * 2.0 - 1.0
         return
     for batch in range(_BATCHES):
         # A hash gives the same bits on every system and under every version of numpy.

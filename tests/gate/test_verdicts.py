@@ -1,0 +1,238 @@
+import random
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from pytest_memorybench.core.errors import UsageError
+from pytest_memorybench.gate.decide import decide
+from tests.gate.results import JUDGED, RECALL, TEST, finding, losing, result, said, selection, update
+
+ALL = losing([])
+
+
+@pytest.fixture
+def gate(settings):
+    def run(before, after, **chosen):
+        assert update(before, settings).verdict == "updated"
+        return decide(after, replace(settings, **chosen))
+
+    return run
+
+
+def outcome(verdict):
+    return verdict.verdict, verdict.failed
+
+
+def test_a_regression_names_the_slice_the_lost_questions_and_the_fix(gate):
+    verdict = gate(result(ALL), result(losing(range(0, 24, 2))))
+    assert outcome(verdict) == ("regression", True)
+    temporal = finding(verdict, "temporal")
+    assert (temporal.baseline, temporal.value, temporal.n, temporal.p_value) == (1, 0.76, 50, 2 / 2**12)
+    assert temporal.lost == tuple(f"q{i:03}" for i in range(0, 24, 2))
+    assert finding(verdict, "single-hop").verdict == "pass"
+    assert "temporal recall@10 fell from 1.000 to 0.760" in said(verdict)
+    assert "q018 and 2 more" in said(verdict)
+    assert verdict.messages[-1].endswith("pytest suites/tiny --update-snapshots")
+
+
+@pytest.mark.parametrize(("lost", "expected"), [(0, "pass"), (5, "inconclusive"), (6, "regression")])
+def test_overall_scores_get_half_the_budget(gate, lost, expected):
+    assert gate(result(ALL), result(losing(range(lost)))).verdict == expected
+
+
+def test_questions_lost_with_their_session_are_one_event(gate):
+    before, after = result(ALL, per_cluster=10), result(losing(range(20)), per_cluster=10)
+    assert outcome(gate(before, after)) == ("inconclusive", False)
+    assert outcome(gate(before, after, fail_on=frozenset({"inconclusive"}))) == ("inconclusive", True)
+
+
+def test_a_gain_in_one_category_cannot_hide_a_loss_in_another(gate):
+    verdict = gate(result(losing(range(1, 20, 2))), result(losing(range(0, 20, 2))))
+    assert finding(verdict).delta == 0
+    assert (verdict.verdict, finding(verdict, "single-hop").verdict) == ("regression", "improved")
+
+
+def test_categories_share_their_half_of_the_budget(gate):
+    # Alone, six losses would count; with another category moving as much, such a run comes twice as often.
+    verdict = gate(result(losing(range(1, 12, 2))), result(losing(range(0, 12, 2))))
+    assert finding(verdict, "temporal").p_value == pytest.approx(2 * (1 - (63 / 64) ** 2))
+    assert outcome(verdict) == ("pass", False)
+
+
+def test_a_real_gain_advises_an_update(gate):
+    verdict = gate(result(losing(range(10))), result(ALL))
+    assert outcome(verdict) == ("improved", False)
+    assert "--update-snapshots" in said(verdict)
+
+
+@pytest.mark.parametrize("per_cluster", [4, 15, 45])
+def test_returning_nothing_fails_however_few_the_clusters(gate, per_cluster):
+    before = result([i % 3 > 0 for i in range(45)], per_cluster=per_cluster)
+    assert outcome(gate(before, result([0] * 45, per_cluster=per_cluster))) == ("regression", True)
+
+
+def test_too_few_clusters_are_pointed_out(gate):
+    assert "form 2 clusters" in said(gate(result(ALL, per_cluster=50), result(losing(range(60)), per_cluster=50)))
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        (losing(range(2)), "inconclusive"),
+        (losing(range(3)), "regression"),
+        (losing(range(5), to=0.5), "inconclusive"),
+        (losing(range(9), to=2 / 3), "regression"),
+    ],
+)
+def test_a_deterministic_fall_counts_from_three_questions_worth(gate, after, expected):
+    fields = {"per_cluster": 20, "deterministic": True}
+    assert gate(result(ALL, **fields), result(after, **fields)).verdict == expected
+
+
+@pytest.mark.parametrize(("old", "new"), [(True, False), (False, True)])
+def test_chance_on_either_side_is_chance(gate, old, new):
+    assert gate(result(ALL, deterministic=old), result(losing(range(3)), deterministic=new)).verdict == "inconclusive"
+
+
+def test_answers_are_never_deterministic(gate):
+    before, after = (result(ALL, right=right, deterministic=True) for right in (ALL, losing(range(4))))
+    assert gate(before, after).verdict == "inconclusive"
+
+
+def test_a_rise_in_stale_memories_is_the_regression(gate):
+    clean, stale = (result(ALL, also={"stale_hit@10": [value] * 100}) for value in (0, 1))
+    assert (gate(clean, stale).verdict, gate(stale, clean).verdict) == ("regression", "improved")
+
+
+@pytest.mark.parametrize(
+    ("stored", "chosen", "expected"),
+    [
+        ({"default": 0.2}, {}, "pass"),
+        ({"default": 0.2}, {"accuracy": 0}, "pass"),
+        ({RECALL: 0.2}, {"default": 0.01}, "regression"),
+        ({}, {"default": 0, RECALL: 0.1}, "pass"),
+        ({}, {RECALL: 0.099}, "regression"),
+    ],
+)
+def test_thresholds_come_from_the_user_then_the_baseline(settings, stored, chosen, expected):
+    update(result(ALL), settings, thresholds=stored)
+    assert decide(result(losing(range(5, 15))), replace(settings, thresholds=chosen)).verdict == expected
+
+
+@pytest.mark.parametrize("wrong", [{"thresholds": {"default": float("nan")}}, {"fail_on": frozenset({"partal"})}])
+def test_wrong_settings_are_refused(settings, wrong):
+    with pytest.raises(UsageError, match=r"0 or more|Did you mean 'partial'"):
+        replace(settings, **wrong)
+
+
+def test_only_the_baselines_noise_raises_the_threshold(gate):
+    noise = {"overall": {RECALL: 0.09}}
+    assert gate(result(ALL, noise=noise), result(losing(range(8)))).verdict == "pass"
+    assert gate(result(ALL, noise=noise), result(losing(range(10)))).verdict == "regression"
+    assert gate(result(ALL), result(losing(range(8)), noise=noise)).verdict == "regression"
+
+
+def test_edited_data_is_incomparable(gate):
+    verdict = gate(result(ALL), result(ALL, retrieval={"data": "xyz", "k": 30}))
+    assert outcome(verdict) == ("incomparable", True)
+    assert "differ in data ('abc' against 'xyz'), so" in said(verdict)
+
+
+def test_another_judge_is_incomparable(gate):
+    verdict = gate(result(ALL, right=ALL), result(ALL, right=ALL, answers=JUDGED | {"judge": "openai:x"}))
+    assert outcome(verdict) == ("incomparable", True)
+    assert {f.metric for f in verdict.findings} == {RECALL}
+
+
+@pytest.mark.parametrize("values", [[None] * 100, [None, *ALL[1:]], [float("nan"), *ALL[1:]]])
+def test_a_metric_that_vanishes_is_incomparable(gate, values):
+    verdict = gate(result(ALL, also={TEST: ALL}), result(values, also={TEST: ALL}))
+    assert outcome(verdict) == ("incomparable", True)
+    assert "recall@10, which is no longer available" in said(verdict)
+
+
+def test_a_metric_is_gated_until_an_update_drops_it(gate):
+    after = result(ALL, also={"mrr": losing(range(20))}, gated=(RECALL,))
+    assert gate(result(ALL, also={"mrr": ALL}), after).verdict == "regression"
+
+
+def test_a_test_that_did_not_run_makes_a_selection(gate):
+    before = result(ALL, also={TEST: ALL})
+    assert outcome(gate(before, result(ALL))) == ("pass", False)
+    verdict = gate(before, result(ALL), fail_on=frozenset({"partial"}))
+    assert verdict.failed
+    assert "test_retrieval did not run" in said(verdict)
+
+
+def test_a_new_metric_is_noted(gate):
+    verdict = gate(result(ALL), result(ALL, also={TEST: ALL}), fail_on=frozenset({"partial", "no-baseline"}))
+    assert outcome(verdict) == ("pass", False)
+    assert f"{TEST} is new" in said(verdict)
+
+
+def test_a_run_without_answers_is_gated_on_retrieval(gate):
+    verdict = gate(result(ALL, right=ALL), result(ALL), fail_on=frozenset({"partial"}))
+    assert outcome(verdict) == ("pass", False)
+    assert "retrieval alone" in said(verdict)
+
+
+def test_answers_that_the_baseline_lacks_do_not_excuse_retrieval(gate):
+    assert outcome(gate(result(ALL), result(ALL, right=ALL))) == ("no-baseline", False)
+    assert gate(result(ALL), result(losing(range(10)), right=ALL)).verdict == "regression"
+
+
+def test_a_selection_meets_the_same_questions_of_the_baseline(gate):
+    whole = result(losing(range(10)))
+    verdict = gate(whole, selection(whole, 0, 20))
+    assert (verdict.verdict, finding(verdict).baseline, finding(verdict).n) == ("pass", 0.5, 20)
+    assert gate(whole, selection(whole, 0, 20), fail_on=frozenset({"partial"})).failed
+
+
+def test_unknown_questions_leave_the_rest_gated(gate):
+    half = selection(result(ALL), 0, 50)
+    assert outcome(gate(half, result(ALL))) == ("no-baseline", False)
+    assert gate(half, result(losing(range(10)))).verdict == "regression"
+    assert gate(half, result(losing(range(2))), fail_on=frozenset({"inconclusive"})).failed
+
+
+def test_no_baseline_prints_the_command_and_writes_nothing(settings):
+    verdict = decide(result(ALL), settings)
+    assert outcome(verdict) == ("no-baseline", False)
+    assert settings.update_command in said(verdict)
+    assert decide(result(ALL), replace(settings, fail_on=frozenset({"no-baseline"}))).failed
+    assert not settings.snapshot_dir.exists()
+
+
+def test_a_skipped_provider_fails_only_if_it_has_a_baseline(settings, gate):
+    skipped = result([], status="skipped", reason="no key is set")
+    assert outcome(decide(skipped, settings)) == ("skipped", False)
+    verdict = gate(result(ALL), skipped)
+    assert outcome(verdict) == ("incomplete", True)
+    assert "no key is set" in said(verdict)
+
+
+def test_sessions_lost_by_chance_seldom_raise_an_alarm(gate):
+    rng = random.Random(0)
+
+    def run():
+        kept = [rng.random() > 0.2 for _ in range(40)]
+        return result([kept[i // 3] for i in range(120)], per_cluster=3)
+
+    assert sum(gate(run(), run()).failed for _ in range(100)) <= 8
+
+
+def test_an_unchanged_run_needs_no_numpy(settings):
+    program = (
+        "import pathlib, sys\n"
+        "from pytest_memorybench.gate import baseline, decide, settings\n"
+        "folder = pathlib.Path(sys.argv[1])\n"
+        "run = baseline.read_baseline(folder / 'tiny' / 'store.json').as_result()\n"
+        "print(decide.decide(run, settings.GateSettings(folder)).verdict, 'numpy' in sys.modules)"
+    )
+    update(result(ALL), settings)
+    assert subprocess.check_output([sys.executable, "-c", program, settings.snapshot_dir]).split() == [
+        b"pass",
+        b"False",
+    ]
