@@ -121,6 +121,10 @@ class FakeOpenAI:
         self._faults = deque()
         self._lock = threading.Lock()
 
+    def reset(self):
+        """Become a new server at the same address, which saves a test the cost of a new client."""
+        self.__init__()
+
     def __enter__(self):
         self._server = _Server(self)
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"

@@ -20,7 +20,7 @@ from pytest_memorybench.models.spec import Spec, parse_chat, require_key
 Check = Callable[[str], object] | None
 
 _TRIES = 3
-# A retry gets no more than this, which every current hosted model can write.
+# A retry gets no more than this: many hosted models refuse a higher limit.
 _MOST_ROOM = 8192
 _BACKENDS: dict[str, type[Backend]] = {"local": LocalChat, "claude": claude.ClaudeChat}
 _THINKING_ENDS = re.compile(r"</think(?:ing)?>")

@@ -20,6 +20,7 @@ from pytest_memorybench.models.calls import Failed, Fatal, Passing, RateLimited,
 
 TIMEOUT = 600.0
 _LARGEST_OUTPUT = 4 << 20
+_LONGEST_ARGUMENT = 20_000
 # Without one, the program would use its own, which is about writing code.
 _DEFAULT_SYSTEM = "Follow the user's instructions."
 _ISOLATION = ("--tools", "", "--strict-mcp-config", "--setting-sources", "", "--no-session-persistence")
@@ -60,11 +61,10 @@ class ClaudeChat(Backend):
             tempfile.TemporaryFile() as output,
             tempfile.TemporaryFile() as errors,
         ):
-            # In a file: a command line is short, and on Windows a shell may read it.
-            Path(folder, "system.txt").write_bytes((prompt.system or _DEFAULT_SYSTEM).encode())
+            system = _system_flag(prompt.system or _DEFAULT_SYSTEM, folder)
             try:
                 finished = subprocess.run(
-                    [*command, *_ISOLATION, "--system-prompt-file", "system.txt"],
+                    [*command, *_ISOLATION, *system],
                     input=prompt.user.encode(),
                     stdout=output,
                     stderr=errors,
@@ -78,6 +78,14 @@ class ClaudeChat(Backend):
             except OSError as error:
                 raise Fatal(f"`claude` cannot be started: {error}") from None
             return finished.returncode, _text_of(output), _text_of(errors)
+
+
+def _system_flag(system: str, folder: str) -> tuple[str, str]:
+    # On Windows the program may be a batch file, whose shell would read the text as commands.
+    if os.name != "nt" and len(system) <= _LONGEST_ARGUMENT and "\0" not in system and system.isascii():
+        return "--system-prompt", system
+    Path(folder, "system.txt").write_bytes(system.encode())
+    return "--system-prompt-file", "system.txt"
 
 
 def _text_of(file: IO[bytes]) -> str:

@@ -87,7 +87,7 @@ class OnnxEncoder:
         from huggingface_hub import hf_hub_download
         from tokenizers import Tokenizer
 
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # on Windows, the variable is not enough
         tokenizer = Tokenizer.from_file(hf_hub_download(_MINILM_ONNX, "tokenizer.json", local_files_only=offline))
         tokenizer.no_padding()
         tokenizer.enable_truncation(_MINILM_TOKENS)

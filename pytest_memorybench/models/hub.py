@@ -38,11 +38,16 @@ def share_cores_with_torch() -> None:
         torch.set_num_threads(threads())
 
 
+def refuse_telemetry() -> None:
+    """To be called before any import that may bring in ONNX Runtime, which reports as soon as it is imported."""
+    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
+
+
 def load(name: str, key: object, loader: Callable[[bool], T]) -> T:
     """What `loader(local_files_only)` gives, once for each key. A model that is on disk needs no network."""
     with _lock:
         if key not in _loaded:
-            os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+            refuse_telemetry()
             os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
             with _quiet():
                 _loaded[key] = _from_disk_or_hub(name, loader)

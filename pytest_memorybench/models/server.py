@@ -143,9 +143,11 @@ def _decoded(content: bytes, endpoint: Endpoint) -> dict[str, Any]:
 
 def _refusal(status: int, body: str, wait: float | None, endpoint: Endpoint) -> Failed:
     said = f"HTTP {status} {quoted(_message(body))}"
-    if status == 402 or _NO_CREDIT.search(body):
+    # Further on, a refusal may repeat the prompt, which can speak of anything.
+    start = body[:600]
+    if status == 402 or _NO_CREDIT.search(start):
         return Fatal(f"the quota is spent ({said}). Add credit, then resume the run.")
-    if status == 401 or _BAD_KEY.search(body) or (status == 403 and not _MODERATED.search(body)):
+    if status == 401 or _BAD_KEY.search(start) or (status == 403 and not _MODERATED.search(start)):
         return Fatal(f"{endpoint.url} refused the key ({said}). Check {endpoint.key_variable}.")
     if status in (404, 405) or status < 400:
         return Fatal(f"{endpoint.url} does not serve this model ({said}). Check the name and the base URL.")

@@ -56,7 +56,8 @@ def _extract(chat: OpenAIChat, body: dict[str, Any]) -> str:
             return draft.text
     fault = "was cut off" if draft.cut_off else 'is not of the form {"memory": [{"text": ...}]}'
     raise ProviderError(
-        f"mem0 got no usable reply from {chat.spec.name} in {_TRIES} tries. The last {fault}: {calls.quoted(draft.text)}"
+        f"mem0 got no usable reply from {chat.spec.name} in {_TRIES} tries. "
+        f"The last {fault}: {calls.quoted(draft.text)}"
     )
 
 

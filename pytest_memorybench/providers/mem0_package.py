@@ -16,6 +16,7 @@ from typing import Any
 
 from pytest_memorybench.core.errors import MemorybenchError, ProviderError
 from pytest_memorybench.models.calls import quoted
+from pytest_memorybench.models.hub import refuse_telemetry
 from pytest_memorybench.models.runtime import Estimated
 
 # Other code in this process may use mem0 too, so what is changed here acts only during a call of ours.
@@ -77,6 +78,7 @@ def _import() -> Any:
     folder = tempfile.mkdtemp(prefix="memorybench-mem0-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     os.environ["MEM0_TELEMETRY"] = "False"
+    refuse_telemetry()
     own_folder = os.environ.get("MEM0_DIR")
     os.environ["MEM0_DIR"] = folder
     try:
