@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 HIDDEN = "***"
@@ -66,3 +66,14 @@ def redact_data(data: Any, secret: bool = False) -> Any:
         if is_secret_name(name):
             register_secret(value)
     return redact(text)
+
+
+def redact_command(arguments: Iterable[str]) -> list[str]:
+    """A command line without its secrets, also those too short for `redact` that an option's name gives away."""
+
+    def hidden(argument: str) -> str:
+        parts = argument.split("=")
+        secret = next((n for n, part in enumerate(parts[:-1][:2]) if is_secret_name(part) and "://" not in part), None)
+        return redact(argument if secret is None else "=".join([*parts[: secret + 1], HIDDEN]))
+
+    return [hidden(argument) for argument in arguments]

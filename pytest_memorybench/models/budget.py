@@ -7,7 +7,7 @@ import itertools
 import queue
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -44,6 +44,14 @@ class Spend:
             known(self.output_tokens, other.output_tokens),
             None if self.cost is None or other.cost is None else self.cost + other.cost,
         )
+
+
+def added_up(spends: Iterable[Spend]) -> list[Spend]:
+    """One entry for each account."""
+    totals: dict[tuple[str, str, str, str], Spend] = {}
+    for spend in spends:
+        totals[spend.account] = totals[spend.account] + spend if spend.account in totals else spend
+    return [totals[account] for account in sorted(totals)]
 
 
 class Ledger(Protocol):

@@ -16,7 +16,7 @@ from pytest_memorybench.scoring.tracing import Tracer
 SCORER_VERSION = 1
 
 _BUDGET_CHARS = 4000  # 1,000 tokens of four characters
-_NEED_TRACING = ("recall", "precision", "mrr", "ndcg", "session_", "support_", "stale_hit", "history_share")
+_NEED_TRACING = ("recall", "precision", "mrr", "ndcg", "session_", "support_", "stale_hit")
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
@@ -37,6 +37,10 @@ class Hit(msgspec.Struct, omit_defaults=True, gc=False):
 
 def needs_tracing(metric: str) -> bool:
     return metric.startswith(_NEED_TRACING)
+
+
+def is_of_retrieval(metric: str) -> bool:
+    return needs_tracing(metric) or metric.startswith(("content_hit@", "context_chars", "empty"))
 
 
 def evidence_sessions(question: Question, tracer: Tracer) -> tuple[str, ...]:
