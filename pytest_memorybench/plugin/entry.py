@@ -1,1 +1,166 @@
-"""Loaded by every pytest run."""
+"""What every pytest run loads: flags, a marker and fixtures. The rest is imported once a benchmark is collected."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_memorybench.runs import flags
+
+if TYPE_CHECKING:
+    from pytest_memorybench.core.question import Question
+    from pytest_memorybench.plugin.collection import Case
+    from pytest_memorybench.plugin.controller import Controller
+    from pytest_memorybench.plugin.outcomes import Answer, Retrieval
+    from pytest_memorybench.plugin.worker import Worker
+
+MARKER = "memorybench"
+CHANNEL = "memorybench_channel"
+CONTROLLER: pytest.StashKey[Controller] = pytest.StashKey()
+WORKER: pytest.StashKey[Worker] = pytest.StashKey()
+_CHANNEL: pytest.StashKey[Any] = pytest.StashKey()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("memorybench", "memory benchmarks")
+    for name in flags.FLAGS:
+        keywords = flags.argument(name)
+        if name in flags.SHORT:
+            keywords["help"] += f"; also --{name}"
+        group.addoption(f"--mb-{name}", **keywords)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Generator[None]:
+    """Add a short flag only if it was typed, and no conftest or plugin has taken it."""
+    yield
+    typed = {str(argument).partition("=")[0] for argument in args}
+    for name in flags.SHORT:
+        # pytest has no public list of its options.
+        groups = (*parser._groups, parser._anonymous)
+        if f"--{name}" in typed and not any(f"--{name}" in o.names() for group in groups for o in group.options):
+            parser.getgroup("memorybench").addoption(f"--{name}", **flags.argument(name))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        f"{MARKER}(dataset, variant=None, data=None, strict=False, **options): run once per question and provider",
+    )
+    if hasattr(config, "workerinput"):
+        config.stash[_CHANNEL] = config.workerinput.pop(CHANNEL, None)
+    elif flags.given(config.option):
+        _controller(config).check_flags()
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    marker = metafunc.definition.get_closest_marker(MARKER)
+    if marker is not None and "_memorybench_case" in metafunc.fixturenames:
+        _worker(metafunc.config).collector.parametrize(metafunc, marker)
+    elif "_memorybench_spec" in metafunc.fixturenames:
+        _worker(metafunc.config).collector.parametrize_providers(metafunc)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    """Give each xdist worker a channel of ours. It stays silent unless the worker collects a benchmark."""
+    channel = node.workerinput[CHANNEL] = node.gateway.newchannel()
+    channel.setcallback(lambda packet: _controller(node.config).receive(node.gateway.id, channel, packet))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_node_collection_finished(node: Any) -> None:
+    if CONTROLLER in node.config.stash:
+        node.config.stash[CONTROLLER].worker_collected()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, object]:
+    """Verdicts are given here: by `pytest_sessionfinish`, the exit code and JUnit's file would miss them."""
+    stash = session.config.stash
+    stopped: BaseException | None = None
+    try:
+        if WORKER in stash:
+            stash[WORKER].begin(session)
+        result = yield
+    except BaseException as error:
+        stopped = error
+    try:
+        if WORKER in stash:
+            stash[WORKER].end(session, stopped)
+    finally:
+        if CONTROLLER in stash:
+            stopped = stash[CONTROLLER].end(session, stopped)
+    if stopped is not None:
+        raise stopped
+    return result
+
+
+@pytest.fixture
+def _memorybench_case() -> Case:
+    pytest.fail(f'This fixture needs a dataset: add pytestmark = pytest.mark.{MARKER}("locomo").', pytrace=False)
+
+
+@pytest.fixture
+def _memorybench_spec() -> None:
+    """Replaced by a parameter for each provider."""
+
+
+@pytest.fixture
+def question(_memorybench_case: Case) -> Question:
+    """The question under test, with its gold answer, category and evidence."""
+    return _memorybench_case.worker.question(_memorybench_case)
+
+
+@pytest.fixture
+def provider(_memorybench_case: Case) -> Any:
+    """The provider's instance that holds the question's history."""
+    return _memorybench_case.worker.provider(_memorybench_case)
+
+
+@pytest.fixture
+def retrieval(_memorybench_case: Case) -> Retrieval:
+    """What the provider found for the question, and its scores."""
+    return _memorybench_case.worker.retrieval(_memorybench_case)
+
+
+@pytest.fixture
+def answer(_memorybench_case: Case) -> Answer:
+    """The answer to the question, and the judge's verdict. Needs --mb-answerer."""
+    return _memorybench_case.worker.answer(_memorybench_case)
+
+
+@pytest.fixture(scope="session")
+def provider_factory(pytestconfig: pytest.Config) -> Callable[[str], Any]:
+    """Makes a provider from a namespace. Override it to build one from the project's own fixtures."""
+    return _worker(pytestconfig).create_provider
+
+
+@pytest.fixture
+def provider_spec(_memorybench_spec: Any) -> Any:
+    """A provider of this run, without a dataset. For the conformance suite."""
+    return _memorybench_spec
+
+
+def _controller(config: pytest.Config) -> Controller:
+    if CONTROLLER not in config.stash:
+        from pytest_memorybench.plugin.controller import controller_of
+
+        controller_of(config)
+    return config.stash[CONTROLLER]
+
+
+def _worker(config: pytest.Config) -> Worker:
+    if WORKER not in config.stash:
+        from pytest_memorybench.plugin.links import ChannelLink, LocalLink
+        from pytest_memorybench.plugin.worker import Worker
+
+        channel = config.stash.get(_CHANNEL, None)
+        controller = _controller(config) if channel is None else None
+        link = ChannelLink(channel) if controller is None else LocalLink(controller.handle)
+        config.stash[WORKER] = Worker(config, link, controller)
+        config.pluginmanager.register(config.stash[WORKER], "memorybench-worker")
+    return config.stash[WORKER]

@@ -1,0 +1,115 @@
+"""What the fixtures `retrieval` and `answer` give to a test."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import pytest
+
+from pytest_memorybench.core.question import Question
+from pytest_memorybench.core.secrets import redact
+from pytest_memorybench.core.text import one_line
+from pytest_memorybench.core.types import Memory
+from pytest_memorybench.runs.rows import FullRow
+from pytest_memorybench.scoring.retrieval import is_of_retrieval, needs_tracing
+
+_WIDTH = 160
+_RESULTS_SHOWN = 5
+_EVIDENCE_SHOWN = 8
+
+
+class _Outcome:
+    def __init__(self, row: FullRow, traceable: bool, secrets: Sequence[str]) -> None:
+        assert row.question is not None
+        self.question: Question = row.question
+        self._row = row
+        self._traceable = traceable
+        self._secrets = secrets
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._row.id}>"
+
+    def _metrics(self) -> dict[str, float]:
+        return {name: value for name, value in self._row.metrics.items() if self._traceable or not needs_tracing(name)}
+
+    def _line(self, text: str, limit: int = _WIDTH) -> str:
+        return one_line(redact(text) if any(secret in text for secret in self._secrets) else text, limit)
+
+    def _heading(self) -> Iterator[str]:
+        question = self.question
+        yield f"{self._line(question.id)} ({self._line(question.category)}): {self._line(question.text, 400)}"
+        yield f"gold: {self._line(question.answer or '') if question.answerable else '(not in the history)'}"
+
+    def _search(self) -> Iterator[str]:
+        hits = self._row.retrieved or []
+        ranks = {turn: rank for rank, hit in reversed(list(enumerate(hits, 1))) for turn in hit.evidence}
+        yield "evidence:" if self._row.evidence else "evidence: none is marked"
+        for turn in self._row.evidence[:_EVIDENCE_SHOWN]:
+            place = f"rank {ranks[turn.id]}" if turn.id in ranks else "not returned" if self._traceable else "untraced"
+            yield f"  {self._line(turn.id)} ({place}) {self._line(turn.text)}"
+        yield f"returned, {min(len(hits), _RESULTS_SHOWN)} of {len(hits)}:" if hits else "returned: nothing"
+        for rank, hit in enumerate(hits[:_RESULTS_SHOWN], 1):
+            sources = f"[{self._line(' '.join(hit.sources[:9]), 30)}] " if hit.sources else ""
+            yield f"  {rank}. {sources}{self._line(hit.text)}"
+
+
+class Retrieval(_Outcome):
+    def __init__(self, row: FullRow, traceable: bool, secrets: Sequence[str], found: str) -> None:
+        super().__init__(row, traceable, secrets)
+        self._found = found
+
+    @property
+    def memories(self) -> list[Memory]:
+        """Best first. One that came without sources has those that its text was traced to."""
+        return [Memory(hit.text, hit.sources, hit.time) for hit in self._row.retrieved or ()]
+
+    @property
+    def metrics(self) -> Mapping[str, float]:
+        """The retrieval metrics that apply to this question."""
+        return {name: value for name, value in self._metrics().items() if is_of_retrieval(name)}
+
+    @property
+    def seconds(self) -> float:
+        return self._row.timings["search"]
+
+    @property
+    def found_evidence(self) -> bool:
+        """`recall_any@10`, or `content_hit@10` where there is no evidence to go by. With neither, the test is skipped."""
+        metrics = self._row.metrics
+        for name in (self._found, "session_recall_any@10", "content_hit@10"):
+            if name in metrics and (self._traceable or not needs_tracing(name)):
+                return metrics[name] == 1
+        pytest.skip("The question has neither evidence that can be traced nor an answer to look for.")
+
+    def explain(self) -> str:
+        """The question, its evidence, and what came back instead."""
+        return "\n".join([*self._heading(), *self._search()])
+
+
+class Answer(_Outcome):
+    @property
+    def text(self) -> str:
+        return self._row.answer or ""
+
+    @property
+    def correct(self) -> bool:
+        return self._row.verdict is not None and self._row.verdict.correct
+
+    @property
+    def reason(self) -> str:
+        """Why the judge decided as it did."""
+        return self._row.verdict.reason if self._row.verdict else ""
+
+    @property
+    def cause(self) -> str | None:
+        """Why the answer is wrong: not-retrieved, partly-retrieved, misanswered, abstained or unknown."""
+        return self._row.cause
+
+    @property
+    def metrics(self) -> Mapping[str, float]:
+        """All of the question's metrics, those of retrieval included."""
+        return self._metrics()
+
+    def explain(self) -> str:
+        """The question, the answer, the judge's reason, and the search behind it."""
+        verdict = "correct" if self.correct else f"wrong, {self.cause}"
+        judged = [f"answer: {self._line(self.text, 400)}", f"judge ({verdict}): {self._line(self.reason, 400)}"]
+        return "\n".join([*self._heading(), *judged, *self._search()])

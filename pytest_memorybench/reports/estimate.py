@@ -1,0 +1,30 @@
+"""What `--mb-estimate` prints."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+
+from pytest_memorybench.reports.layout import Block, Heading
+from pytest_memorybench.reports.results import spending_table
+from pytest_memorybench.runs.estimate import estimate, is_free
+from pytest_memorybench.runs.measurer import Job
+from pytest_memorybench.runs.registry import ProviderSpec
+from pytest_memorybench.runs.settings import Settings
+
+
+def estimate_blocks(jobs: Sequence[Job], specs: Mapping[str, ProviderSpec], settings: Settings) -> Iterator[Block]:
+    spending = estimate(jobs, specs, settings)
+    for (dataset, provider), job in {job.unit.subject: job for job in jobs}.items():
+        yield Heading(f"{provider} on {dataset}: estimate")
+        own = [asdict(spend) for spend in spending if (spend.dataset, spend.provider) == (dataset, provider)]
+        if job.unavailable:
+            yield f"It would be skipped: {job.unavailable}"
+            continue
+        yield spending_table(own) if own else "No answerer or judge would call a model."
+        if not is_free(specs[provider]):
+            yield (
+                f"{provider} was not run, since it may cost money itself. What it spends is not in this estimate, "
+                "and contexts are sized as bm25's."
+            )
+    costs = [spend.cost for spend in spending]
+    total = "unknown, for want of a price" if None in costs else f"${sum(cost or 0 for cost in costs):,.4f}"
+    yield f"Estimated cost: {total}, for {sum(spend.calls for spend in spending):,} calls. No model was called."

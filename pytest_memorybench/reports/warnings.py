@@ -1,0 +1,42 @@
+"""What a reader must know before trusting a result's scores."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from pytest_memorybench.runs.rows import Row, Tracing, are_traceable
+
+
+def warnings_for(rows: Sequence[Row], counters: Mapping[str, float], k: int) -> Iterator[str]:
+    counts = [row.tracing for row in rows if row.tracing]
+    if not counts:
+        return
+    if empty := sum(row.metrics.get("empty") == 1 for row in rows):
+        yield f"{empty / len(counts):.1%} of the searches ({empty} of {len(counts)}) returned nothing, and score 0."
+    if k < 10:
+        yield f"Only {k} memories were asked for, so a score at 10 rests on {k}."
+    if are_traceable(rows):
+        yield from _about_sources(counts)
+    else:
+        yield (
+            "Evidence metrics (recall, precision, mrr, ndcg) are not available: the results name no sources and "
+            "seldom quote a turn. Return Memory(text, sources=(turn.id,)) to get them."
+        )
+    steps, fallbacks = counters.get("model_steps", 0), counters.get("fallbacks", 0)
+    if fallbacks > steps / 5 > 0:
+        yield f"{fallbacks / steps:.0%} of the model's steps fell back, so the scores say little about the method."
+
+
+def _about_sources(counts: Sequence[Tracing]) -> Iterator[str]:
+    untraced = sum(count.untraced for count in counts)
+    returned = untraced + sum(count.sourced + count.traced for count in counts)
+    if untraced > 0.05 * returned:
+        yield f"{untraced / returned:.0%} of the memories could not be traced to a turn, so recall may be too low."
+    if unknown := sum(count.unknown_sources for count in counts):
+        yield f"{unknown:,} sources named no turn or session of their history, and were ignored."
+    covered = sum(count.covered for count in counts)
+    share = sum(count.covered / count.turns for count in counts if count.turns) / len(counts)
+    # A short history is mostly covered by any k single turns, which is no fault of the provider.
+    if share > 0.5 and covered > returned:
+        yield (
+            f"The results cover most of the history ({share:.0%} of its turns), which makes recall@k easy. "
+            "Compare recall@1k_tokens and the context size."
+        )
