@@ -1,5 +1,7 @@
 """Taking values out of parsed JSON, with errors that name the file, the place and the cause."""
 
+import math
+import unicodedata
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -45,9 +47,13 @@ class Field:
         """Text, or a number as text."""
         if type(self.value) not in (str, int, float):
             raise self.expected("text")
-        text = str(self.value)
+        if isinstance(self.value, float) and not math.isfinite(self.value):
+            raise self.error(f"expected text, found {self.value}")
+        text = str(self.value).removesuffix(".0") if isinstance(self.value, float) else str(self.value)
+        if text.isascii():
+            return text
         # JSON can spell half of a surrogate pair, which no provider could encode.
-        return text if text.isascii() else text.encode("utf-8", "replace").decode("utf-8")
+        return unicodedata.normalize("NFC", text.encode("utf-8", "replace").decode("utf-8"))
 
     def words(self) -> str:
         """Text that is not blank, without its outer white space."""
@@ -61,8 +67,8 @@ class Field:
     def integer(self) -> int:
         if type(self.value) is int:
             return self.value
-        if isinstance(self.value, str) and self.value.strip().isdecimal() and len(self.value) < 20:
-            return int(self.value)
+        if isinstance(self.value, (str, float)) and (digits := self.text().strip()).isdecimal() and len(digits) < 20:
+            return int(digits)
         raise self.expected("a whole number")
 
     def flag(self) -> bool:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.datasets import reading
+from pytest_memorybench.datasets.fields import Field
 
 RECORDS = [{"text": "naïve \u2028 ], \U0001f600"}, {"n": [1.5, None]}]
 _VALUES = st.recursive(st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(), st.lists)
@@ -65,3 +66,11 @@ def test_size_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "MAX_FILE_CHARS", 10)
     with pytest.raises(UsageError, match="more than 10 characters"):
         read(tmp_path, b"[{}, {}, {}, {}]")
+
+
+def test_numbers_and_accents_read_the_same_however_they_were_exported():
+    values = [2023, 2023.0, 2.5, "4.0", "Zoe\u0308", "half \ud83d"]
+    assert [item.text() for item in Field(values, "file")] == ["2023", "2023", "2.5", "4.0", "Zo\xeb", "half ?"]
+    assert [item.integer() for item in Field([7, 7.0, " 7"], "file")] == [7, 7, 7]
+    with pytest.raises(UsageError, match="file, at answer: expected text, found nan"):
+        Field({"answer": float("nan")}, "file")["answer"].text()
