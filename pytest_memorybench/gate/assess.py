@@ -17,7 +17,7 @@ from pytest_memorybench.gate.verdict import (
     Finding,
     Verdict,
 )
-from pytest_memorybench.gate.wording import advice, count, differences, listed, move, move_and_losses
+from pytest_memorybench.gate.wording import advice, count, differences, listed, moves
 
 PARTIAL = "partial"
 _NOTE = "note"
@@ -138,20 +138,17 @@ def _check_metrics(result: Result, baseline: Baseline, metrics: Sequence[str], f
 
 
 def _explain_findings(questions: Sequence[Scored], certain: set[str], found: Assessment) -> None:
-    for finding in found.findings:
-        if finding.verdict == REGRESSION:
-            found.add(REGRESSION, f"Regression: {move_and_losses(finding)}")
-        elif finding.verdict == INCONCLUSIVE and finding.slice == OVERALL:
-            why = (
-                f"it amounts to under {CERTAIN_MOVE} questions"
-                if finding.metric in certain
-                else "chance could explain it"
-            )
-            found.add(INCONCLUSIVE, f"Inconclusive, as {why}: {move_and_losses(finding)}")
-    if gains := [move(finding) for finding in found.findings if finding.verdict == IMPROVED]:
-        found.add(IMPROVED, f"Improved: {listed(gains, '; ')}.")
+    overall = [finding for finding in found.findings if finding.slice == OVERALL]
+    for findings, verdict, lead in (
+        (found.findings, REGRESSION, "Regression"),
+        ([f for f in overall if f.metric not in certain], INCONCLUSIVE, "Chance could explain this"),
+        ([f for f in overall if f.metric in certain], INCONCLUSIVE, f"Under {CERTAIN_MOVE} questions' worth"),
+        (found.findings, IMPROVED, "Improved"),
+    ):
+        for sentence in moves(findings, verdict, lead):
+            found.add(verdict, sentence)
     clusters = len({question.cluster for question in questions if question.in_overall})
-    if INCONCLUSIVE in found.conditions and clusters < FEWEST_CLUSTERS:
+    if INCONCLUSIVE in found.conditions and not certain and clusters < FEWEST_CLUSTERS:
         found.add(
             _NOTE,
             f"These questions form {count(clusters, 'cluster')}, and telling a fall from chance takes "

@@ -45,13 +45,16 @@ def write_baseline(path: Path, baseline: Baseline) -> None:
     from syrupy.data import Snapshot, SnapshotCollection
     from syrupy.extensions.single_file import SingleFileSnapshotExtension
 
+    content = encode(baseline)
+    # A baseline that would not read back must never replace one that does.
+    decode(content, f"meant for {path}")
     try:
         # Before version 7 syrupy writes in place, and from then on it leaves a file that only its owner can read.
         with replacing(path.resolve()) as scratch:
             scratch.touch()
             mode = stat.S_IMODE(scratch.stat().st_mode)
             collection = SnapshotCollection(location=str(scratch))
-            collection.add(Snapshot(name=path.stem, data=encode(baseline)))
+            collection.add(Snapshot(name=path.stem, data=content))
             SingleFileSnapshotExtension.write_snapshot_collection(snapshot_collection=collection)
             with scratch.open("r+b") as file:
                 os.fsync(file.fileno())

@@ -97,14 +97,14 @@ def _update(result: Result, path: Path, settings: GateSettings) -> Verdict:
 
 
 def _left_alone(result: Result, new: Baseline) -> list[str]:
-    notes = []
-    unmeasured = set(new.gated) - {metric for question in result.questions for metric in question.metrics}
+    notes, ran = [], {question.id: question.metrics for question in result.questions}
+    kept = {metric for q in new.questions if q.id in ran for metric in q.metrics if metric not in ran[q.id]}
     if result.answers is None and new.answers is not None:
         notes.append("This run has no answers, so the baseline's answers were left as they are.")
-        unmeasured -= new.answer_metrics
-    if tests := sorted(metric.removeprefix(PASS_RATE) for metric in unmeasured if metric.startswith(PASS_RATE)):
+        kept -= new.answer_metrics
+    if tests := sorted(metric.removeprefix(PASS_RATE) for metric in kept if metric.startswith(PASS_RATE)):
         notes.append(
-            f"Kept the outcomes of tests that did not run: {listed(tests)}. "
+            f"Kept the earlier outcomes where these tests did not run: {listed(tests)}. "
             "If they are gone for good, delete the baseline and update again."
         )
     return notes

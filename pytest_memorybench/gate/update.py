@@ -30,6 +30,8 @@ def updated(result: Result, old: Baseline | None, settings: GateSettings) -> Bas
     ran = {question.id for question in result.questions}
     rest = [question for question in old.questions if question.id not in ran] if result.partial else []
     of_answers = answer_metrics(result, old)
+    if result.answers is None:
+        of_answers &= old.answer_metrics
     kept = _kept_metrics(result, old, of_answers)
     questions = sorted([*rest, *_lines(result, old, kept)], key=lambda question: question.id)
     measured = {metric for question in questions for metric in question.metrics}
@@ -69,7 +71,7 @@ def _kept_metrics(result: Result, old: Baseline, of_answers: frozenset[str]) -> 
     """The metrics whose old values stay on a question that ran, wherever the run has none."""
     tests = {metric for metric in old.gated if metric.startswith(PASS_RATE)}
     if result.answers is None:
-        return tests | (of_answers & old.answer_metrics)
+        return tests | of_answers
     return tests - old.answer_metrics if differences(old.answers or {}, result.answers) else tests
 
 

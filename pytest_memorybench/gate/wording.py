@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pytest_memorybench.core.scored import Fingerprint
 from pytest_memorybench.gate.settings import GateSettings
-from pytest_memorybench.gate.verdict import Finding
+from pytest_memorybench.gate.verdict import IMPROVED, Finding
 
 _MOST_NAMED = 10
 
@@ -19,18 +19,32 @@ def listed(names: Iterable[str], separator: str = ", ") -> str:
     return separator.join(names[:_MOST_NAMED]) + rest
 
 
-def move(finding: Finding) -> str:
+def moves(findings: Iterable[Finding], verdict: str, lead: str) -> list[str]:
+    """A sentence for each slice with that verdict: its metrics that moved, and the questions behind them."""
+    by_slice: dict[str, list[Finding]] = {}
+    for finding in findings:
+        if finding.verdict == verdict:
+            by_slice.setdefault(finding.slice, []).append(finding)
+    sentences = []
+    for name, members in by_slice.items():
+        ids = sorted({key for finding in members for key in (finding.won if verdict == IMPROVED else finding.lost)})
+        sentences.append(
+            f"{lead}: {name} {listed(map(_move, members), '; ')}. "
+            f"{'Won' if verdict == IMPROVED else 'Lost'} {count(len(ids))}: {listed(ids)}."
+        )
+    if len(sentences) > _MOST_NAMED:
+        sentences[_MOST_NAMED:] = [f"{lead}: also {listed(list(by_slice)[_MOST_NAMED:])}."]
+    return sentences
+
+
+def _move(finding: Finding) -> str:
     digits = 3 if abs(finding.delta) >= 0.0005 else 6
     way = "fell" if finding.delta < 0 else "rose"
-    return (
-        f"{finding.slice} {finding.metric} {way} from {finding.baseline:.{digits}f} to {finding.value:.{digits}f} "
-        f"({finding.delta:+.{digits}f}, n={finding.n:,})"
-    )
-
-
-def move_and_losses(finding: Finding) -> str:
     chance = "" if finding.p_value is None else f", p={finding.p_value:.2g}"
-    return f"{move(finding)}{chance}. Won {len(finding.won):,}, lost {len(finding.lost):,}: {listed(finding.lost)}."
+    return (
+        f"{finding.metric} {way} from {finding.baseline:.{digits}f} to {finding.value:.{digits}f} "
+        f"({finding.delta:+.{digits}f}, n={finding.n:,}{chance})"
+    )
 
 
 def what_moved(findings: Sequence[Finding]) -> list[str]:

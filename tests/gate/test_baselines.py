@@ -12,10 +12,10 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension
 from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.core.scored import Scored
 from pytest_memorybench.gate.baseline import baseline_path, read_baseline
-from pytest_memorybench.gate.decide import check_baseline, decide
+from pytest_memorybench.gate.decide import against, check_baseline, decide
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.stored import decode, encode
-from pytest_memorybench.gate.update import updated
+from pytest_memorybench.gate.update import obstacles, updated
 from tests.gate.results import JUDGED, RECALL, TEST, finding, result, runs, said, selection, update
 
 ONES, ZEROS = [1] * 8, [0] * 8
@@ -227,3 +227,37 @@ def test_a_file_in_place_of_the_folder_is_found_before_the_run(settings):
     settings.snapshot_dir.touch()
     with pytest.raises(UsageError, match="--mb-snapshot-dir"):
         check_baseline("tiny", "store", replace(settings, update=True))
+
+
+@st.composite
+def any_run(draw):
+    values = st.lists(st.sampled_from([0, 1 / 3, 1]), min_size=4, max_size=4)
+    run = result(
+        draw(values),
+        also=draw(st.none() | st.fixed_dictionaries({TEST: values})),
+        right=draw(st.none() | values),
+        retrieval=draw(st.sampled_from([{"k": 30}, {"k": 30}, {"k": 5}])),
+        deterministic=draw(st.booleans()),
+    )
+    if run.answers is not None:
+        run = replace(run, answers={"judge": draw(st.sampled_from("ab"))})
+    if (run.answers is not None or TEST not in run.gated) and draw(st.booleans()):
+        run = replace(run, answer_metrics=frozenset({"accuracy", TEST}))
+    return selection(run, *draw(st.sampled_from([(0, 2), (1, 4), (3, 4)]))) if draw(st.booleans()) else run
+
+
+@given(st.lists(any_run(), min_size=2, max_size=8))
+def test_after_any_updates_the_last_run_passes_against_a_readable_baseline(history):
+    settings, baseline = GateSettings(Path(), fail_on=frozenset({"no-baseline", "inconclusive"})), None
+    for run in history:
+        if baseline is None or not obstacles(run, baseline):
+            baseline = decode(encode(updated(run, baseline, settings)), "x")
+            verdict = against(run, baseline, settings)
+            assert (verdict.verdict, {f.delta for f in verdict.findings}) == ("pass", {0})
+
+
+def test_what_would_not_read_back_is_not_written(settings, path):
+    update(result(ONES), settings)
+    with pytest.raises(UsageError, match="not a usable number"):
+        update(result([1e300] * 8), settings)
+    assert column(path) == ONES

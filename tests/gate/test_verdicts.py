@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.gate.decide import decide
+from pytest_memorybench.gate.decide import against, decide
+from pytest_memorybench.gate.update import updated
 from tests.gate.results import JUDGED, RECALL, TEST, finding, losing, result, said, selection, update
 
 ALL = losing([])
@@ -213,14 +214,14 @@ def test_a_skipped_provider_fails_only_if_it_has_a_baseline(settings, gate):
     assert "no key is set" in said(verdict)
 
 
-def test_sessions_lost_by_chance_seldom_raise_an_alarm(gate):
+def test_sessions_lost_by_chance_seldom_raise_an_alarm(settings):
     rng = random.Random(0)
 
     def run():
         kept = [rng.random() > 0.2 for _ in range(40)]
         return result([kept[i // 3] for i in range(120)], per_cluster=3)
 
-    assert sum(gate(run(), run()).failed for _ in range(100)) <= 8
+    assert sum(against(run(), updated(run(), None, settings), settings).failed for _ in range(200)) <= 14
 
 
 def test_an_unchanged_run_needs_no_numpy(settings):
