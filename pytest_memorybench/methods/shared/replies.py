@@ -101,7 +101,7 @@ def labelled(reply: str, *labels: str) -> list[str]:
 
 
 def partition(reply: str, items: Sequence[T]) -> list[tuple[str, list[T]]]:
-    """Topics with their items, each item exactly once: the first claim wins, and one left out follows its predecessor."""
+    """Topics with their items, each item once: the first claim wins, and one left out follows its predecessor."""
     claims = cited_rows(reply, 2, range(len(items)))
     if not claims:
         raise UnusableReply("expected at least one group")
