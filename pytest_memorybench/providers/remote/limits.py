@@ -70,6 +70,10 @@ def _asked_wait(headers: Mapping[str, str]) -> float | None:
     return seconds - time.time() if seconds > 1e9 else seconds
 
 
+class Unreachable(ProviderError):
+    """No connection could be made, so nothing was sent."""
+
+
 class Refused(ProviderError):
     """A reply with an HTTP status that is no success."""
 

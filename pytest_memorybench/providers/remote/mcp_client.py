@@ -14,8 +14,8 @@ from typing import Any
 
 from pytest_memorybench.core.errors import MemorybenchError, ProviderError, Unavailable
 from pytest_memorybench.core.provider import require_extra
-from pytest_memorybench.providers.remote.limits import excerpt
-from pytest_memorybench.providers.remote.mcp_http import McpHttp, Unreachable
+from pytest_memorybench.providers.remote.limits import Unreachable, excerpt
+from pytest_memorybench.providers.remote.mcp_http import McpHttp
 from pytest_memorybench.providers.remote.polling import Note, ignore
 
 _CLOSE_TIMEOUT = 15.0
@@ -57,7 +57,6 @@ class McpClient:
         self._http = McpHttp(name, server.headers, server.key_name, note) if isinstance(server, Http) else None
         self._log = tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace")  # noqa: SIM115
         self._session: Any = None
-        self._one_call = threading.Lock()
         self._started: concurrent.futures.Future[Any] = concurrent.futures.Future()
         self._ended: concurrent.futures.Future[str] = concurrent.futures.Future()
         self._loop = asyncio.new_event_loop()
@@ -118,12 +117,11 @@ class McpClient:
         async def ask() -> dict[str, Any]:
             return dict((await request()).model_dump(by_alias=True))
 
-        with self._one_call:
-            if self._ended.done():
-                raise self._failed(what, self._ended.result())
-            if self._http:
-                self._http.failure = None
-            return dict(self._result(asyncio.run_coroutine_threadsafe(ask(), self._loop), what, None))
+        if self._ended.done():
+            raise self._failed(what, self._ended.result())
+        if self._http:
+            self._http.failure = None
+        return dict(self._result(asyncio.run_coroutine_threadsafe(ask(), self._loop), what, None))
 
     def _result(self, future: concurrent.futures.Future[Any], what: str, timeout: float | None) -> Any:
         concurrent.futures.wait([future, self._ended], timeout, concurrent.futures.FIRST_COMPLETED)

@@ -16,10 +16,6 @@ from pytest_memorybench.providers.remote import clock, limits
 from pytest_memorybench.providers.remote.polling import Note
 
 
-class Unreachable(ProviderError):
-    """No connection could be made, so nothing was sent."""
-
-
 class McpHttp:
     def __init__(self, name: str, headers: Mapping[str, str], key_name: str | None, note: Note) -> None:
         self._name, self._key_name, self._note = name, key_name, note
@@ -36,27 +32,32 @@ class McpHttp:
         message = json.loads(request.content) if request.method == "POST" else {}
         if "id" not in message or "method" not in message:
             await asyncio.to_thread(limits.pace)
-            return self._bounded(await self._plain_send(request, **options))
+            return self._bounded(await self._plain_send(request, **options), None)
         try:
-            return await self._accepted(request, options)
+            return await self._accepted(request, options, message["id"])
         except MemorybenchError as error:
             self.failure = error
         except (self._http.ConnectError, self._http.ConnectTimeout) as error:
-            self.failure = Unreachable(f"{self._name} cannot be reached: {limits.excerpt(repr(error))}")
+            self.failure = limits.Unreachable(f"{self._name} cannot be reached: {limits.excerpt(repr(error))}")
         except self._http.HTTPError as error:
             self.failure = ProviderError(f"{self._name} gave no reply: {limits.excerpt(repr(error))}")
-        reply = {"jsonrpc": "2.0", "id": message["id"], "error": {"code": -32603, "message": str(self.failure)}}
-        return self._http.Response(200, json=reply, request=request)
+        return self._http.Response(200, json=self._error_reply(message["id"]), request=request)
 
-    async def _accepted(self, request: Any, options: Mapping[str, Any]) -> Any:
+    def _error_reply(self, request_id: object) -> dict[str, Any]:
+        return {"jsonrpc": "2.0", "id": request_id, "error": {"code": -32603, "message": str(self.failure)}}
+
+    async def _accepted(self, request: Any, options: Mapping[str, Any], request_id: object) -> Any:
         attempt = 0
         while True:
             attempt += 1
             await asyncio.to_thread(limits.pace)
-            response = self._bounded(await self._plain_send(request, **options))
-            if response.is_success:
+            response = self._bounded(await self._plain_send(request, **options), request_id)
+            if response.is_success and _is_stream(response):
                 return response
             body = (await response.aread()).decode("utf-8", "replace")
+            if response.is_success:
+                self._check_reply(body)
+                return response
             wait = limits.rate_limit_wait(response.headers, body, attempt) if response.status_code == 429 else None
             if wait is None:
                 raise limits.refusal(self._name, response.status_code, body, self._key_name)
@@ -65,7 +66,19 @@ class McpHttp:
                 await asyncio.to_thread(clock.sleep, min(wait, 1.0))
                 wait -= 1.0
 
-    def _bounded(self, response: Any) -> Any:
+    def _check_reply(self, body: str) -> None:
+        """Version 1 of the SDK would wait for ever for a reply that it can read."""
+        try:
+            reply = json.loads(body)
+        except (ValueError, RecursionError):
+            reply = None
+        valid = isinstance(reply, dict) and reply.get("jsonrpc") == "2.0" and reply.get("id") is not None
+        if not valid or not isinstance(reply.get("result", reply.get("error")), dict):
+            raise ProviderError(f"{self._name} gave a reply that is not MCP: {limits.excerpt(body)}")
+
+    def _bounded(self, response: Any, request_id: object) -> Any:
+        if response.headers.get("content-encoding", "identity") != "identity":
+            raise ProviderError(f"{self._name} compressed a reply unasked, so its size cannot be bounded.")
         owner, inner = self, response.stream
 
         class Bounded(self._http.AsyncByteStream):  # type: ignore[name-defined,misc]
@@ -75,7 +88,10 @@ class McpHttp:
                     size += len(block)
                     if size > limits.LARGEST_REPLY:
                         owner.failure = limits.too_large(owner._name)
-                        raise owner.failure
+                        if not _is_stream(response):
+                            raise owner.failure
+                        yield f"\n\ndata: {json.dumps(owner._error_reply(request_id))}\n\n".encode()
+                        return
                     yield block
 
             async def aclose(self) -> None:
@@ -83,3 +99,7 @@ class McpHttp:
 
         response.stream = Bounded()
         return response
+
+
+def _is_stream(response: Any) -> bool:
+    return bool(response.headers.get("content-type", "").lower().startswith("text/event-stream"))

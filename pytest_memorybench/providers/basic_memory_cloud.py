@@ -1,0 +1,97 @@
+"""Basic Memory Cloud, over MCP. A namespace is a project."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any, Literal
+
+from pytest_memorybench.core.types import Memory, Query, Session
+from pytest_memorybench.providers.basic_memory_notes import Note, Notes
+from pytest_memorybench.providers.remote.hosted import Connected, Service
+from pytest_memorybench.providers.remote.http_client import segment
+from pytest_memorybench.providers.remote.polling import wait_until
+from pytest_memorybench.providers.remote.replies import Reply
+
+# A hit has no metadata, and its title is embedded. So the folders name the turn and its time, in hex.
+_FOLDERS = re.compile(r"turns/zq((?:[0-9a-f]{2})+)/zq((?:[0-9a-f]{2})*)/")
+_LONGEST_ID = 120
+
+
+class BasicMemoryCloud(Connected):
+    service = Service("basic-memory-cloud", "https://cloud.basicmemory.com", "BASIC_MEMORY_API_KEY", over_mcp=True)
+
+    def __init__(
+        self, namespace: str, *, url: str | None = None, search_type: Literal["hybrid", "vector", "text"] = "hybrid"
+    ) -> None:
+        self._unindexed = False
+        super().__init__(namespace, url, search_type=search_type, min_similarity=0)
+        self._notes = _KeptNotes(self.service.name, self._mcp.call, namespace, search_type)
+
+    def add(self, session: Session) -> None:
+        for note in self._notes.of(session):
+            if self._project is None:
+                created = self._call(
+                    "create_memory_project", project_name=self._namespace, project_path=self._namespace
+                )
+                self._project = created.name("external_id")
+            self._unindexed = True
+            self._notes.write(note)
+
+    def ready(self) -> None:
+        if self._unindexed:
+            wait_until(self._index_state, self._note)
+            self._unindexed = False
+
+    def _connect(self) -> None:
+        host = self._url.removesuffix("/mcp")
+        self._mcp, self._http = self._open_mcp(f"{host}/mcp"), self._open_http(host)
+        self._project = self._own_project()
+
+    def _index_state(self) -> str | None:
+        phase = self._http.request("GET", f"/proxy/v2/projects/{segment(self._project)}/status").text("readiness.phase")
+        return None if phase == "idle" else f"the project's index is {phase}"
+
+    def _search(self, query: Query, k: int) -> list[Memory]:
+        return self._notes.search(query.text, k) if self._project else []
+
+    def _delete(self) -> None:
+        if self._own_project():
+            reply = self._mcp.call("delete_project", {"project_name": self._namespace, "delete_notes": True})
+            if str(reply).startswith("# Error"):
+                raise self._failed("the project was not deleted", reply)
+        self._project, self._unindexed = None, False
+
+    def _names(self) -> Iterable[object]:
+        return [project.get("name") for project in self._call("list_memory_projects").each("projects")]
+
+    def _own_project(self) -> str | None:
+        projects = self._call("list_memory_projects").each("projects")
+        return next((p.name("external_id") for p in projects if p.get("name") == self._namespace), None)
+
+    def _call(self, tool: str, **arguments: Any) -> Reply:
+        reply = self._mcp.call(tool, {**arguments, "output_format": "json"})
+        return Reply(reply, f"{self.service.name}: the tool {tool}")
+
+
+class _KeptNotes(Notes):
+    """Notes that outlive this process: a hit's path tells its turn to an instance that never wrote it."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        # `Notes` would not search a project that it has not written to.
+        self._by_title[""] = Note("", "", "", None)
+
+    def _ask(self, tool: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        if tool == "write_note":
+            note = self._by_title[arguments["title"]]
+            turn, time = note.turn_id.encode("utf-8"), note.time.isoformat().encode("ascii") if note.time else b""
+            if len(turn) <= _LONGEST_ID:
+                arguments = {**arguments, "directory": f"turns/zq{turn.hex()}/zq{time.hex()}"}
+        return super()._ask(tool, arguments)
+
+    def _memory(self, hit: Mapping[str, Any]) -> Memory:
+        memory = super()._memory(hit)
+        if not (folders := _FOLDERS.search(str(hit.get("file_path")))):
+            return memory
+        turn, time = (bytes.fromhex(part).decode("utf-8") for part in folders.groups())
+        return Memory(memory.text, (turn,), datetime.fromisoformat(time) if time else None)

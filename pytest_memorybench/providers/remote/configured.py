@@ -1,0 +1,190 @@
+"""A provider whose requests, and the reading of their replies, come from settings: the body of `http` and `mcp`."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any, ClassVar
+
+from pytest_memorybench.core.errors import ProviderError, UsageError
+from pytest_memorybench.core.provider import spoken
+from pytest_memorybench.core.types import Memory, Query, Session, Turn
+from pytest_memorybench.providers.remote.hosted import Remote, check_ours, ours, read_key
+from pytest_memorybench.providers.remote.limits import excerpt
+from pytest_memorybench.providers.remote.paging import paged
+from pytest_memorybench.providers.remote.polling import wait_for_each
+from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.splitting import rfc3339, unix_time, writes
+from pytest_memorybench.providers.remote.steps import Keys, Step, used_by
+from pytest_memorybench.providers.remote.templates import fill_text, placeholders
+
+_TEXT_KEYS = ("text", "content", "memory", "fact")
+
+
+class Configured(Remote, ABC):
+    name: ClassVar[str]
+    request_keys: ClassVar[Keys]
+    version: str | None = None
+
+    def __init__(self, namespace: str, steps: Mapping[str, Step]) -> None:
+        super().__init__(namespace)
+        self._steps = steps
+        self._created = False
+        self._unconfirmed: deque[str | None] = deque()
+        self._written: dict[str, list[tuple[str, datetime | None]]] = {}
+        if "delete" not in steps:
+            self.delete = None  # type: ignore[assignment,method-assign]
+
+    def add(self, session: Session) -> None:
+        if "create" in self._steps and not self._created:
+            self._run("create")
+            self._created = True
+        step = self._steps["add"]
+        for turns in _batches(session, step):
+            reply = self._run("add", **_write_values(session, turns))
+            ids = reply.names(step["id"]) if "id" in step else ()
+            if "id" in step and not reply.has(step["id"]):
+                raise reply.lacks("id", step["id"])
+            for write in ids:
+                self._written.setdefault(write, []).append((turns[0].id, session.time))
+            if "ready" in self._steps:
+                self._expect(ids)
+
+    def ready(self) -> None:
+        wait_for_each(self._unconfirmed, self._unfinished, self._note)
+
+    def search(self, query: Query, k: int) -> list[Memory]:
+        reply = self._run("search", query=query.text, k=k, time=rfc3339(query.time), timestamp=unix_time(query.time))
+        return [self._memory(hit) for hit in _hits(reply, self._steps["search"])[:k]]
+
+    def delete(self) -> None:
+        check_ours(self.name, self._namespace)
+        self._unconfirmed.clear()
+        self._run("delete")
+
+    @abstractmethod
+    def _send(self, name: str, values: Mapping[str, Any]) -> Reply | None:
+        """Make the request of this step. None means that the server lacks a step that it may lack."""
+
+    def _run(self, name: str, **values: Any) -> Reply | Any:
+        reply = self._send(name, {**values, "namespace": self._namespace})
+        if reply is not None and isinstance(reply.value, dict) and (error := reply.get("error")):
+            raise ProviderError(f"{reply.request} failed: {excerpt(error)}")
+        return reply
+
+    def _read_version(self) -> None:
+        if "version" in self._steps and (reply := self._run("version")) is not None:
+            self.version = excerpt(reply.name(self._steps["version"].get("text", "version")), 100)
+
+    def _names(self) -> list[str]:
+        step = self._steps.get("namespaces")
+
+        def page(cursor: Any) -> tuple[list[Reply], Any]:
+            if step is None or (reply := self._run("namespaces", cursor=cursor)) is None:
+                raise UsageError(f"{self.name} cannot list namespaces: it needs a table `namespaces` that works.")
+            return reply.each(step.get("results", "namespaces")), reply.get(step["next"]) if "next" in step else None
+
+        return ours(item.value for item in paged(page))
+
+    def _expect(self, ids: tuple[str, ...]) -> None:
+        if "id" in used_by(self._steps["ready"], self.request_keys):
+            if not ids:
+                raise ProviderError(f"{self.name}: a write was given no id, so it cannot be waited for.")
+            self._unconfirmed.extend(ids)
+        elif not self._unconfirmed:
+            self._unconfirmed.append(None)
+
+    def _unfinished(self, write: str | None) -> str | None:
+        step = self._steps["ready"]
+        if (reply := self._run("ready", id=write)) is None:
+            return None
+        path = step.get("status", "ready")
+        if not reply.has(path):
+            raise reply.lacks("status", path)
+        found = reply.get(path)
+        states = found if isinstance(found, list) else [found]
+        if any(_among(state, step.get("failed", [])) for state in states):
+            raise ProviderError(f"{reply.request} says that a write failed: {excerpt(reply.value)}")
+        done = all(_among(state, step.get("done", True)) for state in states)
+        return None if done else f"{reply.request} says that {path or 'it'} is {excerpt(found, 80)}"
+
+    def _memory(self, hit: Reply) -> Memory:
+        step = self._steps["search"]
+        if isinstance(hit.value, str):
+            return Memory(hit.value)
+        text = hit.text(step.get("text", next((key for key in _TEXT_KEYS if hit.get(key) is not None), "text")))
+        ids = hit.names(step["ids"]) if "ids" in step else ()
+        origins = [origin for write in ids for origin in self._written.get(write, ())]
+        sources = hit.names(step.get("sources", "sources")) + tuple(turn for turn, _ in origins)
+        time = hit.time(step.get("time", "time")) if step.get("time") != "" else None
+        return Memory(text, tuple(dict.fromkeys(sources)), time or (origins[0][1] if origins else None))
+
+
+def check_text_table(provider: str, option: str, table: Any, known: set[str]) -> set[str]:
+    """The placeholders of `headers` or `env`. No value is quoted in an error, since it may be a key."""
+    if not isinstance(table, Mapping) or not all(isinstance(value, str) for value in table.values()):
+        raise UsageError(f"`{option}` of {provider} must be a table of texts.")
+    used = placeholders(table, option)
+    if unknown := sorted(used - known):
+        hint = " Set key_env to use {key}." if "key" in unknown else ""
+        raise UsageError(f"`{option}` of {provider} cannot use {{{unknown[0]}}}.{hint}")
+    return used
+
+
+def request_headers(provider: str, headers: Any, key_env: str | None, namespace: str) -> dict[str, str]:
+    """With `key_env` the key goes where a header says `{key}`, and else into a bearer token."""
+    table = {} if headers is None else headers
+    used = check_text_table(provider, "headers", table, {"namespace", "key"} if key_env else {"namespace"})
+    for name, value in table.items():
+        if not (name + value).isascii() or not (name + value).isprintable() or value != value.strip():
+            raise UsageError(f"The header {name!r} of {provider} holds a character that HTTP cannot send.")
+    values = {"namespace": namespace, "key": read_key(provider, key_env) if key_env else None}
+    bearer = {"Authorization": "Bearer {key}"} if key_env and "key" not in used else {}
+    return {name: fill_text(value, values) for name, value in {**bearer, **table}.items()}
+
+
+def _batches(session: Session, step: Step) -> Iterator[tuple[Turn, ...]]:
+    each = step.get("each", "session")
+    if "max_bytes" in step:
+        yield from (write.turns for write in writes(session, each, step["max_bytes"]))
+    elif each == "turn":
+        yield from ((turn,) for turn in session.turns)
+    elif session.turns:
+        yield session.turns
+
+
+def _write_values(session: Session, turns: tuple[Turn, ...]) -> dict[str, Any]:
+    return {
+        "session_id": session.id,
+        "time": rfc3339(session.time),
+        "timestamp": unix_time(session.time),
+        "text": "\n".join(map(spoken, turns)),
+        "turns": [asdict(turn) for turn in turns],
+        "messages": [{"role": turn.role, "content": spoken(turn)} for turn in turns],
+        "turn_id": turns[0].id,
+        "speaker": turns[0].speaker,
+        "role": turns[0].role,
+        "turn_text": turns[0].text,
+    }
+
+
+def _hits(reply: Reply, step: Step) -> list[Reply]:
+    path = step.get("results", "")
+    if "separator" in step and isinstance(text := reply.get(path), str):
+        return [Reply(part.strip(), reply.request) for part in text.split(step["separator"]) if part.strip()]
+    if "results" in step or isinstance(reply.value, list):
+        return reply.each(path)
+    keys = ["results"] if reply.has("results") else [key for key in ("episodes", "facts") if reply.has(key)]
+    if not keys:
+        raise ProviderError(
+            f"{reply.lacks('list of results, episodes or facts', '')} In the table `search`, say where the list is"
+            " with `results`, or how a text divides with `separator`."
+        )
+    return [hit for key in keys for hit in reply.each(key)]
+
+
+def _among(state: Any, wanted: Any) -> bool:
+    """To Python 0 equals False, and "nothing is pending" must not be read as "not ready"."""
+    options = wanted if isinstance(wanted, list) else [wanted]
+    return any(state == option and isinstance(state, bool) == isinstance(option, bool) for option in options)

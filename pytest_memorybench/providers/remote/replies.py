@@ -1,0 +1,94 @@
+"""Reading a server's reply. A reply of the wrong shape is an error, never an empty result."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pytest_memorybench.core.errors import ProviderError
+from pytest_memorybench.providers.remote.limits import excerpt
+
+_ABSENT = object()
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A JSON value, and the request that it answers.
+
+    A path is keys and list positions joined by dots. `*` stands for each item of a list, and "" for the value itself.
+    """
+
+    value: Any
+    request: str
+
+    def has(self, path: str) -> bool:
+        return _find(self.value, path) is not _ABSENT
+
+    def get(self, path: str) -> Any:
+        found = _find(self.value, path)
+        return None if found is _ABSENT else found
+
+    def at(self, path: str) -> "Reply":
+        return Reply(self.get(path), self.request)
+
+    def text(self, path: str) -> str:
+        found = self.get(path)
+        if not isinstance(found, str):
+            raise self.lacks("text", path)
+        return found
+
+    def name(self, path: str) -> str:
+        """An id, which a server may give as a number."""
+        found = self.get(path)
+        if type(found) not in (str, int) or found == "":
+            raise self.lacks("id", path)
+        return str(found)
+
+    def names(self, path: str) -> tuple[str, ...]:
+        """No id, one, or a list of them."""
+        found = self.get(path)
+        items = found if isinstance(found, list) else [found]
+        if any(item is not None and type(item) not in (str, int) for item in items):
+            raise self.lacks("ids", path)
+        return tuple(dict.fromkeys(str(item) for item in items if item not in (None, "")))
+
+    def each(self, path: str, *, optional: bool = False) -> list["Reply"]:
+        """The items of a list. Null is an empty list, and so is a missing key of an object if it is `optional`."""
+        found = _find(self.value, path)
+        if (found is None and path) or (found is _ABSENT and optional and isinstance(self.value, dict)):
+            return []
+        if not isinstance(found, list):
+            raise self.lacks("list", path)
+        return [Reply(item, self.request) for item in found]
+
+    def time(self, path: str) -> datetime | None:
+        """An ISO 8601 time, in the forms that Python 3.10 does not read by itself too."""
+        found = self.get(path)
+        if found in (None, ""):
+            return None
+        text = re.sub(r"\.(\d+)", lambda digits: "." + digits[1][:6].ljust(6, "0"), str(found))
+        try:
+            return datetime.fromisoformat(re.sub("[zZ]$", "+00:00", text))
+        except ValueError:
+            raise self.lacks("ISO 8601 time", path) from None
+
+    def lacks(self, kind: str, path: str) -> ProviderError:
+        where = f" at {path!r}" if path else ""
+        return ProviderError(f"{self.request} gave a reply with no {kind}{where}: {excerpt(repr(self.value))}")
+
+
+def _find(value: Any, path: str) -> Any:
+    if not path:
+        return value
+    key, _, rest = path.partition(".")
+    if isinstance(value, dict) and key in value:
+        return _find(value[key], rest)
+    if isinstance(value, list) and key == "*":
+        found = [_find(item, rest) for item in value]
+        present = [item for item in found if item is not _ABSENT]
+        if found and not present:
+            return _ABSENT
+        return [part for item in present for part in (item if isinstance(item, list) else [item])]
+    if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
+        return _find(value[int(key)], rest)
+    return _ABSENT

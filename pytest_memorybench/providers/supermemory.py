@@ -1,0 +1,111 @@
+"""Supermemory, hosted or self-hosted. It speaks API v5 where the server has it, and else v3 and v4."""
+
+import uuid
+from collections.abc import Iterable
+from typing import Literal
+
+from pytest_memorybench.core.types import Memory, Query
+from pytest_memorybench.providers.remote import limits
+from pytest_memorybench.providers.remote.hosted import Hosted, Service, present
+from pytest_memorybench.providers.remote.http_client import segment, unless_status
+from pytest_memorybench.providers.remote.paging import paged
+from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.splitting import Granularity, Write, recalled, rfc3339
+
+
+class Supermemory(Hosted):
+    service = Service(
+        "supermemory",
+        "https://api.supermemory.ai",
+        "SUPERMEMORY_API_KEY",
+        url_env="SUPERMEMORY_BASE_URL",
+    )
+    write_limit = 900_000
+
+    def __init__(
+        self,
+        namespace: str,
+        *,
+        url: str | None = None,
+        granularity: Granularity = "turn",
+        mode: Literal["hybrid", "memories", "chunks"] = "hybrid",
+        dreaming: Literal["dynamic", "instant"] = "dynamic",
+    ) -> None:
+        self._mode, self._dreaming = mode, dreaming
+        super().__init__(namespace, url, granularity, mode=mode, dreaming=dreaming, threshold=0)
+
+    def _connect(self) -> None:
+        self._http = self._open_http(self._url)
+        self._space = f"/ns/{segment(self._namespace)}"
+        self._v5 = False
+        with unless_status(404, 405):
+            # A self-hosted server may answer an unknown path with its web page.
+            self._v5 = self._http.request("GET", "/ns", params={"q": self._namespace}).has("namespaces")
+        if not self._v5:
+            body = {"containerTags": [self._namespace], "limit": 1}
+            self._http.request("POST", "/v3/documents/list", body, repeatable=True).each("memories")
+        hosted = self._url == self.service.url
+        self.version = ("API v5" if self._v5 else "API v3/v4") + ("" if hosted else ", self-hosted")
+
+    def _write(self, write: Write) -> str:
+        # An id of its own: a repeated id would append, and without one a repeated text would be dropped.
+        name, date = uuid.uuid4().hex, rfc3339(write.time)
+        body = present(content=write.text, metadata=write.metadata, dreaming=self._dreaming)
+        if self._v5:
+            return self._http.request("POST", f"{self._space}/document", body | present(id=name, date=date)).name("id")
+        body |= present(containerTag=self._namespace, customId=name, documentDate=date)
+        return self._http.request("POST", "/v3/documents", body).name("id")
+
+    def _unfinished(self, receipt: str) -> str | None:
+        path = f"{self._space}/document" if self._v5 else "/v3/documents"
+        try:
+            state = self._http.request("GET", f"{path}/{segment(receipt)}").at("system" if self._v5 else "")
+        except limits.Refused as error:
+            if error.status == 404:
+                raise self._failed(f"document {receipt} is gone, as a failed one soon is", error) from None
+            raise
+        status = state.text("status")
+        if status == "failed":
+            raise self._failed(f"document {receipt} failed", state.get("error"))
+        if status != "done":
+            return f"document {receipt} is {status}"
+        # A document is done minutes before the memories that are drawn from it.
+        return None if state.get("dreamingStatus") in (None, "done") else f"document {receipt} is dreaming"
+
+    def _search(self, query: Query, k: int) -> list[Memory]:
+        body = {"limit": k, "threshold": 0, "searchMode": self._mode, "include": {"documents": True}}
+        if self._v5:
+            path, body = f"{self._space}/search", body | {"query": query.text}
+        else:
+            self._check_k(k, 100)
+            mode = "documents" if self._mode == "chunks" else self._mode
+            path, body = "/v4/search", body | {"q": query.text, "containerTag": self._namespace, "searchMode": mode}
+        return [_memory(hit) for hit in self._http.request("POST", path, body, repeatable=True).each("results")]
+
+    def _delete(self) -> None:
+        with unless_status(404):
+            if self._v5:
+                self._http.request("DELETE", self._space)
+                return
+            reply = self._http.request("DELETE", "/v3/documents/bulk", {"containerTags": [self._namespace]})
+            if reply.get("errors") or reply.get("success") is False:
+                raise self._failed("not all documents were deleted", reply.get("errors"))
+
+    def _names(self) -> Iterable[object]:
+        def page(number: int) -> tuple[list[Reply], int | None]:
+            if self._v5:
+                reply = self._http.request("GET", "/ns", params={"q": "mb-", "page": number})
+            else:
+                reply = self._http.request("POST", "/v3/documents/list", {"page": number}, repeatable=True)
+            more = number < (reply.get("pagination.totalPages") or 0)
+            return reply.each("namespaces" if self._v5 else "memories"), number + 1 if more else None
+
+        return [name for item in paged(page, 1) for name in item.names("namespace" if self._v5 else "containerTags")]
+
+
+def _memory(hit: Reply) -> Memory:
+    documents = [hit.at("included.document"), *hit.each("documents", optional=True)]
+    origins = [document for document in documents if document.get("metadata")] or [hit]
+    turns = [turn for origin in origins for turn in origin.names("metadata.turn_id")]
+    text = hit.text("memory" if hit.get("memory") else "chunk")
+    return recalled(text, tuple(dict.fromkeys(turns)), origins[0].time("metadata.session_time"))

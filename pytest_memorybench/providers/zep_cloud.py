@@ -1,0 +1,122 @@
+"""Zep Cloud, API v4. A namespace is a standalone graph of that name."""
+
+import itertools
+import uuid
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+from pytest_memorybench.core.types import Memory, Query
+from pytest_memorybench.providers.remote.hosted import Hosted, Service, present
+from pytest_memorybench.providers.remote.http_client import segment, unless_status
+from pytest_memorybench.providers.remote.paging import paged
+from pytest_memorybench.providers.remote.polling import wait_until
+from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.splitting import Granularity, Write, rfc3339
+
+_LONGEST_QUERY = 400
+_LARGEST_PAGE = 50
+
+
+class ZepCloud(Hosted):
+    service = Service("zep-cloud", "https://api.getzep.com/api/v4", "ZEP_API_KEY", scheme="Api-Key")
+    write_limit = 10_000
+    version = "API v4"
+
+    def __init__(
+        self,
+        namespace: str,
+        *,
+        url: str | None = None,
+        granularity: Granularity = "turn",
+        scope: Literal["edges", "episodes"] = "edges",
+        reranker: Literal["rrf", "cross_encoder"] = "rrf",
+    ) -> None:
+        self._scope, self._reranker = scope, reranker
+        self._turns_of: dict[str, tuple[str, ...]] = {}
+        self.counters = {"queries_cut": 0}
+        super().__init__(namespace, url, granularity, scope=scope, reranker=reranker)
+
+    def _connect(self) -> None:
+        self._http = self._open_http(self._url)
+        self._graph = next(iter(self._own_graphs()), None)
+
+    def _write(self, write: Write) -> Reply:
+        if self._graph is None:
+            self._graph = f"/graphs/{segment(self._post_once('/graphs', {'name': self._namespace}).name('uuid'))}"
+        # A message must begin with its speaker. The model is given `reference_time`, so the text needs no date.
+        body = present(
+            data=write.undated_text, type="message", reference_time=rfc3339(write.time), metadata=write.metadata
+        )
+        reply = self._post_once(f"{self._graph}/episodes", body)
+        self._turns_of[reply.name("episode.uuid")] = (write.turn_id,) if write.turn_id else ()
+        return Reply({"episode": reply.name("episode.uuid"), "task": reply.get("task.uuid")}, reply.request)
+
+    def _unfinished(self, receipt: Reply) -> str | None:
+        if receipt.get("task"):
+            return self._task_state(receipt.name("task"))
+        episode = receipt.name("episode")
+        return None if self._episode(episode).get("processed") else f"episode {episode} is not processed"
+
+    def _search(self, query: Query, k: int) -> list[Memory]:
+        if self._graph is None:
+            return []
+        self.counters["queries_cut"] += len(query.text) > _LONGEST_QUERY
+        body = {"query": query.text[:_LONGEST_QUERY], "reranker": self._reranker}
+        hits = list(
+            itertools.islice(self._items(f"{self._graph}/search/{self._scope}", body, min(k, _LARGEST_PAGE)), k)
+        )
+        if self._scope == "edges":
+            return [self._fact(edge) for edge in hits]
+        return [Memory(h.text("content"), self._turns(h.name("uuid")), h.time("reference_time")) for h in hits]
+
+    def _delete(self) -> None:
+        # Listed anew: a graph may have been made by a request whose reply was lost.
+        for graph in self._own_graphs():
+            with unless_status(404):
+                self._wait_for_task(self._http.request("DELETE", graph))
+        self._graph = None
+
+    def _names(self) -> Iterable[object]:
+        return [graph.get("name") for graph in self._items("/graphs/list", {"search": "mb-"})]
+
+    def _fact(self, edge: Reply) -> Memory:
+        text = edge.text("fact")
+        if ended := edge.time("invalid_at"):
+            text += f" (true until {ended.date()})"
+        turns = [turn for episode in edge.names("episode_uuids") for turn in self._turns(episode)]
+        return Memory(text, tuple(dict.fromkeys(turns)), edge.time("valid_at"))
+
+    def _turns(self, episode: str) -> tuple[str, ...]:
+        if episode not in self._turns_of:
+            self._turns_of[episode] = self._episode(episode).names("metadata.turn_id")
+        return self._turns_of[episode]
+
+    def _episode(self, episode: str) -> Reply:
+        return self._http.request("GET", f"{self._graph}/episodes/{segment(episode)}")
+
+    def _wait_for_task(self, reply: Reply) -> None:
+        if reply.get("task.uuid"):
+            wait_until(lambda: self._task_state(reply.name("task.uuid")), self._note)
+
+    def _task_state(self, task: str) -> str | None:
+        reply = self._http.request("GET", f"/tasks/{segment(task)}")
+        status = reply.text("status")
+        if status in ("failed", "partial"):
+            raise self._failed(f"task {task} ended as {status}", reply.get("error.message"))
+        return None if status == "succeeded" else f"task {task} is {status}"
+
+    def _own_graphs(self) -> list[str]:
+        graphs = self._items("/graphs/list", {"search": self._namespace})
+        return [f"/graphs/{segment(graph.name('uuid'))}" for graph in graphs if graph.get("name") == self._namespace]
+
+    def _items(self, path: str, body: dict[str, Any], page_size: int | None = None) -> Iterator[Reply]:
+        def page(cursor: str | None) -> tuple[list[Reply], Any]:
+            params = {"page_size": page_size, "cursor": cursor}
+            reply = self._http.request("POST", path, body, params=params, repeatable=True)
+            return reply.each("items", optional=not reply.has("error")), reply.get("next_cursor")
+
+        return paged(page)
+
+    def _post_once(self, path: str, body: dict[str, Any]) -> Reply:
+        """The key makes the server treat a retry as the same write."""
+        return self._http.request("POST", path, body, headers={"Idempotency-Key": str(uuid.uuid4())}, repeatable=True)
