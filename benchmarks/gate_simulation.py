@@ -5,6 +5,7 @@ verdict comes from the gate's own code, with all six default metrics. Exits with
 """
 
 import argparse
+import collections
 import functools
 import random
 import sys
@@ -81,6 +82,16 @@ def measure(case: Case, lost: frozenset[str] = frozenset()) -> dict[str, float]:
     )
 
 
+@functools.cache
+def untouched(case: Case) -> Scored:
+    return case.scored(measure(case))
+
+
+def as_scored(case: Case, metrics: dict[str, float]) -> Scored:
+    usual = untouched(case)
+    return usual if metrics == usual.metrics else case.scored(metrics)
+
+
 def with_retrieval(metrics: dict[str, float], value: float) -> dict[str, float]:
     return {name: old if name in ANSWERS else value for name, old in metrics.items()}
 
@@ -99,8 +110,11 @@ def questions_differ(share: float, cases: list[Case], rng: random.Random) -> Run
 
 def sessions_lost(share: float, cases: list[Case], rng: random.Random) -> Run:
     """A question with evidence in a lost session is scored again without that session's turns."""
-    is_lost = functools.cache(lambda history, session: rng.random() < share)
-    return [measure(case, frozenset(s for s in case.sessions if is_lost(case.question.history, s))) for case in cases]
+    lost: dict[str, set[str]] = collections.defaultdict(set)
+    for history, session in dict.fromkeys((case.question.history, s) for case in cases for s in case.sessions):
+        if rng.random() < share:
+            lost[history].add(session)
+    return [measure(case, frozenset(lost[case.question.history].intersection(case.sessions))) for case in cases]
 
 
 def shift(run: Run, cases: list[Case], name: str, points: float, rng: random.Random) -> None:
@@ -125,7 +139,7 @@ def simulate(scenario: Scenario, cases: list[Case], runs: int) -> list[float]:
         before, after = scenario.chance(cases, rng), scenario.chance(cases, rng)
         for name, points in scenario.harm:
             shift(after, cases, name, points, rng)
-        old, new = (tuple(map(Case.scored, cases, run)) for run in (before, after))
+        old, new = (tuple(map(as_scored, cases, run)) for run in (before, after))
         verdict = against(
             Result("locomo", "simulated", "complete", new, GATED, {}, {}, frozenset(ANSWERS)),
             Baseline("locomo", "simulated", old, GATED, {}, {}, frozenset(ANSWERS)),

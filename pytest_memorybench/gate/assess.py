@@ -1,5 +1,6 @@
 """One complete result against one baseline: what compares, what does not, and the verdict."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -118,9 +119,10 @@ def _check_questions(result: Result, baseline: Baseline, found: Assessment) -> N
 
 def _check_metrics(result: Result, baseline: Baseline, metrics: Sequence[str], found: Assessment) -> None:
     old = {question.id: question.metrics for question in baseline.questions}
-    new = {question.id: rounded(question.metrics, metrics) for question in result.questions if question.id in old}
+    new = {question.id: question.metrics for question in result.questions if question.id in old}
     for metric in metrics:
-        had, has = {key for key in new if metric in old[key]}, {key for key in new if metric in new[key]}
+        had = {key for key in new if metric in old[key]}
+        has = {key for key, values in new.items() if metric in values and math.isfinite(values[metric])}
         gone, fresh = sorted(had - has), sorted(has - had)
         if gone and metric.startswith(PASS_RATE):
             test = metric.removeprefix(PASS_RATE)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_memorybench.core.scored import OVERALL, Result
-from pytest_memorybench.gate.paired import CERTAIN_MOVE, DIGITS, FEWEST_CLUSTERS, Pair, Rule, judge, pair_up
+from pytest_memorybench.gate.paired import CERTAIN_MOVE, DIGITS, FEWEST_CLUSTERS, Pairs, Rule, judge, pair_up
 from pytest_memorybench.gate.settings import threshold_for
 from pytest_memorybench.gate.verdict import Finding
 from pytest_memorybench.gate.wording import differences
@@ -93,24 +93,24 @@ def compare(
     rows = []
     for finding in judge(paired, rule):
         pairs = paired[finding.slice][finding.metric]
-        rows.append(_with_share(_difference(finding, pairs, rule), pairs, paired[OVERALL].get(finding.metric, ())))
+        rows.append(_with_share(_difference(finding, pairs, rule), pairs, paired[OVERALL].get(finding.metric)))
     in_a, in_b = {question.id for question in a.questions}, {question.id for question in b.questions}
     return Comparison(tuple(rows), tuple(sorted(in_a - in_b)), tuple(sorted(in_b - in_a)))
 
 
-def _difference(finding: Finding, pairs: Sequence[Pair], rule: Rule) -> Difference:
+def _difference(finding: Finding, pairs: Pairs, rule: Rule) -> Difference:
     import numpy as np
 
     metric = finding.metric
-    before, after = np.array([pair.before for pair in pairs]), np.array([pair.after for pair in pairs])
-    histories = group_numbers([pair.question.history for pair in pairs])
-    clusters = [pair.question.cluster for pair in pairs]
+    before, after = np.array(pairs.before), np.array(pairs.after)
+    histories = group_numbers([question.history for question in pairs.questions])
+    clusters = [question.cluster for question in pairs.questions]
     margin = grouped_mean(after - before, group_numbers(clusters)).margin
     bounded = not is_count(metric) and min(before.min(), after.min()) >= 0 and max(before.max(), after.max()) <= 1
     limit, low, high = 1.0 if bounded else math.inf, None, None
     if margin is not None:
         # No spread among n questions does not show that none would differ: up to 3 in n might.
-        reach = margin if margin > 1e-12 or not bounded else 3 / len(pairs)
+        reach = margin if margin > 1e-12 or not bounded else 3 / finding.n
         low, high = max(finding.delta - reach, -limit), min(finding.delta + reach, limit)
     detectable = _detectable(margin, Counter(clusters), metric in rule.certain, bounded)
     if detectable is not None:
@@ -143,11 +143,10 @@ def _detectable(margin: float | None, clusters: Counter[str], certain: bool, bou
     return max(margin * (1 + _Z_POWER / Z_95), FEWEST_CLUSTERS / n if bounded else 0.0)
 
 
-def _with_share(row: Difference, pairs: Sequence[Pair], overall: Sequence[Pair]) -> Difference:
-    counted = [pair for pair in pairs if pair.question.in_overall]
-    if row.slice == OVERALL or not counted:
+def _with_share(row: Difference, pairs: Pairs, overall: Pairs | None) -> Difference:
+    counted = [after - before for question, before, after in zip(*pairs, strict=True) if question.in_overall]
+    if row.slice == OVERALL or overall is None or not counted:
         return row
-    part, gap = (math.fsum(pair.after - pair.before for pair in group) for group in (counted, overall))
+    part, gap, n = math.fsum(counted), math.fsum(overall.after) - math.fsum(overall.before), len(overall.questions)
     # Thirds that cancel leave a remainder from rounding, which is no gap to share out.
-    has_gap = abs(gap) > len(overall) * 10.0**-DIGITS
-    return replace(row, contribution=part / len(overall), share=part / gap if has_gap else None)
+    return replace(row, contribution=part / n, share=part / gap if abs(gap) > n * 10.0**-DIGITS else None)

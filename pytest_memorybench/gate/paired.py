@@ -1,8 +1,10 @@
 """The gate's rule: pair two sets of questions, and judge each metric's move in each slice."""
 
 import math
+import operator
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 from pytest_memorybench.core.scored import OVERALL, Scored
@@ -17,11 +19,16 @@ CERTAIN_MOVE = 3
 # The fewest clusters whose all falling together is rarer than half of the false-alarm budget: 2 ** -6 < 0.025.
 FEWEST_CLUSTERS = 6
 
+# The questions that moved, each with how much better it did.
+_Gains = list[tuple[Scored, float]]
 
-class Pair(NamedTuple):
-    question: Scored
-    before: float
-    after: float
+
+class Pairs(NamedTuple):
+    """One metric's values on both sides, question by question."""
+
+    questions: Sequence[Scored]
+    before: Sequence[float]
+    after: Sequence[float]
 
 
 @dataclass(frozen=True)
@@ -33,57 +40,65 @@ class Rule:
 
 
 def rounded(metrics: Mapping[str, float], names: Iterable[str]) -> dict[str, float]:
-    """Values as a baseline stores them. Both sides of a comparison pass through here, so rounding moves nothing."""
-    return {
-        name: value + 0.0 if value % 1 == 0 else round(float(value), DIGITS)
-        for name in names
-        if math.isfinite(value := metrics.get(name, math.nan))
-    }
+    """Values as a baseline stores them. One that is not a finite number counts as absent."""
+    values = {name: metrics[name] for name in names if name in metrics}
+    return {name: round(float(value), DIGITS) for name, value in values.items() if math.isfinite(value)}
 
 
-def pair_up(
-    before: Sequence[Scored], after: Sequence[Scored], metrics: Sequence[str]
-) -> dict[str, dict[str, list[Pair]]]:
+def pair_up(before: Sequence[Scored], after: Sequence[Scored], metrics: Sequence[str]) -> dict[str, dict[str, Pairs]]:
     """By slice, then metric, the questions that have a value on both sides, in the order of their ids."""
-    old = {question.id: rounded(question.metrics, metrics) for question in before}
+    old = {question.id: question for question in before}
     shared = sorted((question for question in after if question.id in old), key=lambda question: question.id)
-    by_id = {
-        q.id: {name: Pair(q, old[q.id][name], value) for name, value in rounded(q.metrics, old[q.id]).items()}
-        for q in shared
-    }
-    paired = {}
+    paired: dict[str, dict[str, Pairs]] = {}
     for name, members in slices(shared, tags=False).items():
-        rows = [by_id[question.id] for question in members]
-        columns = {metric: [row[metric] for row in rows if metric in row] for metric in metrics}
-        paired[name] = {metric: pairs for metric, pairs in columns.items() if pairs}
+        earlier = [old[question.id] for question in members]
+        paired[name] = {}
+        for metric in metrics:
+            one, other = _column(earlier, metric), _column(members, metric)
+            both = list(map(math.isfinite, map(operator.add, one, other)))
+            if any(both):
+                paired[name][metric] = Pairs(
+                    list(compress(members, both)), list(compress(one, both)), list(compress(other, both))
+                )
     return paired
 
 
-def judge(paired: Mapping[str, Mapping[str, Sequence[Pair]]], rule: Rule) -> tuple[Finding, ...]:
+def _column(questions: Sequence[Scored], metric: str) -> list[float]:
+    """Both sides are rounded as a baseline is, so that rounding moves nothing."""
+    values = [question.metrics.get(metric, math.nan) for question in questions]
+    stored = {value: round(float(value), DIGITS) for value in set(values)}
+    return list(map(stored.__getitem__, values))
+
+
+def judge(paired: Mapping[str, Mapping[str, Pairs]], rule: Rule) -> tuple[Finding, ...]:
     """The overall scores are tested together on half of the false-alarm budget, and all others on the rest."""
-    cells = [(name, metric, pairs) for name, columns in paired.items() for metric, pairs in columns.items()]
     findings: list[Finding] = []
-    for family in ([cell for cell in cells if cell[0] == OVERALL], [cell for cell in cells if cell[0] != OVERALL]):
-        p_values = sign_flip_p_values([_gains_by_cluster(metric, pairs) for _, metric, pairs in family])
-        findings += (_finding(*cell, min(1.0, 2 * p), rule) for cell, p in zip(family, p_values, strict=True))
+    for overall in (True, False):
+        family = [(name, metric) for name in paired if (name == OVERALL) == overall for metric in paired[name]]
+        gains = [_gains(metric, paired[name][metric]) for name, metric in family]
+        p_values = sign_flip_p_values([_by_cluster(moved) for moved in gains])
+        for (name, metric), moved, p_value in zip(family, gains, p_values, strict=True):
+            findings.append(_finding(name, metric, paired[name][metric], moved, min(1.0, 2 * p_value), rule))
     return tuple(findings)
 
 
-def _gains(metric: str, pairs: Sequence[Pair]) -> list[tuple[Scored, float]]:
+def _gains(metric: str, pairs: Pairs) -> _Gains:
     sign = -1 if lower_is_better(metric) else 1
-    return [(question, sign * (after - before)) for question, before, after in pairs if after != before]
+    return [
+        (question, sign * (after - before)) for question, before, after in zip(*pairs, strict=True) if after != before
+    ]
 
 
-def _gains_by_cluster(metric: str, pairs: Sequence[Pair]) -> dict[str, float]:
+def _by_cluster(gains: _Gains) -> dict[str, float]:
     sums: dict[str, float] = {}
-    for question, gain in _gains(metric, pairs):
+    for question, gain in gains:
         sums[question.cluster] = sums.get(question.cluster, 0.0) + gain
     return {cluster: round(total, DIGITS) for cluster, total in sums.items()}
 
 
-def _finding(name: str, metric: str, pairs: Sequence[Pair], p_value: float, rule: Rule) -> Finding:
-    n, gains = len(pairs), _gains(metric, pairs)
-    before, after = math.fsum(pair.before for pair in pairs) / n, math.fsum(pair.after for pair in pairs) / n
+def _finding(name: str, metric: str, pairs: Pairs, gains: _Gains, p_value: float, rule: Rule) -> Finding:
+    n = len(pairs.questions)
+    before, after = math.fsum(pairs.before) / n, math.fsum(pairs.after) / n
     lost = tuple(question.id for question, gain in gains if gain < 0)
     won = tuple(question.id for question, gain in gains if gain > 0)
     total = math.fsum(gain for _, gain in gains)
