@@ -29,7 +29,7 @@ class Calendar:
     def __init__(self, order: str | None, all_dates: Iterable[str]) -> None:
         self._chosen = order
         numeric = (found for text in all_dates if (found := _NUMERIC.search(text)) and len(found[4]) == 4)
-        shown = {order for found in numeric if (order := _only_order(found))}
+        shown = set(filter(None, map(_only_order, numeric)))
         self._order = order or (shown.pop() if len(shown) == 1 else None)
         # Whether the option decided any date.
         self.needed_option = False

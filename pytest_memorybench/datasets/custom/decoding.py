@@ -29,7 +29,7 @@ _UTF8_CHARACTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\xbf]{2}")
 
 
 def read_text(path: Path, encoding: str | None, findings: Findings) -> str:
-    """With `\\n` for every line ending."""
+    """With `\\n` for every line ending, and plain spaces for no-break ones."""
     with open_bytes(path) as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
@@ -39,11 +39,19 @@ def read_text(path: Path, encoding: str | None, findings: Findings) -> str:
             raise findings.fatal("", f"it is {kind}. Save it as CSV, JSON or YAML.")
     # Joined files have a byte-order mark at each joint, and DOS tools end a file with Ctrl-Z.
     text = _decoded(data, encoding, findings).replace("\ufeff", "").rstrip("\x1a\0")
-    if "\0" in text:
+    if text.count("\0") * 10 > len(text):
         raise findings.fatal("", "it is not a text file. Save it as CSV, JSON or YAML, in UTF-8.")
     if not text.strip():
         raise findings.fatal("", "it is empty. Check the path.")
-    return re.sub(r"\r\r?\n|\r", "\n", text)
+    return _unfenced(re.sub(r"\r\r?\n|\r", "\n", text).replace("\0", "").replace("\xa0", " "))
+
+
+def _unfenced(text: str) -> str:
+    """Without the Markdown fence that text pasted from a chat has. The lines keep their numbers."""
+    opening = re.match(r"(\s*)```\w* *(?=\n)", text)
+    if opening and text.rstrip().endswith("\n```"):
+        return opening[1] + text[opening.end() :].rstrip().removesuffix("```")
+    return text
 
 
 def _decoded(data: bytes, chosen: str | None, findings: Findings) -> str:

@@ -10,6 +10,8 @@ from pytest_memorybench.datasets.custom.findings import Findings, quoted
 from pytest_memorybench.datasets.custom.records import FIELDS, Pairs, field_of
 
 _SEPARATORS = ",;\t|"
+_NOTHING = ("", "-", "na", "n/a", "nan", "null", "\\n")
+_FORMULA_ERRORS = ("#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!")
 _LINES_SEARCHED, _LONGEST_HEADER = 50, 5000
 
 
@@ -29,19 +31,32 @@ def find_header(text: str) -> Header | None:
 
 def parse_csv(text: str, header: Header, findings: Findings) -> list[Pairs]:
     """The rows. A later header starts another table, so the questions may have their own, below the turns."""
-    rows, columns = [], list[str]()
+    rows, columns, width = [], list[str](), 0
     for line, cells in _rows(text, header, findings):
         filled = [cell.strip() for cell in cells if cell.strip()]
         if not columns or _is_header(filled):
             columns = [cell.strip() for cell in cells]
-        elif beyond := [cell for cell in cells[_width(columns) :] if cell.strip()]:
+            width = max((number for number, name in enumerate(columns, 1) if name), default=0)
+        elif beyond := [cell for cell in cells[width:] if cell.strip()]:
             fix = f"Put quotes around a cell that holds {header.separator!r}."
             findings.problem(f"line {line}", f"{quoted(beyond[0])} is beyond the last named column. {fix}")
         elif len(filled) == 1 and cells[0].strip() and field_of(columns[0]) not in ("text", "question"):
             findings.note(f"line {line}", f"{quoted(filled[0])} stands alone in its row, and was ignored.")
         elif filled:
-            rows.append(Pairs([(name, cell) for name, cell in zip(columns, cells, strict=False) if name], line))
+            rows.append(_row([pair for pair in zip(columns, cells, strict=False) if pair[0]], line, findings))
     return rows
+
+
+def _row(cells: Sequence[tuple[str, str]], line: int, findings: Findings) -> Pairs:
+    """Exports fill empty cells with NA and its like. Only as a turn's text or an answer is that meant as written."""
+    asks = any(field_of(name) == "question" and cell.strip().lower() not in _NOTHING for name, cell in cells)
+    literal = "answer" if asks else "text"
+    for name, cell in cells:
+        if cell.strip() in _FORMULA_ERRORS and field_of(name) in FIELDS:
+            fix = "Correct the formula, or format the cell as text."
+            findings.problem(f"line {line}", f"{quoted(name)} holds the spreadsheet error {cell.strip()}. {fix}")
+    blank = [cell.strip().lower() in _NOTHING and field_of(name) not in (literal, "speaker") for name, cell in cells]
+    return Pairs([(name, None if empty else cell) for (name, cell), empty in zip(cells, blank, strict=True)], line)
 
 
 def _rows(text: str, header: Header, findings: Findings) -> Iterator[tuple[int, list[str]]]:
@@ -81,7 +96,3 @@ def _is_header(cells: Sequence[str]) -> bool:
     return ({"question", "answer"} <= fields or ("text" in fields and bool(fields & {"speaker", "role"}))) and (
         2 * len(fields) > len(cells)
     )
-
-
-def _width(columns: Sequence[str]) -> int:
-    return max((number for number, name in enumerate(columns, 1) if name), default=0)

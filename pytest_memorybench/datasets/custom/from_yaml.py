@@ -32,7 +32,8 @@ def parse_yaml(text: str, findings: Findings) -> list[Any]:
 
 class _Builder:
     def __init__(self, text: str, findings: Findings) -> None:
-        self._text, self._findings = text, findings
+        self._findings, self._limit = findings, MAX_GROWTH * len(text)
+        self._lines = re.split("[\n\x85\u2028\u2029]", text)
         self._events: Iterator[Any] = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._size = 0
@@ -65,7 +66,7 @@ class _Builder:
             raise self._findings.fatal(_place(event), f"no earlier anchor is named {quoted(event.anchor)}. {_QUOTE_IT}")
         value, size = self._anchors[event.anchor]
         self._size += size
-        if self._size > MAX_GROWTH * len(self._text):
+        if self._size > self._limit:
             cause = f"aliases make the content over {MAX_GROWTH} times as long as the file, the limit. Write it out."
             raise self._findings.fatal(_place(event), cause)
         return value
@@ -102,7 +103,8 @@ class _Builder:
             yield event
 
     def _after(self, event: Any) -> str:
-        return self._text[event.end_mark.index : event.end_mark.index + 40]
+        end = event.end_mark
+        return self._lines[end.line][end.column : end.column + 40] if end.line < len(self._lines) else ""
 
 
 def _place(event: Any) -> str:

@@ -69,6 +69,8 @@ class HistoryReader:
         for turn in turns:
             time = None if by_name else self._calendar.read(turn)
             key = (time.date() if time else (turn.name("session") or "").casefold()) or key
+            if by_name and key is None:
+                turn.problem("it does not say which session it belongs to. Fill in `session`.")
             groups.setdefault(key, SessionDraft([])).turns.append(turn)
         return list(groups.values())
 

@@ -90,18 +90,23 @@ def _locomo(record: Record) -> Draft:
 
 
 def _add_rows(drafts: list[Draft], rows: Sequence[Record]) -> None:
-    named = {draft.id.casefold(): draft for draft in drafts if draft.id}
+    named = {_spelling(draft.id): draft for draft in drafts if draft.id}
     owners = [row.name("conversation") for row in rows]
     for row, name in zip(rows, owners, strict=True):
-        if name and name.casefold() not in named:
-            drafts.append(named.setdefault(name.casefold(), Draft(row, name)))
+        if name and _spelling(name) not in named:
+            drafts.append(named.setdefault(_spelling(name), Draft(row, name)))
     if rows and not drafts:
         drafts.append(Draft(rows[0], None))
     for row, name in zip(rows, owners, strict=True):
         if name or len(drafts) == 1:
-            _add_row(named[name.casefold()] if name else drafts[0], row)
+            _add_row(named[_spelling(name)] if name else drafts[0], row)
         else:
             row.problem("it does not say which conversation it belongs to. Fill in `conversation`.")
+
+
+def _spelling(name: str) -> str:
+    """A name without what autocorrection adds to it."""
+    return name.casefold().rstrip(".")
 
 
 def _add_row(draft: Draft, row: Record) -> None:

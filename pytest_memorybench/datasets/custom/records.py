@@ -30,6 +30,9 @@ _SPELLINGS = {
     "category": (),
 }
 FIELDS = {spelling: field for field, others in _SPELLINGS.items() for spelling in (field, *others)}
+# Ignoring one of these would lose part of the dataset.
+_CONTENT = ("conversations", "sessions", "turns", "questions", "question", "text")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _WHOLE_FLOAT = re.compile(r"(\d+)\.0")
 
 
@@ -62,7 +65,7 @@ class Record:
             if value is None or (isinstance(value, str) and not value.strip()):
                 self._keys.setdefault(field, key)
                 continue
-            if field in self._values and value != self._values[field]:
+            if field in self._values and not (isinstance(value, str) and value == self._values[field]):
                 self.problem(f"{quoted(self._keys[field])} is given again as {quoted(key)}. Keep one of them.")
             self._values[field], self._keys[field] = value, key
 
@@ -97,7 +100,7 @@ class Record:
     def name(self, field: str) -> str | None:
         """An id or a label, on one line. A spreadsheet's 3.0 is 3."""
         text = self.text(field)
-        return text and plain_name(text)
+        return plain_name(text or "") or None
 
     def texts(self, field: str) -> list[str]:
         """A list of texts, or one."""
@@ -120,12 +123,12 @@ class Record:
                 continue
             key = quoted(self._keys[field])
             meant = _closest(field, tuple(fields))
-            if meant and meant not in self._keys:
-                self.problem(f"{key} is not a field here. Did you mean {meant!r}?")
-            elif field in ("conversations", "sessions", "turns", "questions"):
+            if field in _CONTENT and meant != f"{field}s":
                 self.problem(
-                    f"{key} does not belong here. A conversation holds questions and sessions, which hold turns."
+                    f"{key} does not belong here. A conversation holds `questions`, and `sessions` of `turns`."
                 )
+            elif meant and meant not in self._keys:
+                self.problem(f"{key} is not a field here. Did you mean {meant!r}?")
             else:
                 self._findings.note("", f"{key} is not a field that is read, and was ignored.")
 
@@ -142,7 +145,9 @@ def records_in(value: Any, path: str, findings: Findings) -> list[Record]:
 
 
 def plain_name(text: str) -> str:
-    name = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    if not (text.isascii() and text.isprintable()):
+        text = "".join(letter if letter.isprintable() else " " for letter in text.translate(_FULL_WIDTH))
+    name = " ".join(text.split())
     return whole[1] if (whole := _WHOLE_FLOAT.fullmatch(name)) else name
 
 
@@ -155,7 +160,7 @@ def _clean(text: str) -> str:
     if not text.isascii():
         # JSON can spell half of a surrogate pair, which no provider could encode.
         text = unicodedata.normalize("NFC", text.encode("utf-8", "replace").decode("utf-8")).strip("\u200b")
-    return text.replace("\r\n", "\n").strip()
+    return text.replace("\r\n", "\n").replace("\xa0", " ").replace("\0", "").strip()
 
 
 def _listed(value: Any) -> Iterable[Any]:
