@@ -72,7 +72,7 @@ class OnnxEncoder:
 
         tokenizer, session = hub.load(MINILM, _MINILM_ONNX, self._load)
         encoded = [tokenizer.encode(text).ids for text in texts]
-        rows = {}
+        rows: dict[int, NDArray[Any]] = {}
         for places in places_by_length([len(ids) for ids in encoded]):
             for start in range(0, len(places), 8):  # larger batches only take more memory
                 some = places[start : start + 8]

@@ -146,6 +146,8 @@ class Mem0:
         memory.llm.client = self._chat and mem0_models.chat_client(self._chat, supervisor)
         # False is mem0's mark for "do not look for one".
         store._bm25_encoder = "bm25" in self._ranking and mem0_models.keyword_encoder(_bm25(), supervisor)
+        # The store of entities asks for indexes, which an embedded Qdrant answers with a warning and nothing else.
+        store.client.create_payload_index = lambda **index: None
         for method in ("upsert", "set_payload", "query_points", "query_batch_points", "scroll"):
             setattr(store.client, method, supervisor.watched(getattr(store.client, method)))
         return memory
