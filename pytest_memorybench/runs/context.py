@@ -66,7 +66,8 @@ def _indented(text: str) -> str:
 
 
 def _dated(text: str, time: datetime | None) -> str:
-    return f"[{written_time(time)}] {_indented(text)}" if time else _indented(text)
+    # Small models copy a date in square brackets as their answer.
+    return f"({written_time(time)}) {_indented(text)}" if time else _indented(text)
 
 
 def _grouped(memories: Sequence[Memory]) -> str:

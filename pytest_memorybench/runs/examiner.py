@@ -108,7 +108,9 @@ class Examiner:
             raise UsageError(f"The answerer {self._settings.answerer!r} is not a model, so it cannot be asked here.")
 
         def prompt(context: str) -> str:
-            return self._prompts["answer"].fill(context=context, question=question.text, date=date_line(question.time))
+            # The question has one line, so that it cannot end itself and write on.
+            asked = " ".join(question.text.split())
+            return self._prompts["answer"].fill(context=context, question=asked, date=date_line(question.time))
 
         context = fit_context(
             self._settings.context, memories, turns, lambda text: model.fits(prompt(text), max_tokens=ANSWER_TOKENS)

@@ -58,7 +58,7 @@ def hedges(key: Key, stance: Stance) -> bool:
 
 
 def picks_other_option(key: Key, text: str) -> bool:
-    """Where the question offers "A or B", a reply that names both means the one that it names first."""
+    """Where the question offers "A or B", a reply that names both means the first, unless it too says "or"."""
     sides = _OR.split(key.question)
     if len(sides) != 2 or not key.is_given:
         return False
@@ -66,6 +66,8 @@ def picks_other_option(key: Key, text: str) -> bool:
     left, right = stems(content_words(re.split(r"[,:]", sides[0])[-1])[-3:]), stems(content_words(sides[1])[:3])
     mine, other = (left, right) if len(wanted & left) > len(wanted & right) else (right, left)
     own, rival = wanted - other, other - mine - wanted
+    if any(_OR.search(claim) and stems(content_words(claim)) & rival for claim in text.split("\n")):
+        return True
     named = [word.stem for word in content_words(text) if not word.negated and word.stem in own | rival]
     return bool(own) and not (named and named[0] in own)
 

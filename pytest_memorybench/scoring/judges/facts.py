@@ -22,8 +22,8 @@ _WORDY = 40
 def states(key: Key, passage: str) -> Verdict:
     """`passage` is normalised, with a sentence on each line."""
     year = first_year(key.text, passage, key.question)
-    key_periods, key_rest = find_periods(key.text, year)
-    said_periods, said_rest = find_periods(passage, year)
+    key_periods, key_rest = find_periods(key.text, year, bare_years=not key.asks("how (?:many|much|far)"))
+    said_periods, said_rest = find_periods(passage, year, bare_years=bool(key_periods))
     wanted = content_words(key_rest)
     if key_periods:
         asked = find_periods(key.question, year)[0]

@@ -46,6 +46,7 @@ _PART = re.compile(
     re.IGNORECASE,
 )
 _LAST_WEEKDAY = re.compile(rf"\blast ({_WEEKDAY})[ ,(]{{1,3}}(?:on )?$", re.IGNORECASE)
+_DENIED = re.compile(r"\bnot (?:on |in )?$", re.IGNORECASE)
 _OPEN = re.compile(r"\b(?:(?P<back>before|prior to)|after) $", re.IGNORECASE)
 
 
@@ -83,17 +84,19 @@ def first_year(*texts: str) -> int:
     return int(found[0]) if found else 2000
 
 
-def find_periods(text: str, year: int) -> tuple[list[Period], str]:
-    """The periods in normalised text, and the text without them."""
+def find_periods(text: str, year: int, bare_years: bool = True) -> tuple[list[Period], str]:
+    """The periods in normalised text, and the text without them. Without `bare_years`, "2000" is a number."""
     periods: list[Period] = []
     rest = []
     end = 0
     for found in _DATE.finditer(text):
         before = text[end : found.start()]
         period = _period(found, before, year)
-        if period is None:
+        if period is None or (found["year_only"] and not bare_years):
             continue
-        if periods and _joins_range(rest[-1], before) and periods[-1].first <= period.last:
+        if _DENIED.search(before[-10:]):
+            rest.append(before)
+        elif periods and _joins_range(rest[-1], before) and periods[-1].first <= period.last:
             periods[-1] = Period(periods[-1].first, period.last)
         else:
             with contextlib.suppress(OverflowError):

@@ -32,7 +32,9 @@ def read_event(reply: str, events: int) -> int | None:
 
 def _conclusion(reply: str, label: str, value: str) -> str:
     """The labelled value that ends the reply; else the only labelled value; else a line that is just a value."""
-    text = _MARKUP.sub("", reply).lower().strip()
+    # In quotes within a sentence, it is the graded reply's own claim, or the instruction.
+    unquoted = re.sub(rf"(?<=\w)[:,]? [\"'\u201c](?:{label}): ?(?:{value})", " ", reply.lower())
+    text = _MARKUP.sub("", unquoted).strip()
     labelled = rf"\b(?:{label})(?: is:?| ?[:=])\s*({value})"
     # "Verdict: CORRECT or Verdict: INCORRECT" is the instruction, echoed.
     if not re.search(rf"{labelled}(?: if [^,\n]{{0,60}})?,? ?(?:or|/) ?(?:(?:{label}): ?)?(?:{value})\b", text):

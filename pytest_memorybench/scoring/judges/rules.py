@@ -99,7 +99,7 @@ def _stated(key: Key, stance: Stance) -> Verdict:
     if verdict.correct and hedges(key, stance):
         return Verdict(0.0, "The reply lists guesses without choosing.")
     if verdict.correct and picks_other_option(key, stance.text):
-        return Verdict(0.0, "The reply picks the question's other option.")
+        return Verdict(0.0, "The reply does not pick this one of the question's options.")
     return verdict
 
 

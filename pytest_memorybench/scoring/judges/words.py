@@ -18,7 +18,7 @@ _FUNCTION_WORDS = """
     of in on at to for from by with about as into onto over through during up out off around within upon
     and or but so if because since while though although than then there here also too very really just quite
     more most much many lot lots like likely probably possibly perhaps maybe instead rather
-    etc something someone thing things
+    mr mrs etc something someone thing things
 """
 _NEGATIONS = "not no never neither nor without none nothing nobody"
 # Past forms and plurals that no stemmer undoes.
