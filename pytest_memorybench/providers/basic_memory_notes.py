@@ -1,6 +1,6 @@
 """Turns as Basic Memory's notes, and its search results as memories, whatever carries the tool calls."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -9,6 +9,7 @@ from pytest_memorybench.core.errors import ProviderError, unknown_name
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.types import Memory, Session, Turn
 from pytest_memorybench.providers.remote.limits import excerpt
+from pytest_memorybench.providers.remote.splitting import split_text
 
 # A tool's name and arguments, to its result.
 Call = Callable[[str, Mapping[str, Any]], Any]
@@ -27,10 +28,11 @@ class Note:
     turn_id: str
     time: datetime | None
 
-    def markdown(self) -> str:
+    def markdown(self, *, embed: bool) -> str:
         """The note as a file. With a permalink of its own, the project's name stays out of the index."""
         created = f"created: '{self.time.isoformat()}'\n" if self.time else ""
-        return f"---\ntitle: {self.title}\ntype: note\npermalink: {self.title}\n{created}---\n{self.text}\n"
+        fields = f"title: {self.title}\ntype: note\npermalink: {self.title}\nembed: {str(embed).lower()}\n{created}"
+        return f"---\n{fields}---\n{self.text}\n"
 
 
 def check_search_type(search_type: str) -> None:
@@ -102,17 +104,9 @@ class Notes:
         return reply
 
 
-def _pieces(turn: Turn) -> Iterator[str]:
-    """A turn in parts that fit a note, cut between words where there are any, each under the speaker's name."""
+def _pieces(turn: Turn) -> list[str]:
+    """A turn in parts that fit a note, each under the speaker's name."""
     if len(spoken(turn)) <= LONGEST_NOTE:
-        yield spoken(turn)
-        return
+        return [spoken(turn)]
     prefix = f"{turn.speaker[:_LONGEST_SPEAKER]}: "
-    room = LONGEST_NOTE - len(prefix)
-    start = 0
-    while len(turn.text) - start > room:
-        space = max(turn.text.rfind(gap, start + room // 2, start + room) for gap in " \n")
-        end = space + 1 if space >= 0 else start + room
-        yield prefix + turn.text[start:end]
-        start = end
-    yield prefix + turn.text[start:]
+    return [prefix + part for part in split_text(turn.text, LONGEST_NOTE - len(prefix))]

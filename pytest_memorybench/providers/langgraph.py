@@ -17,7 +17,7 @@ _NAME = "langgraph"
 class LangGraph:
     @classmethod
     def preflight(cls, embedder: str = DEFAULT_EMBEDDER, llm: str | None = None) -> None:
-        require_extra(_NAME, "langgraph", "langgraph", *(["langmem"] if llm else []))
+        require_extra(_NAME, "langgraph", "langgraph", *(["langmem", "orjson"] if llm else []))
         check_embedder(embedder)
         if llm is not None:
             check_llm(_NAME, llm)
@@ -45,12 +45,9 @@ class LangGraph:
         if self._llm:
             self._extract(session, self._llm)
             return
-        from langgraph.store.base import PutOp
-
         for memory in turn_memories(session):
             key = str(len(self._held))
-            # One at a time: the store refuses a batch in which two texts are equal.
-            self._store.batch([PutOp(self._namespace, key, {"content": {"content": memory.text}})])
+            self._store.put(self._namespace, key, {"content": {"content": memory.text}})
             self._held[key] = memory
 
     def search(self, query: Query, k: int) -> list[Memory]:

@@ -1,0 +1,71 @@
+"""`memorybench check`: does a provider have the properties that scores depend on?"""
+
+import argparse
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+
+from hypothesis.configuration import set_hypothesis_home_dir
+
+from pytest_memorybench.cli import shared
+from pytest_memorybench.core.errors import ProviderError, Unavailable, unknown_name
+from pytest_memorybench.core.paths import cache_dir
+from pytest_memorybench.core.secrets import redact
+from pytest_memorybench.models import runtime
+from pytest_memorybench.runs.conformance import PROPERTIES, Checker, bound
+from pytest_memorybench.runs.registry import ProviderSpec, check_providers, resolve_providers
+
+_LABELS = {"passed": "ok", "failed": "FAILED", "skipped": "n/a"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    shared.add_flags(parser, *shared.PROVIDER_FLAGS, *shared.SPENDING_FLAGS)
+    parser.add_argument("--property", action="append", metavar="NAME", help=f"only this: {', '.join(PROPERTIES)}")
+
+
+def run(args: argparse.Namespace) -> int:
+    names = list(dict.fromkeys(name for given in args.property or PROPERTIES for name in given.split(",")))
+    for name in names:
+        if name not in PROPERTIES:
+            raise unknown_name("property", name, PROPERTIES)
+    settings = shared.settings_from(args)
+    # Or it would leave a folder wherever the command is run.
+    set_hypothesis_home_dir(cache_dir() / "hypothesis")
+    with runtime.using(settings.runtime(settings.budget())):
+        specs = resolve_providers(settings)
+        skipped = check_providers(specs)
+        for spec in specs:
+            print(_skipped(spec, skipped[spec.name]) if spec.name in skipped else bound(spec.name, len(names)))
+        verdicts = [_check(spec, names, settings.timeout) for spec in specs if spec.name not in skipped]
+    # Where every provider was skipped, nothing has been shown to be sound.
+    return 0 if True in verdicts and False not in verdicts else 1
+
+
+def _check(spec: ProviderSpec, names: Sequence[str], timeout: float | None) -> bool | None:
+    """Whether the provider passed; None if it was skipped."""
+    print(f"\n{spec.name}", flush=True)
+    counts: Counter[str] = Counter()
+    try:
+        with Checker(spec, timeout) as checker:
+            for name in names:
+                outcome = checker.check(name)
+                counts[outcome.status] += 1
+                said = outcome.explanation if outcome.status == "skipped" else PROPERTIES[name].claim
+                print(f"  {_LABELS[outcome.status]:<7}{name:<18}{said}", flush=True)
+                if outcome.status == "failed":
+                    print(textwrap.indent(outcome.explanation, " " * 9), flush=True)
+    except (Unavailable, ProviderError) as error:
+        if isinstance(error, Unavailable) and not counts:
+            print(_skipped(spec, str(error)))
+            return None
+        print(f"{spec.name}: stopped: {redact(str(error))}")
+        return False
+    print(
+        f"{spec.name}: {counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} not applicable "
+        f"(used {checker.calls:,} calls, {checker.turns:,} turns)"
+    )
+    return not counts["failed"]
+
+
+def _skipped(spec: ProviderSpec, reason: str) -> str:
+    return f"{spec.name}: skipped: {redact(reason)}"

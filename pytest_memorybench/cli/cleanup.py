@@ -1,0 +1,67 @@
+"""`memorybench cleanup`: list, or delete, the namespaces that earlier runs left behind."""
+
+import argparse
+import math
+
+from pytest_memorybench.cli import shared
+from pytest_memorybench.core.errors import ProviderError, Unavailable, UsageError
+from pytest_memorybench.core.secrets import redact
+from pytest_memorybench.models import runtime
+from pytest_memorybench.runs import cleanup
+from pytest_memorybench.runs.registry import ProviderSpec, check_providers, resolve_providers
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    shared.add_flags(parser, *shared.PROVIDER_FLAGS)
+    parser.add_argument("--yes", action="store_true", help="delete the stale namespaces; without it they are listed")
+    parser.add_argument("--kept", action="store_true", help="also those that a run kept with --mb-keep")
+    parser.add_argument(
+        "--older-than", type=float, default=24.0, metavar="HOURS", help="only of runs that began this long ago (24)"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if not math.isfinite(args.older_than) or args.older_than < 0:
+        raise UsageError(f"--older-than must be a number of hours, 0 or more, not {args.older_than:g}.")
+    settings = shared.settings_from(args)
+    if not settings.provider:
+        raise UsageError("Name the provider to clean up: --provider NAME.")
+    succeeded = True
+    with runtime.using(settings.runtime(settings.budget())):
+        specs = resolve_providers(settings)
+        unavailable = check_providers(specs)
+        for spec in specs:
+            try:
+                if spec.name in unavailable:
+                    raise Unavailable(unavailable[spec.name])
+                succeeded &= _clean(spec, args, settings.timeout)
+            except (Unavailable, ProviderError) as error:
+                print(f"{spec.name}: not cleaned: {redact(str(error))}")
+                succeeded = False
+    return 0 if succeeded else 1
+
+
+def _clean(spec: ProviderSpec, args: argparse.Namespace, timeout: float | None) -> bool:
+    names = cleanup.list_namespaces(spec, timeout)
+    if names is None:
+        print(f"{spec.name}: has no namespaces() to list what it stores, so there is nothing to clean up here.")
+        return True
+    stale, spared, failed = 0, 0, 0
+    for name in names:
+        # Only now, since a run may have been resumed while the names before this one were deleted.
+        found = cleanup.examine(name, args.older_than, args.kept)
+        if found is None:
+            continue
+        spared += found.spared is not None
+        stale += found.spared is None
+        state = f"stays: {found.spared}" if found.spared else "deleted" if args.yes else "stale"
+        if args.yes and not found.spared:
+            try:
+                cleanup.delete(spec, name, timeout)
+            except ProviderError as error:
+                state, failed = f"NOT DELETED: {error}", failed + 1
+        print(f"{name}  {max(found.hours, 0):7.1f} h  {state}", flush=True)
+    done = f"{stale - failed} deleted, {failed} failed" if args.yes else f"{stale} stale"
+    advice = " Pass --yes to delete the stale ones." if stale and not args.yes else ""
+    print(f"{spec.name}: {done}, {spared} spared, {len(names) - stale - spared} not made by this tool.{advice}")
+    return not failed

@@ -1,0 +1,211 @@
+"""Basic Memory: Markdown notes behind its MCP server.
+
+Each history gets a server and a database of its own. Projects in one database share the word counts that rank a text
+search, so one history's scores would depend on which others had been ingested before it.
+"""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import sysconfig
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from pytest_memorybench.core.errors import ProviderError, Unavailable, UsageError
+from pytest_memorybench.core.paths import cache_dir
+from pytest_memorybench.core.provider import require_extra
+from pytest_memorybench.core.types import Memory, Query, Session
+from pytest_memorybench.providers.basic_memory_notes import Notes, check_search_type
+from pytest_memorybench.providers.embedding_server import EmbeddingServer
+from pytest_memorybench.providers.remote.mcp_client import McpClient, Stdio, ToolError
+
+SearchType = Literal["text", "vector", "hybrid"]
+
+_NAME = "basic-memory"
+_PROJECT = "history"
+_SETTINGS = {
+    "FORCE_LOCAL": "true",
+    "NO_PROMOS": "1",
+    "AUTO_UPDATE": "false",
+    # `ready` indexes the files, and a watcher would race with it.
+    "INDEX_CHANGES": "false",
+    "LOG_LEVEL": "WARNING",
+}
+# What the download of its own embedding model needs.
+_INHERITED = re.compile(r"HF_.*|SSL_CERT_.*|REQUESTS_CA_BUNDLE|(HTTPS?|ALL|NO)_PROXY|OMP_NUM_THREADS", re.IGNORECASE)
+
+
+class BasicMemory:
+    @classmethod
+    def preflight(
+        cls,
+        search_type: SearchType | None = None,
+        embedder: str | None = None,
+        command: str | None = None,
+        checkout: str | None = None,
+    ) -> None:
+        if search_type is not None:
+            check_search_type(search_type)
+        if embedder is not None:
+            if search_type == "text":
+                raise UsageError(f"{_NAME}: a text search uses no embedder. Leave out one of the two options.")
+            from pytest_memorybench.models.embedding import check_embedder
+
+            check_embedder(embedder)
+        _program(command, _checkout(checkout))
+        require_extra(_NAME, "mcp", "mcp")
+
+    def __init__(
+        self,
+        namespace: str,
+        search_type: SearchType | None = None,
+        embedder: str | None = None,
+        command: str | None = None,
+        checkout: str | None = None,
+    ) -> None:
+        self.preflight(search_type, embedder, command, checkout)
+        self._search_type = search_type or ("hybrid" if embedder else "text")
+        source = _checkout(checkout)
+        self.details = {"search_type": self._search_type}
+        self._unindexed = False
+        self._embeddings: EmbeddingServer | None = None
+        with contextlib.ExitStack() as opened:
+            root = Path(tempfile.mkdtemp(prefix="memorybench-"))
+            opened.callback(shutil.rmtree, root, ignore_errors=True)
+            self._folder = root / _PROJECT
+            self._folder.mkdir()
+            settings = {**_SETTINGS, "CONFIG_DIR": str(root / "config"), "HOME": str(root / "home")}
+            settings.update(self._embedding_settings(embedder, opened))
+            server = Stdio(_program(command, source), ["mcp"], _environment(settings, source), str(root))
+            self._client = McpClient(_NAME, server)
+            opened.callback(self._client.close)
+            self.version = self._release() + (_commit(source) if source else "") + f" ({self._search_type} search)"
+            self._notes = Notes(_NAME, self._client.call, _PROJECT, self._search_type)
+            self._opened = opened.pop_all()
+
+    def add(self, session: Session) -> None:
+        # Files are Basic Memory's source of truth, and indexing them takes a third of the time of `write_note`.
+        for note in self._notes.of(session):
+            # Without embeddings wanted, the server must not go looking for its model.
+            text = note.markdown(embed=self._search_type != "text")
+            (self._folder / f"{note.title}.md").write_bytes(text.encode("utf-8", "replace"))
+            self._unindexed = True
+
+    def ready(self) -> None:
+        if not self._unindexed:
+            return
+        project = {"project_name": _PROJECT, "project_path": str(self._folder), "output_format": "json"}
+        with self._embedding():
+            # It returns once the folder is indexed, also where the project exists.
+            self._client.call("create_memory_project", project)
+            if (indexed := self._notes.indexed()) != len(self._notes):
+                raise ProviderError(f"{_NAME} has indexed {indexed} of {len(self._notes)} notes.")
+            if self._search_type != "text":
+                self._check_vectors()
+        self._unindexed = False
+
+    def search(self, query: Query, k: int) -> list[Memory]:
+        self.ready()
+        with self._embedding():
+            return self._notes.search(query.text, k)
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _check_vectors(self) -> None:
+        """Indexing reports success when embedding has failed, and a hybrid search would then be a text search."""
+        advice = (
+            "It needs a Python whose SQLite can load extensions, and its own model or the option embedder. "
+            "search_type=text needs neither."
+        )
+        try:
+            found = self._notes.search("a note", 1, "vector")
+        except ProviderError as error:
+            raise ProviderError(f"{_NAME} cannot search by vector. {advice} {error}") from None
+        if not found or (self._embeddings and self._embeddings.embedded < len(self._notes)):
+            raise ProviderError(f"{_NAME} has not embedded all its notes. {advice}")
+
+    @contextlib.contextmanager
+    def _embedding(self) -> Iterator[None]:
+        if self._embeddings:
+            self._embeddings.charge_caller()
+        try:
+            yield
+        finally:
+            if self._embeddings:
+                self._embeddings.raise_failure()
+
+    def _embedding_settings(self, embedder: str | None, opened: contextlib.ExitStack) -> dict[str, str]:
+        if embedder is None:
+            if self._search_type != "text":
+                self.details["embedder"] = "Basic Memory's default"
+            return {"SEMANTIC_EMBEDDING_CACHE_DIR": str(cache_dir() / "fastembed")}
+        from pytest_memorybench.models.embedding import embedder as make_embedder
+
+        model = make_embedder(embedder, cache=False)
+        self.details["embedder"] = model.name
+        self._embeddings = server = EmbeddingServer(model)
+        opened.callback(server.close)
+        values = {"PROVIDER": "openai", "API_BASE": server.url, "API_KEY": server.key, "DIMENSIONS": server.dimensions}
+        return {f"SEMANTIC_EMBEDDING_{name}": str(value) for name, value in {**values, "MODEL": "relayed"}.items()}
+
+    def _release(self) -> str:
+        # The handshake gives the version of its MCP library instead.
+        try:
+            found = re.search(r"basic-memory: (\S+)", str(self._client.call("basic_memory_diagnostics", {})))
+        except ToolError:
+            found = None
+        return f"{_NAME} {found[1] if found else 'of unknown version'}"
+
+
+def _checkout(checkout: str | None) -> Path | None:
+    if checkout is None:
+        return None
+    folder = Path(checkout).expanduser().absolute()
+    if not (folder / "src" / "basic_memory" / "__init__.py").is_file():
+        raise UsageError(f"checkout={checkout} is no checkout of Basic Memory: it has no src/basic_memory.")
+    return folder
+
+
+def _program(command: str | None, checkout: Path | None) -> str:
+    if command is not None:
+        if found := shutil.which(Path(command).expanduser()):
+            return str(Path(found).absolute())
+        raise UsageError(f"command={command}: there is no such program. Name the basic-memory of an environment.")
+    folders = [checkout / ".venv" / "bin", checkout / ".venv" / "Scripts"] if checkout else []
+    folders.append(Path(sysconfig.get_path("scripts")))
+    if found := shutil.which(_NAME, path=os.pathsep.join(map(str, folders))) or shutil.which(_NAME):
+        return str(Path(found).absolute())
+    raise Unavailable(
+        f"{_NAME} is not installed. On Python 3.12 or newer: pip install 'pytest-memorybench[basic-memory]'. "
+        "Or install it anywhere, and name its program in the option command."
+    )
+
+
+def _environment(settings: dict[str, str], checkout: Path | None) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
+    no_proxy = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
+    return {
+        **inherited,
+        **{f"BASIC_MEMORY_{name}": value for name, value in settings.items()},
+        **({"PYTHONPATH": str(checkout / "src")} if checkout else {}),
+        "NO_PROXY": no_proxy,
+        "no_proxy": no_proxy,
+        "FASTMCP_CHECK_FOR_UPDATES": "off",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+    }
+
+
+def _commit(checkout: Path) -> str:
+    """Marked where tracked files have changed since."""
+    describe = ["git", "-C", str(checkout), "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+    # Without its own .git, the commit would be that of a repository around it.
+    if (checkout / ".git").exists():
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            done = subprocess.run(describe, capture_output=True, check=True, timeout=60, encoding="utf-8")
+            return f" at {done.stdout.strip()}"
+    return " from a folder without a commit"

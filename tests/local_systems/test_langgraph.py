@@ -1,0 +1,80 @@
+"""The real store and the real LangMem, with stand-ins for the models."""
+
+import json
+from dataclasses import replace
+from datetime import datetime
+
+import pytest
+
+from pytest_memorybench import Memory, Query
+from pytest_memorybench.core.errors import ProviderError, RunStopped
+from pytest_memorybench.models import runtime
+from pytest_memorybench.models.budget import Budget
+from tests.fake_openai import Fault
+
+pytestmark = pytest.mark.needs("langgraph")
+
+
+def remembering(text):
+    call = {"id": "c1", "type": "function", "function": {"name": "Memory", "arguments": json.dumps({"content": text})}}
+    message = {"role": "assistant", "content": None, "tool_calls": [call]}
+    usage = {"prompt_tokens": 100, "completion_tokens": 7}
+    return Fault(body={"choices": [{"message": message, "finish_reason": "tool_calls"}], "usage": usage})
+
+
+@pytest.fixture
+def budget():
+    budget = Budget()
+    with runtime.using(runtime.Runtime(budget)):
+        yield budget
+
+
+def test_turns_come_back_by_similarity_with_their_ids_and_dates(start, models, sessions):
+    store = start("langgraph", embedder=models.spec())
+    for session in sessions:
+        store.add(session)
+    found = store.search(Query("Who moved to Porto?", None), 30)
+    assert found[0] == Memory("Ada: I moved to Porto.", ("D2:1",), datetime(2023, 6, 1, 9, 30))
+    assert len(found) == 3
+    assert len(store.search(Query("Who moved to Porto?", None), 2)) == 2
+    assert store.search(Query(" ", None), 2) == []
+    assert models.chats == []
+
+
+def test_equal_turns_are_all_kept_and_no_vector_is_cached(start, models, sessions):
+    turn = sessions[1].turns[0]
+    for _ in range(2):
+        store = start("langgraph", embedder=models.spec())
+        store.add(replace(sessions[1], turns=(turn, replace(turn, id="D2:2"))))
+        assert [memory.sources for memory in store.search(Query("Porto", None), 5)] == [("D2:1",), ("D2:2",)]
+    assert sum(request.texts == ["Porto"] for request in models.requests) == 2
+
+
+@pytest.mark.needs("langmem")
+def test_langmem_reads_each_dated_session_and_its_memories_claim_no_turns(start, models, sessions, budget):
+    replies = iter([remembering("Ada owns a greyhound"), remembering("Ada lives in Porto")])
+    models.reply = lambda request: next(replies)
+    store = start("langgraph", embedder=models.spec("vectors"), llm=models.spec("writer"))
+    for session in sessions:
+        store.add(session)
+    assert store.search(Query("lives in Porto", None), 5) == [
+        Memory("Ada lives in Porto", (), datetime(2023, 6, 1, 9, 30)),
+        Memory("Ada owns a greyhound", (), datetime(2023, 5, 8, 13, 56)),
+    ]
+    assert all(part in models.chats[0].prompt for part in ("2023-05-08", "Ada: I adopted", "Ben: I play cello."))
+    [spend] = [spend for spend in budget.totals() if spend.model == "writer"]
+    assert (spend.calls, spend.input_tokens, spend.output_tokens) == (2, 200, 14)
+    assert store.attribute("deterministic") is False
+
+
+@pytest.mark.needs("langmem")
+@pytest.mark.parametrize(
+    ("fault", "kind", "message"),
+    [(Fault.bad_key(), RunStopped, "refused the key"), (Fault.cut_off(), ProviderError, "cut off")],
+)
+def test_a_failed_model_call_is_an_error_in_its_own_words(start, models, sessions, budget, fault, kind, message):
+    models.reply = lambda request: fault
+    store = start("langgraph", embedder=models.spec(), llm=models.spec())
+    with pytest.raises(kind, match=message):
+        store.add(sessions[0])
+    assert len(models.chats) == 1
