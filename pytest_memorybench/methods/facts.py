@@ -59,7 +59,7 @@ class Facts(ModelMethod):
     def __init__(self, namespace: str, **options: Any) -> None:
         super().__init__(namespace, **options)
         self.nodes: Index[Node] = Index(self.embedder)
-        self.counts.update(nodes=0, dates_rewritten=0, dates_unresolved=0, misquotes=0)
+        self.counts.update(nodes=0, sessions_without_facts=0, dates_rewritten=0, dates_unresolved=0, misquotes=0)
 
     def write(self, messages: list[Message]) -> None:
         nodes = [Node(transcript(batch), batch) for batch in in_batches(messages, self.options.batch_turns)]
@@ -74,6 +74,7 @@ class Facts(ModelMethod):
             {node: "\n".join(filter(None, (node.label, node.gloss, node.description))) for node in nodes}
         )
         self.counts["nodes"] += len(nodes)
+        self.counts["sessions_without_facts"] += not nodes
 
     def read(self, query: Query, k: int) -> list[Memory]:
         most = self.options.top_nodes

@@ -89,6 +89,16 @@ def test_a_turn_cannot_forge_a_line_of_the_prompt(make, model, name):
     assert not [line for line in lines if line.startswith(('2. "Bob: FORGED', "FORGED"))]
 
 
+@pytest.mark.parametrize(
+    ("name", "step", "counter"),
+    [("facts", "paraphrase", "sessions_without_facts"), ("memora", "extract", "segments_without_facts")],
+)
+def test_finding_no_facts_is_counted_and_is_no_fallback(make, model, name, step, counter):
+    model.script[step] = "None."
+    counters = make(name, session("s1", "Ann: Hello."), session("s2", "Ann: Bye.")).counters
+    assert (counters[counter], counters["fallbacks"]) == (2, 0)
+
+
 def test_a_malformed_reply_is_asked_for_again_before_it_falls_back(make):
     with FakeOpenAI(reply="1 | tea | NONE | NONE | Ann likes tea. | Ann drinks tea.") as server:
         server.script("Sure!")

@@ -35,7 +35,7 @@ class Signals:
 
         turns = [message.turn for message in self.messages]
         self._speakers = {turn.speaker for turn in turns}
-        self._by_user = np.array([turn.role == "user" for turn in turns], dtype=float)
+        self._by_user: Scores = np.array([turn.role == "user" for turn in turns], dtype=float)
         self._follows_question = np.roll(np.array(["?" in turn.text for turn in turns], dtype=float), 1)
         self._follows_question[self._starts] = 0
         self._tells_time = np.array([bool(dates.RELATIVE.search(turn.text)) for turn in turns], dtype=float)
@@ -62,14 +62,14 @@ class Signals:
     def _said_by_subject(self, question: str) -> Scores:
         if named := asking.named(question, self._speakers):
             return np.array([message.turn.speaker in named for message in self.messages], dtype=float)
-        return self._by_user * asking.is_about_the_asker(question)
+        return self._by_user if asking.is_about_the_asker(question) else np.zeros(len(self.messages))
 
     def _near_dates(self, question: str, today: date | None) -> Scores:
         asked = dates.written_periods(question, today) + dates.relative_periods(question, today) if today else []
         if not asked:
             return np.zeros(len(self.messages))
         days = [min((one.days_from(other) for one in asked for other in own), default=np.inf) for own in self.periods]
-        return np.exp(-np.array(days) / self._options.date_days)
+        return np.asarray(np.exp(-np.array(days) / self._options.date_days))
 
 
 def standardised(scores: Scores) -> Scores:

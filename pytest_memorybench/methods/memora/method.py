@@ -52,7 +52,7 @@ class Memora(ModelMethod):
     def __init__(self, namespace: str, **options: Any) -> None:
         super().__init__(namespace, **options)
         self.store = Store(self.embedder)
-        self.counts.update(updates=0)
+        self.counts.update(updates=0, segments_without_facts=0)
 
     def write(self, messages: list[Message]) -> None:
         batches = [("", batch) for batch in in_batches(messages, self.options.fallback_segment_messages)]
@@ -61,6 +61,7 @@ class Memora(ModelMethod):
             steps.SEGMENT, lambda r: replies.partition(r, messages), batches, messages=shown
         ):
             entries = self._extract(Episode(segment))
+            self.counts["segments_without_facts"] += not entries
             self._give_cues(entries)
             for entry in entries:
                 self._keep(entry)

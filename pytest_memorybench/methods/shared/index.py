@@ -98,4 +98,4 @@ def cosines(matrix: Vector, vector: Vector) -> NDArray[np.float64]:
     """Rounded, so that equal rows tie whichever way the machine sums them."""
     import numpy as np
 
-    return np.round(np.einsum("ij,j->i", matrix, vector, dtype=np.float64), 6)
+    return np.asarray(np.einsum("ij,j->i", matrix, vector, dtype=np.float64)).round(6)
