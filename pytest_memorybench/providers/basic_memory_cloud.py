@@ -23,6 +23,7 @@ class BasicMemoryCloud(Connected):
     def __init__(
         self, namespace: str, *, url: str | None = None, search_type: Literal["hybrid", "vector", "text"] = "hybrid"
     ) -> None:
+        self._project: str | None = None
         self._unindexed = False
         super().__init__(namespace, url, search_type=search_type, min_similarity=0)
         self._notes = _KeptNotes(self.service.name, self._mcp.call, namespace, search_type)

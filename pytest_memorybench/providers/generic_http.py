@@ -86,8 +86,9 @@ class GenericHttp(Configured):
     def _send(self, name: str, values: Mapping[str, Any]) -> Reply | None:
         step = self._steps[name]
         params = fill(step.get("params", {}), values)
-        tolerated = _NOT_OFFERED if name in self._optional else (404,) if name == "delete" else ()
-        with unless_status(*tolerated):
+        # After a write there is something to delete, so a 404 then means a wrong path.
+        may_be_gone = name == "delete" and not self._has_written
+        with unless_status(*(_NOT_OFFERED if name in self._optional else (404,) if may_be_gone else ())):
             return self._http.request(
                 _method(step),
                 fill_text(step["path"], values, segment),

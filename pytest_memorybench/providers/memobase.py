@@ -12,7 +12,7 @@ from pytest_memorybench.providers.remote.http_client import segment, unless_stat
 from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.polling import wait_until
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.splitting import Granularity, Write, recalled
+from pytest_memorybench.providers.remote.splitting import Granularity, Write
 
 _WAIT = {"wait_process": "true"}
 # The server counts its window from the day of the write, and would drop a kept namespace's events after 180 days.
@@ -114,7 +114,7 @@ class Memobase(Hosted):
         if not event.has("event_data"):
             raise event.lacks("object", "event_data")
         origin = Reply(self._origins.get(event.name("id")), event.request)
-        return recalled("\n".join(map(str, filter(None, lines))), origin.names("turn_id"), origin.time("session_time"))
+        return Memory("\n".join(map(str, filter(None, lines))), origin.names("turn_id"), origin.time("session_time"))
 
     def _context(self, query: Query) -> list[Memory]:
         params = {

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.providers.remote import limits
@@ -73,7 +73,7 @@ class Supermemory(Hosted):
         return None if state.get("dreamingStatus") in (None, "done") else f"document {receipt} is dreaming"
 
     def _search(self, query: Query, k: int) -> list[Memory]:
-        body = {"limit": k, "threshold": 0, "searchMode": self._mode, "include": {"documents": True}}
+        body: dict[str, Any] = {"limit": k, "threshold": 0, "searchMode": self._mode, "include": {"documents": True}}
         if self._v5:
             path, body = f"{self._space}/search", body | {"query": query.text}
         else:

@@ -16,7 +16,7 @@ from pytest_memorybench.providers.remote.mcp_client import McpClient, Stdio
 from pytest_memorybench.providers.remote.replies import Reply
 from pytest_memorybench.providers.remote.splitting import Write, recalled, rfc3339, writes
 
-# Its embedding model reads the first 384 tokens of a memory.
+# A memory is embedded whole, by a model that reads only some hundred tokens.
 _WRITE_LIMIT = 1500
 _ACTIVATE = "Get a token from its vendor, and run: yourmemory-register TOKEN"
 

@@ -149,6 +149,15 @@ def test_hits_are_credited_through_the_ids_of_their_writes(bare, closing):
         provider.add(session("c"))
 
 
+def test_a_404_on_delete_is_an_error_only_where_something_was_written(bare, closing):
+    provider = closing(GenericHttp(namespace(), url=bare.url, delete={"path": "/wrong/{namespace}"}))
+    provider.delete()
+    replies(bare, "/add", {})
+    provider.add(session("a"))
+    with pytest.raises(ProviderError, match="HTTP 404"):
+        provider.delete()
+
+
 def test_max_bytes_splits_a_session(bare, closing):
     replies(bare, "/add", {}, {}, {})
     closing(GenericHttp(namespace(), url=bare.url, add={"max_bytes": 500})).add(session("word " * 200))

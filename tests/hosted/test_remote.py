@@ -114,6 +114,7 @@ def test_writes_fit_with_their_dates_and_speakers_and_keep_the_order(texts, gran
     [
         ("[2023-05-08 13:56] Ann: a\n[2023-05-08 13:56] Bo: b", Memory("Ann: a\nBo: b", (), MAY)),
         ("[2023-05-08 13:56] a\n[2024-01-01 00:00] b", Memory("[2023-05-08 13:56] a\n[2024-01-01 00:00] b")),
+        ("Ann: my log:\n[2023-05-08 13:56] boot", Memory("Ann: my log:\n[2023-05-08 13:56] boot")),
         ("[2023-13-45 99:99] a", Memory("[2023-13-45 99:99] a")),
     ],
 )

@@ -96,7 +96,7 @@ def test_supermemory_takes_a_vanished_document_for_a_failed_one(serve):
         provider.ready()
 
 
-def test_supermemory_reads_the_address_from_its_own_variable(serve, closing, monkeypatch):
+def test_supermemory_reads_the_address_from_its_own_variable(serve, monkeypatch):
     service = serve("supermemory")
     monkeypatch.setenv("SUPERMEMORY_BASE_URL", service.fake.url)
     assert service.adapter.service.address(None) == service.fake.url
@@ -143,7 +143,7 @@ def test_memobase_reports_an_error_inside_a_200(serve):
     ("mode", "text"), [("gists", "Bo: My kiln cracked."), ("context", "# Profile\nBo: My kiln cracked.")]
 )
 def test_memobase_s_other_modes_follow_the_question_and_claim_no_source(serve, mode, text):
-    assert ask(filled(serve("memobase").open(mode=mode), *TURNS), "a&b=kiln#")[0] == Memory(text)
+    assert ask(filled(serve("memobase").open(mode=mode), *TURNS), "x&y=kiln#")[0] == Memory(text)
 
 
 @pytest.mark.needs("mcp")

@@ -30,16 +30,16 @@ class Configured(Remote, ABC):
     def __init__(self, namespace: str, steps: Mapping[str, Step]) -> None:
         super().__init__(namespace)
         self._steps = steps
-        self._created = False
+        self._has_written = False
         self._unconfirmed: deque[str | None] = deque()
         self._written: dict[str, list[tuple[str, datetime | None]]] = {}
         if "delete" not in steps:
             self.delete = None  # type: ignore[assignment,method-assign]
 
     def add(self, session: Session) -> None:
-        if "create" in self._steps and not self._created:
+        if "create" in self._steps and not self._has_written:
             self._run("create")
-            self._created = True
+        self._has_written = True
         step = self._steps["add"]
         for turns in _batches(session, step):
             reply = self._run("add", **_write_values(session, turns))
@@ -62,6 +62,7 @@ class Configured(Remote, ABC):
         check_ours(self.name, self._namespace)
         self._unconfirmed.clear()
         self._run("delete")
+        self._has_written = False
 
     @abstractmethod
     def _send(self, name: str, values: Mapping[str, Any]) -> Reply | None:

@@ -55,7 +55,7 @@ class McpClient:
         require_extra(name, "mcp", "mcp")
         self._name, self._server = name, server
         self._http = McpHttp(name, server.headers, server.key_name, note) if isinstance(server, Http) else None
-        self._log = tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace")  # noqa: SIM115
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self._session: Any = None
         self._started: concurrent.futures.Future[Any] = concurrent.futures.Future()
         self._ended: concurrent.futures.Future[str] = concurrent.futures.Future()
@@ -140,8 +140,8 @@ class McpClient:
     def _last_words(self) -> str:
         if self._log.closed:
             return ""
-        self._log.buffer.seek(max(0, os.fstat(self._log.fileno()).st_size - 4000))
-        words = excerpt(self._log.buffer.read().decode("utf-8", "replace"), 4000)[-500:]
+        self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - 4000))
+        words = excerpt(self._log.read().decode("utf-8", "replace"), 4000)[-500:]
         return f" The server's log ends: {words}" if words else ""
 
     def _run(self) -> None:

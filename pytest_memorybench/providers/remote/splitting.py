@@ -63,7 +63,8 @@ def writes(session: Session, granularity: Granularity, limit: int) -> Iterator[W
 
 def split_text(text: str, limit: int) -> list[str]:
     """Parts of at most `limit` bytes that join to `text`, broken after a line, a sentence or a word if one is near."""
-    parts, start = [], 0
+    parts: list[str] = []
+    start = 0
     while True:
         window = text[start : start + limit]
         while (excess := _size(window) - limit) > 0:
@@ -82,7 +83,7 @@ def recalled(text: str, sources: tuple[str, ...] = (), time: datetime | None = N
     Left in, its year alone would pass for the answer to a question about a date.
     """
     stamps = set(_STAMP.findall(text))
-    if len(stamps) != 1:
+    if len(stamps) != 1 or not _STAMP.match(text):
         return Memory(text, sources, time)
     try:
         stamped = datetime.fromisoformat(stamps.pop())
