@@ -14,6 +14,7 @@ from pytest_memorybench.core.errors import ModelError, RunStopped, UsageError
 from pytest_memorybench.core.secrets import redact
 from pytest_memorybench.datasets.custom.findings import quoted
 from pytest_memorybench.models import runtime
+from pytest_memorybench.models.chat import check_chat_model
 from pytest_memorybench.scoring.judges import make_judge
 from pytest_memorybench.scoring.judges.audit.cases import Case, built_in_cases, read_cases
 from pytest_memorybench.scoring.judges.audit.tally import Audited, flips, mistakes
@@ -41,6 +42,8 @@ def run(args: argparse.Namespace) -> int:
     # A cached verdict could never flip.
     with runtime.using(dataclasses.replace(settings.runtime(budget), cache=False)):
         judge = make_judge(settings.judge, settings.rubric, settings.votes, load_prompts(settings.prompts))
+        if settings.judge != "rules":
+            check_chat_model(settings.judge)
         results, failures = _audit(judge, cases, args.passes, settings.concurrency)
     source = "your labelled answers" if args.file else "built-in, model-labelled answers"
     print(f"Judge {judge.fingerprint['judge']}, on {len(cases)} {source}. Passes: {args.passes}.\n")

@@ -9,10 +9,11 @@ from pytest_memorybench.core.errors import UsageError, unknown_name
 from pytest_memorybench.core.question import Question, ScoringRules
 from pytest_memorybench.core.types import Memory
 from pytest_memorybench.models import calls, runtime
+from pytest_memorybench.models.chat import chat_model
 from pytest_memorybench.models.spec import parse_chat
 from pytest_memorybench.runs.context import CONTEXT_VERSION, FORMATS, Turns, fit_context
 from pytest_memorybench.scoring.answers import METRICS_VERSION, overlap_metrics
-from pytest_memorybench.scoring.judges import checked_model, make_judge
+from pytest_memorybench.scoring.judges import make_judge
 from pytest_memorybench.scoring.judges.abstention import abstains
 from pytest_memorybench.scoring.judges.llm import JUDGE_TOKENS
 from pytest_memorybench.scoring.judges.replies import read_verdict
@@ -71,8 +72,8 @@ class Examiner:
         self._rules = rules
         self._prompts = load_prompts(settings.prompts)
         self._judge = make_judge(settings.judge, settings.rubric, settings.votes, self._prompts)
-        self._answerer = None if settings.answerer in ("provider", "external") else checked_model(settings.answerer)
-        self._context_judge = None if settings.context_judge is None else checked_model(settings.context_judge)
+        self._answerer = None if settings.answerer in ("provider", "external") else chat_model(settings.answerer)
+        self._context_judge = None if settings.context_judge is None else chat_model(settings.context_judge)
         self._similarity = Similarity(settings.similarity)
 
     @property

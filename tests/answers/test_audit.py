@@ -34,6 +34,12 @@ def test_the_rules_resist_the_built_in_tricks(labelled, capsys):
         assert rows[kind][1] == f"0.0% (0/{rows[kind][0]})"
 
 
+@pytest.mark.parametrize(("flag", "message"), [("--judge=openai:gpt-4o", "OPENAI_API_KEY"), ("--passes=0", "from 1")])
+def test_wrong_flags_are_refused_before_any_call(labelled, capsys, flag, message):
+    assert main(["audit-judge", flag]) == 4
+    assert message in capsys.readouterr().err
+
+
 def test_mistakes_and_flips_are_counted_past_the_cache(server, labelled, capsys):
     server.script("Verdict: CORRECT", "Verdict: CORRECT", "Too long. Verdict: INCORRECT", "Verdict: CORRECT")
     assert main(["audit-judge", labelled, "--judge", server.spec(), "--passes=2", "--concurrency=1", "--show"]) == 0

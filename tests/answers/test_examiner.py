@@ -104,7 +104,6 @@ def test_an_estimate_prices_every_call_and_makes_none(server):
     [
         ({"answerer": "gpt-4o"}, "gpt-4o"),
         ({"judge": "rule"}, "Use 'rules'"),
-        ({"judge": "openai:gpt-4o"}, "OPENAI_API_KEY"),
         ({"context": "datd"}, "Did you mean 'dated'"),
         ({"rubric": "kind"}, "Unknown rubric"),
         ({"rubric": "lenient"}, "for a model"),

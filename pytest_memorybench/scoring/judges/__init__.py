@@ -1,8 +1,7 @@
 """Judges: each decides whether a reply answers a question."""
 
 from pytest_memorybench.core.errors import UsageError, unknown_name
-from pytest_memorybench.models.base import ChatModel
-from pytest_memorybench.models.chat import chat_model, check_chat_model
+from pytest_memorybench.models.chat import chat_model
 from pytest_memorybench.scoring.judges.base import Judge
 from pytest_memorybench.scoring.judges.llm import ModelJudge
 from pytest_memorybench.scoring.judges.rules import RulesJudge
@@ -22,10 +21,4 @@ def make_judge(spec: str, rubric: str, votes: int, prompts: Prompts) -> Judge:
         return RulesJudge()
     if ":" not in spec:
         raise UsageError(f"Unknown judge {spec!r}. Use 'rules', or a model such as openai:gpt-4o-mini.")
-    return ModelJudge(checked_model(spec), prompts, rubric, votes)
-
-
-def checked_model(spec: str) -> ChatModel:
-    """Raises `UsageError` now, before any ingest, for a wrong spec or a missing key, extra or price."""
-    check_chat_model(spec)
-    return chat_model(spec)
+    return ModelJudge(chat_model(spec), prompts, rubric, votes)
