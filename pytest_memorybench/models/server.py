@@ -6,6 +6,7 @@ import base64
 import contextlib
 import email.utils
 import json
+import logging
 import math
 import re
 import threading
@@ -13,7 +14,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from pytest_memorybench.core.secrets import register_secret
+from pytest_memorybench.core.secrets import redact, register_secret
 from pytest_memorybench.models.calls import Failed, Fatal, Passing, RateLimited, Unreachable, Usage, quoted
 from pytest_memorybench.models.spec import KEY_VARIABLES, Endpoint
 
@@ -66,6 +67,8 @@ def _connect(endpoint: Endpoint) -> Any:
     import openai
 
     authorization = _authorization(endpoint)
+    for library in ("httpx", "httpx2", "openai._base_client"):
+        logging.getLogger(library).addFilter(_hide_secrets)
 
     def set_headers(request: Any) -> None:
         # The SDK adds a description of this machine, and whatever OPENAI_* variables are set, to every request.
@@ -93,6 +96,12 @@ def _connect(endpoint: Endpoint) -> Any:
     # The SDK imports these on first use, which several threads must not do at once.
     _ = client.chat.completions.with_streaming_response, client.embeddings.with_streaming_response
     return client
+
+
+def _hide_secrets(record: logging.LogRecord) -> bool:
+    """These libraries log each URL, whose query may hold a key."""
+    record.msg, record.args = redact(record.getMessage()), ()
+    return True
 
 
 def _authorization(endpoint: Endpoint) -> str:

@@ -172,16 +172,18 @@ def test_what_is_meant_for_openai_goes_to_no_other_server(monkeypatch):
 
 
 @pytest.mark.parametrize("place", ["variable", "login", "query"])
-def test_a_key_reaches_the_server_but_no_error(server, name, monkeypatch, place):
+def test_a_key_reaches_the_server_but_no_error_or_log(server, name, monkeypatch, caplog, place):
+    caplog.set_level("DEBUG")
     key, spec = f"{KEY}-{place}", server.spec(name)
     if place == "variable":
         monkeypatch.setenv("OPENAI_COMPAT_API_KEY", key)
     spec = {"login": spec.replace("://", f"://ana:{key}@"), "query": f"{spec}?key={key}"}.get(place, spec)
+    chat_model(spec).complete("One")
     server.reply = lambda request: Fault.http(401, f"{request.path} {request.headers.get('authorization')} {key}")
     with pytest.raises(RunStopped) as stopped:
         chat_model(spec).complete("Hi")
-    (request,) = server.requests
+    request = server.requests[-1]
     credential = request.path.partition("?key=")[2] or request.headers["authorization"].split()[1]
-    shown = "".join(traceback.format_exception(stopped.value))
+    shown = "".join(traceback.format_exception(stopped.value)) + caplog.text
     assert key not in shown
     assert credential not in shown
