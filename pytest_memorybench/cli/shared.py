@@ -1,7 +1,9 @@
 """Giving a command some of the run's flags, and reading them together with pyproject.toml."""
 
 import argparse
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from pytest_memorybench.runs import flags
 from pytest_memorybench.runs.settings import Settings, project_root, read_table, resolve
@@ -21,3 +23,13 @@ def add_flags(parser: argparse.ArgumentParser, *names: str) -> None:
 def settings_from(args: argparse.Namespace) -> Settings:
     root = project_root(Path.cwd())
     return resolve(flags.given(args), read_table(root), root, Path.cwd())
+
+
+def show_summary(summary: Mapping[str, Any], folder: Path) -> int:
+    """Print a run's summary, and return the exit code that it calls for."""
+    from pytest_memorybench.reports.layout import as_text
+    from pytest_memorybench.reports.results import summary_blocks
+
+    for block in (*summary_blocks(dict(summary)), f"Run folder: {folder}"):
+        print(as_text(block))
+    return int(any(result["gate"]["failed"] for result in summary["results"]))

@@ -128,7 +128,7 @@ class Collector:
                 return {}
             self._prepare_answers(dataset, specs, settings, settings.answerer)
         entries = shard_of(dataset, *settings.shard) if settings.shard else dataset.index
-        cases = {}
+        cases: dict[str, Case] = {}
         for spec in specs:
             from_fixture = override == "wraps" or not spec.target
             for repeat in range(1, settings.repeats + 1):

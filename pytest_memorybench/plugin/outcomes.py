@@ -72,7 +72,7 @@ class Retrieval(_Outcome):
 
     @property
     def found_evidence(self) -> bool:
-        """`recall_any@10`, or `content_hit@10` where there is no evidence to go by. With neither, the test is skipped."""
+        """`recall_any@10`, or `content_hit@10` where there is no evidence to go by. With neither, it skips."""
         metrics = self._row.metrics
         for name in (self._found, "session_recall_any@10", "content_hit@10"):
             if name in metrics and (self._traceable or not needs_tracing(name)):

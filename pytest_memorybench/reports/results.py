@@ -103,7 +103,7 @@ def _costs(entry: Entry) -> Iterator[str]:
     if parts and latency["workers"] > 1:
         parts[-1] += f" ({latency['workers']} workers)"
     if "context_chars" in scores:
-        parts.append(f"context {scores['context_chars']['value']:,.0f} characters")
+        parts.append(f"context {scores['context_chars']['value']:,.0f} chars")
     if "answer_words" in scores:
         parts.append(f"answers {scores['answer_words']['value']:,.1f} words")
     if parts:

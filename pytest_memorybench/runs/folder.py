@@ -83,8 +83,24 @@ class RunFolder:
             for row in rows:
                 file.write(encode(row) + b"\n")
 
-    def set_aside(self) -> Path:
-        """Move the run that this folder holds into a folder below it, to make room for another."""
+    def claim(self, manifest: Manifest) -> Manifest:
+        """Start a new run here. An earlier one is moved to a folder below, so that nothing is lost."""
+        with self.writable():
+            if self.holds_run():
+                manifest.notes.append(f"The run that this folder held is now in earlier/{self._set_aside().name}.")
+            elif taken := [name for name in (QUESTIONS, SUMMARY, SUMMARY_PAGE) if (self.path / name).exists()]:
+                raise UsageError(f"{self.path} holds a {taken[0]} that belongs to no run. Name another folder.")
+            self.write_manifest(manifest)
+        return manifest
+
+    @contextlib.contextmanager
+    def writable(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UsageError(f"Cannot write the run's folder {self.path} ({error.strerror}). Name another.") from None
+
+    def _set_aside(self) -> Path:
         earlier = self.path / "earlier"
         target = next(earlier / str(n) for n in range(1, 10**9) if not (earlier / str(n)).exists())
         self.read_json(MANIFEST)  # refuses a manifest.json that is not ours

@@ -69,7 +69,9 @@ class LiveProvider:
         version = None if version is None else redact(str(version))
         if begun.version is not None and version != begun.version:
             raise ProviderError(f"Its version was {begun.version} earlier in this run, and is {version} now.")
-        seconds = self._check_reused(maker, history) if begun.reuse else self._ingest(history)
+        if begun.reuse:
+            self._check_reused(maker, history)
+        seconds = None if begun.reuse else self._ingest(history)
         persistent = self.handle.has("delete")
         self._kept = persistent and (self._kept or self._settings.keep)
         if self._settings.keep and not persistent:

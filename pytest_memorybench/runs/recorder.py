@@ -6,11 +6,10 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.models.budget import Spend, added_up
 from pytest_memorybench.runs import liveness
 from pytest_memorybench.runs import messages as m
-from pytest_memorybench.runs.folder import QUESTIONS, SUMMARY, SUMMARY_PAGE, RowLog, RunFolder
+from pytest_memorybench.runs.folder import SUMMARY, SUMMARY_PAGE, RowLog, RunFolder
 from pytest_memorybench.runs.manifest import Manifest, new_manifest
 from pytest_memorybench.runs.resume import kept_namespaces, resumed
 from pytest_memorybench.runs.rows import FullRow, RowKey
@@ -47,7 +46,7 @@ class Recorder:
         with contextlib.ExitStack() as held:
             held.enter_context(liveness.writing_to(self.folder.path))
             held.enter_context(liveness.running(run_id))
-            self.manifest = self._open_folder(manifest, resume=settings.resume is not None)
+            self.manifest = self._reopen(manifest) if settings.resume else self.folder.claim(manifest)
             self._held = held.pop_all()
         self._subjects = {subject.key: subject for subject in self.manifest.results}
         self._spent_before = [spend for subject in self.manifest.results for spend in subject.spending]
@@ -114,23 +113,13 @@ class Recorder:
         self._log.close()
         self._held.close()
 
-    def _open_folder(self, manifest: Manifest, resume: bool) -> Manifest:
-        path = self.folder.path
-        try:
-            if resume:
-                manifest = resumed(self.folder, manifest)
-                self._log.recover()
-                for name in (SUMMARY, SUMMARY_PAGE):
-                    (path / name).unlink(missing_ok=True)
-            elif self.folder.holds_run():
-                manifest.notes.append(
-                    f"The run that was in this folder is now in {self.folder.set_aside().name!r} under earlier/."
-                )
-            elif taken := [name for name in (QUESTIONS, SUMMARY, SUMMARY_PAGE) if (path / name).exists()]:
-                raise UsageError(f"{path} holds a {taken[0]} that belongs to no run. Pass another folder to --mb-out.")
+    def _reopen(self, planned: Manifest) -> Manifest:
+        manifest = resumed(self.folder, planned)
+        with self.folder.writable():
+            self._log.recover()
             self.folder.write_manifest(manifest)
-        except OSError as error:
-            raise UsageError(f"Cannot write the run's folder {path}: {error}. Pass another to --mb-out.") from None
+            for name in (SUMMARY, SUMMARY_PAGE):
+                (self.folder.path / name).unlink(missing_ok=True)
         return manifest
 
     def _begin(self, message: m.Begin) -> m.Begun:
