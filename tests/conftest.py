@@ -47,3 +47,17 @@ def real_data():
         return _REAL_DATA / relative
 
     return find
+
+
+@pytest.fixture
+def project(tmp_path):
+    """See tests/support.py. Its path has a space, as users' paths do."""
+    from tests.support import Project
+
+    return Project(tmp_path / "my project")
+
+
+@pytest.fixture(params=[(), ("-n", "2")], ids=["serial", "n2"])
+def workers(request):
+    """pytest's arguments for a serial run, and for a distributed one."""
+    return request.param
