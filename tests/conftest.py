@@ -32,6 +32,7 @@ def _isolated(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("MEMORYBENCH_DATA", str(home / "data"))
     monkeypatch.setenv("MEMORYBENCH_CACHE", str(home / "cache"))
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
     for name in list(os.environ):
         if name.endswith(("_API_KEY", "_BASE_URL")):
             monkeypatch.delenv(name)

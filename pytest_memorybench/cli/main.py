@@ -15,6 +15,7 @@ from pytest_memorybench.core.errors import MemorybenchError, UsageError
 from pytest_memorybench.core.secrets import redact
 
 COMMANDS = {
+    "init": "write the suites, settings, a provider and a CI workflow into this project",
     "fetch": "download datasets ahead of time",
     "datasets": "list the datasets, with size, licence and whether each is cached",
     "validate": "list every problem in a dataset file of your own",
@@ -24,6 +25,12 @@ COMMANDS = {
     "inspect": "print what a reference method holds after a history",
     "score": "judge saved answers again, without a provider",
     "audit-judge": "measure a judge on answers whose truth is known",
+    "compare": "compare runs or baselines, question by question",
+    "report": "draw runs as one HTML page",
+    "merge": "join a run's shards, and gate the whole",
+    "publish": "pack a run into a bundle that anyone can check",
+    "verify": "recompute a bundle's scores",
+    "leaderboard": "rank the bundles in a folder",
 }
 
 

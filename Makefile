@@ -1,0 +1,33 @@
+PYTHON ?= python3
+# Extras to install beside the base, by comma: `make setup EXTRAS=all`.
+EXTRAS ?=
+VENV := .venv
+BIN := $(VENV)/bin
+comma := ,
+INSTALLED := $(VENV)/installed-$(subst $(comma),-,$(or $(EXTRAS),base))
+
+# The tests start hundreds of Python processes, each of which would otherwise compile pytest's plugins anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: bench test lint setup
+
+bench: setup
+	$(BIN)/pytest suites/smoke suites/synthetic --mb-fail-on=no-baseline --benchmark-disable -q
+
+test: setup
+	$(BIN)/pytest tests -m "not system" -n auto --dist worksteal -q $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[dev$(if $(EXTRAS),$(comma)$(EXTRAS))]"
+	touch $@
+
+include systems.mk
