@@ -70,7 +70,7 @@ class BasicMemory:
         self.preflight(search_type, embedder, command, checkout)
         self._search_type = search_type or ("hybrid" if embedder else "text")
         source = _checkout(checkout)
-        self.details = {"search_type": self._search_type}
+        self.details: dict[str, str] = {"search_type": self._search_type}
         self._unindexed = False
         self._embeddings: EmbeddingServer | None = None
         with contextlib.ExitStack() as opened:

@@ -82,7 +82,7 @@ class Graphiti:
 
     async def _connect(self) -> Any:
         import graphiti_core
-        from falkordb.asyncio import FalkorDB
+        from falkordb.asyncio import FalkorDB  # type: ignore[import-not-found, unused-ignore]
         from graphiti_core.driver.falkordb_driver import FalkorDriver
 
         driver = FalkorDriver(falkor_db=FalkorDB(unix_socket_path=self._server.socket), database=_GROUP)

@@ -34,7 +34,7 @@ class LangGraph:
         # The in-memory store never reads `dims`. LangMem keeps a memory's text under content.content.
         self._store = InMemoryStore(index={"dims": 0, "embed": self._embed, "fields": ["content.content"]})
         self._namespace = ("memories", namespace.replace(".", "_"))
-        self._manager = self._langmem(self._llm) if self._llm else None
+        self._manager: Any = self._langmem(self._llm) if self._llm else None
         # By the store's key: the sources and time of what it holds.
         self._held: dict[str, Memory] = {}
         self.version = ", ".join(f"{name} {version(name)}" for name in ["langgraph", *(["langmem"] if llm else [])])

@@ -1,7 +1,8 @@
-"""Says what the check may cost before it makes a call, since some systems charge for each."""
+"""The check's time limit. Also says what the check may cost, before its first call."""
 
 import pytest
 
+from pytest_memorybench.plugin.entry import WORKER
 from pytest_memorybench.runs.conformance import bound
 
 _SAID = pytest.StashKey[bool]()
@@ -15,6 +16,12 @@ def pytest_sessionstart(session):
 
 def pytest_collection_finish(session):
     _say_bound(session.config)
+
+
+@pytest.fixture(scope="session")
+def call_timeout(pytestconfig):
+    """--mb-timeout, or its setting."""
+    return pytestconfig.stash[WORKER].settings.timeout
 
 
 def _say_bound(config):

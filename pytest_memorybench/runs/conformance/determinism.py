@@ -51,7 +51,7 @@ def explore_searches(trials: Trials) -> None:
             trials.bench.end_example()
 
     chosen = settings(3, shrink=True, stateful_step_count=8)
-    stateful.run_state_machine_as_test(hypothesis.seed(0)(Searches), settings=chosen)  # type: ignore[no-untyped-call]
+    stateful.run_state_machine_as_test(hypothesis.seed(0)(Searches), settings=chosen)
 
 
 def _difference(one: list[Memory], other: list[Memory]) -> str | None:
