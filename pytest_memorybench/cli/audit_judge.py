@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
         if settings.judge != "rules":
             check_chat_model(settings.judge)
         results, failures = _audit(judge, cases, args.passes, settings.concurrency)
-    source = "your labelled answers" if args.file else "built-in, model-labelled answers"
+    source = "answers with your labels" if args.file else "built-in, model-labelled answers"
     print(f"Judge {judge.fingerprint['judge']}, on {len(cases)} {source}. Passes: {args.passes}.\n")
     print(_table(results))
     if args.show:

@@ -18,7 +18,7 @@ CASES = [
      ["8 May 2023", "7 May 2022", "May 2023", "early May 2023", "2023", "7 May 2023 or 9 June 2023", "She may leave",
       "1 May 2023. 7 May 2023. 9 May 2023.", "31 February 2023", "Not on 7 May 2023", "before 7 May 2023"]),
     (WHEN, "June 2023", ["12 June 2023", "in June", "mid-June 2023"], ["July 2023", "summer 2023", "June 2021"]),
-    (WHEN, "The Friday before 15 July 2023", ["14 July 2023", "Last Friday (15 July 2023)"],
+    (WHEN, "The Friday before 15 July 2023", ["14 July 2023", "Last Frıday (15 July 2023)"],
      ["15 July 2023", "7 July 2023", "The Friday after 15 July 2023"]),
     (WHEN, "The week before 9 June 2023", ["2 June 2023", "between 2 and 8 June 2023"],
      ["The week before 16 June 2023", "20 June 2023"]),

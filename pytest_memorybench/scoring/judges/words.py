@@ -109,7 +109,9 @@ class Word(NamedTuple):
 
 def normalise(text: str) -> str:
     """One spelling for accents, contractions and numbers. Letter case is kept, since it marks names."""
-    text = _SPELT_NUMBER.sub(_in_digits, re.sub(r"[^\S\n]+", " ", unicodedata.normalize("NFKD", text)))
+    # Patterns that ignore case take the dotless i for an i, and the tables that they lead to do not.
+    text = unicodedata.normalize("NFKD", text).replace("\u0131", "i")
+    text = _SPELT_NUMBER.sub(_in_digits, re.sub(r"[^\S\n]+", " ", text))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     return text.strip()
