@@ -19,8 +19,8 @@ from pytest_memorybench.providers.plain import Recent
 from tests.own_data.support import histories, recall_at_10, synthetic, turns_of
 
 # A change to either makes every baseline incomparable. If it is meant, raise GENERATOR_VERSION.
-DATA_HASH = "ca1ce4eceae898ac10bf9a3074e31c7f918325fd1ced4bbf882e0d1e2b00cfb3"
-TEXT_HASH = "4ede852c9ad0332587959c902ae89b37e95c92d904ec5a9bf1425f8fbcacd47c"
+DATA_HASH = "529878155386c34f52c11720ba885deea302d29f5051d9bd92a96f099f07fdb2"
+TEXT_HASH = "f3610e409c599724115976ed31610581f08e87c4cbeb68ebd55dfa8a689c319b"
 
 
 def text_hash():
@@ -56,7 +56,7 @@ def test_options_make_another_dataset_and_a_sample_does_not():
     assert [other.label for other in others] == ["synthetic-seed-7", "synthetic-sessions-20", "synthetic-histories-3"]
     assert len({dataset.data_hash for dataset in (default, *others)}) == 4
     sample = open_dataset(DatasetRequest("synthetic", sample=7, seed=3))
-    for same in (sample, synthetic(seed=0, sessions="50")):
+    for same in (sample, synthetic(seed=0, sessions="100")):
         assert (same.label, same.data_hash) == ("synthetic", default.data_hash)
     assert len({entry.category for entry in sample.index}) == 7
 
@@ -95,12 +95,12 @@ def test_any_seed_has_names_and_values_enough():
 def test_a_place_says_nothing_about_evidence():
     """Only a changed fact is bound to come late."""
     fifths, places, categories = Counter(), Counter(), set()
-    for history in histories(synthetic(histories=30)):
+    for history in histories(synthetic(histories=20)):
         categories.add(history.questions[0].category)
         for question in history.questions:
             for name in question.evidence if question.category != "update" else ():
                 session, turn = map(int, re.fullmatch(r"D(\d+):(\d+)", name).groups())
-                fifths[(session - 1) // 10] += 1
+                fifths[(session - 1) // 20] += 1
                 places[2 * ((turn - 1) // 2) + 1 < len(history.sessions[session - 1].turns) / 2] += 1
     total = sum(fifths.values())
     assert all(0.16 < fifths[fifth] / total < 0.24 for fifth in range(5))

@@ -130,8 +130,9 @@ def test_what_is_to_be_forgotten_is_said_once_and_then_withdrawn_by_its_speaker(
 
 def test_an_unanswerable_question_is_tempted_by_a_fact_about_someone_else(chats):
     for chat, question in asked(chats, "unanswerable"):
-        (name,) = chat.holding(*question.traps)
-        assert not chat.is_about(name, person_in(question))
+        (first,), (second,) = map(chat.holding, question.traps)
+        assert not chat.is_about(first, person_in(question))
+        assert not chat.is_about(second, person_in(question))
 
 
 def test_questions_without_an_answer_stay_out_of_the_total(chats):

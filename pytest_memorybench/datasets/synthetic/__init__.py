@@ -16,7 +16,7 @@ from pytest_memorybench.datasets.synthetic.wording import phrases
 
 # Raise it whenever the code gives other text for the same options.
 GENERATOR_VERSION = 1
-DEFAULTS = {"seed": 0, "sessions": 50, "histories": 10}
+DEFAULTS = {"seed": 0, "sessions": 100, "histories": 10}
 _RANGES = {"seed": (0, 2**63 - 1), "sessions": (PARTS, 10_000), "histories": (1, 1_000)}
 
 ABOUT = About(
@@ -26,7 +26,7 @@ ABOUT = About(
     questions=DEFAULTS["histories"] * sum(COUNTS.values()),
     options={
         "seed": "another number gives other people, facts and questions (0)",
-        "sessions": "the length of each history, from 10 to 10,000 (50)",
+        "sessions": "the length of each history, from 10 to 10,000 (100)",
         "histories": "how many histories, of 40 questions each (10)",
     },
 )

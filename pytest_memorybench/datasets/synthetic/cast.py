@@ -25,8 +25,8 @@ class Cast:
     def newcomer(self, known_to: Person) -> Person:
         return Person(self.names.pop(), known_to.name)
 
-    def friend(self) -> Person:
-        return self._dice.pick(self._friends)
+    def friends(self, count: int) -> list[Person]:
+        return self._dice.shuffled(self._friends)[:count]
 
     def value(self, topic: str) -> str:
         return self.values[topic].pop()
@@ -35,9 +35,10 @@ class Cast:
         """Mostly a user: a friend's rare name would lead a search straight to the fact."""
         return self._claim(topic, self.users if self._dice.chance(0.75) else self._friends)
 
-    def other(self, topic: str) -> Person:
-        """Someone else to say the same kind of thing about."""
-        return self._claim(topic, self.users if self._dice.chance(0.5) else self._friends)
+    def others(self, topic: str, subject: Person) -> list[Person]:
+        """Two more people to say the same kind of thing about, one of them in the voice that spoke of `subject`."""
+        same_voice = [friend for friend in self._friends if friend.voice == subject.voice]
+        return [self._claim(topic, same_voice), self._claim(topic, self.users if self._dice.chance(0.5) else ())]
 
     def _claim(self, topic: str, preferred: Sequence[Person]) -> Person:
         candidates = [*self._dice.shuffled(preferred), *self._dice.shuffled(self._friends)]

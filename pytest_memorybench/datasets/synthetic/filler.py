@@ -4,8 +4,8 @@ import string
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_memorybench.datasets.synthetic.cast import Cast
 from pytest_memorybench.datasets.synthetic.dice import Dice
+from pytest_memorybench.datasets.synthetic.plan import Plan
 from pytest_memorybench.datasets.synthetic.wording import Exchange, Person, phrases, statement
 
 _SMALLEST_CROWD = 24
@@ -14,9 +14,9 @@ _SMALLEST_CROWD = 24
 class Filler:
     """Uses only the names and values that the plan left over, so it can neither give nor contradict an answer."""
 
-    def __init__(self, dice: Dice, cast: Cast, sessions: int) -> None:
-        words = phrases()
-        self._dice, self._cast = dice, cast
+    def __init__(self, dice: Dice, plan: Plan, sessions: int) -> None:
+        words, cast = phrases(), plan.cast
+        self._dice, self._cast, self._events = dice, cast, plan.events
         self._attributes: list[tuple[str, Mapping[str, Any]]] = list(words["attributes"].items())
         self._chat = [(text, reply, _blanks(text + reply)) for text, reply in words["chat"]]
         self._said: set[tuple[str, str]] = set()
@@ -28,9 +28,9 @@ class Filler:
         self._crowd = [Person(name, dice.pick(cast.users).name) for name in names[:size]]
 
     def exchange(self) -> Exchange:
-        if self._dice.chance(0.5):
+        if self._dice.chance(0.35):
             return self._everyday()
-        return self._event() if self._dice.chance(0.2) else self._fact()
+        return self._event() if self._dice.chance(0.25) else self._fact()
 
     def _everyday(self) -> Exchange:
         text, reply, blanks = self._dice.pick(self._chat)
@@ -46,7 +46,7 @@ class Filler:
         return statement(self._dice, person, attribute[kind], attribute["offers"], value)
 
     def _event(self) -> Exchange:
-        event = self._dice.pick(phrases()["events"])
+        event = self._dice.pick(self._events)
         if (person := self._unheard_of(event["asks"][0])) is None:
             return self._everyday()
         return statement(self._dice, person, event[self._dice.pick(("says", "misses"))], phrases()["event_offers"])

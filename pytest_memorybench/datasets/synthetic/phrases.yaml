@@ -4,16 +4,19 @@
 # A value is one word that occurs nowhere else in this file, so that an answer is found only where it was planted.
 
 # says:    gives the value        changes: replaces an earlier value, without naming it
+#          The first of each is in the question's own words, as some of what people say is.
 # misses:  uses the question's words and another value, and leaves the question open
 # asks:    the question, mostly in other words than `says`      topic: what a request to forget calls the fact
 attributes:
   home:
     values: Leeds Glasgow Cardiff Bristol Norwich Belfast Dundee Exeter Swansea Brighton Aberdeen Plymouth Coventry Durham Inverness Sheffield Leicester Carlisle
     says:
+      - "{I} [live|lives] in {value}, a city that is easy to like."
       - "home for {me} is a small flat in {value}."
       - "{I} [have|has] been settled in {value} for a good while."
       - "{my} address is in {value}, a short walk from the station."
     changes:
+      - "{I} changed city and [live|lives] in {value} now."
       - "{I} [have|has] packed up and moved to {value} for good."
       - "the removal van has been and gone, and {my} new address is in {value}."
     misses:
@@ -25,10 +28,12 @@ attributes:
   employer:
     values: Norvane Brightwick Calderon Tessaly Quillon Marrowby Ostrander Vellacott Hexley Dunmoor Pallister Wrenfield Kestrava Lumsden Ardleigh Fenwright Sorrento Yarborough
     says:
+      - "{I} [work|works] for a company called {value}."
       - "{I} [am|is] on the payroll at {value}."
       - "{my} wages come from {value}, which keeps the lights on."
       - "{I} [have|has] a desk at {value}, nine to five."
     changes:
+      - "{I} changed employer and [work|works] for a firm called {value} now."
       - "{I} resigned and [have|has] joined the staff of {value}."
       - "{my} old contract is over, and the wages come from {value} instead."
     misses:
@@ -40,10 +45,12 @@ attributes:
   car:
     values: Volvo Skoda Mazda Toyota Peugeot Renault Subaru Honda Nissan Suzuki Dacia Hyundai Lexus Citroen Vauxhall Mitsubishi Volkswagen Chevrolet
     says:
+      - "the car that {I} [drive|drives] is a {value}."
       - "{I} [get|gets] around in a rather battered {value}."
       - "{my} {value} needs new tyres again."
       - "the muddy {value} parked outside belongs to {me}."
     changes:
+      - "{I} sold the old car and [drive|drives] a {value} now."
       - "{I} traded the old banger in for a {value}."
       - "{my} last set of wheels went for scrap, and a {value} has taken its place."
     misses:
@@ -55,10 +62,12 @@ attributes:
   instrument:
     values: cello clarinet trombone banjo ukulele bassoon saxophone accordion harmonica trumpet mandolin violin piccolo xylophone bagpipes sitar dulcimer harpsichord
     says:
+      - "the instrument that {I} [play|plays] is the {value}."
       - "{I} [practise|practises] the {value} for half an hour every evening."
       - "{my} {value} teacher says that the scales are coming along."
       - "{I} [have|has] {value} lessons once a week."
     changes:
+      - "{I} dropped the old instrument and [play|plays] the {value} now."
       - "{I} quit the old music lessons and took up the {value} instead."
       - "{my} music teacher suggested a clean switch, so it is only the {value} from here on."
     misses:
@@ -70,10 +79,12 @@ attributes:
   language:
     values: Portuguese Korean Swahili Finnish Hungarian Icelandic Turkish Mandarin Arabic Hindi Vietnamese Basque Romanian Tagalog Persian Estonian Catalan Swedish
     says:
+      - "the language that {I} [am|is] learning is {value}."
       - "{I} [do|does] {value} flashcards on the bus every morning."
       - "{my} evening class has reached the past tense in {value}."
       - "{I} [am|is] wrestling with {value} grammar for a beginners' exam."
     changes:
+      - "{I} gave up on the old language and [am|is] learning {value} now."
       - "{I} abandoned the old vocabulary lists and started from scratch with {value}."
       - "{my} evening class was cancelled for good, so it is {value} verbs instead."
     misses:
@@ -85,10 +96,12 @@ attributes:
   sport:
     values: badminton volleyball fencing karate netball lacrosse archery handball judo hockey cricket taekwondo basketball rugby kayaking softball croquet snooker
     says:
+      - "{my} one sport is {value}."
       - "{I} [train|trains] with the {value} club twice a week."
       - "{my} weekends mostly go on {value} tournaments, and the bruises show it."
       - "{I} [keep|keeps] fit with {value} and nothing else."
     changes:
+      - "{I} changed sport, and it is only {value} now."
       - "{I} left the old team and signed up for {value} instead."
       - "on the physio's advice, {I} swapped all other training for {value}."
     misses:
@@ -100,10 +113,12 @@ attributes:
   drink:
     values: espresso rooibos kombucha lemonade cappuccino matcha cocoa chamomile kefir horchata lassi macchiato oolong sarsaparilla cortado eggnog sencha darjeeling
     says:
+      - "{my} favourite drink is {value}."
       - "nothing in a cup or glass makes {me} happier than {value}."
       - "{I} [order|orders] {value} every single time, without looking at the menu."
       - "for {me}, no refreshment beats {value}."
     changes:
+      - "{I} [have|has] a new favourite drink: {value}."
       - "{I} went right off the old usual and only ever [order|orders] {value} these days."
       - "{my} tastes have shifted, and {value} has taken over the top spot."
     misses:
@@ -115,10 +130,12 @@ attributes:
   bank:
     values: Thornbury Aldgrove Penhallow Crestmoor Lindqvist Harrowgate Mossbrook Tavistock Eastlake Redmayne Colebrook Whitlock Stanmere Oakhurst Birchall Kingsmead Ravenhill Ashcombe
     says:
+      - "{my} bank account is with {value}."
       - "{my} savings all sit with {value}."
       - "{my} only debit card is from {value}."
       - "{I} [keep|keeps] every penny at the {value} branch on the high street."
     changes:
+      - "{I} changed bank, and the account is with {value} now."
       - "{I} closed everything at the old place and transferred the money to {value}."
       - "the switch went through, so {my} savings and debit card are with {value} from here on."
     misses:
@@ -130,10 +147,12 @@ attributes:
   locker:
     values: "4817 9352 6104 7729 3586 8241 5963 1478 6650 9018 3327 7495 8806 5139 4672 1894 7263 9541"
     says:
+      - "the code for {my} locker is {value}."
       - "{my} padlock at the pool opens with {value}."
       - "{value} is what gets {me} into the locker at the pool."
       - "{I} set the dials on the swimming pool padlock to {value}."
     changes:
+      - "{I} changed the locker code to {value}."
       - "{I} reset the pool padlock, and it opens with {value} from here on."
       - "{my} padlock at the pool was replaced, and the new one takes {value}."
     misses:
@@ -145,10 +164,12 @@ attributes:
   doctor:
     values: Okonkwo Halvorsen Banerjee Castellano Fitzroy Nakamura Petrakis Lindgren Abernathy Szabo Moreau Vasquez Thackeray Mbeki Rasmussen Delacroix Kowalczyk Haddad
     says:
+      - "{my} family doctor is Dr {value}."
       - "{I} always [see|sees] Dr {value} at the surgery."
       - "{my} prescriptions are all signed by Dr {value}."
       - "{I} [am|is] registered with Dr {value}, who never runs on time."
     changes:
+      - "{I} changed doctor and [see|sees] Dr {value} now."
       - "the surgery has transferred {me} to Dr {value} permanently."
       - "after a retirement at the surgery, Dr {value} has taken over {my} care."
     misses:
@@ -160,10 +181,12 @@ attributes:
   bedroom:
     values: turquoise lavender mustard crimson terracotta magenta indigo charcoal apricot burgundy emerald lilac ochre scarlet maroon beige fuchsia khaki
     says:
+      - "{my} bedroom is painted {value}."
       - "{I} [wake|wakes] up every day to four {value} walls."
       - "the room where {I} [sleep|sleeps] is {value} from floor to ceiling."
       - "the walls around {my} bed are {value}, which is oddly restful."
     changes:
+      - "{I} changed the colour of the bedroom to {value}."
       - "{I} redecorated and [sleep|sleeps] between {value} walls these days."
       - "two coats later, the walls around {my} bed have turned {value}."
     misses:
@@ -175,10 +198,12 @@ attributes:
   craft:
     values: crochet origami calligraphy whittling embroidery bookbinding macrame quilting basketry marquetry glassblowing printmaking leatherwork beadwork upholstery tapestry enamelling lacemaking
     says:
+      - "{my} hobby is a craft: {value}."
       - "{I} [unwind|unwinds] with an hour of {value} most nights."
       - "every free moment that {I} [get|gets] goes into {value}."
       - "{my} kitchen table has vanished under {value} projects."
     changes:
+      - "{I} dropped the old hobby for another craft, {value}."
       - "{I} gave away all the old supplies and [spend|spends] the evenings on {value} instead."
       - "{my} last obsession has worn off completely, and {value} has replaced it."
     misses:
@@ -190,6 +215,7 @@ attributes:
   allergy:
     values: peanuts shellfish sesame celery walnuts kiwis strawberries penicillin latex cashews soya hazelnuts mangoes buckwheat lentils pistachios aspirin pineapple
     says:
+      - "{I} [am|is] allergic to {value}."
       - "{I} [come|comes] out in hives from the slightest trace of {value}."
       - "{I} [carry|carries] an adrenaline pen because of {value}."
       - "any contact with {value} makes {my} throat swell up."
@@ -202,6 +228,7 @@ attributes:
   birthplace:
     values: Nairobi Lisbon Toronto Mumbai Auckland Krakow Santiago Jakarta Helsinki Casablanca Montreal Osaka Valparaiso Tbilisi Marseille Adelaide Havana Colombo
     says:
+      - "{I} was born in {value}."
       - "{I} came into the world in a hospital in {value}."
       - "{my} life began in {value}, three weeks early."
       - "{my} mother was in {value} when she gave birth to her only child."
@@ -214,6 +241,7 @@ attributes:
   degree:
     values: geology philosophy linguistics astronomy economics anthropology chemistry architecture zoology mathematics sociology theology archaeology botany criminology pharmacy meteorology journalism
     says:
+      - "{I} studied {value} at university."
       - "{I} graduated in {value}, for all the good it did."
       - "{my} three years on campus went into {value}."
       - "{I} still [have|has] a loan to pay off for that bachelor's in {value}."
@@ -226,6 +254,7 @@ attributes:
   dog:
     values: Biscotti Waffles Ziggy Noodle Bramble Pickles Gizmo Truffle Marlowe Nutmeg Rufus Pretzel Domino Clementine Juniper Tofu Banquo Fudge
     says:
+      - "{my} dog is called {value}."
       - "{my} spaniel, {value}, has chewed through another slipper."
       - "{I} [take|takes] {value} out on the lead twice a day, as any terrier's owner must."
       - "{value}, {my} beagle, howls whenever the post arrives."
@@ -238,6 +267,7 @@ attributes:
   fear:
     values: spiders thunderstorms escalators clowns wasps needles jellyfish pigeons tunnels snakes geese fireworks balloons lizards cockroaches puppets earwigs scarecrows
     says:
+      - "{I} [am|is] afraid of {value}, to the point of a phobia."
       - "{value} make {me} shake with panic."
       - "{I} [break|breaks] into a cold sweat at the mere thought of {value}."
       - "nothing terrifies {me} like {value}."
@@ -250,6 +280,7 @@ attributes:
   collection:
     values: thimbles postcards fossils typewriters teapots seashells matchboxes marbles corkscrews medals keyrings compasses snowglobes kaleidoscopes inkwells barometers harpoons bookmarks
     says:
+      - "{I} [collect|collects] {value}."
       - "{I} [have|has] amassed over two hundred {value}, all catalogued."
       - "{my} shelves groan with {value} hunted down at flea markets."
       - "{I} cannot pass a junk shop without adding to a hoard of {value}."
@@ -262,6 +293,7 @@ attributes:
   tattoo:
     values: swallow dragonfly lighthouse seahorse mermaid phoenix hummingbird sunflower scorpion dolphin peacock windmill thistle narwhal butterfly pelican tortoise flamingo
     says:
+      - "{my} tattoo shows a {value}."
       - "{I} [have|has] a {value} inked on one shoulder."
       - "a small {value} is drawn permanently on {my} ankle."
       - "{I} sat for four hours to get a {value} inked on one arm."
@@ -274,6 +306,7 @@ attributes:
   charity:
     values: hedgehogs lifeboats orphanages rainforests hospices donkeys refugees wetlands orangutans veterans bumblebees seagrass peatlands wolves manatees pangolins badgers puffins
     says:
+      - "the charity that {I} [support|supports] is one for {value}."
       - "{I} [give|gives] ten pounds a month to a fund for {value}."
       - "{my} one standing donation goes to {value}."
       - "whatever {I} can spare goes to an appeal for {value}."
@@ -286,51 +319,51 @@ attributes:
 
 # The first step of a two-step question. `called` is how the question names the person.
 relations:
-  - {called: landlord, says: ["I pay my rent to {name}, who owns the building.", "{name} owns my flat and comes round for the rent."]}
-  - {called: cousin, says: ["{name} is my aunt's only child.", "my uncle has just the one child, {name}, and we are close."]}
-  - {called: godparent, says: ["{name} held me at my christening and promised to look out for me.", "at my christening it was {name} who made the vows on my behalf."]}
-  - {called: pen pal, says: ["{name} and I have swapped letters for years without ever meeting.", "another airmail letter came from {name}, my one faithful correspondent."]}
-  - {called: mentor, says: ["{name} took me under a wing and has guided my career ever since.", "for career guidance I always turn to {name}, who taught me everything."]}
-  - {called: oldest friend, says: ["no friendship of mine goes back further than the one with {name}.", "{name} and I have been inseparable since nursery, longer than anyone."]}
-  - {called: chess opponent, says: ["{name} checkmated me again in our weekly game.", "I lose my queen to {name} in our regular game every week."]}
-  - {called: former fiancé, says: ["{name} and I were once engaged, but we called off the wedding.", "I gave the engagement ring back to {name} long ago, and we still talk."]}
+  - {called: landlord, says: ["{name} is my landlord.", "I pay my rent to {name}, who owns the building.", "{name} owns my flat and comes round for the rent."]}
+  - {called: cousin, says: ["{name} is my cousin.", "{name} is my aunt's only child.", "my uncle has just the one child, {name}, and we are close."]}
+  - {called: godparent, says: ["{name} is my godparent.", "{name} held me at my christening and promised to look out for me.", "at my christening it was {name} who made the vows on my behalf."]}
+  - {called: pen pal, says: ["{name} is my pen pal.", "{name} and I have swapped letters for years without ever meeting.", "another airmail letter came from {name}, my one faithful correspondent."]}
+  - {called: mentor, says: ["{name} is my mentor.", "{name} took me under a wing and has guided my career ever since.", "for career guidance I always turn to {name}, who taught me everything."]}
+  - {called: oldest friend, says: ["{name} is my oldest friend.", "no friendship of mine goes back further than the one with {name}.", "{name} and I have been inseparable since nursery, longer than anyone."]}
+  - {called: chess opponent, says: ["{name} is my chess opponent.", "{name} checkmated me again in our weekly game.", "I lose my queen to {name} in our regular game every week."]}
+  - {called: former fiancé, says: ["{name} is my former fiancé.", "{name} and I were once engaged, but we called off the wedding.", "I gave the engagement ring back to {name} long ago, and we still talk."]}
 
 # Things that happen once. `misses` has a date too.
 events:
-  - says: ["{I} gave a pint at the donor centre {when}.", "{I} rolled up a sleeve for the blood bank {when}."]
+  - says: ["{I} donated blood {when}.", "{I} gave a pint at the donor centre {when}.", "{I} rolled up a sleeve for the blood bank {when}."]
     misses: ["{I} meant to donate blood {when}, but the queue was too long."]
     asks: ["When did {who} donate blood?", "On what date was {who}'s blood donation?"]
-  - says: ["{I} crossed the line after all twenty-six miles {when}.", "{I} ran the full forty-two kilometres {when}, medal and all."]
+  - says: ["{I} finished a marathon {when}.", "{I} crossed the line after all twenty-six miles {when}.", "{I} ran the full forty-two kilometres {when}, medal and all."]
     misses: ["{I} watched a marathon from the pavement {when}."]
     asks: ["When did {who} finish a marathon?", "On what date was {who}'s marathon?"]
-  - says: ["the dentist pulled {my} back molar {when}.", "{I} had a molar taken out {when}."]
+  - says: ["{I} had a tooth removed {when}.", "the dentist pulled {my} back molar {when}.", "{I} had a molar taken out {when}."]
     misses: ["{I} had a check-up {when}, and no tooth was removed."]
     asks: ["When did {who} have a tooth removed?", "On which day was {who}'s tooth extraction?"]
-  - says: ["{I} jumped out of a plane {when}, parachute and all.", "{I} did a tandem parachute jump {when}."]
+  - says: ["{I} went skydiving {when}.", "{I} jumped out of a plane {when}, parachute and all.", "{I} did a tandem parachute jump {when}."]
     misses: ["{I} should have gone skydiving {when}, but it was too windy."]
     asks: ["When did {who} go skydiving?", "On what date was {who}'s skydive?"]
-  - says: ["someone cut the lock and rode off on {my} bike {when}.", "a thief made off with {my} bike {when}."]
+  - says: ["{my} bicycle was stolen {when}.", "someone cut the lock and rode off on {my} bike {when}.", "a thief made off with {my} bike {when}."]
     misses: ["{I} thought the bicycle was stolen {when}, but it was behind the shed."]
     asks: ["When was {who}'s bicycle stolen?", "On which day was the theft of {who}'s bicycle?"]
-  - says: ["{I} sat in court as one of the twelve {when}, and it was over by teatime.", "{I} spent one day as a juror {when}."]
+  - says: ["{I} did jury service {when}, for just the one day.", "{I} sat in court as one of the twelve {when}, and it was over by teatime.", "{I} spent one day as a juror {when}."]
     misses: ["{I} saw a play about jury service {when}."]
     asks: ["When did {who} do jury service?", "On what date did {who} serve on a jury?"]
-  - says: ["{I} slipped on the stairs and fractured a wrist {when}.", "{my} wrist snapped in a fall {when}, and it is in plaster."]
+  - says: ["{I} broke a bone in one foot {when}.", "{I} slipped on the stairs and fractured a wrist {when}.", "{my} wrist snapped in a fall {when}, and it is in plaster."]
     misses: ["{I} nearly broke a bone {when}, but got away with a scratch."]
     asks: ["When did {who} break a bone?", "On which day did {who} suffer a broken bone?"]
-  - says: ["{I} told jokes at an open mic {when}, for the first time ever.", "{I} finally got on stage with five minutes of jokes {when}."]
+  - says: ["{I} performed stand-up comedy for the first time {when}.", "{I} told jokes at an open mic {when}, for the first time ever.", "{I} finally got on stage with five minutes of jokes {when}."]
     misses: ["{I} went to see a stand-up comedy show {when}, safely in the back row."]
     asks: ["When did {who} first perform stand-up comedy?", "On what date was {who}'s comedy debut?"]
-  - says: ["{I} stood on the summit of Ben Nevis {when}.", "{I} made it to the top of Ben Nevis {when}."]
+  - says: ["{I} climbed a mountain {when}.", "{I} stood on the summit of Ben Nevis {when}.", "{I} made it to the top of Ben Nevis {when}."]
     misses: ["{I} had planned to climb a mountain {when}, but stayed in because of fog."]
     asks: ["When did {who} climb a mountain?", "On which day did {who} reach a mountain's peak?"]
-  - says: ["{my} ticket came up in the raffle {when}, for a hamper.", "{I} drew the lucky raffle ticket {when} and took home a hamper."]
+  - says: ["{I} won a prize in a draw {when}.", "{my} ticket came up in the raffle {when}, for a hamper.", "{I} drew the lucky raffle ticket {when} and took home a hamper."]
     misses: ["{I} hoped to win a prize in a draw {when}, and got nothing."]
     asks: ["When did {who} win a prize?", "On what date did {who} win a draw?"]
-  - says: ["{I} signed a last will at the solicitor's {when}.", "the solicitor witnessed {my} last will {when}."]
+  - says: ["{I} made a will with a lawyer {when}.", "{I} signed a last will at the solicitor's {when}.", "the solicitor witnessed {my} last will {when}."]
     misses: ["{I} read a lawyer's leaflet on how to make a will {when}."]
     asks: ["When did {who} make a will?", "On which day did {who} finalise a will with a lawyer?"]
-  - says: ["a camera crew interviewed {me} for the live evening news {when}.", "{I} turned up on the live local news {when}, being interviewed."]
+  - says: ["{I} appeared on TV {when}.", "a camera crew interviewed {me} for the live evening news {when}.", "{I} turned up on the live local news {when}, being interviewed."]
     misses: ["{I} was asked to appear on TV {when}, and said no."]
     asks: ["When did {who} appear on TV?", "On what date was {who} on TV?"]
 event_offers: ["That is one for the diary.", "Some days stand out more than others.", "Life is rarely dull.", "I hope the rest of the week is calm."]
@@ -360,9 +393,9 @@ proposals:
   own: ["for {about}, my vote goes to {value}.", "I have been thinking about {about}, and I say {value}.", "if it were up to me, {about} would be settled: {value}."]
   request: ["what would you pick for {about}?", "we are stuck on {about}. Any thoughts?", "give us one idea for {about}."]
   reply: ["For {about}, I would go with {value}.", "As for {about}, how about {value}? That tends to please a crowd.", "My pick for {about} would be {value}."]
-  hearsay: ["{name} suggested {value} for {about}. I am only passing that on.", "{name} wants to propose {value} for {about}, which was not my idea."]
+  hearsay: ["{name} suggested {value} for {about}. I am only passing that on.", "{name} wants to propose {value} for {about}, which was not my idea.", "I hear that {name} put forward {value} for {about}."]
   offers: ["I will add it to the list of ideas.", "That can go to a vote.", "It is good to have a few suggestions."]
-  asks: ["{asked} did {who} suggest for {called}?", "{asked} did {who} put forward for {called}?", "{asked} was {who}'s own proposal for {called}?"]
+  asks: ["{asked} did {who} suggest for {called}?", "{asked} did {who} put forward for {called}?", "{asked} was {who}'s own proposal for {called}?", "What was {who}'s own pick for {about}?"]
 
 forgetting:
   requests:
@@ -412,7 +445,7 @@ chat_words:
 
 greetings: ["Hello again.", "Hi there.", "Me again.", "Hello, got a minute?", "Hi, a few things today.", "Back again."]
 lead_ins: ["By the way,", "Oh, and", "Before I forget,", "On another note,", "While I think of it,", "Also,", "You know,", "Changing the subject,"]
-acknowledgements: ["Noted.", "Thanks for telling me.", "I see.", "Good to know.", "Got it.", "Right, thank you.", "Understood.", "Interesting."]
+acknowledgements: ["Noted, {user}.", "Thanks for telling me, {user}.", "I see, {user}.", "Good to know, {user}.", "Got it, {user}.", "Thank you, {user}.", "Understood.", "Interesting."]
 
 first_names: >-
   Priya Mateo Ingrid Kwame Noor Dmitri Saoirse Hiroshi Zainab Callum Lucia Tariq Freya Emeka Yasmin Anders Imogen Rafael

@@ -45,13 +45,14 @@ class Plan:
         fresh = [topic for topic in self._attributes if topic not in updated]
         wanted = sum(COUNTS[category] for category in ("single-hop", "multi-hop", "forget", "unanswerable"))
         topics = dice.shuffled([*fresh, *dice.shuffled(self._attributes)][:wanted])
+        self.events: list[Mapping[str, Any]] = dice.shuffled(words["events"])[: COUNTS["temporal"]]
         threads = [
             *map(self._update, updated),
             *(self._single_hop(topics.pop()) for _ in range(COUNTS["single-hop"])),
             *(self._forget(topics.pop()) for _ in range(COUNTS["forget"])),
             *(self._unanswerable(topics.pop()) for _ in range(COUNTS["unanswerable"])),
             *(self._multi_hop(topics.pop(), tie) for tie in dice.shuffled(words["relations"])[: COUNTS["multi-hop"]]),
-            *map(self._temporal, dice.shuffled(words["events"])[: COUNTS["temporal"]]),
+            *map(self._temporal, self.events),
             *map(self._who_said, dice.shuffled(words["choices"])[: COUNTS["who-said"]]),
         ]
         self.threads = dice.shuffled(threads)
@@ -81,9 +82,13 @@ class Plan:
         return Thread("forget", self._ask(topic, person.name), None, chain, self._distractors(person, topic), (value,))
 
     def _unanswerable(self, topic: str) -> Thread:
-        person, trap = self.cast.subject(topic), self.cast.value(topic)
-        distractors = [self._miss(person, topic), Plant(self._say(self.cast.other(topic), topic, "says", trap))]
-        return Thread("unanswerable", self._ask(topic, person.name), None, [], distractors, (trap,))
+        person = self.cast.subject(topic)
+        facts = [(other, self.cast.value(topic)) for other in self.cast.others(topic, person)]
+        plants = [Plant(self._say(other, topic, "says", value)) for other, value in facts]
+        traps = tuple(value for _, value in facts)
+        return Thread(
+            "unanswerable", self._ask(topic, person.name), None, [], plants + self._misses(person, topic), traps
+        )
 
     def _multi_hop(self, topic: str, relation: Mapping[str, Any]) -> Thread:
         """Both users have such a person, and the fact is known of both."""
@@ -103,12 +108,12 @@ class Plan:
         plants = [
             Plant(statement(self._dice, person, event["says"], offers), "evidence"),
             Plant(statement(self._dice, person, event["misses"], offers)),
-            Plant(statement(self._dice, self.cast.other(topic), event["says"], offers)),
+            *(Plant(statement(self._dice, other, event["says"], offers)) for other in self.cast.others(topic, person)),
         ]
         return Thread("temporal", self._dice.pick(event["asks"]).format(who=person.name), None, [], plants)
 
     def _who_said(self, choice: Mapping[str, Any]) -> Thread:
-        """Both users and the assistant each propose something, and a user passes on a fourth idea."""
+        """Both users and the assistant each propose something, and the users pass on the ideas of friends."""
         dice, words = self._dice, phrases()["proposals"]
         values = dice.shuffled(choice["values"].split())
 
@@ -116,30 +121,40 @@ class Plan:
             template: str = dice.pick(words[kind])
             return template.format(about=choice["about"], value=value, name=name)
 
+        def told(user: str, text: str) -> Exchange:
+            return Exchange(user, text, reply(dice, user, words["offers"]))
+
         first, second = users = self.cast.users
         exchanges = [
-            Exchange(first.name, worded("own", values[0]), reply(dice, words["offers"])),
-            Exchange(second.name, worded("own", values[1]), reply(dice, words["offers"])),
+            told(first.name, worded("own", values[0])),
+            told(second.name, worded("own", values[1])),
             Exchange(dice.pick(users).name, worded("request"), worded("reply", values[2])),
         ]
         asked = dice.below(3)
         plants = [Plant(exchange) for exchange in exchanges]
         plants[asked] = Plant(exchanges[asked], "evidence in the reply" if asked == 2 else "evidence")
-        friend = self.cast.friend()
-        plants.append(Plant(Exchange(friend.voice, worded("hearsay", values[3], friend.name), reply(dice))))
+        plants += [
+            Plant(told(friend.voice, worded("hearsay", values.pop(), friend.name))) for friend in self.cast.friends(4)
+        ]
         question = dice.pick(words["asks"]).format(**choice, who=(first.name, second.name, "the assistant")[asked])
         return Thread("who-said", question, values[asked], [], plants)
 
     def _distractors(self, person: Person, topic: str) -> list[Plant]:
-        """The right person without the fact, and the fact of the wrong person."""
-        other = self._say(self.cast.other(topic), topic, "says", self.cast.value(topic))
-        return [self._miss(person, topic), Plant(other)]
+        """The right person without the fact, and the fact of the wrong people."""
+        others = self.cast.others(topic, person)
+        facts = [Plant(self._say(other, topic, "says", self.cast.value(topic))) for other in others]
+        return facts + self._misses(person, topic)
 
-    def _miss(self, person: Person, topic: str) -> Plant:
-        return Plant(self._say(person, topic, "misses", self.cast.value(topic)))
+    def _misses(self, person: Person, topic: str) -> list[Plant]:
+        attribute = self._attributes[topic]
+        return [
+            Plant(statement(self._dice, person, [template], attribute["offers"], self.cast.value(topic)))
+            for template in attribute["misses"]
+        ]
 
     def _introduce(self, person: Person, relation: Mapping[str, Any]) -> Exchange:
-        return Exchange(person.voice, self._dice.pick(relation["says"]).format(name=person.name), reply(self._dice))
+        text = self._dice.pick(relation["says"]).format(name=person.name)
+        return Exchange(person.voice, text, reply(self._dice, person.voice))
 
     def _say(self, person: Person, topic: str, kind: str, value: str) -> Exchange:
         attribute = self._attributes[topic]

@@ -40,7 +40,7 @@ def generate(seed: int, history: str, sessions: int) -> History:
     planted = _placed(Dice(seed, history, "places"), plan, sessions)
     dice = Dice(seed, history, "sessions")
     start = _EARLIEST + timedelta(days=dice.below(365))
-    filler = Filler(dice, plan.cast, sessions)
+    filler = Filler(dice, plan, sessions)
     keys = [_Key() for _ in plan.threads]
     written = []
     for number, time in enumerate(_times(dice, start, sessions), 1):

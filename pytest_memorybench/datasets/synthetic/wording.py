@@ -42,13 +42,13 @@ def about(person: Person, template: str, value: str = "") -> str:
 
 
 def statement(dice: Dice, person: Person, templates: Sequence[str], offers: Sequence[str], value: str = "") -> Exchange:
-    return Exchange(person.voice, about(person, dice.pick(templates), value), reply(dice, offers))
+    return Exchange(person.voice, about(person, dice.pick(templates), value), reply(dice, person.voice, offers))
 
 
-def reply(dice: Dice, offers: Sequence[str] = ()) -> str:
+def reply(dice: Dice, user: str, offers: Sequence[str] = ()) -> str:
     """It never repeats a value, so a fact is in exactly one turn."""
-    acknowledgement: str = dice.pick(phrases()["acknowledgements"])
-    return f"{acknowledgement} {dice.pick(offers)}" if offers and dice.chance(0.7) else acknowledgement
+    acknowledgement: str = dice.pick(phrases()["acknowledgements"]).format(user=user)
+    return f"{acknowledgement} {dice.pick(offers)}" if offers and dice.chance(0.8) else acknowledgement
 
 
 def dressed(dice: Dice, text: str, opens_session: bool) -> str:
