@@ -15,7 +15,7 @@ _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u201e\u2013\u2014", '\'\'"
 _QUOTED = re.compile(r'"([^"]+)"')
 _SEPARATOR = re.compile(r"[\s;,|]+")
 _ID_LIKE = re.compile(r"[\w:.#/-]+", re.ASCII)
-_LOCOMO_ID = re.compile(r"d:?0*(\d+):0*(\d+)")
+_LOCOMO_ID = re.compile(r"d:?(\d{1,9}):(\d{1,9})")
 
 
 class Citations:
@@ -85,13 +85,16 @@ class Citations:
         """The turns that hold it, starting and ending with whole words."""
         wanted = _normal(excerpt)
         text, ends = self._searchable
-        found: dict[int, None] = {}
+        found = []
         at = text.find(wanted) if wanted else -1
         while at >= 0:
-            if not _inside_word(text, at) and not _inside_word(text, at + len(wanted)):
-                found[bisect.bisect_right(ends, at)] = None
-            at = text.find(wanted, at + 1)
-        return [self._turns[position] for position in found]
+            if _inside_word(text, at) or _inside_word(text, at + len(wanted)):
+                at = text.find(wanted, at + 1)
+            else:
+                position = bisect.bisect_right(ends, at)
+                found.append(self._turns[position])
+                at = text.find(wanted, ends[position])
+        return found
 
     @functools.cached_property
     def _searchable(self) -> tuple[str, list[int]]:
@@ -103,7 +106,7 @@ def _loose(name: str) -> str:
     """An id without its letter case, or the zeros that a spreadsheet adds and drops."""
     name = plain_name(name).casefold()
     if numbers := _LOCOMO_ID.fullmatch(name):
-        return f"d{numbers[1]}:{numbers[2]}"
+        return f"d{int(numbers[1])}:{int(numbers[2])}"
     return name.lstrip("0") or name[:1] if name.isdecimal() else name
 
 

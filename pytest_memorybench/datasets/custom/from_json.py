@@ -34,16 +34,17 @@ def parse_json(text: str, findings: Findings) -> list[Any]:
 
 
 def _values(text: str, findings: Findings, line: int = 1) -> list[Any]:
-    values, starts, at = [], [], 0
+    values, lines, at, counted = [], [], 0, 0
     while (start := _skip(text, at)) < len(text):
-        line += text.count("\n", starts[-1][0] if starts else 0, start)
-        starts.append((start, line))
+        line += text.count("\n", counted, start)
+        counted = start
+        lines.append(line)
         try:
             value, at = _DECODER.raw_decode(text, start)
             values.append(_plain(value, MAX_DEPTH))
         except RecursionError:
             raise findings.fatal(f"line {line}", f"this is nested more than {MAX_DEPTH} levels deep.") from None
-    for value, (_, line) in zip(values, starts, strict=True):
+    for value, line in zip(values, lines, strict=True):
         if isinstance(value, Pairs) and len(values) > 1:
             value.line = line
     return values

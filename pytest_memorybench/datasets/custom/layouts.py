@@ -38,7 +38,8 @@ class Draft:
 
 
 def drafts_of(records: Sequence[Record]) -> list[Draft]:
-    drafts, rows = [], []
+    drafts: list[Draft] = []
+    rows: list[Record] = []
     for record in records:
         if (number := record.name("format")) and number.isdecimal() and number != str(FORMAT):
             record.problem(f"this version reads format {FORMAT}, not {quoted(number)}. Upgrade pytest-memorybench.")
