@@ -1,0 +1,149 @@
+// The overview's plots. Each names what it could not draw, and has its numbers in a table.
+
+const CAUSES = {
+  "not-retrieved": "evidence not retrieved", "partly-retrieved": "evidence partly retrieved",
+  misanswered: "misanswered", abstained: "abstained", unknown: "cause unknown",
+};
+const MOST_HISTORIES = 12;
+
+// `absent` pairs each column that is left out with the reason.
+function plotCard(id, title, caption, { drawn = [], absent = [], body, numbers }) {
+  const missing = absent.map(([column, why]) => h("li", `${column.name}: ${why}`));
+  return h(body ? "section.card.plot" : "section.card.plot.empty", { id },
+    h("h3", title), h("p.caption", caption),
+    body, body && drawn.length > 0 && h("p.legend", drawn.map(seriesName)),
+    missing.length > 0 && h(".absent", "Not available", h("ul", missing)),
+    body && numbers && h("details", { ontoggle: ({ target }) => target.children.length === 1 && target.append(numbers()) }, h("summary", "Show the numbers")));
+}
+
+// Split the columns into those that can be drawn, and the others with the reason that `why` gives.
+function drawable(board, why) {
+  return {
+    drawn: board.columns.filter((column) => !why(column)),
+    absent: board.columns.filter(why).map((column) => [column, why(column)]),
+  };
+}
+
+const SCORE_HEADERS = ["score", "95% interval", "n"];
+const scoreCells = (score) => [amount(score.value), interval(score), whole(score.n)];
+const compact = (number) => (number >= 1e6 ? `${number / 1e6}M` : number >= 1000 ? `${number / 1000}k` : String(number));
+
+function recallPlot({ board }, slice, axis) {
+  const curve = (column) => own(column.curves, slice)?.[axis];
+  const { drawn, absent } = drawable(board, (column) => !curve(column) && whyAbsent(column, "recall@10"));
+  const steps = drawn.flatMap((column) => curve(column).map(({ at }) => at));
+  const [title, unit] = axis === "k" ? ["Recall against k", "memories"] : ["Recall against context size", "tokens"];
+  const across = axis === "k" ? linearAxis(Math.max(5, ...steps), "memories (k)", whole) : logAxis(steps, "tokens of context", compact);
+  const caption = axis === "k" ? "Share of the evidence in the first k memories" : "Share of the evidence in the leading memories that fit";
+  const describe = (column) => (point) => `${column.name}, ${whole(point.at)} ${unit}: ${scoreText(point)}`;
+  const sizes = [...new Set(drawn.map((column) => whole(curve(column)[0].n)))].join(" and ");
+  return plotCard(`recall-${axis}`, title, `${caption}, ${slice}${sizes && `, n=${sizes}`}.`, {
+    drawn, absent,
+    body: drawn.length > 0 && chart(title, across, shareAxis(), (x, y) => drawn.map((column) => series(column, line(curve(column), x, y, describe(column))))),
+    numbers: () => table(["run", unit, ...SCORE_HEADERS],
+      drawn.flatMap((column) => curve(column).map((point) => [column.name, whole(point.at), ...scoreCells(point)])), (index) => index > 0),
+  });
+}
+
+function tradeOffPlot({ board, metric }, slice, { id, title, unit, price, why, format, axis }) {
+  const score = (column) => scoreOf(column, slice, metric.name);
+  const { drawn, absent } = drawable(board, (column) => (score(column) ? price(column) == null && why(column) : whyAbsent(column, metric.name)));
+  const up = linearAxis(barEnd(drawn.map(score)), "", metric.count ? compact : (value) => value.toFixed(1));
+  const describe = (column) => `${column.name}: ${scoreText(score(column))} at ${format(price(column))}`;
+  return plotCard(id, title, `${metric.name}, ${slice}, with its 95% interval.`, {
+    drawn, absent,
+    body: drawn.length > 0 && chart(title, axis(drawn.map(price), unit, format), up, (x, y) =>
+      drawn.map((column) => series(column, whisker(price(column), score(column), x, y, describe(column))))),
+    numbers: () => table(["run", unit, ...SCORE_HEADERS],
+      drawn.map((column) => [column.name, format(price(column)), ...scoreCells(score(column))]), (index) => index > 0),
+  });
+}
+
+const BY_LATENCY = {
+  id: "quality-latency", title: "Quality against latency", unit: "median search time", format: duration, axis: logAxis,
+  price: (column) => column.latency.search_p50, why: () => "no search was timed",
+};
+const BY_COST = {
+  id: "quality-cost", title: "Quality against cost", unit: "cost of ingest, search and answers", format: dollars,
+  axis: (prices, ...rest) => linearAxis(Math.max(...prices), ...rest),
+  price: (column) => column.cost.dollars, why: (column) => column.cost.why,
+};
+
+function latencyPlot({ board }) {
+  const { drawn, absent } = drawable(board, (column) => !column.percentiles.length && "no search was timed");
+  const across = logAxis(drawn.flatMap((column) => column.percentiles), "search time", duration);
+  const points = (column) => column.percentiles.map((at, index) => ({ at, value: index / 100 }));
+  const describe = (column) => ({ at, value }) => `${column.name}: ${Math.round(100 * value)}% within ${duration(at)}`;
+  return plotCard("latency", "Search latency", "Share of all searches that ended within a time.", {
+    drawn, absent,
+    body: drawn.length > 0 && chart("Search latency", across, shareAxis((value) => `${Math.round(100 * value)}%`), (x, y) =>
+      drawn.map((column) => series(column, line(points(column), x, y, describe(column))))),
+    numbers: () => table(["run", "p50", "p95", "slowest", "n", "workers"], drawn.map((column) =>
+      [column.name, ...[50, 95, 100].map((index) => duration(column.percentiles[index])), whole(column.latency.searches), whole(column.latency.workers)]), (index) => index > 0),
+  });
+}
+
+function historyPlot(view) {
+  const { board, column, other } = view;
+  const metric = [view.metric.name, ...column.gated].find((name) => own(column.histories, name));
+  const scores = [...(own(column.histories, metric) ?? [])].sort((one, next) => one.value - next.value);
+  const title = "Scores by conversation";
+  if (scores.every((score) => score.n === 1)) {
+    return plotCard("histories", title, "Each conversation's overall score.", { absent: [[column, scores.length ? "each conversation has one question" : "no gated score was measured"]] });
+  }
+  const earlier = new Map((own(other?.histories, metric) ?? []).map((score) => [score.history, score]));
+  const beside = earlier.size > 0 ? ` The tick is ${other.name}.` : "";
+  const order = scores.length > MOST_HISTORIES ? `the lowest ${MOST_HISTORIES} of ${whole(scores.length)}` : "lowest first";
+  const row = (score) => [
+    h("a", { href: linkTo(view, { view: "questions", show: "all", category: OVERALL, history: score.history }) }, score.history),
+    intervalBar(score, column, 1, earlier.get(score.history)?.value),
+    h("span.num", { title: scoreText(score) }, amount(score.value), h("span.muted", ` n=${whole(score.n)}`)),
+  ];
+  return plotCard("histories", title, `${metric}, overall, ${order}.${beside}`, {
+    drawn: [column],
+    body: h(".rows", scores.slice(0, MOST_HISTORIES).map(row)),
+    numbers: () => table(["run", "conversation", ...SCORE_HEADERS], board.columns.flatMap((each) =>
+      (own(each.histories, metric) ?? []).map((score) => [each.name, score.history, ...scoreCells(score)])), (index) => index > 1),
+  });
+}
+
+function causePlot(view) {
+  const { column } = view;
+  const categories = Object.entries(column.causes);
+  const title = "Why answers were wrong";
+  const caption = `Wrong answers, by the earliest step that failed${column.questions.repeats > 1 ? ", over all repeats" : ""}.`;
+  if (!categories.length) {
+    const judged = Object.values(column.scores).some((scores) => own(scores, "accuracy"));
+    return judged ? plotCard("causes", title, caption, { drawn: [column], body: h("p", "No answer was wrong.") })
+      : plotCard("causes", title, caption, { absent: [[column, whyAbsent(column, "accuracy")]] });
+  }
+  const total = (causes) => Object.values(causes).reduce((sum, number) => sum + number, 0);
+  const most = Math.max(...categories.map(([, causes]) => total(causes)));
+  const names = Object.keys(CAUSES).filter((cause) => categories.some(([, causes]) => causes[cause]));
+  const colour = (cause) => ({ "--colour": `var(--cause-${cause})` });
+  const part = (category, causes) => (cause) => causes[cause] > 0 && h("a", {
+    href: linkTo(view, { view: "questions", show: "all", category, cause }),
+    title: `${category}: ${causes[cause]} ${CAUSES[cause]}`, css: { ...colour(cause), width: percent(causes[cause] / most) },
+  });
+  return plotCard("causes", title, `${caption} Run: ${column.name}.`, {
+    body: [
+      h(".rows", categories.map(([category, causes]) => [h("span", category), h(".stack", names.map(part(category, causes))), h("span.num", whole(total(causes)))])),
+      h("p.legend", names.map((cause) => h("span.series", h("i.swatch", { css: colour(cause) }), CAUSES[cause]))),
+    ],
+    numbers: () => table(["category", ...names], categories.map(([category, causes]) => [category, ...names.map((cause) => whole(causes[cause] ?? 0))]), (index) => index > 0),
+  });
+}
+
+function plots(view) {
+  const slice = view.slice ?? OVERALL;
+  const cards = [
+    recallPlot(view, slice, "k"), recallPlot(view, slice, "tokens"), historyPlot(view), causePlot(view),
+    tradeOffPlot(view, slice, BY_LATENCY), tradeOffPlot(view, slice, BY_COST), latencyPlot(view),
+  ];
+  const empty = (card) => card.classList.contains("empty");
+  return [
+    h("header.between", h("h2", "Plots"),
+      select("plot-category", "Category", view.board.slices.map((name) => [name, name]), slice, (category) => change({ category }))),
+    h(".plots", cards.filter((card) => !empty(card)), cards.filter(empty)),
+  ];
+}

@@ -1,0 +1,53 @@
+"""Putting the data, the style and the scripts into one file that can load nothing else."""
+
+import base64
+import hashlib
+import html
+from collections.abc import Sequence
+from importlib import resources
+from string import Template
+
+from pytest_memorybench.core.text import one_line
+from pytest_memorybench.reports.html.columns import Board
+from pytest_memorybench.reports.html.data import page_data
+from pytest_memorybench.runs.encoding import encode
+
+# They share one scope, in this order.
+_SCRIPTS = ("dom", "state", "charts", "verdict", "scores", "plots", "question", "browser", "runs", "main")
+_STYLES = ("page", "overview", "questions")
+
+
+def render(boards: Sequence[Board]) -> str:
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
+    policy = (
+        f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}; img-src data:; "
+        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
+    lines = [html.escape(line) for line in verdict_lines(boards)]
+    return Template(_asset("page.html")).substitute(
+        policy=policy,
+        title=lines[0],
+        verdicts="".join(f"<li>{line}</li>" for line in lines),
+        style=style,
+        script=script,
+        # Without a "<", nothing in the data can end its element or open a comment.
+        data=encode(page_data(boards)).decode("utf-8").replace("<", "\\u003c"),
+    )
+
+
+def verdict_lines(boards: Sequence[Board]) -> list[str]:
+    """One for each provider's latest result, failures first."""
+    latest = [(board, column) for board in boards for column in board.columns if not column.superseded]
+    return [
+        one_line(f"{column.subject.provider} on {board.name}: {column.verdict.verdict}")
+        for board, column in sorted(latest, key=lambda pair: not pair[1].verdict.failed)
+    ]
+
+
+def _asset(name: str) -> str:
+    return (resources.files("pytest_memorybench.reports.html") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _allowed(inline: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(inline.encode()).digest()).decode()}'"

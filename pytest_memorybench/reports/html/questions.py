@@ -1,0 +1,144 @@
+"""What the question browser shows, with each text and each memory replaced by its number."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from pytest_memorybench.core.scored import Scored
+from pytest_memorybench.reports.html.columns import Board, Column
+from pytest_memorybench.reports.html.plots import Reach, reach_of
+from pytest_memorybench.reports.html.texts import Distinct, Texts
+from pytest_memorybench.runs.rows import FullRow, Row, are_traceable
+from pytest_memorybench.scoring.aggregate import slices
+from pytest_memorybench.scoring.retrieval import Hit
+
+_SOURCES_NAMED = 4
+
+
+@dataclass
+class Found:
+    """What one column's rows hold, by question id."""
+
+    outcomes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    reaches: dict[str, list[Reach]] = field(default_factory=lambda: defaultdict(list))
+
+
+class Library:
+    """Reads the rows with their texts, one at a time, and keeps what the page needs."""
+
+    def __init__(self) -> None:
+        self.texts = Texts()
+        # A text's number, its sources and its time.
+        self.memories: Distinct[tuple[int, str, str | None]] = Distinct()
+        self._hits: dict[tuple[int, tuple[str, ...], datetime | None], int] = {}
+
+    def read(self, board: Board) -> tuple[list[dict[str, Any]], list[Found]]:
+        """The board's questions in the dataset's order, and each column's outcomes in the same order."""
+        questions: dict[str, dict[str, Any]] = {}
+        found = [Found() for _ in board.columns]
+        for number in dict.fromkeys(column.number for column in board.columns):
+            sides = {c.subject.key: (c, f) for c, f in zip(board.columns, found, strict=True) if c.number == number}
+            self._read_run(sides, questions)
+        rows = {row.id: row for column in reversed(board.columns) for row in column.rows}
+        places = [Scored(r.id, r.history, r.category, r.cluster, {}, r.in_overall, r.tags) for r in rows.values()]
+        listed = {
+            key: {"id": key, "history": row.history, "category": row.category, "slices": [], **questions.get(key, {})}
+            for key, row in rows.items()
+        }
+        for name, members in slices(places).items():
+            for member in members:
+                listed[member.id]["slices"].append(name)
+        return list(listed.values()), found
+
+    def _read_run(
+        self, sides: dict[tuple[str, str], tuple[Column, Found]], questions: dict[str, dict[str, Any]]
+    ) -> None:
+        run = next(iter(sides.values()))[0].run
+        traceable = {key: are_traceable(column.rows) for key, (column, _) in sides.items()}
+        shown = {key: _rows_to_show(column) for key, (column, _) in sides.items()}
+        scored = {key: {q.id: q.metrics for q in column.result.questions} for key, (column, _) in sides.items()}
+        for row in run.full_rows():
+            key = row.dataset, row.provider
+            if key not in sides or row.id not in shown[key]:
+                continue
+            column, found = sides[key]
+            if reach := reach_of(row, run.manifest.k):
+                found.reaches[row.id].append(reach)
+            if row.question and row.id not in questions:
+                questions[row.id] = self._question(row)
+            if shown[key][row.id].repeat == row.repeat:
+                metrics = scored[key].get(row.id, {})
+                gated = [round(metrics[name], 6) if name in metrics else None for name in column.result.gated]
+                found.outcomes[row.id] = {"values": gated, **self._outcome(row, column, traceable[key])}
+
+    def _question(self, row: FullRow) -> dict[str, Any]:
+        question = row.question
+        assert question is not None
+        return _present(
+            text=question.text,
+            gold=question.answer,
+            time=_time(question.time),
+            unanswerable=not question.answerable,
+            checklist=question.checklist,
+            traps=question.traps,
+            evidence=[(turn.id, self.texts.number(turn.text), _time(turn.time)) for turn in row.evidence],
+            sessions=() if row.evidence else row.evidence_sessions,
+        )
+
+    def _outcome(self, row: FullRow, column: Column, traceable: bool) -> dict[str, Any]:
+        hits = (row.retrieved or [])[: column.run.manifest.k]
+        outcome = _present(
+            state=_state(row, column, traceable),
+            error=row.error,
+            failed=[name for name, passed in row.tests.items() if not passed],
+            covers=[(rank, hit.evidence) for rank, hit in enumerate(hits, 1) if hit.evidence and traceable],
+            stale=[rank for rank, hit in enumerate(hits, 1) if hit.stale and traceable],
+            reason=row.verdict and row.verdict.reason,
+            cause=row.cause,
+            cut=row.cut,
+        )
+        if row.retrieved is not None:
+            outcome["hits"] = [self._memory(hit) for hit in hits]
+        if row.answer is not None:
+            outcome["answer"] = self.texts.number(row.answer)
+        if row.verdict is not None:
+            outcome["correct"] = row.verdict.correct
+        return outcome
+
+    def _memory(self, hit: Hit) -> int:
+        text = self.texts.number(hit.text)
+        key = text, hit.sources, hit.time
+        if key not in self._hits:
+            rest = len(hit.sources) - _SOURCES_NAMED
+            sources = ", ".join(hit.sources[:_SOURCES_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+            self._hits[key] = self.memories.number((text, sources, _time(hit.time)))
+        return self._hits[key]
+
+
+def _rows_to_show(column: Column) -> dict[str, Row]:
+    """Of a question's repeats, the first that went worst, so that no error or miss is hidden."""
+    traceable = are_traceable(column.rows)
+    order = ("error", "missed", "skipped", "passed", "unscored")
+    ranked = sorted(column.rows, key=lambda row: (order.index(_state(row, column, traceable)), row.repeat))
+    return {row.id: row for row in reversed(ranked)}
+
+
+def _state(row: Row, column: Column, traceable: bool) -> str:
+    if row.status != "ok":
+        return row.status
+    checks = list(row.tests.values())
+    if not checks:
+        # A killed run's rows lack their tests' outcomes, so go by what the suites assert.
+        names = [column.subject.data.rules.found] * traceable + ["content_hit@10"]
+        checks = [row.metrics[name] == 1 for name in names if name in row.metrics][:1]
+        checks += [row.cause is None] if "accuracy" in row.metrics else []
+    return "unscored" if not checks else "passed" if all(checks) else "missed"
+
+
+def _time(time: datetime | None) -> str | None:
+    return time.isoformat(" ", "minutes").removesuffix(" 00:00") if time else None
+
+
+def _present(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}
