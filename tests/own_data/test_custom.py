@@ -98,7 +98,7 @@ SAME_CONTENT = {
     "sessions-by-day": table([row[:1] + row[2:] for row in ROWS]),
     "merged-cells": table([*ROWS[:2], [ROWS[2][0], "", "", *ROWS[2][3:]], *ROWS[3:]]),
     "numbers-as-floats": table().replace("rosa,1,", "rosa,1.0,", 1),
-    "autocorrected-name": table().replace("rosa,2,", "Rosa.,2,", 1),
+    "autocorrected-name": table().replace("rosa,1,", "Rosa.,1,", 1),
     "dates-in-words": with_dates("9:30 am on 4 March, 2024", "Thu, April 18th 2024 4:05 PM", "2-May-24 11:00"),
     "dates-day-first": with_dates("04.03.2024 09:30", "18.04.2024 16:05", "02.05.2024 11:00"),
     "dates-month-first": with_dates("3/4/2024 9:30", "4/18/2024 16:05", "5/2/2024 11:00"),

@@ -1,6 +1,7 @@
 """Sorting a file's records into conversations, from any of the layouts: nested, a row each, or LoCoMo's."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -93,9 +94,10 @@ def _locomo(record: Record) -> Draft:
 def _add_rows(drafts: list[Draft], rows: Sequence[Record]) -> None:
     named = {_spelling(draft.id): draft for draft in drafts if draft.id}
     owners = [row.name("conversation") for row in rows]
+    usual = {_spelling(name): name for name, _ in reversed(Counter(filter(None, owners)).most_common())}
     for row, name in zip(rows, owners, strict=True):
-        if name and _spelling(name) not in named:
-            drafts.append(named.setdefault(_spelling(name), Draft(row, name)))
+        if name and (key := _spelling(name)) not in named:
+            drafts.append(named.setdefault(key, Draft(row, usual[key])))
     if rows and not drafts:
         drafts.append(Draft(rows[0], None))
     for row, name in zip(rows, owners, strict=True):
