@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from pytest_memorybench.core.errors import Unavailable, UsageError, unknown_name
-from pytest_memorybench.core.provider import new_namespace, new_run_id
 from pytest_memorybench.core.secrets import redact
 from pytest_memorybench.providers.remote.configured import Configured, request_headers
 from pytest_memorybench.providers.remote.http_client import HttpClient, check_url, segment, unless_status
@@ -77,11 +76,6 @@ class GenericHttp(Configured):
             if _method(step) not in _METHODS:
                 raise unknown_name(f"method in the table `{name}` of http:", step["method"], _METHODS)
         request_headers(cls.name, options.get("headers"), options.get("key_env"), "")
-
-    @classmethod
-    def namespaces(cls, **options: Any) -> list[str]:
-        with contextlib.closing(cls(new_namespace(new_run_id()), **options)) as provider:
-            return provider._names()
 
     def _send(self, name: str, values: Mapping[str, Any]) -> Reply | None:
         step = self._steps[name]

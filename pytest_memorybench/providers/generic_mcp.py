@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from pytest_memorybench.core.errors import Unavailable, UsageError, unknown_name
-from pytest_memorybench.core.provider import new_namespace, new_run_id, require_extra
+from pytest_memorybench.core.provider import require_extra
 from pytest_memorybench.providers.remote.configured import Configured, check_text_table, request_headers
 from pytest_memorybench.providers.remote.hosted import read_key
 from pytest_memorybench.providers.remote.http_client import check_url
@@ -77,11 +77,6 @@ class GenericMcp(Configured):
             check_url(cls.name, str(url), query=True)
             request_headers(cls.name, options.get("headers"), options.get("key_env"), "")
         require_extra(cls.name, "mcp", "mcp")
-
-    @classmethod
-    def namespaces(cls, **options: Any) -> list[str]:
-        with contextlib.closing(cls(new_namespace(new_run_id()), **options)) as provider:
-            return provider._names()
 
     def _process(self, command: list[str], env: Mapping[str, str], key_env: str | None) -> Stdio:
         folder = self._resources.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))

@@ -1,5 +1,6 @@
 """A provider whose requests, and the reading of their replies, come from settings: the body of `http` and `mcp`."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -8,7 +9,7 @@ from datetime import datetime
 from typing import Any, ClassVar
 
 from pytest_memorybench.core.errors import ProviderError, UsageError
-from pytest_memorybench.core.provider import spoken
+from pytest_memorybench.core.provider import new_namespace, new_run_id, spoken
 from pytest_memorybench.core.types import Memory, Query, Session, Turn
 from pytest_memorybench.providers.remote.hosted import Remote, check_ours, ours, read_key
 from pytest_memorybench.providers.remote.limits import excerpt
@@ -35,6 +36,11 @@ class Configured(Remote, ABC):
         self._written: dict[str, list[tuple[str, datetime | None]]] = {}
         if "delete" not in steps:
             self.delete = None  # type: ignore[assignment,method-assign]
+
+    @classmethod
+    def namespaces(cls, **options: Any) -> list[str]:
+        with contextlib.closing(cls(new_namespace(new_run_id()), **options)) as provider:
+            return provider._names()
 
     def add(self, session: Session) -> None:
         if "create" in self._steps and not self._has_written:
