@@ -8,8 +8,8 @@ SYSTEMS_PYTHON ?= python3.12
 
 setup-systems: .venv-basic-memory/.installed .venv-graphiti/.installed
 
-test-systems: setup-systems
-	.venv/bin/python -m pytest tests/local_systems -m system
+test-systems: setup setup-systems
+	$(BIN)/pytest tests/local_systems -m system -q
 
 .venv-basic-memory/.installed: PACKAGES = 'basic-memory>=0.24,<0.25'
 .venv-graphiti/.installed: PACKAGES = 'graphiti-core>=0.31,<0.32' 'falkordblite>=0.11,<0.12' httpx \
