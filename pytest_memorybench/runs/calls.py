@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import asyncio
 
+_Outcome = tuple[Any, float] | BaseException
 _POLL_SECONDS = 0.25
+_GRACE_SECONDS = 2.0
 # A signal that neither pytest nor its common plugins use. Windows has none.
 _ALARM = getattr(signal, "SIGUSR2", None)
 
@@ -81,7 +83,7 @@ class ThreadCaller(Caller):
         self._jobs: queue.SimpleQueue[Callable[[], None] | None] | None = None
 
     def call(self, function: Callable[[], Any], limit: float, waiting: Callable[[], None]) -> tuple[Any, float]:
-        outcomes: queue.SimpleQueue[tuple[Any, float] | BaseException] = queue.SimpleQueue()
+        outcomes: queue.SimpleQueue[_Outcome] = queue.SimpleQueue()
         context = contextvars.copy_context()
 
         def job() -> None:
@@ -91,17 +93,19 @@ class ThreadCaller(Caller):
                 outcomes.put(error)
 
         self._submit(job)
-        deadline = time.monotonic() + limit
-        while True:
-            try:
-                outcome = outcomes.get(timeout=max(0, min(_POLL_SECONDS, deadline - time.monotonic())))
-                break
-            except queue.Empty:
-                if time.monotonic() >= deadline:
-                    self._release_thread()
-                    self._loop = None
-                    raise TimedOut from None
-                waiting()
+        outcome = None
+        try:
+            outcome = _wait(outcomes, limit, waiting)
+        except KeyboardInterrupt:
+            # A write that is about to land would survive the `delete` that comes next.
+            outcome = _wait(outcomes, _GRACE_SECONDS, lambda: None)
+            raise
+        finally:
+            if outcome is None:
+                self._release_thread()
+                self._loop = None
+        if outcome is None:
+            raise TimedOut
         if isinstance(outcome, BaseException):
             raise outcome
         return outcome
@@ -156,6 +160,17 @@ class InlineCaller(Caller):
         if seconds > limit:  # it caught the interruption, so its result is not to be trusted
             raise TimedOut
         return result, seconds
+
+
+def _wait(outcomes: "queue.SimpleQueue[_Outcome]", limit: float, waiting: Callable[[], None]) -> _Outcome | None:
+    deadline = time.monotonic() + limit
+    while True:
+        try:
+            return outcomes.get(timeout=max(0, min(_POLL_SECONDS, deadline - time.monotonic())))
+        except queue.Empty:
+            if time.monotonic() >= deadline:
+                return None
+        waiting()
 
 
 def _work(jobs: "queue.SimpleQueue[Callable[[], None] | None]") -> None:
