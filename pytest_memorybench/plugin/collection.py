@@ -81,6 +81,8 @@ class Collector:
         specs: list[ProviderSpec] = []
         try:
             if self.settings and not self.error:
+                if not self.settings.provider and factory_override(metafunc.definition) == "replaces":
+                    raise UsageError("A provider from provider_factory cannot be checked. Name one with --provider.")
                 specs = self._resolve(self.settings, from_fixture=False)
         except MemorybenchError as error:
             self.error = redact(str(error))
@@ -150,6 +152,8 @@ class Collector:
     def _open(self, request: DatasetRequest) -> Dataset:
         if repr(request) not in self._opened:
             dataset = self._opened[repr(request)] = open_dataset(request)
+            if request.data and (dropped := dataset.notes.get("evidence_that_names_no_turn")):
+                self.notes[f"{dataset.label}: {dropped} evidence ids name no turn, and were left out."] = None
             if self._datasets.setdefault(dataset.label, dataset).data_hash != dataset.data_hash:
                 raise UsageError(f"Two different datasets would both be called {dataset.label!r}. Rename one's file.")
         return self._opened[repr(request)]

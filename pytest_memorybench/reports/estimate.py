@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from pytest_memorybench.reports.layout import Block, Heading
 from pytest_memorybench.reports.results import spending_table
-from pytest_memorybench.runs.estimate import estimate, is_free
+from pytest_memorybench.runs.estimate import can_price_itself, estimate, is_free
 from pytest_memorybench.runs.measurer import Job
 from pytest_memorybench.runs.registry import ProviderSpec
 from pytest_memorybench.runs.settings import Settings
@@ -20,7 +20,9 @@ def estimate_blocks(jobs: Sequence[Job], specs: Mapping[str, ProviderSpec], sett
             yield f"It would be skipped: {job.unavailable}"
             continue
         yield spending_table(own) if own else "No answerer or judge would call a model."
-        if not is_free(specs[provider]):
+        if can_price_itself(specs[provider]):
+            yield f"{provider}'s ingest is priced. Its searches were not made, so contexts are sized as bm25's."
+        elif not is_free(specs[provider]):
             yield (
                 f"{provider} was not run, since it may cost money itself. What it spends is not in this estimate, "
                 "and contexts are sized as bm25's."
@@ -28,3 +30,4 @@ def estimate_blocks(jobs: Sequence[Job], specs: Mapping[str, ProviderSpec], sett
     costs = [spend.cost for spend in spending]
     total = "unknown, for want of a price" if None in costs else f"${sum(cost or 0 for cost in costs):,.4f}"
     yield f"Estimated cost: {total}, for {sum(spend.calls for spend in spending):,} calls. No model was called."
+    yield "Each reply is priced at its longest, and a cached one is free."

@@ -1,5 +1,6 @@
 """Pricing a run without calling a model."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -24,6 +25,14 @@ def is_free(spec: ProviderSpec) -> bool:
     return spec.target in _FREE and not remote and "llm" not in spec.options
 
 
+def can_price_itself(spec: ProviderSpec) -> bool:
+    """Whether all its paid calls can be listed without their replies. mem0 cannot start without its embedder."""
+    if is_free(spec) or "python" in spec.options:
+        return False
+    local_embedder = not str(spec.options.get("embedder")).startswith("openai")
+    return spec.target == BUILT_IN["dense"] or (spec.target == BUILT_IN["mem0"] and local_embedder)
+
+
 def estimate(jobs: Iterable[Job], specs: Mapping[str, ProviderSpec], settings: Settings) -> list[Spend]:
     """What the answers and verdicts would cost. `bm25` supplies the contexts for a provider that is not free."""
     budget = Budget()
@@ -34,6 +43,8 @@ def estimate(jobs: Iterable[Job], specs: Mapping[str, ProviderSpec], settings: S
                 spec = specs[job.unit.provider]
                 with runtime.charging(runtime.Account(*job.unit.subject, "ingest")):
                     _price(job, spec if is_free(spec) else stand_in, settings)
+            if not job.unavailable and can_price_itself(specs[job.unit.provider]):
+                _price_own_calls(job, specs[job.unit.provider], settings)
     return budget.totals()
 
 
@@ -53,3 +64,13 @@ def _price(job: Job, spec: ProviderSpec, settings: Settings) -> None:
                 job.examiner.estimate(question, *context_of(hits, tracer))
     finally:
         handle.close()
+
+
+def _price_own_calls(job: Job, spec: ProviderSpec, settings: Settings) -> None:
+    history = job.dataset.load(job.unit.history)
+    handle = ProviderHandle(spec.create, new_namespace(new_run_id()), settings.timeout)
+    with contextlib.closing(handle), runtime.charging(runtime.Account(*job.unit.subject, "ingest")):
+        for session in history.sessions:
+            handle.add(session)
+        with contextlib.suppress(runtime.Estimated):
+            handle.ready()

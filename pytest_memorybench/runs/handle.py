@@ -9,6 +9,7 @@ from pytest_memorybench.core.loading import describe_exception
 from pytest_memorybench.core.options import is_built_in
 from pytest_memorybench.core.secrets import redact, redact_data
 from pytest_memorybench.core.types import Memory, Query, Session
+from pytest_memorybench.models.runtime import Estimated
 from pytest_memorybench.runs.calls import Caller, Raised, ThreadCaller, TimedOut
 
 _QUICK_SECONDS = 120.0
@@ -122,6 +123,8 @@ class ProviderHandle:
 
 
 def _explained(method: str, error: BaseException) -> Exception:
+    if isinstance(error, Estimated):
+        return error
     message = redact(describe_exception(error))
     if isinstance(error, Unavailable) and method == "__init__":
         return Unavailable(message)

@@ -186,6 +186,8 @@ class Measurer:
     def _answer(
         self, unit: m.Unit, row: FullRow, examiner: "Examiner", memories: list[Memory], turns: "Turns", traceable: bool
     ) -> None:
+        from pytest_memorybench.runs.answering import adapted_requests
+
         phase = "The answerer"
         try:
             if row.answer is None:
@@ -198,7 +200,7 @@ class Measurer:
         except Exception as error:
             row.error = f"{phase} failed: {redact(describe_exception(error))}"
         self._link.tell(m.Line(self._encode(row)))
-        for warning in examiner.warnings:
+        for warning in (*examiner.warnings, *adapted_requests(self._settings)):
             self._link.tell(m.Trouble(unit, warning, "warning"))
 
     def _done(self, future: Future[None]) -> None:

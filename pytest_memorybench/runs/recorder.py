@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from pytest_memorybench.core.provider import NAMESPACE
 from pytest_memorybench.models.budget import Spend, added_up
 from pytest_memorybench.runs import liveness
 from pytest_memorybench.runs import messages as m
@@ -46,6 +47,10 @@ class Recorder:
         with contextlib.ExitStack() as held:
             held.enter_context(liveness.writing_to(self.folder.path))
             held.enter_context(liveness.running(run_id))
+            for earlier in {found["run"] for found in map(NAMESPACE.fullmatch, self._reuse.values()) if found}:
+                # Another run may be searching them too, and hold the mark already.
+                with contextlib.suppress(TimeoutError):
+                    held.enter_context(liveness.running(earlier))
             self.manifest = self._reopen(manifest) if settings.resume else self.folder.claim(manifest)
             self._held = held.pop_all()
         self._subjects = {subject.key: subject for subject in self.manifest.results}

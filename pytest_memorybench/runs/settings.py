@@ -37,7 +37,7 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "fail-on": values.choices("inconclusive", "no-baseline", "partial"),
     "max-slowdown": values.factor,
     "rubric": values.choice("strict", "lenient"),
-    "votes": values.whole(1, 99),
+    "votes": values.whole(1, 15),
     "context": values.choice("dated", "grouped", "sources"),
     "concurrency": values.whole(1, 1024),
     "max-cost": values.amount,
