@@ -1,0 +1,69 @@
+"""What a pull request changes in how it is measured. Any of it may be meant, so it is shown and does not fail."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pytest_memorybench.cli.ci.job import Job, files_at, git
+from pytest_memorybench.core.secrets import redact, redact_data
+from pytest_memorybench.core.text import one_line
+from pytest_memorybench.runs.settings import project_root
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+_CONFIGURATION = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "setup.cfg")
+_PIPELINES = (".github/workflows", ".github/actions", ".gitlab-ci.yml")
+
+
+def changes(job: Job, base: str) -> Iterator[str]:
+    old, new = settings_at(base), settings_at(None)
+    for key in sorted(old.keys() | new.keys()):
+        if old.get(key) != new.get(key):
+            yield f"pyproject.toml: {key} was {_shown(old, key)}, and is now {_shown(new, key)}."
+    watched = {
+        "Baselines": [f":(literal){job.snapshot_dir}"],
+        "Suites": [f":(literal){suite.partition('::')[0]}" for suite in job.suites],
+        "pytest's configuration": [f":(top,glob)**/{name}" for name in _CONFIGURATION],
+        "CI": [f":(top){name}" for name in _PIPELINES],
+    }
+    for what, paths in watched.items():
+        fields = git("diff", "--name-status", "--no-renames", "-z", base, "--", *paths).split("\0")[:-1]
+        kinds = ({"A": "added", "D": "deleted"}.get(letter, "changed") for letter in fields[::2])
+        if files := [f"{name} ({kind})" for kind, name in zip(kinds, fields[1::2], strict=True)]:
+            yield f"{what}: {', '.join(files)}."
+
+
+def settings_at(commit: str | None) -> dict[str, Any]:
+    """`[tool.memorybench]` and `[tool.pytest]` by dotted key, in a commit or else in the working tree."""
+    path = Path(os.path.relpath(project_root(Path.cwd()) / "pyproject.toml"))
+    if commit is None:
+        text = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+    else:
+        text = git("show", f"{commit}:./{path.as_posix()}") if files_at(commit, path) else ""
+    try:
+        tools = tomllib.loads(text.removeprefix("\ufeff")).get("tool")
+    except (ValueError, RecursionError):
+        # pytest reports the working tree's fault, and a change that mends the base's must be able to pass.
+        return {}
+    ours = {name: tools[name] for name in ("memorybench", "pytest") if isinstance(tools, dict) and name in tools}
+    return dict(_flattened(redact_data(ours), "tool"))
+
+
+def _flattened(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}.{key}")
+        else:
+            yield f"{prefix}.{key}", value
+
+
+def _shown(settings: Mapping[str, Any], key: str) -> str:
+    if key not in settings:
+        return "not set"
+    return one_line(redact(json.dumps(settings[key], ensure_ascii=False, default=str)), 1000)

@@ -1,0 +1,84 @@
+"""Ways past the gate that pytest cannot see, since the project's own settings steer it. Each of them fails the job."""
+
+import os
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from pytest_memorybench.cli.ci.changes import settings_at
+from pytest_memorybench.cli.ci.job import Job, files_at
+from pytest_memorybench.core.files import sha256_of
+from pytest_memorybench.core.scored import Result
+from pytest_memorybench.gate.baseline import baseline_path, find_baseline
+from pytest_memorybench.gate.decide import decide
+from pytest_memorybench.gate.git import baseline_at
+from pytest_memorybench.gate.settings import GateSettings
+from pytest_memorybench.gate.verdict import UPDATED
+from pytest_memorybench.gate.wording import listed
+from pytest_memorybench.reports.conclusion import NOT_GATED
+from pytest_memorybench.reports.summary import Summary
+from pytest_memorybench.runs.saved import SavedRun
+
+FAIL_ON = ("no-baseline", "partial")
+
+
+def baseline_hashes(job: Job) -> dict[str, str]:
+    """By the name under the snapshot folder, such as `locomo/bm25.json`."""
+    return {_name(job, path): sha256_of(path) for path in job.snapshot_dir.glob("*/*.json") if path.is_file()}
+
+
+def escapes(job: Job, run: SavedRun, summary: Summary, checked_out: Mapping[str, str]) -> Iterator[str]:
+    """`checked_out` is what `baseline_hashes` gave before the run."""
+    verdicts = {entry["gate"]["verdict"] for entry in summary["results"]}
+    if UPDATED in verdicts or baseline_hashes(job) != checked_out:
+        yield "The run wrote baselines, which must be committed instead. Remove --update-snapshots from its settings."
+    if NOT_GATED in verdicts:
+        yield "The run is a shard, which is not gated. Remove --mb-shard, or merge the shards first."
+    ran = set()
+    for subject, entry in zip(run.manifest.results, summary["results"], strict=True):
+        path = baseline_path(job.snapshot_dir, *subject.key)
+        ran.add(_name(job, path))
+        if job.base and not entry["gate"]["failed"]:
+            yield from _against_base(job, job.base, run.result(subject), path)
+    yield from _left_out(job, ran, set(checked_out))
+
+
+def _against_base(job: Job, base: str, result: Result, path: Path) -> Iterator[str]:
+    committed = baseline_at(base, path)
+    if committed is None:
+        return
+    subject = f"{result.provider} on {result.dataset}"
+    # The verdict again, from flags that no `addopts` or conftest has added to.
+    verdict = decide(
+        result, GateSettings(job.snapshot_dir, fail_on=frozenset(FAIL_ON), baseline_ref=base, accept_drop=job.labelled)
+    )
+    if verdict.failed:
+        yield (
+            f"{subject} passed only through the project's own pytest settings, such as --mb-accept-drop in addopts. "
+            f"Without them it fails ({verdict.verdict}). {verdict.messages[0]}"
+        )
+    if committed.answers and not result.answers and "tool.memorybench.answerer" in settings_at(base):
+        working = find_baseline(path)
+        if not job.labelled or working is None or working.answers:
+            yield (
+                f"The base gates the answers of {subject}, and this run has none. If that is meant, make its baseline "
+                f"anew without answers, and add the label {job.label}."
+            )
+
+
+def _left_out(job: Job, ran: set[str], present: set[str]) -> Iterator[str]:
+    def wanted(names: set[str]) -> list[str]:
+        return sorted(name for name in names - ran if any(fnmatchcase(name, pattern) for pattern in job.patterns))
+
+    if idle := wanted(present):
+        yield (
+            f"Nothing ran against these baselines: {listed(idle)}. Run their suites and providers, or delete them; "
+            "if another job gates them, narrow this one's `baselines`."
+        )
+    committed = {_name(job, Path(name)) for name in files_at(job.base, job.snapshot_dir)} if job.base else set()
+    if (deleted := wanted({name for name in committed - present if name.count("/") == 1})) and not job.labelled:
+        yield f"These baselines are deleted and no longer gated: {listed(deleted)}. That needs the label {job.label}."
+
+
+def _name(job: Job, path: Path) -> str:
+    return Path(os.path.relpath(path, job.snapshot_dir)).as_posix()

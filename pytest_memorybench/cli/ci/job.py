@@ -1,0 +1,53 @@
+"""What a CI job was asked to do, and what git says of the change under test."""
+
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_memorybench.core.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Job:
+    out: Path
+    suites: Sequence[str]
+    arguments: Sequence[str]
+    snapshot_dir: Path
+    # The baselines under `snapshot_dir` that this job must gate.
+    patterns: Sequence[str]
+    shards: Path | None
+    before: Path | None
+    # The commit that a pull request is to be merged into. None for a push.
+    base: str | None
+    label: str
+    labelled: bool
+
+    @property
+    def run_folder(self) -> Path:
+        return self.out / "run"
+
+
+def git(*arguments: str) -> str:
+    try:
+        done = subprocess.run(["git", *arguments], stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    except OSError as error:
+        raise UsageError(f"Gating a pull request needs git on the PATH: {error}.") from None
+    if done.returncode:
+        raise UsageError(f"git {arguments[0]} failed: {done.stderr.decode('utf-8', 'replace').strip()}")
+    return done.stdout.decode("utf-8", "replace")
+
+
+def check_base(base: str) -> None:
+    try:
+        git("rev-parse", "--verify", "--end-of-options", f"{base}^{{commit}}")
+    except UsageError as error:
+        raise UsageError(
+            f"The checkout lacks the base commit {base}. Fetch it: fetch-depth 2 is enough for GitHub's merge commit, "
+            f"and 0 for any other. ({error})"
+        ) from None
+
+
+def files_at(commit: str, path: Path) -> list[str]:
+    """The commit's files at or under this path, relative to the current folder."""
+    return git("--literal-pathspecs", "ls-tree", "-r", "-z", "--name-only", commit, "--", str(path)).split("\0")[:-1]
