@@ -2,11 +2,17 @@
 
 import json
 import math
+import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pytest_memorybench.core.scored import OVERALL
 from pytest_memorybench.gate.comparison import Difference, compare, why_incomparable
+from pytest_memorybench.gate.paired import pair_up
 from pytest_memorybench.reports.html.columns import Board, Column
+from pytest_memorybench.reports.html.plots import CHARS_PER_TOKEN
+
+_NOTABLE_SHARE = 0.1
 
 
 def comparisons(column: Column, board: Board) -> list[dict[str, Any]]:
@@ -22,7 +28,7 @@ def comparisons(column: Column, board: Board) -> list[dict[str, Any]]:
 
 def _against_baseline(column: Column, earlier: dict[str, Any] | None) -> dict[str, Any]:
     findings = [vars(finding) for finding in column.verdict.findings]
-    notes = []
+    notes = list(earlier["notes"]) if earlier else []
     if earlier and not _is_baseline(earlier["findings"], findings):
         notes.append(
             f"{earlier['label']} does not have the baseline's scores, so its memories may not be those behind them."
@@ -32,12 +38,13 @@ def _against_baseline(column: Column, earlier: dict[str, Any] | None) -> dict[st
 
 
 def _is_baseline(earlier: Sequence[dict[str, Any]], gated: Sequence[dict[str, Any]]) -> bool:
+    """Of the scores that both have: a run without answers may still have the baseline's retrieval."""
     by_cell = {(finding["slice"], finding["metric"]): finding for finding in earlier}
     return all(
-        (same := by_cell.get((finding["slice"], finding["metric"])))
-        and math.isclose(same["baseline"], finding["baseline"], abs_tol=1e-6)
+        math.isclose(same["baseline"], finding["baseline"], abs_tol=1e-6)
         and (tuple(same["lost"]), tuple(same["won"])) == (finding["lost"], finding["won"])
         for finding in gated
+        if (same := by_cell.get((finding["slice"], finding["metric"])))
     )
 
 
@@ -60,15 +67,30 @@ def _finding(difference: Difference) -> dict[str, Any]:
 
 
 def setup_changes(column: Column) -> list[tuple[str, str, str]]:
-    """How the run was set up otherwise than its provider's earlier one: a name, and the value on each side."""
+    """How the run differs from its provider's earlier one: a name, and the value on each side."""
     if column.before is None:
         return []
     before, after = dict(setup(column.before)), dict(setup(column))
-    return [
+    changed = [
         (name, before.get(name, "not set"), after.get(name, "not set"))
         for name in {**before, **after}
         if before.get(name) != after.get(name)
     ]
+    return [*changed, *_symptoms(column.before, column)]
+
+
+def _symptoms(before: Column, after: Column) -> Iterator[tuple[str, str, str]]:
+    """Changes in what came back, which point to a cause where a change of code leaves the setup as it was."""
+    if why_incomparable(before.result, after.result):
+        return
+    paired = pair_up(before.result.questions, after.result.questions, ["context_chars", "empty"])[OVERALL]
+    if sizes := paired.get("context_chars"):
+        was, now = (statistics.fmean(side) / CHARS_PER_TOKEN for side in (sizes.before, sizes.after))
+        if abs(now - was) > max(_NOTABLE_SHARE * was, 1):
+            yield "mean context", f"{was:,.0f} tokens", f"{now:,.0f} tokens"
+    if (empty := paired.get("empty")) and sum(empty.before) != sum(empty.after):
+        n = len(empty.questions)
+        yield "empty searches", f"{sum(empty.before):g} of {n:,}", f"{sum(empty.after):g} of {n:,}"
 
 
 def setup(column: Column) -> Iterator[tuple[str, str]]:

@@ -66,10 +66,8 @@ def open_boards(paths: Sequence[Path]) -> list[Board]:
     if not groups:
         raise UsageError(f"{paths[-1]} holds no result to draw. Run a suite, and name its folder.")
     named = Counter(name for name, _ in groups)
-    for columns in groups.values():
-        _link_runs(columns)
     return [
-        Board(name if named[name] == 1 else f"{name} (data {data_hash[:8]})", columns)
+        Board(name if named[name] == 1 else f"{name} (data {data_hash[:8]})", _by_provider(columns))
         for (name, data_hash), columns in groups.items()
     ]
 
@@ -104,7 +102,8 @@ def _stored_verdicts(run: SavedRun) -> list[Verdict] | None:
     return [entry.gate for entry in stored]
 
 
-def _link_runs(columns: Sequence[Column]) -> None:
+def _by_provider(columns: Sequence[Column]) -> list[Column]:
+    """Each provider's runs together, labelled, and its last one linked to its first."""
     by_provider: dict[str, list[Column]] = {}
     for column in columns:
         by_provider.setdefault(column.subject.provider, []).append(column)
@@ -114,3 +113,4 @@ def _link_runs(columns: Sequence[Column]) -> None:
             column.label = f"{provider} ({'before' if column is earlier[0] else f'run {column.number}'})"
         if earlier:
             last.before, last.label = earlier[0], f"{provider} (after)"
+    return [column for runs in by_provider.values() for column in runs]

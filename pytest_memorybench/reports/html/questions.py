@@ -34,13 +34,13 @@ class Library:
         self._hits: dict[tuple[int, tuple[str, ...], datetime | None], int] = {}
 
     def read(self, board: Board) -> tuple[list[dict[str, Any]], list[Found]]:
-        """The board's questions in the dataset's order, and each column's outcomes in the same order."""
+        """The board's questions in the dataset's order, and what each column's rows hold."""
         questions: dict[str, dict[str, Any]] = {}
         found = [Found() for _ in board.columns]
-        for number in dict.fromkeys(column.number for column in board.columns):
+        for number in sorted({column.number for column in board.columns}):
             sides = {c.subject.key: (c, f) for c, f in zip(board.columns, found, strict=True) if c.number == number}
             self._read_run(sides, questions)
-        rows = {row.id: row for column in reversed(board.columns) for row in column.rows}
+        rows = {row.id: row for column in sorted(board.columns, key=lambda c: -len(c.rows)) for row in column.rows}
         places = [Scored(r.id, r.history, r.category, r.cluster, {}, r.in_overall, r.tags) for r in rows.values()]
         listed = {
             key: {"id": key, "history": row.history, "category": row.category, "slices": [], **questions.get(key, {})}

@@ -1,6 +1,6 @@
 // Axes, lines and interval bars. Nothing here knows what it draws.
 
-const FRAME = { width: 440, height: 240, left: 42, right: 18, top: 10, bottom: 42 };
+const FRAME = { width: 440, height: 270, left: 42, right: 18, top: 10, bottom: 42 };
 
 function linearAxis(end, title, format) {
   const power = 10 ** Math.floor(Math.log10((end || 1) / 5));
@@ -42,7 +42,7 @@ function chart(description, across, up, draw) {
 }
 
 const series = (column, ...marks) =>
-  svg("g", { class: column.dashed ? "marks dashed" : "marks", css: { "--colour": column.colour } }, marks);
+  svg("g", { class: "marks", css: column.look }, marks);
 
 // A point has `at` and `value`, and may have an interval from `low` to `high`.
 function line(points, x, y, describe) {
@@ -59,14 +59,14 @@ function line(points, x, y, describe) {
 function whisker(at, score, x, y, description) {
   return [
     score.low != null && svg("line", { class: "whisker", x1: x(at), x2: x(at), y1: y(score.low), y2: y(score.high) }),
-    svg("circle", { class: "dot", cx: x(at), cy: y(score.value), r: 5.5 }, svg("title", {}, description)),
+    svg("circle", { class: "dot", cx: x(at), cy: y(score.value), r: 4.5 }, svg("title", {}, description)),
   ];
 }
 
 // A score as a dot on its interval, on a track from 0 to `end`. `reference` is drawn as a tick.
 function intervalBar(score, column, end, reference) {
   const place = (value) => percent(Math.min(1, Math.max(0, value / end)));
-  return h(".bar", { css: { "--colour": column.colour }, "aria-hidden": "true" },
+  return h(".bar", { css: column.look, "aria-hidden": "true" },
     h("i.reach", { css: { width: place(score.value) } }),
     score.low != null && h("i.range", { css: { left: place(score.low), width: place(score.high - score.low) } }),
     reference != null && h("i.tick", { css: { left: place(reference) } }),

@@ -52,4 +52,3 @@ function draw() {
 
 addEventListener("hashchange", draw);
 draw();
-performance.mark("usable");

@@ -8,11 +8,12 @@ const MOST_HISTORIES = 12;
 
 // `absent` pairs each column that is left out with the reason.
 function plotCard(id, title, caption, { drawn = [], absent = [], body, numbers }) {
-  const missing = absent.map(([column, why]) => h("li", `${column.name}: ${why}`));
+  const names = (why) => absent.filter((entry) => entry[1] === why).map(([column]) => column.name).join(", ");
+  const missing = [...new Set(absent.map(([, why]) => why))].map((why) => h("li", `Not available for ${names(why)}: ${why}.`));
   return h(body ? "section.card.plot" : "section.card.plot.empty", { id },
     h("h3", title), h("p.caption", caption),
     body, body && drawn.length > 0 && h("p.legend", drawn.map(seriesName)),
-    missing.length > 0 && h(".absent", "Not available", h("ul", missing)),
+    missing.length > 0 && h(".absent", h("ul", missing)),
     body && numbers && h("details", { ontoggle: ({ target }) => target.children.length === 1 && target.append(numbers()) }, h("summary", "Show the numbers")));
 }
 
@@ -34,7 +35,7 @@ function recallPlot({ board }, slice, axis) {
   const steps = drawn.flatMap((column) => curve(column).map(({ at }) => at));
   const [title, unit] = axis === "k" ? ["Recall against k", "memories"] : ["Recall against context size", "tokens"];
   const across = axis === "k" ? linearAxis(Math.max(5, ...steps), "memories (k)", whole) : logAxis(steps, "tokens of context", compact);
-  const caption = axis === "k" ? "Share of the evidence in the first k memories" : "Share of the evidence in the leading memories that fit";
+  const caption = axis === "k" ? "Evidence in the first k memories" : "Evidence in the memories that fit";
   const describe = (column) => (point) => `${column.name}, ${whole(point.at)} ${unit}: ${scoreText(point)}`;
   const sizes = [...new Set(drawn.map((column) => whole(curve(column)[0].n)))].join(" and ");
   return plotCard(`recall-${axis}`, title, `${caption}, ${slice}${sizes && `, n=${sizes}`}.`, {
@@ -137,13 +138,14 @@ function causePlot(view) {
 function plots(view) {
   const slice = view.slice ?? OVERALL;
   const cards = [
-    recallPlot(view, slice, "k"), recallPlot(view, slice, "tokens"), historyPlot(view), causePlot(view),
-    tradeOffPlot(view, slice, BY_LATENCY), tradeOffPlot(view, slice, BY_COST), latencyPlot(view),
+    recallPlot(view, slice, "k"), recallPlot(view, slice, "tokens"), historyPlot(view),
+    tradeOffPlot(view, slice, BY_LATENCY), latencyPlot(view), tradeOffPlot(view, slice, BY_COST), causePlot(view),
   ];
   const empty = (card) => card.classList.contains("empty");
   return [
     h("header.between", h("h2", "Plots"),
       select("plot-category", "Category", view.board.slices.map((name) => [name, name]), slice, (category) => change({ category }))),
-    h(".plots", cards.filter((card) => !empty(card)), cards.filter(empty)),
+    h(".plots", cards.filter((card) => !empty(card))),
+    h(".plots", cards.filter(empty)),
   ];
 }

@@ -3,9 +3,6 @@
 const FIRST_MEMORIES = 10;
 const FOLDED_OVER = 420;
 const AROUND_EVIDENCE = 90;
-const HOW_TO_GET_BEFORE =
-  "A baseline holds no text. To see what was retrieved before, run the suite on the earlier commit with " +
-  "--mb-out before, and name that folder first: memorybench report before RUN --out report.html";
 
 const lengthOf = (text) => own(DATA.cut, text) ?? [...DATA.texts[text]].length;
 const tokens = (chars) => count(Math.ceil(chars / DATA.chars_per_token), "token");
@@ -29,8 +26,8 @@ function questionDetail(view, index, marks) {
       fact("Traps", question.traps?.join("; ")),
       fact("Evidence", question.evidence ? question.evidence.map((turn) => evidenceTurn(turn, sides)) : question.sessions && `sessions ${question.sessions.join(", ")}`)),
     notices(comparison?.notes ?? []),
-    h(sides.length > 1 ? ".sides.two" : ".sides", sides.map((side) => sidePanel(question, side))),
-    !board.columns.some((each) => each.superseded && each.provider === column.provider) && h("p.caption.hint", HOW_TO_GET_BEFORE));
+    howToGetBefore(view),
+    h(sides.length > 1 ? ".sides.two" : ".sides", sides.map((side) => sidePanel(view, question, side, side.column === column && sides.length > 1 && sides[0]))));
 }
 
 function evidenceTurn([id, text, time], sides) {
@@ -42,14 +39,20 @@ function evidenceTurn([id, text, time], sides) {
     const used = outcome.hits.slice(0, rank).reduce((sum, hit) => sum + lengthOf(DATA.memories[hit][0]), 0);
     return pill(`${lead}rank ${rank}, within ${tokens(used)}`, rank <= 10 && used <= 1000 * DATA.chars_per_token ? "good" : "warn");
   });
-  return h(".turn", prose(text), h("p.meta", h("code", id), time && h("span", time), places));
+  return h(".turn", prose(text), h("p.meta", h("code", id), time && h("span", time)), h("p.meta", places));
 }
 
-function sidePanel(question, { column, outcome }) {
+const valueOf = ({ column, outcome }, metric) => outcome?.values[column.gated.indexOf(metric)];
+
+// `reference` is the side that this one's values are held against, if any.
+function sidePanel({ board }, question, side, reference) {
+  const { column, outcome } = side;
   const heading = h("h3", seriesName(column), outcome && pill(outcome.state));
   if (!outcome) return h("section.side", heading, h("p.absent", "This run did not reach the question."));
-  const values = column.gated.map((metric, index) => outcome.values[index] != null &&
-    h("li", h("code", metric), ` ${Number(outcome.values[index].toFixed(3))}`));
+  const values = column.gated.filter((metric) => valueOf(side, metric) != null).map((metric) => {
+    const delta = valueOf(side, metric) - ((reference ? valueOf(reference, metric) : null) ?? valueOf(side, metric));
+    return h("li", h("code", metric), ` ${Number(decimal(valueOf(side, metric)))}`, delta !== 0 && changeText(board, { metric, delta }, delta < 0 ? "▼" : "▲"));
+  });
   const { repeats } = column.questions;
   return h("section.side", heading,
     h("", outcome.error && h("p.notice.bad", outcome.error),
@@ -104,7 +107,8 @@ function memoryItem(question, memory, rank, covered = [], stale = false) {
 
 // Where the text quotes the evidence: starts and ends, in order and without overlap.
 function spansOf(text, quotes) {
-  const found = quotes.filter((quote) => quote && text.includes(quote)).map((quote) => [text.indexOf(quote), text.indexOf(quote) + quote.length]);
+  // An evidence turn starts with its speaker, whom a memory may leave out.
+  const found = quotes.map((quote) => (text.includes(quote) ? quote : quote.slice(quote.indexOf(": ") + 1).trim())).filter((quote) => quote && text.includes(quote)).map((quote) => [text.indexOf(quote), text.indexOf(quote) + quote.length]);
   let end = 0;
   return found.sort((one, next) => one[0] - next[0]).filter((span) => span[0] >= end && (end = span[1]));
 }
@@ -120,11 +124,13 @@ function marked(text, spans, from, to) {
 
 // A long memory's start, or the parts around its evidence.
 function excerpt(text, spans) {
-  const windows = spans.length ? [] : [[0, FOLDED_OVER / 2]];
+  // Cuts fall between words where there is a space nearby, and never within an emoji.
+  const gapAfter = (at) => at + Math.max(0, text.slice(at, at + 20).search(/\s/), /[\udc00-\udfff]/.test(text[at] ?? "") ? 1 : 0);
+  const windows = spans.length ? [] : [[0, gapAfter(FOLDED_OVER / 2)]];
   for (const [start, end] of spans) {
-    const [from, to] = [Math.max(0, start - AROUND_EVIDENCE), end + AROUND_EVIDENCE];
+    const [from, to] = [start > AROUND_EVIDENCE ? gapAfter(start - AROUND_EVIDENCE) : 0, gapAfter(end + AROUND_EVIDENCE)];
     if (windows.length && from <= windows.at(-1)[1]) windows.at(-1)[1] = to;
     else windows.push([from, to]);
   }
-  return [windows.map(([from, to]) => [from > 0 && " … ", marked(text, spans, from, to)]), windows.at(-1)[1] < text.length && " …"];
+  return [windows.map(([from, to]) => [from > 0 && " …", marked(text, spans, from, to)]), windows.at(-1)[1] < text.length && " …"];
 }

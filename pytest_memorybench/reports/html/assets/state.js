@@ -8,10 +8,15 @@ const RESULTS = DATA.boards.flatMap((board) => board.columns.map((column) => ({ 
 const LATEST = RESULTS.filter(({ column }) => !column.superseded);
 
 for (const board of DATA.boards) {
-  let colour = 0;
+  const providers = [...new Set(board.columns.map((column) => column.provider))];
   for (const column of board.columns) {
-    column.colour = column.superseded ? "var(--before)" : `var(--series-${colour++ % SERIES_COLOURS})`;
-    column.dashed = column.superseded || colour > SERIES_COLOURS;
+    const colour = `var(--series-${providers.indexOf(column.provider) % SERIES_COLOURS})`;
+    // An earlier run is hollow and dashed, and grey as well where no other provider could be taken for it.
+    column.look = {
+      "--colour": column.superseded && providers.length === 1 ? "var(--before)" : colour,
+      "--filling": column.superseded ? "var(--card)" : colour,
+      "--dashes": column.superseded ? "4 5" : "none",
+    };
     // A score from an incomplete run is marked wherever it is shown.
     column.name = column.status === "complete" ? column.label : `${column.label}, ${column.status}`;
   }
@@ -19,7 +24,6 @@ for (const board of DATA.boards) {
 
 const asked = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const scoreOf = (column, slice, metric) => own(own(column.scores, slice), metric);
-const failures = (comparison) => comparison?.findings.filter((finding) => finding.verdict === "regression") ?? [];
 
 function current() {
   const wanted = asked();
@@ -33,8 +37,8 @@ function current() {
   const comparison = column.comparisons.find(({ kind }) => kind === wanted.against) ?? column.comparisons[0];
   const named = (name) => board.metrics.find((metric) => metric.name === name);
   const measured = (metric) => board.slices.some((slice) => scoreOf(column, slice, metric.name));
-  const metric =
-    named(wanted.metric) ?? named(failures(comparison)[0]?.metric) ?? board.metrics.find(measured) ?? board.metrics[0];
+  const fallen = comparison?.kind !== "provider" && comparison?.findings.find(({ verdict }) => verdict === "regression");
+  const metric = named(wanted.metric) ?? named(fallen?.metric) ?? board.metrics.find(measured) ?? board.metrics[0];
   const slice = board.slices.includes(wanted.category) ? wanted.category : null;
   return { wanted, board, column, comparison, metric, slice, other: board.columns[comparison?.other] };
 }
@@ -59,6 +63,6 @@ function againstSelect({ column, comparison }) {
   return select("against", "Against", options, comparison.kind, (against) => change({ against }));
 }
 
-const seriesName = (column) => h("span.series", h("i.swatch", { css: { "--colour": column.colour } }), column.name);
+const seriesName = (column) => h("span.series", h("i.swatch", { css: column.look }), column.name);
 const whyAbsent = (column, metric) => own(column.absent, metric) ?? "no question here has this metric";
 const notices = (lines) => lines.map((line) => h("p.notice", line));

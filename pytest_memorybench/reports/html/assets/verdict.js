@@ -6,6 +6,7 @@ const HEADLINES = {
   skipped: "Skipped", "not-gated": "Not gated",
 };
 const ICONS = { good: "M7 12.5l3.5 3.5L17 9", bad: "M8 8l8 8M16 8l-8 8", warn: "M12 7v6M12 16.8v.2", info: "M12 11v6M12 7.2v.2" };
+const ALWAYS_FAIL = ["regression", "incomparable", "incomplete"];
 const MOST_SLICES = 6;
 
 const toneOf = (column) => (column.failed ? "bad" : (own(TONES, column.verdict) ?? "info"));
@@ -45,13 +46,14 @@ function verdictCard(view) {
   return h(`section.card.verdict.${tone}`, { id: "verdict" },
     h(".headline",
       svg("svg", { viewBox: "0 0 24 24", class: "icon", "aria-hidden": "true" }, svg("circle", { cx: 12, cy: 12, r: 12 }), svg("path", { d: ICONS[tone] })),
-      h("", h("h1", own(HEADLINES, column.verdict) ?? column.verdict, column.failed && tone !== own(TONES, column.verdict) && ": the run failed"),
+      h("", h("h1", own(HEADLINES, column.verdict) ?? column.verdict, column.failed && !ALWAYS_FAIL.includes(column.verdict) && ": the run failed"),
         h("p.lead", lead, explained && because && ` ${because}`)),
       h("p.subject", h("strong", `${column.provider} on ${board.name}`), h("span", scope, repeats > 1 && `, ${repeats} repeats`), h("span", column.run.started))),
     moved.length > 0 && h(".moves", moved.slice(0, MOST_SLICES).map(([slice, findings]) => moveRow(view, slice, findings))),
     moved.length > MOST_SLICES && h("p.more", `And ${count(moved.length - MOST_SLICES, "more slice")}, in the table below.`),
     errors > 0 && h("p.more", h("a.button", { href: linkTo(view, { view: "questions", show: "error" }) }, `See ${count(errors, "error")}`)),
     setupChanges(column),
+    moved.length > 0 && howToGetBefore(view),
     messages.length > 0 && h("details.messages", { open: !explained }, h("summary", "What the gate said"), h("ul", messages.map((message) => h("li", message)))));
 }
 
@@ -59,17 +61,28 @@ function moveRow(view, slice, findings) {
   const show = findings[0].verdict === "improved" ? "won" : "lost";
   const moved = new Set(findings.flatMap((finding) => finding[show]));
   const href = linkTo(view, { view: "questions", against: null, show, category: slice, by: findings.map(({ metric }) => metric).join(",") });
+  // The score's interval holds for the finding only where the baseline has all of the run's questions.
+  const spread = ({ metric, n }) => {
+    const score = scoreOf(view.column, slice, metric);
+    return score?.n === n && score.low != null && `95% interval ${interval(score)}, `;
+  };
   return h(".move",
     h("h2", slice),
     h("ul", findings.map((finding) =>
       h("li", h("code", finding.metric), h("span.from", `${decimal(finding.baseline)} → ${decimal(finding.value)}`), changeText(view.board, finding),
-        h("span.muted", `n=${whole(finding.n)}`, finding.p_value != null && `, p=${Number(finding.p_value.toPrecision(2))}`)))),
+        h("span.muted", spread(finding), `n=${whole(finding.n)}`, finding.p_value != null && `, p=${Number(finding.p_value.toPrecision(2))}`)))),
     h("a.button", { href }, `See ${count(moved.size, `${show} question`)}`));
 }
 
-function changeText(board, { metric, delta }) {
+function changeText(board, { metric, delta }, text = signed(delta)) {
   const gain = board.metrics.find(({ name }) => name === metric)?.lower ? -delta : delta;
-  return h(`span.delta.${gain < 0 ? "bad" : gain > 0 ? "good" : "plain"}`, signed(delta));
+  return h(`span.delta.${gain < 0 ? "bad" : gain > 0 ? "good" : "plain"}`, text);
+}
+
+function howToGetBefore({ column }) {
+  if (column.comparisons.some(({ kind }) => kind === "before")) return null;
+  return h("p.caption.hint", "A baseline holds no text. To see what was retrieved before, run the suite on the earlier commit with ",
+    h("code", "--mb-out=before"), ", and name that run first: ", h("code", "memorybench report before RUN --out report.html"));
 }
 
 function setupChanges({ changes }) {
@@ -91,7 +104,8 @@ function tiles(view) {
     if (!score) return h(".card.tile", h("h2", metric), h("p.absent", "not available"), h("p.muted", whyAbsent(column, metric)));
     return h(metric === view.metric.name ? "a.card.tile.chosen" : "a.card.tile", { id: `tile-${metric}`, href: address({ ...view.wanted, metric }) },
       h("h2", metric),
-      h("p.figure", h("strong", amount(score.value)), finding && changeText(board, finding), column.status !== "complete" && pill(column.status)),
+      h("p.figure", h("strong", amount(score.value)), finding && h("span", changeText(board, finding), h("span.muted", ` vs ${comparison.kind === "provider" ? comparison.label : comparison.kind}`)),
+        column.status !== "complete" && pill(column.status)),
       h("p.muted", `${interval(score)} · n=${whole(score.n)}`));
   }));
 }
