@@ -54,7 +54,7 @@ def conclude(run: SavedRun, gate: GateSettings | None) -> Summary:
     if all(result.status == "skipped" for result in results):
         nothing = "The run measured nothing."
         verdicts = [replace(verdict, failed=True, messages=(*verdict.messages, nothing)) for verdict in verdicts]
-    summary = summarize(run, results, verdicts)
+    summary = summarize(run, results, verdicts, gate.thresholds if gate else None)
     write_json(run.folder.path / SUMMARY, summary)
     write_text(run.folder.path / SUMMARY_PAGE, as_markdown(summary_blocks(summary)))
     return summary

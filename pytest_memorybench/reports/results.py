@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pytest_memorybench.core.scored import OVERALL
+from pytest_memorybench.reports.comparison import comparison_blocks
 from pytest_memorybench.reports.layout import Block, Heading, Table, duration, signed
 from pytest_memorybench.reports.summary import Summary
 from pytest_memorybench.scoring.retrieval import needs_tracing
@@ -11,12 +12,13 @@ from pytest_memorybench.scoring.retrieval import needs_tracing
 Entry = Mapping[str, Any]
 _CAUSES = ("not-retrieved", "partly-retrieved", "misanswered", "abstained", "unknown")
 # Shown beside the gated metrics, where a run has them.
-_BESIDE = ("stale_hit@10", "f1", "abstained", "context_holds_answer")
+_BESIDE = ("f1", "abstained", "context_holds_answer")
 
 
 def summary_blocks(summary: Summary) -> Iterator[Block]:
     for entry in summary["results"]:
         yield from _result_blocks(entry)
+    yield from comparison_blocks(summary)
     yield from summary["notes"]
 
 
@@ -81,7 +83,7 @@ def _cells_to_show(entry: Entry, findings: Mapping[tuple[str, str], Entry]) -> l
     scores = entry["scores"]
     measured = {metric for by_metric in scores.values() for metric in by_metric}
     retrieval = [metric for metric in entry["gated"] if metric in measured and metric != "accuracy"]
-    leading = [*retrieval[:1], "accuracy", "trap_given"]
+    leading = [*retrieval[:1], "stale_hit@10", "accuracy", "trap_given"]
     cells = [(name, metric) for metric in leading for name in scores if metric in scores[name]]
     for metric in (*entry["gated"], *_BESIDE):
         if metric in scores[OVERALL] or (

@@ -8,6 +8,7 @@ from typing import Any
 
 from pytest_memorybench.core.scored import Result
 from pytest_memorybench.gate.verdict import Verdict
+from pytest_memorybench.reports.comparison_data import Side, compared, pairs_within
 from pytest_memorybench.reports.warnings import warnings_for
 from pytest_memorybench.runs.manifest import Subject
 from pytest_memorybench.runs.rows import RUN_FORMAT, Row
@@ -17,12 +18,32 @@ from pytest_memorybench.scoring.aggregate import aggregate
 Summary = dict[str, Any]
 
 
-def summarize(run: SavedRun, results: Sequence[Result], verdicts: Sequence[Verdict]) -> Summary:
+def summarize(
+    run: SavedRun, results: Sequence[Result], verdicts: Sequence[Verdict], thresholds: Mapping[str, float] | None = None
+) -> Summary:
     entries = zip(run.manifest.results, results, verdicts, strict=True)
     return {
         "format": RUN_FORMAT,
         "results": [_entry(run, subject, result, verdict) for subject, result, verdict in entries],
+        "comparisons": _comparisons(run, results, thresholds or {}),
         "notes": list(run.manifest.notes),
+    }
+
+
+def side_of(run: SavedRun, subject: Subject, result: Result, source: str | None = None) -> Side:
+    return Side(result, source, latency_of(run, subject), subject.spending)
+
+
+def latency_of(run: SavedRun, subject: Subject) -> dict[str, Any]:
+    searches, ingests = search_seconds(run.rows_of(subject)), ingest_seconds(subject)
+    return {
+        "search_p50": percentile(searches, 50),
+        "search_p95": percentile(searches, 95),
+        "searches": len(searches),
+        "ingest_total": sum(ingests) if ingests else None,
+        "ingest_p50": percentile(ingests, 50),
+        "ingests": len(ingests),
+        "workers": run.manifest.workers,
     }
 
 
@@ -41,9 +62,16 @@ def percentile(values: Sequence[float], percent: int) -> float | None:
     return statistics.quantiles(values, n=100, method="inclusive")[percent - 1]
 
 
+def _comparisons(run: SavedRun, results: Sequence[Result], thresholds: Mapping[str, float]) -> list[dict[str, Any]]:
+    # Shards are compared once they are merged.
+    if len(results) < 2 or run.manifest.shard:
+        return []
+    sides = [side_of(run, subject, result) for subject, result in zip(run.manifest.results, results, strict=True)]
+    return [pair for a, b in pairs_within(sides) if (pair := compared(a, b, thresholds))["differences"]]
+
+
 def _entry(run: SavedRun, subject: Subject, result: Result, verdict: Verdict) -> dict[str, Any]:
     rows = run.rows_of(subject)
-    searches, ingests = search_seconds(rows), ingest_seconds(subject)
     counters: Counter[str] = Counter()
     for record in subject.histories.values():
         counters.update(record.counters)
@@ -71,15 +99,7 @@ def _entry(run: SavedRun, subject: Subject, result: Result, verdict: Verdict) ->
             "messages": list(verdict.messages),
         },
         "noise": result.noise,
-        "latency": {
-            "search_p50": percentile(searches, 50),
-            "search_p95": percentile(searches, 95),
-            "searches": len(searches),
-            "ingest_total": sum(ingests) if ingests else None,
-            "ingest_p50": percentile(ingests, 50),
-            "ingests": len(ingests),
-            "workers": run.manifest.workers,
-        },
+        "latency": latency_of(run, subject),
         "answers": subject.answers,
         "causes": _causes(rows),
         "contexts_cut": sum(row.cut > 0 for row in rows),

@@ -1,0 +1,63 @@
+"""`memorybench leaderboard`: verify a folder's bundles, and rank those that compare."""
+
+import argparse
+from pathlib import Path
+
+from pytest_memorybench.cli.verify import add_source_flags, sources_from
+from pytest_memorybench.core.errors import UsageError, unknown_name
+from pytest_memorybench.core.files import write_text
+from pytest_memorybench.core.text import one_line
+from pytest_memorybench.reports.layout import as_markdown, as_text
+from pytest_memorybench.reports.leaderboard import leaderboard_blocks
+from pytest_memorybench.reports.leaderboard_page import TITLE, as_html
+from pytest_memorybench.reports.leaderboard_ranks import entrants_of
+from pytest_memorybench.runs.bundle.sources import Sources
+from pytest_memorybench.runs.bundle.verifying import Verification, verify
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a folder of bundles (*.zip)")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="where leaderboard.md and .html go (that folder)")
+    parser.add_argument("--metric", action="append", metavar="NAME", help="rank by this metric; repeatable")
+    add_source_flags(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    paths = sorted(args.folder.glob("*.zip"), key=lambda path: path.name) if args.folder.is_dir() else []
+    if not paths:
+        raise UsageError(f"{args.folder} is not a folder with bundles (*.zip). Make them with `memorybench publish`.")
+    sources = sources_from(args)
+    bundles = [_verified(path, sources) for path in paths]
+    rejected = {
+        bundle.path.name: one_line(f"It does not verify. {bundle.differences[0]}", 300)
+        for bundle in bundles
+        if bundle.count
+    }
+    by_run: dict[str, Verification] = {}
+    for bundle in bundles:
+        if bundle.run and not bundle.count:
+            first = by_run.setdefault(bundle.checksums["questions.jsonl"] + bundle.run.manifest.run_id, bundle)
+            if first is not bundle:
+                rejected[bundle.path.name] = f"It is a copy of {first.path.name}."
+    entrants = entrants_of(list(by_run.values()))
+    metrics = list(dict.fromkeys(name for names in args.metric or () for name in names.split(",")))
+    known = {metric for entrant in entrants for metric in entrant.overall}
+    for metric in sorted(set(metrics) - known) if entrants else ():
+        raise unknown_name("metric", metric, known)
+    blocks = list(leaderboard_blocks(entrants, rejected, metrics))
+    out = args.out or args.folder
+    write_text(out / "leaderboard.md", f"# {TITLE}\n\n{as_markdown(blocks)}")
+    write_text(out / "leaderboard.html", as_html(blocks))
+    for block in (*blocks, f"Written: {out / 'leaderboard.md'} and {out / 'leaderboard.html'}"):
+        print(as_text(block))
+    return int(any(bundle.count for bundle in bundles))
+
+
+def _verified(path: Path, sources: Sources) -> Verification:
+    """One stray file must not keep the others from being ranked."""
+    try:
+        return verify(path, sources)
+    except UsageError as error:
+        found = Verification(path)
+        found.note(str(error).replace(str(path), path.name))
+        return found

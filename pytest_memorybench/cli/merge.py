@@ -1,0 +1,44 @@
+"""`memorybench merge`: join a run's shards, and gate the whole or update its baseline."""
+
+import argparse
+import contextlib
+import shlex
+from pathlib import Path
+
+from pytest_memorybench.cli.shared import GATE_FLAGS, add_flags, settings_from, show_summary
+from pytest_memorybench.core.errors import UsageError
+from pytest_memorybench.reports.conclusion import check_gate, conclude, gate_settings
+from pytest_memorybench.runs import liveness
+from pytest_memorybench.runs.folder import RunFolder
+from pytest_memorybench.runs.merging import joined_manifest, merge
+from pytest_memorybench.runs.resume import remember_last_run
+from pytest_memorybench.runs.saved import open_run
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shards", nargs="+", type=Path, metavar="RUN", help="the folder of every shard, in any order")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the merged run's folder")
+    add_flags(parser, *GATE_FLAGS)
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = settings_from(args)
+    if any(args.out.resolve() == path.resolve() for path in args.shards):
+        raise UsageError(f"--out names {args.out}, which is being merged. Name a new folder.")
+    shards = [open_run(path) for path in args.shards]
+    manifest = joined_manifest(shards)
+    gate = gate_settings(settings, _update_command(args))
+    check_gate(manifest.results, gate)
+    with liveness.writing_to(args.out):
+        summary = conclude(merge(shards, manifest, RunFolder(args.out)), gate)
+    with contextlib.suppress(OSError):
+        remember_last_run(settings.root, RunFolder(args.out.resolve()))
+    return show_summary(summary, args.out)
+
+
+def _update_command(args: argparse.Namespace) -> str:
+    kept = [f"--snapshot-dir={args.memorybench_snapshot_dir}"] if args.memorybench_snapshot_dir else []
+    kept += [f"--noise-threshold={value}" for value in args.memorybench_noise_threshold or ()]
+    return shlex.join(
+        ["memorybench", "merge", *map(str, args.shards), f"--out={args.out}", *kept, "--update-snapshots"]
+    )

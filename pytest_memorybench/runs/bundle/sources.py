@@ -1,0 +1,52 @@
+"""Finding the dataset that a bundle was scored on, without a download unless one is asked for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pytest_memorybench.core.errors import MemorybenchError
+from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.download import cached
+from pytest_memorybench.datasets.registry import BUILT_IN, checked, find_loader, open_dataset
+from pytest_memorybench.runs.manifest import Manifest, Subject
+
+
+@dataclass
+class Sources:
+    """Opens each dataset once, however many bundles name it."""
+
+    data: Path | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    download: bool = False
+    _opened: dict[str, Dataset | str] = field(default_factory=dict)
+
+    def find(self, subject: Subject, manifest: Manifest) -> Dataset | str:
+        """The dataset of that name, which need not be the one that was scored; or why there is none."""
+        generator = subject.data.notes.get("generator")
+        options = {**(generator if isinstance(generator, dict) else {}), **self.options}
+        data = subject.data
+        request = DatasetRequest(data.name, self.data, data.variant, options, manifest.sample, manifest.seed or 0)
+        if repr(request) not in self._opened:
+            try:
+                self._opened[repr(request)] = self._obstacle(request) or open_dataset(request)
+            except MemorybenchError as error:
+                self._opened[repr(request)] = str(error)
+        return self._opened[repr(request)]
+
+    def _obstacle(self, request: DatasetRequest) -> str | None:
+        if self.download:
+            return None
+        if request.name not in BUILT_IN:
+            return "Another package loads it, and might download it. Allow that with --download."
+        about = find_loader(request.name).ABOUT
+        pins = about.pins(checked(request, about).variant)
+        if request.data:
+            # A variant may need a file beside the one that `--data` stands for.
+            present = pins[:1] != about.pins(None)[:1] or all(cached(p) for p in pins if p not in about.pins(None))
+        elif about.is_cached:
+            # It speaks for the default options alone.
+            present = not request.options and about.is_cached()
+        else:
+            present = all(map(cached, pins))
+        return None if present else "It is not in the data folder. Add --download, or name its file with --data."
