@@ -173,7 +173,7 @@ class Project:
         (self.root / "calls.log").unlink()
 
     def baselines(self):
-        return {path.name: path.read_bytes() for path in self.root.glob("snapshots/*/*")}
+        return {path.name: path.read_bytes() for path in self.root.glob("snapshots/*/*.json")}
 
     def junit(self, name="junit.xml"):
         """Each test's name and outcome: passed, skipped, failure or error."""

@@ -1,6 +1,7 @@
 """The controller's side of a run: it alone writes the run's folder."""
 
 import contextlib
+import math
 import threading
 import time
 from collections import defaultdict
@@ -177,10 +178,14 @@ class Recorder:
 
     def _ingested(self, message: m.Ingested) -> None:
         subject = self._subjects[message.unit.subject]
+        before = (subject.system.version, subject.system.deterministic)
         subject.histories[message.unit.name] = message.record
         subject.system.version = message.version
         subject.system.deterministic = message.deterministic and subject.system.deterministic is not False
         subject.system.details |= message.details
+        # A resume may make no instance, and the gate needs to know this. Nor may a kept namespace be forgotten.
+        if message.record.kept or before != (subject.system.version, subject.system.deterministic):
+            self._saved_at = -math.inf
 
     def _trouble(self, message: m.Trouble) -> None:
         subject = self._subjects[message.unit.subject]

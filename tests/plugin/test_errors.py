@@ -58,6 +58,7 @@ def test_a_killed_run_resumes_with_only_what_is_missing(project):
     fault = "search die box4 of room1"
     killed = project.store(fault=fault, miss=["box0"])
     assert statuses(killed) == "oooooooo" and killed.read("manifest.json")["results"][0]["status"] == "incomplete"
+    assert killed.read("manifest.json")["results"][0]["system"]["deterministic"] is True
     with (killed.folder / "questions.jsonl").open("ab") as file:
         file.write(b'{"format":1,"dataset":"loc')
     project.write("mended", "")
