@@ -50,6 +50,12 @@ def case_of(item: pytest.Item | None) -> Case | None:
     return case
 
 
+def is_left_out(node: object) -> bool:
+    """Whether this is the placeholder of a test that has no questions, such as an answer test without an answerer."""
+    callspec = getattr(node, "callspec", None)
+    return callspec is not None and callspec.params.get(CASE, False) is None
+
+
 @dataclass
 class Collector:
     worker: "Worker"
@@ -74,7 +80,7 @@ class Collector:
                 cases = self._cases(metafunc, marker, self.settings)
         except MemorybenchError as error:
             self.error = redact(str(error))
-        # pytest would report an empty list as a skipped test, so a placeholder stands in until `drop_left_out`.
+        # pytest would report an empty list as a skipped test, so a placeholder stands in. See `is_left_out`.
         metafunc.parametrize(CASE, list(cases.values()) or [None], ids=list(cases) or ["left-out"])
 
     def parametrize_providers(self, metafunc: pytest.Metafunc) -> None:
@@ -88,9 +94,6 @@ class Collector:
             self.error = redact(str(error))
         marks = {name: [pytest.mark.skip(reason=reason)] for name, reason in self._unavailable.items()}
         metafunc.parametrize(SPEC, [pytest.param(spec, id=spec.name, marks=marks.get(spec.name, ())) for spec in specs])
-
-    def drop_left_out(self, items: list[pytest.Item]) -> None:
-        items[:] = [item for item in items if case_of(item) or CASE not in _parameters(item)]
 
     def plan(self, items: list[pytest.Item]) -> m.Plan:
         """Bring each history's tests together, whatever shuffled them, and say what is to be measured."""
@@ -217,7 +220,3 @@ def _test_id(provider: str, entry: Entry, repeat: int | None) -> str:
 def _test_name(item: Any) -> str:
     """Without the file, since a baseline holds no path."""
     return str(item.originalname if item.cls is None else f"{item.cls.__name__}.{item.originalname}")
-
-
-def _parameters(item: Any) -> Any:
-    return item.callspec.params if hasattr(item, "callspec") else ()

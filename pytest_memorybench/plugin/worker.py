@@ -12,7 +12,7 @@ from pytest_memorybench.core.question import Question
 from pytest_memorybench.core.secrets import known_secrets, redact
 from pytest_memorybench.datasets.progress import set_progress
 from pytest_memorybench.models import runtime
-from pytest_memorybench.plugin.collection import Case, Collector, case_of
+from pytest_memorybench.plugin.collection import Case, Collector, case_of, is_left_out
 from pytest_memorybench.plugin.lookups import factory_of
 from pytest_memorybench.plugin.outcomes import Answer, Retrieval
 from pytest_memorybench.plugin.tally import MISSED
@@ -60,8 +60,13 @@ class Worker:
         self._open.callback(set_progress, None)
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        # The terminal counts the tests in these reports.
+        report.result = [node for node in report.result if not is_left_out(node)]
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        self.collector.drop_left_out(items)
+        items[:] = [item for item in items if not is_left_out(item)]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
