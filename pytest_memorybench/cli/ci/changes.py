@@ -18,6 +18,8 @@ else:
     import tomli as tomllib
 
 _CONFIGURATION = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "setup.cfg")
+# One that is nearer to the suites takes the place of the project's own.
+_NESTED_PROJECTS = ":(glob)*/**/pyproject.toml"
 _PIPELINES = (".github/workflows", ".github/actions", ".gitlab-ci.yml")
 
 
@@ -29,7 +31,7 @@ def changes(job: Job, base: str) -> Iterator[str]:
     watched = {
         "Baselines": [f":(literal){job.snapshot_dir}"],
         "Suites": [f":(literal){suite.partition('::')[0]}" for suite in job.suites],
-        "pytest's configuration": [f":(top,glob)**/{name}" for name in _CONFIGURATION],
+        "pytest's configuration": [_NESTED_PROJECTS, *(f":(top,glob)**/{name}" for name in _CONFIGURATION)],
         "CI": [f":(top){name}" for name in _PIPELINES],
     }
     for what, paths in watched.items():

@@ -1,5 +1,6 @@
 """One CI job: the run, the checks on it, its report, and the page that tells of them."""
 
+import argparse
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -7,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pytest_memorybench.cli.ci.changes import changes
 from pytest_memorybench.cli.ci.guards import FAIL_ON, baseline_hashes, escapes
 from pytest_memorybench.cli.ci.job import Job, check_base
+from pytest_memorybench.cli.shared import settings_from
 from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.gate.verdict import INCOMPARABLE, REGRESSION
 from pytest_memorybench.reports.layout import Block, Heading, as_markdown, as_text
@@ -66,7 +68,9 @@ def _tally(summary: Summary) -> Iterator[str]:
 
 def _command(job: Job) -> Sequence[str]:
     """The job's own flags come last, and so win over `addopts` and pyproject.toml."""
-    flags = [f"out={job.run_folder}", f"snapshot-dir={job.snapshot_dir}", f"fail-on={','.join(FAIL_ON)}"]
+    # The flag replaces the project's own conditions, which must not be lost.
+    fail_on = sorted({*FAIL_ON, *settings_from(argparse.Namespace()).fail_on})
+    flags = [f"out={job.run_folder}", f"snapshot-dir={job.snapshot_dir}", f"fail-on={','.join(fail_on)}"]
     flags += [f"baseline-ref={job.base}"] if job.base else []
     flags += ["accept-drop"] if job.labelled else []
     if job.shards is None:

@@ -48,6 +48,10 @@ def _against_base(job: Job, base: str, result: Result, path: Path) -> Iterator[s
     if committed is None:
         return
     subject = f"{result.provider} on {result.dataset}"
+    working = find_baseline(path)
+    if working is None:
+        yield f"The baseline of {subject} is deleted, though it still runs. Restore it, or it is no longer gated."
+        return
     # The verdict again, from flags that no `addopts` or conftest has added to.
     verdict = decide(
         result, GateSettings(job.snapshot_dir, fail_on=frozenset(FAIL_ON), baseline_ref=base, accept_drop=job.labelled)
@@ -57,13 +61,12 @@ def _against_base(job: Job, base: str, result: Result, path: Path) -> Iterator[s
             f"{subject} passed only through the project's own pytest settings, such as --mb-accept-drop in addopts. "
             f"Without them it fails ({verdict.verdict}). {verdict.messages[0]}"
         )
-    if committed.answers and not result.answers and "tool.memorybench.answerer" in settings_at(base):
-        working = find_baseline(path)
-        if not job.labelled or working is None or working.answers:
-            yield (
-                f"The base gates the answers of {subject}, and this run has none. If that is meant, make its baseline "
-                f"anew without answers, and add the label {job.label}."
-            )
+    had_answers = committed.answers and "tool.memorybench.answerer" in settings_at(base)
+    if had_answers and not result.answers and (working.answers or not job.labelled):
+        yield (
+            f"The base gates the answers of {subject}, and this run has none. If that is meant, make its baseline "
+            f"anew without answers, and add the label {job.label}."
+        )
 
 
 def _left_out(job: Job, ran: set[str], present: set[str]) -> Iterator[str]:
