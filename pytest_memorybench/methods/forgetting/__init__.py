@@ -1,0 +1,1 @@
+"""Eviction policies, and a store of turns that is too small for its history."""

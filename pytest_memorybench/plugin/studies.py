@@ -1,0 +1,128 @@
+"""The fixtures and hooks of the forgetting and efficiency suites. Their conftest.py files import them."""
+
+import hashlib
+import pickle
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+import pytest
+from filelock import FileLock
+
+from pytest_memorybench.core.errors import MemorybenchError, Unavailable
+from pytest_memorybench.core.files import safe_name
+from pytest_memorybench.core.secrets import redact
+from pytest_memorybench.datasets.base import Dataset
+from pytest_memorybench.plugin import terminal
+from pytest_memorybench.plugin.entry import WORKER
+from pytest_memorybench.reports.layout import Block, Heading, as_text
+from pytest_memorybench.reports.studies.efficiency import efficiency_blocks, efficiency_plot
+from pytest_memorybench.reports.studies.files import save_study
+from pytest_memorybench.reports.studies.forgetting import forgetting_blocks, forgetting_plot
+from pytest_memorybench.runs.folder import RunFolder
+from pytest_memorybench.runs.registry import ProviderSpec
+from pytest_memorybench.runs.studies.bench import Bench, examiner_for, open_study_data
+from pytest_memorybench.runs.studies.efficiency import LENGTHS, study_efficiency
+from pytest_memorybench.runs.studies.forgetting import study_forgetting
+
+
+@dataclass(frozen=True)
+class _Kind:
+    measure: Callable[[Bench, ProviderSpec], Any]
+    blocks: Callable[[Any], Iterable[Block]]
+    plot: Callable[[Any], str]
+    synthetic: Mapping[str, Any]
+
+
+_KINDS = {
+    "forgetting": _Kind(study_forgetting, forgetting_blocks, forgetting_plot, {}),
+    # In a longer history, few questions would have their evidence in the first sessions.
+    "efficiency": _Kind(study_efficiency, efficiency_blocks, efficiency_plot, {"sessions": max(LENGTHS)}),
+}
+_DATASETS: pytest.StashKey[dict[str, Dataset]] = pytest.StashKey()
+_SHOWN: pytest.StashKey[bool] = pytest.StashKey()
+_SECTION = "memorybench study"
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """Open the data while collecting, where a wrong flag or file ends the run as a usage error."""
+    datasets = metafunc.config.stash.setdefault(_DATASETS, {})
+    for name in _KINDS.keys() & metafunc.fixturenames - datasets.keys():
+        collector = metafunc.config.stash[WORKER].collector
+        if collector.settings and not collector.error:
+            try:
+                datasets[name] = open_study_data(collector.settings, _KINDS[name].synthetic)
+                examiner_for(collector.settings, datasets[name])
+            except MemorybenchError as error:
+                collector.error = redact(str(error))
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    """The tables travel in a test's report, which reaches this process from a worker too."""
+    if _SHOWN in config.stash:
+        return
+    config.stash[_SHOWN] = True
+    reports = [report for group in terminalreporter.stats.values() for report in group]
+    for report in reports:
+        for title, text in report.sections if getattr(report, "when", None) == "setup" else ():
+            if _SECTION in title:
+                terminalreporter.write_line(f"\n{text}")
+
+
+@pytest.fixture
+def forgetting(provider_spec: ProviderSpec, request: pytest.FixtureRequest) -> Any:
+    """Every eviction policy at every budget, with this provider searching what survives."""
+    return _study("forgetting", provider_spec, request)
+
+
+@pytest.fixture
+def efficiency(provider_spec: ProviderSpec, request: pytest.FixtureRequest) -> Any:
+    """This provider against the whole history, over 3 to 30 sessions."""
+    return _study("efficiency", provider_spec, request)
+
+
+def _study(name: str, spec: ProviderSpec, request: pytest.FixtureRequest) -> Any:
+    """Measured once, however many tests and workers ask: it may cost money."""
+    own: Path = request.getfixturevalue("tmp_path_factory").getbasetemp()
+    shared = own.parent if hasattr(request.config, "workerinput") else own
+    path = shared / f"memorybench-{name}-{hashlib.sha256(ascii(spec.name).encode()).hexdigest()[:16]}"
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            path.write_bytes(pickle.dumps(_outcome(name, spec, request)))
+        status, result = pickle.loads(path.read_bytes())
+    if status == "skipped":
+        pytest.skip(result)
+    if status == "error":
+        pytest.fail(result, pytrace=False)
+    return result
+
+
+def _outcome(name: str, spec: ProviderSpec, request: pytest.FixtureRequest) -> tuple[str, Any]:
+    try:
+        return "ok", _measure(name, spec, request)
+    except Unavailable as reason:
+        return "skipped", redact(str(reason))
+    except MemorybenchError as error:
+        return "error", redact(f"{spec.name}: {error}")
+
+
+def _measure(name: str, spec: ProviderSpec, request: pytest.FixtureRequest) -> Any:
+    config, kind = request.config, _KINDS[name]
+    worker, datasets = config.stash[WORKER], config.stash[_DATASETS]
+    started = f"{datetime.now(timezone.utc):%Y%m%d-%H%M%S}"
+    folder = worker.settings.out or worker.settings.root / ".memorybench" / "studies" / started
+    with RunFolder(folder).writable():
+        folder.mkdir(parents=True, exist_ok=True)
+    studies = len(datasets) * len(worker.collector.specs)
+    bench = Bench(worker.settings, datasets[name], lambda text: terminal.show_progress(config, text, True), studies)
+    study = kind.measure(bench, spec)
+    blocks, stem = list(kind.blocks(study)), f"{name}-{safe_name(datasets[name].label)}-{safe_name(spec.name)}"
+    save_study(folder, stem, study, blocks, kind.plot(study))
+    lines = [
+        f" {as_text(block)} ".center(100, "=") if isinstance(block, Heading) else as_text(block) for block in blocks
+    ]
+    request.node.add_report_section("setup", _SECTION, "\n".join([*lines, f"Rows, plot and tables: {folder / stem}.*"]))
+    return study

@@ -1,0 +1,1 @@
+"""The tables, plots and files of the forgetting and efficiency suites."""

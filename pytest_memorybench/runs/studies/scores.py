@@ -1,0 +1,31 @@
+"""Means and paired differences of a study's questions."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pytest_memorybench.core.scored import Scored
+from pytest_memorybench.runs.rows import Row
+from pytest_memorybench.scoring.aggregate import Score
+from pytest_memorybench.scoring.statistics import group_numbers, grouped_mean
+
+
+def scored(row: Row, metrics: Mapping[str, float]) -> Scored:
+    return Scored(row.id, row.history, row.category, row.cluster, metrics, row.in_overall)
+
+
+def only(questions: Sequence[Scored], metrics: Collection[str]) -> list[Scored]:
+    return [replace(q, metrics={name: q.metrics[name] for name in metrics if name in q.metrics}) for q in questions]
+
+
+def paired(ours: Sequence[Scored], theirs: Sequence[Scored], metric: str) -> Score | None:
+    """The mean of ours less theirs, over the same questions of `overall`. None where none has the metric."""
+    pairs = [(a, b) for a, b in zip(ours, theirs, strict=True) if a.in_overall and metric in a.metrics]
+    if not pairs:
+        return None
+    gains = np.array([a.metrics[metric] - b.metrics[metric] for a, b in pairs])
+    mean = grouped_mean(gains, group_numbers([a.history for a, _ in pairs]))
+    if mean.margin is None:
+        return Score(mean.value, None, None, mean.n)
+    return Score(mean.value, max(-1.0, mean.value - mean.margin), min(1.0, mean.value + mean.margin), mean.n)
