@@ -29,9 +29,12 @@ def pack(run: SavedRun, file: IO[bytes], *, with_text: bool = True) -> None:
     manifest = _public_manifest(run.manifest, subjects)
     names = {old.key: new.key for old, new in zip(run.manifest.results, subjects, strict=True)}
 
+    listed = {row.key for subject in run.manifest.results for row in run.rows_of(subject)}
+
     def rows() -> Iterator[PackedRow]:
         for row in run.full_rows():
-            if (key := (row.dataset, row.provider)) in names:
+            if row.key in listed:
+                key = row.dataset, row.provider
                 packed = _packed(row, key in shareable)
                 packed.dataset, packed.provider = names[key]
                 yield packed

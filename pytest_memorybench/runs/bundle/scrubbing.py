@@ -9,7 +9,7 @@ from pytest_memorybench.core.secrets import HIDDEN, is_secret_name, redact
 
 _PATH_START = re.compile(
     r"""
-      (?<![\w/.)\]}*>%]) / (?=[^\s/])            # /home
+      (?<![\w/.)\]}*>%]) / (?![\s/]|$|[\w-]*>)    # /home, but not </tag>
     | (?<=^-[A-Za-z]) /                          # -c/home
     | (?<=://) / | (?<![\w:/]) // (?=\w)         # file:///home, //server
     | (?<![\w.]) (?: ~[\w.-]{0,40} | \.\. ) [/\\]   # ~/data, ../data

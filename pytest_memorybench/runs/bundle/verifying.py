@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
+from pytest_memorybench import __version__
 from pytest_memorybench.datasets.base import Dataset
 from pytest_memorybench.runs.bundle.archive import MAX_ROWS, Bundle, DamagedBundle, open_bundle
 from pytest_memorybench.runs.bundle.recomputing import Recomputer, differ
@@ -112,7 +113,8 @@ def _prepare(subject: Subject, manifest: Manifest, sources: Sources | None, foun
     if isinstance(dataset, Dataset) and dataset.loader_version != subject.retrieval.get("loader"):
         dataset = "This version of pytest-memorybench reads it in another way than the run's did."
     elif isinstance(dataset, Dataset) and dataset.data_hash != subject.data.data_hash:
-        if dataset.label == subject.dataset:
+        # Another release may pin another file under the same name.
+        if dataset.label == subject.dataset and manifest.versions.get("pytest-memorybench") == __version__:
             found.note(f"{who}: the data that it was scored on is not {dataset.label} as it is here.")
         dataset = "The run used other data. Name its file with --data, and its options with --data-option."
     if isinstance(dataset, str):

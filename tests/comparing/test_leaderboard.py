@@ -1,0 +1,109 @@
+import re
+import shutil
+
+import pytest
+
+from tests.comparing.edits import copy_of, edit_rows, setting
+
+
+@pytest.fixture
+def enter(cli, contest, tmp_path):
+    """Publishes one provider of the contest to the folder `board`."""
+
+    def add(name, provider=None, **changes):
+        folder = copy_of(contest, tmp_path / "runs" / name, provider or name, **{"name": name, **changes})
+        run = cli("publish", folder, f"--out=board/{name}.zip")
+        assert run.code == 0, run
+        return run.folder
+
+    return add
+
+
+def tables(tmp_path):
+    """Each heading of the Markdown file, with the cells of its table."""
+    found = []
+    for section in (tmp_path / "board" / "leaderboard.md").read_text(encoding="utf-8").split("\n## ")[1:]:
+        lines = [line for line in section.splitlines() if line.startswith("|")][2:]
+        found.append((section.partition("\n")[0], [[c.strip() for c in line.split("|")[1:-1]] for line in lines]))
+    return found
+
+
+def ranks(table):
+    return [(row[0], row[1], row[2], row[5]) for row in table[1]]
+
+
+def missing(contest, histories):
+    """Makes `sharp` miss the temporal questions of these histories, each of which is one cluster."""
+    blind = {row["id"]: row for row in contest.rows if row["provider"] == "blind" and row["history"] in histories}
+    return lambda row: row.update({**blind.get(row["id"], {}), "provider": row["provider"]})
+
+
+def test_those_that_the_data_cannot_separate_are_tied(cli, contest, enter, tmp_path):
+    # Four clusters can fall together by chance (p = 2 / 16), and eight cannot (2 / 256).
+    enter("sharp"), enter("blind"), enter("half", "sharp", row=missing(contest, {"h0", "h1", "h2", "h3"}))
+    assert cli("leaderboard", "board").code == 0
+    assert ranks(tables(tmp_path)[0]) == [
+        ("1=", "sharp", "1.000", "half"),
+        ("1=", "half", "0.833", "sharp, blind"),
+        ("3", "blind", "0.667", "half"),
+    ]
+
+
+def test_only_comparable_complete_and_verified_runs_are_ranked_together(cli, enter, tmp_path):
+    def other_data(head):
+        head["results"][0]["data"]["data_hash"] = head["results"][0]["retrieval"]["data"] = "other"
+
+    def easy_questions(head):
+        del head["results"][0]["questions"]["h0-q004"]
+
+    shutil.copy(enter("sharp"), tmp_path / "board" / "sharp2.zip")
+    enter("near")
+    enter("elsewhere", "twin", manifest=other_data)
+    enter("picky", "blind", manifest=easy_questions)
+    enter("stopped", "twin", manifest=setting("results.0.status", "incomplete"))
+    edit_rows(enter("inflated", "blind"), setting("4.metrics.recall@10", 1))
+    edit_rows(enter("rekeyed", "blind"), setting("4.in_overall", False))
+    (tmp_path / "board" / "stray.zip").write_bytes(b"")
+
+    run = cli("leaderboard", "board")
+
+    *boards, left_out, _ = tables(tmp_path)
+    assert run.code == 1, run
+    assert [[row[1] for row in rows] for _, rows in boards] == [
+        ["sharp", "near"],
+        ["elsewhere"],
+        ["picky"],
+        ["rekeyed"],
+    ]
+    assert boards[2][0].endswith("a selection of 47 of 48 questions")
+    reasons = dict(left_out[1])
+    assert reasons.keys() == {"stopped.zip", "inflated.zip", "stray.zip", "sharp2.zip"}
+    assert "is incomplete" in reasons["stopped.zip"] and "recomputes to 0.0" in reasons["inflated.zip"]
+
+
+def test_accuracy_is_ranked_by_judge_and_retrieval_across_judges(cli, enter, tmp_path):
+    def answered(row):
+        row["metrics"]["accuracy"] = row["metrics"]["recall@10"]
+        row.update(answer="x", verdict={"correct": row["metrics"]["accuracy"] == 1, "reason": ""})
+
+    for name, judge in (("sharp", "kind"), ("near", "stern"), ("blind", "kind")):
+        enter(name, manifest=setting("results.0.answers", {"judge": judge}), row=answered)
+    assert cli("leaderboard", "board").code == 0
+    boards = [(title.split()[0], [row[1] for row in rows], rows[0][-1]) for title, rows in tables(tmp_path)[:-1]]
+    assert boards == [
+        ("recall@10", ["sharp", "near", "blind"], "without the dataset"),
+        ("accuracy", ["sharp", "blind"], "48 values not recomputed"),
+        ("accuracy", ["near"], "48 values not recomputed"),
+    ]
+    assert cli("leaderboard", "board", "--metric=empty").code == 0
+    assert [row[1] for row in tables(tmp_path)[0][1]] == ["sharp", "near", "blind"]
+    assert cli("leaderboard", "board", "--metric=acuracy").refused("Did you mean 'accuracy'")
+
+
+def test_the_page_is_self_contained_and_markup_stays_text(cli, contest, tmp_path):
+    folder = copy_of(contest, tmp_path / "run", "sharp", name="<img src=x>[a](b)")
+    assert cli("leaderboard", "board").refused("memorybench publish")
+    assert cli("publish", folder, "--out=board/a.zip").code == cli("leaderboard", "board", "--out=site").code == 0
+    page, markdown = ((tmp_path / "site" / f"leaderboard.{kind}").read_text("utf-8") for kind in ("html", "md"))
+    assert "&lt;img src=x&gt;[a](b)" in page and r"\<img src=x\>\[a\](b)" in markdown
+    assert not re.search(r"<(script|link|img|iframe)|https?:|url\(", page)
