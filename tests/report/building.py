@@ -38,7 +38,7 @@ def make_run(path, *repeats, provider="store", dataset="notes", k=10, baseline=N
 
     `baseline` is the folder of baselines that the run is gated against.
     """
-    data_hash = details.pop("data_hash", "a" * 64)
+    data_hash, fail_on = details.pop("data_hash", "a" * 64), frozenset(details.pop("fail_on", ()))
     subject = Subject(
         dataset=dataset,
         provider=provider,
@@ -67,7 +67,7 @@ def make_run(path, *repeats, provider="store", dataset="notes", k=10, baseline=N
         for number, search in enumerate(searches)
     ]
     run = save_run(RunFolder(path), manifest, {row.key: row.without_texts() for row in rows}, rows, {})
-    conclude(run, baseline and GateSettings(snapshot_dir=baseline, update=update))
+    conclude(run, baseline and GateSettings(snapshot_dir=baseline, update=update, fail_on=fail_on))
     return path
 
 

@@ -41,9 +41,9 @@ def follow(tab, action):
 def test_one_click_leads_from_a_red_gate_to_its_cause(red_gate, visit):
     tab = visit(red_gate[2])
     assert words(tab, "h1") == "Regression"
-    assert words(tab, ".move").startswith("temporal recall@10 1.000 → 0.000 −1.000")
+    assert re.match(r"temporal recall@10 1\.000 → 0\.000 \(0\.000 to 0\.\d+\) −1\.000 n=4 ", words(tab, ".move"))
     assert 'option miss not set → ["box8", "box10"]' in words(tab, ".changed")
-    assert re.fullmatch(r"recall@10 0\.667 −0\.333 vs baseline 0\.\d+ to 0\.\d+ · n=12", words(tab, ".tile"))
+    assert re.fullmatch(r"recall@10 0\.667 0\.\d+ to 0\.\d+ · n=12 −0\.333 against the baseline", words(tab, ".tile"))
     assert tab.locator("#causes .stack a").get_attribute("title").startswith("temporal: 4 ")
     follow(tab, tab.get_by_role("link", name="See 4 lost questions").first.click)
     assert listed(tab) == TEMPORAL
@@ -76,6 +76,16 @@ def test_filters_narrow_the_list(tmp_path, visit):
     assert (listed(tab), tab.input_value("#search")) == (["q2"], "fair WHEN")
 
 
+def test_a_pass_that_fails_the_run_does_not_read_as_a_pass(tmp_path, visit):
+    baseline = tmp_path / "snapshots"
+    make_run(tmp_path / "all", [Search()] * 4, baseline=baseline, update=True)
+    tab = visit(report(make_run(tmp_path / "some", [Search()] * 2, baseline=baseline, fail_on=["partial"])))
+    assert (words(tab, "h1"), words(tab, ".status .pill")) == ("Failed", "failed")
+    assert "--mb-fail-on=partial" in words(tab, ".lead")
+    assert "This run is a selection" in words(tab, "#verdict")
+    assert tab.title().startswith("store on notes: failed (pass)")
+
+
 def test_the_keyboard_reaches_each_question_and_each_has_a_link(red_gate, visit):
     tab = visit(red_gate[2])
     for _ in range(4):
@@ -88,6 +98,8 @@ def test_the_keyboard_reaches_each_question_and_each_has_a_link(red_gate, visit)
     link = tab.get_by_title("Link to this question").get_attribute("href")
     assert words(visit(red_gate[2], link[1:]), "#question h2") == "What is in box8 of room1?"
     assert "no question gone" in words(visit(red_gate[2], "q=gone&view=constructor&show=x&metric=x"), ".panes")
+    follow(tab, lambda: tab.select_option("#category", "temporal"))
+    assert listed(tab) == TEMPORAL
 
 
 def test_a_long_list_opens_at_the_linked_question_and_a_long_memory_at_its_evidence(tmp_path, visit):

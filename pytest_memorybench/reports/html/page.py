@@ -8,6 +8,7 @@ from importlib import resources
 from string import Template
 
 from pytest_memorybench.core.text import one_line
+from pytest_memorybench.gate.verdict import INCOMPARABLE, INCOMPLETE, REGRESSION, Verdict
 from pytest_memorybench.reports.html.columns import Board
 from pytest_memorybench.reports.html.data import page_data
 from pytest_memorybench.runs.encoding import encode
@@ -40,9 +41,14 @@ def verdict_lines(boards: Sequence[Board]) -> list[str]:
     """One for each provider's latest result, failures first."""
     latest = [(board, column) for board in boards for column in board.columns if not column.superseded]
     return [
-        one_line(f"{column.subject.provider} on {board.name}: {column.verdict.verdict}")
+        one_line(f"{column.subject.provider} on {board.name}: {_outcome(column.verdict)}")
         for board, column in sorted(latest, key=lambda pair: not pair[1].verdict.failed)
     ]
+
+
+def _outcome(verdict: Verdict) -> str:
+    speaks_for_itself = not verdict.failed or verdict.verdict in (REGRESSION, INCOMPARABLE, INCOMPLETE)
+    return verdict.verdict if speaks_for_itself else f"failed ({verdict.verdict})"
 
 
 def _asset(name: str) -> str:

@@ -14,27 +14,27 @@ function masthead(view, name) {
   const tab = (each) => h("a", { id: `view-${each}`, href: linkTo(view, { view: each === "overview" ? null : each }), "aria-current": each === name && "page" }, each);
   const logo = svg("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("rect", { width: 24, height: 24, rx: 6 }), svg("path", { d: "M7 17v-4M12 17V7M17 17v-7" }));
   return h("header.masthead", h(".wrap", h("span.brand", logo, h("span", "memorybench")), h("nav", { "aria-label": "Views" }, Object.keys(VIEWS).map(tab)),
-    h("span.status", h("span.muted", `${view.column.provider} on ${view.board.name}`), pill(view.column.verdict, toneOf(view.column)))));
+    h("span.status", h("span.muted", `${view.column.provider} on ${view.board.name}`), verdictPill(view.column))));
 }
 
 function resultPicker(view) {
   if (LATEST.length < 2) return null;
   return h("nav.results", { "aria-label": "Results" }, LATEST.map(({ board, column }, index) =>
     h("a", { id: `result-${index}`, href: address({ dataset: board.name, provider: column.provider, view: view.wanted.view }), "aria-current": column === view.column && "true" },
-      DATA.boards.length > 1 ? `${column.provider} on ${board.name}` : column.provider, pill(column.verdict, toneOf(column)))));
+      DATA.boards.length > 1 ? `${column.provider} on ${board.name}` : column.provider, verdictPill(column))));
 }
 
 function footer() {
-  const licences = DATA.boards.map((board) => ` Holds text of ${board.name} (licence: ${board.licence})${board.shareable ? "." : ": check the licence before you pass this page on."}`);
-  return h("footer.wrap.caption", `Made by pytest-memorybench ${DATA.version}.`, licences);
+  const sources = DATA.boards.map((board) => `${board.name} (licence: ${board.licence})`).join(", ");
+  return h("footer.wrap.caption", `Made by pytest-memorybench ${DATA.version}. This page holds text of ${sources}.`,
+    DATA.boards.some((board) => !board.shareable) && " Check the terms before you pass it on.");
 }
 
 let drawn = {};
 
 function draw() {
   const view = current();
-  const name = Object.hasOwn(VIEWS, view.wanted.view) ? view.wanted.view : view.wanted.q ? "questions" : "overview";
-  view.wanted.view = name === "overview" ? null : name;
+  const name = view.wanted.view ?? "overview";
   const focused = document.activeElement.id;
   const scrolled = document.getElementById("listing")?.scrollTop ?? 0;
   const main = h("main.wrap", { tabindex: -1 }, resultPicker(view), VIEWS[name](view));

@@ -6,7 +6,7 @@ function runCard(column) {
   const { run, latency, questions, spending } = column;
   const spent = (spend) => [spend.phase, spend.model, ...["calls", "cached", "input_tokens", "output_tokens"].map((name) => known(spend[name], whole)), known(spend.cost, dollars)];
   return h("section.card.run",
-    h("header", h("h2", seriesName(column)), pill(column.verdict, toneOf(column))),
+    h("header", h("h2", seriesName(column)), verdictPill(column)),
     notices([column.reason, ...column.warnings, ...run.notes].filter(Boolean)),
     h("dl.facts",
       fact("folder", run.folder), fact("started", run.started), fact("command", h("code", run.command)),

@@ -22,7 +22,13 @@ for (const board of DATA.boards) {
   }
 }
 
-const asked = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+function asked() {
+  const fields = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  // A link to a question needs no more than its id.
+  if (!["questions", "runs"].includes(fields.view)) fields.view = fields.q ? "questions" : null;
+  return fields;
+}
+
 const scoreOf = (column, slice, metric) => own(own(column.scores, slice), metric);
 
 function current() {

@@ -9,6 +9,9 @@ const ICONS = { good: "M7 12.5l3.5 3.5L17 9", bad: "M8 8l8 8M16 8l-8 8", warn: "
 const ALWAYS_FAIL = ["regression", "incomparable", "incomplete"];
 const MOST_SLICES = 6;
 
+// --mb-fail-on can fail a run whose verdict alone would not.
+const failedAnyway = (column) => column.failed && !ALWAYS_FAIL.includes(column.verdict);
+const verdictPill = (column) => pill(failedAnyway(column) ? "failed" : column.verdict, toneOf(column));
 const toneOf = (column) => (column.failed ? "bad" : (own(TONES, column.verdict) ?? "info"));
 const gateOf = (column) => column.comparisons.find(({ kind }) => kind === "baseline");
 
@@ -23,12 +26,13 @@ function movedSlices(comparison, verdict) {
 }
 
 function explanation(column, moved) {
+  if (column.verdict === "pass") return "No gated score regressed against the baseline.";
+  if (!moved.length) return column.messages[0] ?? column.reason ?? "This run was not held against a baseline.";
   const categories = moved.map(([slice]) => slice).filter((slice) => slice !== OVERALL);
   const where = categories.length > 3 ? `in ${categories.length} categories` : categories.length ? `in ${categories.join(", ")}` : "overall";
   if (column.verdict === "regression") return `Scores fell ${where}, by more than the gate allows.`;
   if (column.verdict === "improved") return `Scores rose ${where}, and none regressed.`;
   if (column.verdict === "inconclusive") return "A score fell beyond the threshold, but by too little to call it a regression.";
-  if (column.verdict === "pass") return "No gated score regressed against the baseline.";
   return column.messages[0] ?? column.reason ?? "This run was not held against a baseline.";
 }
 
@@ -41,13 +45,14 @@ function verdictCard(view) {
   const scope = selected < dataset ? `${whole(selected)} of ${count(dataset, "question")}` : count(selected, "question");
   const lead = explanation(column, moved);
   const messages = column.messages.filter((message) => message !== lead);
-  const explained = moved.length > 0 || column.verdict === "pass";
+  // Folded only where the rows above say the same: a pass may come with news, such as an accepted drop.
+  const explained = moved.length > 0 && column.verdict === "regression";
   const because = column.failed && messages.find((message) => message.includes("--mb-fail-on="));
   return h(`section.card.verdict.${tone}`, { id: "verdict" },
     h(".headline",
       svg("svg", { viewBox: "0 0 24 24", class: "icon", "aria-hidden": "true" }, svg("circle", { cx: 12, cy: 12, r: 12 }), svg("path", { d: ICONS[tone] })),
-      h("", h("h1", own(HEADLINES, column.verdict) ?? column.verdict, column.failed && !ALWAYS_FAIL.includes(column.verdict) && ": the run failed"),
-        h("p.lead", lead, explained && because && ` ${because}`)),
+      h("", h("h1", failedAnyway(column) ? "Failed" : (own(HEADLINES, column.verdict) ?? column.verdict)),
+        h("p.lead", lead, because && ` ${because}`)),
       h("p.subject", h("strong", `${column.provider} on ${board.name}`), h("span", scope, repeats > 1 && `, ${repeats} repeats`), h("span", column.run.started))),
     moved.length > 0 && h(".moves", moved.slice(0, MOST_SLICES).map(([slice, findings]) => moveRow(view, slice, findings))),
     moved.length > MOST_SLICES && h("p.more", `And ${count(moved.length - MOST_SLICES, "more slice")}, in the table below.`),
@@ -64,13 +69,13 @@ function moveRow(view, slice, findings) {
   // The score's interval holds for the finding only where the baseline has all of the run's questions.
   const spread = ({ metric, n }) => {
     const score = scoreOf(view.column, slice, metric);
-    return score?.n === n && score.low != null && `95% interval ${interval(score)}, `;
+    return score?.n === n && score.low != null && h("span.muted", { title: "95% interval" }, ` (${interval(score)})`);
   };
   return h(".move",
     h("h2", slice),
     h("ul", findings.map((finding) =>
-      h("li", h("code", finding.metric), h("span.from", `${decimal(finding.baseline)} → ${decimal(finding.value)}`), changeText(view.board, finding),
-        h("span.muted", spread(finding), `n=${whole(finding.n)}`, finding.p_value != null && `, p=${Number(finding.p_value.toPrecision(2))}`)))),
+      h("li", h("code", finding.metric), h("span.from", `${decimal(finding.baseline)} → ${decimal(finding.value)}`, spread(finding)), changeText(view.board, finding),
+        h("span.muted", `n=${whole(finding.n)}`, finding.p_value != null && `, p=${Number(finding.p_value.toPrecision(2))}`)))),
     h("a.button", { href }, `See ${count(moved.size, `${show} question`)}`));
 }
 
@@ -104,8 +109,8 @@ function tiles(view) {
     if (!score) return h(".card.tile", h("h2", metric), h("p.absent", "not available"), h("p.muted", whyAbsent(column, metric)));
     return h(metric === view.metric.name ? "a.card.tile.chosen" : "a.card.tile", { id: `tile-${metric}`, href: address({ ...view.wanted, metric }) },
       h("h2", metric),
-      h("p.figure", h("strong", amount(score.value)), finding && h("span", changeText(board, finding), h("span.muted", ` vs ${comparison.kind === "provider" ? comparison.label : comparison.kind}`)),
-        column.status !== "complete" && pill(column.status)),
-      h("p.muted", `${interval(score)} · n=${whole(score.n)}`));
+      h("p.figure", h("strong", amount(score.value)), column.status !== "complete" && pill(column.status)),
+      h("p.muted", `${interval(score)} · n=${whole(score.n)}`),
+      finding && h("p.muted", changeText(board, finding), ` against ${comparison.label}`));
   }));
 }
