@@ -22,9 +22,12 @@ def leaderboard_blocks(
     """`rejected` gives the reason for each file that is left out."""
     boards = boards_of(entrants, metrics)
     yield _METHOD
+    ranked: set[Entrant] = set()
     for board in boards:
         yield from _board_blocks(board)
-    ranked = {place.entrant for board in boards for place in board.places}
+        for entrant in (place.entrant for place in board.places if place.entrant not in ranked):
+            yield from _warnings(entrant)
+            ranked.add(entrant)
     left_out = [[each.bundle, _why_unranked(each)] for each in entrants if each not in ranked]
     left_out += [[name, reason] for name, reason in rejected.items()]
     if left_out:
@@ -34,7 +37,6 @@ def leaderboard_blocks(
         yield Heading("Where the results come from")
         rows = [_provenance(entrant) for entrant in entrants if entrant in ranked]
         yield Table(["provider", "dataset", "version", "options", "date", "commit", "bundle"], rows, "l" * 7)
-        yield from (warning for entrant in entrants if entrant in ranked for warning in _warnings(entrant))
 
 
 def _board_blocks(board: Board) -> Iterator[Block]:
@@ -110,4 +112,4 @@ def _warnings(entrant: Entrant) -> Iterator[str]:
     for record in subject.histories.values():
         counters.update(record.counters)
     for warning in warnings_for(entrant.run.rows_of(subject), counters, entrant.run.manifest.k):
-        yield f"{entrant.name} on {subject.dataset}: {warning}"
+        yield f"Warning for {entrant.name}: {warning}"

@@ -15,14 +15,14 @@ _HEAD = f"""<!doctype html>
 <title>{TITLE}</title>
 <style>
 :root {{ color-scheme: light dark; --line: #8884; --stripe: #8881; }}
-body {{ font: 15px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem; }}
+body {{ font: 15px/1.5 system-ui, sans-serif; max-width: 84rem; margin: 2rem auto; padding: 0 1rem; }}
 h1 {{ font-size: 1.7rem; }}
 h2 {{ font-size: 1.2rem; margin: 2.5rem 0 0.25rem; }}
 h2, p {{ overflow-wrap: anywhere; }}
 p {{ max-width: 52rem; margin: 0.5rem 0; opacity: 0.8; }}
 div {{ overflow-x: auto; margin: 0.75rem 0; border: 1px solid var(--line); border-radius: 8px; }}
 table {{ border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }}
-th, td {{ padding: 0.5rem 0.75rem; text-align: left; white-space: nowrap; }}
+th, td {{ padding: 0.5rem 0.6rem; text-align: left; white-space: nowrap; }}
 th {{ font-size: 0.85rem; border-bottom: 1px solid var(--line); }}
 tbody tr:nth-child(even) {{ background: var(--stripe); }}
 .r {{ text-align: right; }}

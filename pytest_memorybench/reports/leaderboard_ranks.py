@@ -77,6 +77,10 @@ def _leading(group: Sequence[Entrant]) -> list[str]:
     """Each result's first gated retrieval metric, which is another where evidence cannot be traced; and accuracy."""
     gated = [metric for metric in group[0].check.subject.data.rules.gated if is_of_retrieval(metric)]
     firsts = {next((metric for metric in gated if metric in entrant.overall), None) for entrant in group}
+    sizes = [entrant.overall["context_chars"].value for entrant in group if "context_chars" in entrant.overall]
+    if sizes and max(sizes) > 2 * min(sizes):
+        # Bigger chunks buy recall at k, so a ranking in which they buy nothing stands beside it.
+        firsts.add("recall@1k_tokens")
     return [*(metric for metric in gated if metric in firsts), "accuracy"]
 
 

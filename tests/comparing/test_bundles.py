@@ -157,6 +157,10 @@ def test_without_the_dataset_it_says_what_was_taken_as_stored(cli, blind, data, 
     assert cli("verify", blind, f"--data={other}").refused("The run used other data")
 
 
+def test_a_file_meant_for_another_bundle_does_not_hide_the_usual_data(cli, smoke, publish, data):
+    assert cli("verify", publish(smoke.folder), data).says("Checked against the dataset")
+
+
 def claim_evidence(rows):
     rows[4].update({name: rows[0][name] for name in ("metrics", "tracing")})
     rows[4]["retrieved"] = [{**rows[0]["retrieved"][0], "evidence": ["D3:1"], "sessions": ["session_3"]}]

@@ -1,7 +1,7 @@
 """Finding the dataset that a bundle was scored on, without a download unless one is asked for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +23,17 @@ class Sources:
 
     def find(self, subject: Subject, manifest: Manifest) -> Dataset | str:
         """The dataset of that name, which need not be the one that was scored; or why there is none."""
-        generator = subject.data.notes.get("generator")
-        options = {**(generator if isinstance(generator, dict) else {}), **self.options}
-        data = subject.data
-        request = DatasetRequest(data.name, self.data, data.variant, options, manifest.sample, manifest.seed or 0)
+        data, generator = subject.data, subject.data.notes.get("generator")
+        recorded = generator if isinstance(generator, dict) else {}
+        request = DatasetRequest(data.name, None, data.variant, recorded, manifest.sample, manifest.seed or 0)
+        named = self._open(replace(request, data=self.data, options={**recorded, **self.options}))
+        if _was_scored(named, subject):
+            return named
+        # The file and the options may be meant for another result or bundle.
+        usual = self._open(request)
+        return usual if _was_scored(usual, subject) else named
+
+    def _open(self, request: DatasetRequest) -> Dataset | str:
         if repr(request) not in self._opened:
             try:
                 self._opened[repr(request)] = self._obstacle(request) or open_dataset(request)
@@ -50,3 +57,7 @@ class Sources:
         else:
             present = all(map(cached, pins))
         return None if present else "It is not in the data folder. Add --download, or name its file with --data."
+
+
+def _was_scored(dataset: Dataset | str, subject: Subject) -> bool:
+    return isinstance(dataset, Dataset) and dataset.data_hash == subject.data.data_hash
