@@ -6,7 +6,7 @@ from typing import Any
 from pytest_memorybench.core.scored import OVERALL
 from pytest_memorybench.gate.verdict import IMPROVED, REGRESSION
 from pytest_memorybench.gate.wording import count
-from pytest_memorybench.reports.comparison_data import BETTER, WORSE
+from pytest_memorybench.reports.comparison_data import BETTER, TIED, WORSE
 from pytest_memorybench.reports.layout import Block, Heading, Table, duration, signed
 
 Entry = Mapping[str, Any]
@@ -26,6 +26,7 @@ def comparison_blocks(summary: Entry) -> Iterator[Block]:
             rows = [row for row in _by_metric(pairs[0]) if row["metric"] in _leading(pairs[0])]
             yield _difference_table(rows, *sides)
             yield from _detectable(rows)
+            yield from _close_calls(rows)
             yield from _caveats(pairs[0], *sides)
         else:
             yield from _overview(pairs, sides)
@@ -43,6 +44,7 @@ def full_blocks(comparisons: Sequence[Entry]) -> Iterator[Block]:
         rows = _by_metric(pair)
         yield _difference_table(rows, a, b)
         yield from _detectable(rows)
+        yield from _close_calls(rows)
         yield from _moved(rows, b)
 
 
@@ -127,7 +129,7 @@ def _overview(pairs: Sequence[Entry], sides: Mapping[str, Entry]) -> Iterator[Bl
             if row["slice"] != OVERALL and row["verdict"] in _CLEAR
         ]
         remarks += [f"{b} - {a}, beyond chance: {', '.join(clear)}."] if clear else []
-        remarks += _caveats(pair, a, b)
+        remarks += [*_caveats(pair, a, b), *_close_calls([row for row in rows if row["slice"] == OVERALL])]
     headers = ["pair", "metric", "n", "from", "to", "difference", "95% interval", "verdict", "won/lost", "detects"]
     yield Table(headers, lines, "llrrrrllrr")
     yield from dict.fromkeys(remarks)
@@ -155,6 +157,11 @@ def _detectable(rows: Sequence[Entry]) -> Iterator[str]:
         yield f"The smallest overall change that these questions can detect is about {', '.join(sizes)}."
     if blind := [row["metric"] for row in overall if row["detectable"] is None]:
         yield f"These questions are too few, or too closely related, to detect a change in {', '.join(blind)}."
+
+
+def _close_calls(rows: Sequence[Entry]) -> Iterator[str]:
+    if any(row["verdict"] == TIED and row["low"] is not None and row["low"] * row["high"] > 0 for row in rows):
+        yield "An interval is for its score alone. A verdict allows for all that are tested, so a tie can exclude 0."
 
 
 def _moved(rows: Sequence[Entry], b: str) -> Iterator[str]:
