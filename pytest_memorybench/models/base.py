@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from pytest_memorybench.core.errors import ModelError
+
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
@@ -13,6 +15,10 @@ if TYPE_CHECKING:
 
 class UnusableReply(Exception):
     """Raised by a caller's `check`: the reply is asked for again, and never cached."""
+
+
+class NoUsableReply(ModelError):
+    """The model did reply, but never in a usable way. An outage is a plain `ModelError`."""
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import threading
 import weakref
 from collections.abc import Callable
 
-from pytest_memorybench.core.errors import MissingExtra, ModelError, UsageError
+from pytest_memorybench.core.errors import MissingExtra, UsageError
 from pytest_memorybench.core.provider import require_extra
 from pytest_memorybench.models import calls, claude, reply_cache, runtime, tokens
 from pytest_memorybench.models.backend import Backend, Prompt
-from pytest_memorybench.models.base import ChatModel, Reply, UnusableReply
+from pytest_memorybench.models.base import ChatModel, NoUsableReply, Reply, UnusableReply
 from pytest_memorybench.models.local_chat import LocalChat
 from pytest_memorybench.models.openai_chat import OpenAIChat
 from pytest_memorybench.models.reply_cache import Entry
@@ -132,7 +132,7 @@ class _Chat:
             grows = draft.cut_off and len(limits) > 1
             if tries == _TRIES or (self.backend.repeats_itself and not grows):
                 shown = f": {calls.quoted(text)}" if text else ""
-                raise ModelError(f"{self.name} gave no usable reply. That of try {tries} {fault}{shown}.")
+                raise NoUsableReply(f"{self.name} gave no usable reply. That of try {tries} {fault}{shown}.")
             if grows:
                 del limits[0]
                 # A model that spent all its room on thinking would do so again, at the same cost, in every call.

@@ -1,12 +1,12 @@
 """One question to a model, and what happens when it has no usable answer."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from pytest_memorybench.core.errors import ModelError
-from pytest_memorybench.models.base import ChatModel
+from pytest_memorybench.models.base import ChatModel, NoUsableReply
 
 T = TypeVar("T")
 F = TypeVar("F")
@@ -41,12 +41,8 @@ class Model:
         prompt = "\n\n".join(f"{name.replace('_', ' ').capitalize()}:\n{text}" for name, text in sections.items())
         self.steps[step.name] += 1
         if self._chat.fits(prompt, system=step.system, max_tokens=step.max_tokens):
-            try:
+            with contextlib.suppress(NoUsableReply):
                 reply = self._chat.complete(prompt, system=step.system, max_tokens=step.max_tokens, check=parse)
-            except ModelError as error:
-                if not str(error).startswith(f"{self.name} gave no usable reply"):
-                    raise
-            else:
                 return parse(reply.text)
         self.fallbacks[step.name] += 1
         return fallback
