@@ -1,6 +1,6 @@
 """Memory and collection time on a file as large as LongMemEval-S, built by repeating a smaller one.
 
-    python benchmarks/large_dataset.py SAMPLE.json.gz [--megabytes 280] [--gzip]
+    python -m benchmarks.large_dataset SAMPLE.json.gz [--megabytes 280] [--gzip]
 
 Exits with 1 if a process needs over 400 MiB, or if a second collection costs over twice the CPU of as many empty
 tests. It reads the kernel's accounts of child processes, which Windows does not keep.
@@ -10,29 +10,20 @@ import argparse
 import gzip
 import itertools
 import json
-import os
-import re
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
 
 from tabulate import tabulate
 
+from benchmarks import processes
+from benchmarks.processes import Cost, write_empty_tests
 from pytest_memorybench.core.paths import bundled
 from pytest_memorybench.datasets.reading import read_records
 
 MAX_MIB = 400
 MAX_RATIO = 2
 REPEATS = 5
-
-
-class Cost(NamedTuple):
-    cpu: float
-    # Of the largest process, workers included.
-    mib: float
-    output: str
 
 
 def build(sample: Path, target: Path, megabytes: int) -> int:
@@ -50,22 +41,7 @@ def build(sample: Path, target: Path, megabytes: int) -> int:
 
 
 def pytest(folder: Path, *arguments: str) -> Cost:
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
-    environment = {**os.environ, "MEMORYBENCH_CACHE": str(folder / "cache")}
-    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, encoding="utf-8") as process:
-        output = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(command)} failed:\n{output[-3000:]}")
-    return Cost(
-        usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), output
-    )
-
-
-def write_empty_tests(folder: Path, collection: str) -> None:
-    tests = len(re.findall(r"::test_", collection))
-    source = f"import pytest\n\n@pytest.mark.parametrize('n', range({tests}))\ndef test_empty(n):\n    pass\n"
-    (folder / "test_empty.py").write_text(source, encoding="utf-8")
+    return processes.pytest(folder, "-p", "no:cacheprovider", *arguments, MEMORYBENCH_CACHE=str(folder / "cache"))
 
 
 def measure(folder: Path, data: Path) -> dict[str, Cost]:
@@ -74,7 +50,7 @@ def measure(folder: Path, data: Path) -> dict[str, Cost]:
         (folder / "suite" / source.name).write_bytes(source.read_bytes())
     suite = ["suite", f"--mb-data={data}"]
     costs = {"first collection": pytest(folder, *suite, "--collect-only")}
-    write_empty_tests(folder, costs["first collection"].output)
+    write_empty_tests(folder / "test_empty.py", costs["first collection"].output.count("::test_"))
     pairs = [
         (pytest(folder, *suite, "--collect-only"), pytest(folder, "test_empty.py", "--collect-only"))
         for _ in range(REPEATS)

@@ -8,11 +8,12 @@ from typing import Any
 from pytest_memorybench.core.question import History, Question, ScoringRules
 from pytest_memorybench.core.types import Session, Turn
 from pytest_memorybench.datasets.about import About, Pin
-from pytest_memorybench.datasets.assemble import from_histories
+from pytest_memorybench.datasets.assemble import from_histories, from_outlines
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
 from pytest_memorybench.datasets.download import ensure
 from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.reading import read_records
+from pytest_memorybench.datasets.shelf import shelve
 
 LOADER_VERSION = 1
 RULES = ScoringRules(f1="locomo")
@@ -52,7 +53,12 @@ OnDropped = Callable[[Field, str], object]
 
 
 def open_dataset(request: DatasetRequest) -> Dataset:
-    samples = list(read_records(request.data or ensure(ABOUT.pins(None)[0])))
+    path = request.data or ensure(ABOUT.pins(None)[0])
+    if request.data is None and request.variant is None:
+        # Each worker then parses only the conversations that it is given.
+        shelf = shelve([path], ["locomo", LOADER_VERSION], lambda: parse_samples(read_records(path)), str(path))
+        return from_outlines(request, ABOUT, shelf.outlines, shelf.load, loader_version=LOADER_VERSION, rules=RULES)
+    samples = list(read_records(path))
     dropped: list[str] = []
     histories = parse_samples(samples, lambda _, cited: dropped.append(cited))
     rules, notes = RULES, {"evidence_that_names_no_turn": len(dropped)}

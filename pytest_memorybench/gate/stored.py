@@ -1,5 +1,6 @@
 """A baseline, and its text: JSON with one line for each question."""
 
+import functools
 import json
 import math
 import re
@@ -83,6 +84,8 @@ def encode(baseline: Baseline) -> bytes:
     return (_block(parts, 0) + "\n").encode("ascii")
 
 
+# A run reads its baseline before it starts, and again at its end.
+@functools.lru_cache(maxsize=2)
 def decode(content: bytes, where: str) -> Baseline:
     if _CONFLICT.search(content):
         raise DamagedBaseline(f"The baseline {where} holds an unresolved merge conflict.")

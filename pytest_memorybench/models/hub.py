@@ -22,6 +22,11 @@ _loaded: dict[object, Any] = {}
 _lock = threading.RLock()
 
 
+def share_cores() -> None:
+    """Keep numpy and its like, if not yet imported, from starting a thread on every core in every worker."""
+    os.environ.setdefault("OMP_NUM_THREADS", str(threads()))
+
+
 def threads() -> int:
     """This process's share of the cores, or fewer where OMP_NUM_THREADS asks for that."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 MARKER = "memorybench"
 CHANNEL = "memorybench_channel"
+# The attribute of a call's report that says an assertion failed. It travels with the report under xdist.
+MISSED = "memorybench_missed"
 CONTROLLER: pytest.StashKey[Controller] = pytest.StashKey()
 WORKER: pytest.StashKey[Worker] = pytest.StashKey()
 _CHANNEL: pytest.StashKey[Any] = pytest.StashKey()

@@ -6,12 +6,11 @@ import pytest
 
 from pytest_memorybench.core.secrets import redact
 from pytest_memorybench.core.text import one_line
+from pytest_memorybench.plugin.entry import MISSED
 from pytest_memorybench.runs.messages import Plan
 from pytest_memorybench.runs.recorder import Recorder
 from pytest_memorybench.runs.rows import RowKey
 
-# The attribute of a call's report that says an assertion failed. It travels with the report under xdist.
-MISSED = "memorybench_missed"
 _REPEATED = "memorybench_repeated"
 
 

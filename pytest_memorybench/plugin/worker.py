@@ -12,10 +12,11 @@ from pytest_memorybench.core.question import Question
 from pytest_memorybench.core.secrets import known_secrets, redact
 from pytest_memorybench.datasets.progress import set_progress
 from pytest_memorybench.models import runtime
+from pytest_memorybench.models.hub import share_cores
 from pytest_memorybench.plugin.collection import Case, Collector, case_of, is_left_out
+from pytest_memorybench.plugin.entry import MISSED
 from pytest_memorybench.plugin.lookups import factory_of
 from pytest_memorybench.plugin.outcomes import Answer, Retrieval
-from pytest_memorybench.plugin.tally import MISSED
 from pytest_memorybench.runs import messages as m
 from pytest_memorybench.runs.calls import Caller, InlineCaller, ThreadCaller
 from pytest_memorybench.runs.ingest import Maker
@@ -55,6 +56,8 @@ class Worker:
         self.collector.settings = self.settings
         self._secrets = known_secrets()
         self._open.enter_context(runtime.using(self.settings.runtime(m.LinkedLedger(link), welcome.workers)))
+        if welcome.workers > 1:
+            share_cores()
         self._measurer = Measurer(self.settings, link, welcome.run_id)
         set_progress(lambda text: link.tell(m.Progress(text)))
         self._open.callback(set_progress, None)

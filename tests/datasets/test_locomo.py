@@ -7,6 +7,7 @@ import pytest
 
 from pytest_memorybench import Session, Turn
 from pytest_memorybench.core.errors import UsageError
+from pytest_memorybench.core.paths import data_dir
 from pytest_memorybench.datasets import locomo
 from pytest_memorybench.datasets.locomo_audit import corrected_answer
 from tests.datasets import samples
@@ -171,7 +172,8 @@ def test_the_real_file(real):
     assert asked["conv-26-q037"].evidence == ("D8:6", "D9:17")
     assert "D11:26" in asked["conv-43-q018"].evidence
     assert "D30:5" in asked["conv-50-q069"].evidence
-    assert dataset.notes == {"evidence_that_names_no_turn": 3}
+    as_own_file = opened("locomo", data_dir() / "locomo/locomo10.json")
+    assert (as_own_file.data_hash, as_own_file.notes) == (dataset.data_hash, {"evidence_that_names_no_turn": 3})
 
 
 def test_the_real_audit(real):

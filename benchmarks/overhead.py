@@ -1,0 +1,165 @@
+"""What the harness itself costs, each figure as a ratio to a floor that is measured in the same run.
+
+    python -m benchmarks.overhead [locomo] [workers] [scaling] [latency] [installed] [overlap]
+
+Needs LoCoMo (MEMORYBENCH_DATA, or a download) and an idle machine. Exits with 1 if a target is missed.
+"""
+
+import json
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tabulate import tabulate
+
+from benchmarks.processes import Cost, pytest, write_empty_tests
+from pytest_memorybench.core.paths import bundled
+from tests.fake_openai import FakeOpenAI
+
+QUESTIONS = 1986
+SLEEPER = """
+import time
+
+class Sleeper:
+    def __init__(self, namespace): ...
+    def add(self, session): ...
+    def search(self, query, k):
+        time.sleep(0.01)
+        return []
+"""
+# Repeats each memory's text, and has the controller print its own peak memory.
+WORDY = """
+from pytest_memorybench import Memory
+from pytest_memorybench.providers.plain import Recent
+
+class Wordy(Recent):
+    def __init__(self, namespace, times):
+        super().__init__(namespace)
+        self.times = times
+    def search(self, query, k):
+        return [Memory(memory.text * self.times, memory.sources) for memory in super().search(query, k)]
+"""
+PEAK = """
+import resource
+
+def pytest_unconfigure(config):
+    if not hasattr(config, "workerinput"):
+        print("peak", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+class Figure(NamedTuple):
+    what: str
+    value: float
+    limit: float
+    detail: str
+
+
+def best_of(repeats: int, *runs: Callable[[], Cost]) -> list[Cost]:
+    """The cheapest of each, taken in turns after a round that warms the caches."""
+    rounds = [[run() for run in runs] for _ in range(repeats + 1)][1:]
+    return [min(costs, key=lambda cost: cost.cpu) for costs in zip(*rounds, strict=True)]
+
+
+def cpu_ratio(what: str, ours: Cost, floor: Cost, limit: float) -> Figure:
+    return Figure(what, ours.cpu / floor.cpu, limit, f"{ours.cpu:.2f} s against {floor.cpu:.2f} s")
+
+
+def against_empty(folder: Path, repeats: int, *arguments: str) -> list[Cost]:
+    pytest(folder, "suites/locomo", "--update-snapshots")
+    write_empty_tests(folder / "test_empty.py", QUESTIONS)
+    return best_of(
+        repeats,
+        lambda: pytest(folder, "suites/locomo", "--mb-fail-on=no-baseline", *arguments),
+        lambda: pytest(folder, "test_empty.py", *arguments),
+    )
+
+
+def locomo(folder: Path) -> Iterator[Figure]:
+    ours, floor = against_empty(folder, 3)
+    yield cpu_ratio("LoCoMo with bm25 / empty tests, CPU", ours, floor, 2.5)
+    yield Figure("LoCoMo with bm25, MiB", ours.mib, 150, f"empty tests: {floor.mib:.0f}")
+
+
+def workers(folder: Path) -> Iterator[Figure]:
+    yield cpu_ratio("the same at -n 8, CPU", *against_empty(folder, 2, "-n", "8"), 1.6)
+
+
+def scaling(folder: Path) -> Iterator[Figure]:
+    def synthetic(option: str) -> Callable[[], Cost]:
+        return lambda: pytest(folder, "suites/synthetic", f"--mb-data-option={option}")
+
+    for what, small, large in (
+        ("questions", "histories=10", "histories=100"),
+        ("history", "sessions=100", "sessions=1000"),
+    ):
+        one, ten = best_of(1, synthetic(small), synthetic(large))
+        yield cpu_ratio(f"ten times the {what}, CPU", ten, one, 11)
+    (folder / "wordy.py").write_text(WORDY, encoding="utf-8")
+    (folder / "conftest.py").write_text(PEAK, encoding="utf-8")
+    short, long = (
+        int(
+            pytest(
+                folder, "suites/locomo", "-n2", "--provider=wordy:Wordy", f"--mb-option=times={times}"
+            ).output.split()[-1]
+        )
+        for times in (1, 20)
+    )
+    yield Figure("20 times the retrieved text, controller's memory", long / short, 1.1, "at -n 2")
+
+
+def latency(folder: Path) -> Iterator[Figure]:
+    (folder / "sleeper.py").write_text(SLEEPER, encoding="utf-8")
+    pytest(folder, "suites/synthetic", "--provider=sleeper:Sleeper", "--mb-out=out")
+    recorded = json.loads((folder / "out/summary.json").read_bytes())["results"][0]["latency"]["search_p50"]
+    samples = []
+    for _ in range(300):
+        started = time.perf_counter()
+        time.sleep(0.01)
+        samples.append(time.perf_counter() - started)
+    direct = statistics.median(samples)
+    detail = f"{recorded * 1000:.2f} ms against {direct * 1000:.2f} ms"
+    yield Figure("recorded / direct latency of a 10 ms search", recorded / direct, 1.05, detail)
+
+
+def installed(folder: Path) -> Iterator[Figure]:
+    write_empty_tests(folder / "test_empty.py", 1)
+    ours, floor = best_of(
+        20, lambda: pytest(folder, "test_empty.py"), lambda: pytest(folder, "test_empty.py", "-p", "no:memorybench")
+    )
+    yield cpu_ratio("one unrelated test, with / without the plugin, CPU", ours, floor, 1.03)
+
+
+def overlap(folder: Path) -> Iterator[Figure]:
+    for arguments in ((), ("-n", "2")):
+        with FakeOpenAI("In May.", delay=0.25) as model:
+            answering = (f"--mb-answerer={model.spec()}", "--mb-concurrency=16", "--mb-no-cache")
+            cost = pytest(folder, "suites/locomo", *answering, *arguments)
+        ideal = len(model.requests) * 0.25 / 16
+        detail = f"{cost.wall:.1f} s for {len(model.requests)} calls, at most {model.peak_concurrency} at once"
+        yield Figure(
+            f"LoCoMo's answers {' '.join(arguments) or 'serially'} / ideal, time", cost.wall / ideal, 1.25, detail
+        )
+
+
+def main(names: Sequence[str]) -> int:
+    parts = {part.__name__: part for part in (locomo, workers, scaling, latency, installed, overlap)}
+    if not set(names) <= set(parts):
+        raise SystemExit(__doc__)
+    figures: list[Figure] = []
+    for name in names or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            shutil.copytree(bundled("suites"), Path(scratch, "suites"))
+            Path(scratch, "pyproject.toml").write_text("[tool.pytest.ini_options]\n", encoding="utf-8")
+            figures += parts[name](Path(scratch))
+    print(tabulate(figures, ["", "measured", "target", ""], floatfmt=".3g"))
+    return int(any(figure.value > figure.limit for figure in figures))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
