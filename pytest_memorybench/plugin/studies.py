@@ -19,7 +19,7 @@ from pytest_memorybench.plugin import terminal
 from pytest_memorybench.plugin.entry import WORKER
 from pytest_memorybench.reports.layout import Block, Heading, as_text
 from pytest_memorybench.reports.studies.efficiency import efficiency_blocks, efficiency_plot
-from pytest_memorybench.reports.studies.files import save_study
+from pytest_memorybench.reports.studies.files import model_notes, save_study
 from pytest_memorybench.reports.studies.forgetting import forgetting_blocks, forgetting_plot
 from pytest_memorybench.runs.folder import RunFolder
 from pytest_memorybench.runs.registry import ProviderSpec
@@ -87,8 +87,10 @@ def efficiency(provider_spec: ProviderSpec, request: pytest.FixtureRequest) -> A
 def _study(name: str, spec: ProviderSpec, request: pytest.FixtureRequest) -> Any:
     """Measured once, however many tests and workers ask: it may cost money."""
     own: Path = request.getfixturevalue("tmp_path_factory").getbasetemp()
-    shared = own.parent if hasattr(request.config, "workerinput") else own
-    path = shared / f"memorybench-{name}-{hashlib.sha256(ascii(spec.name).encode()).hexdigest()[:16]}"
+    # Workers on one machine share the folder above their own, which may also hold what earlier runs left.
+    run = getattr(request.config, "workerinput", {}).get("testrunuid")
+    key = hashlib.sha256(ascii((run, spec.name)).encode()).hexdigest()[:16]
+    path = (own.parent if run else own) / f"memorybench-{name}-{key}"
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
             path.write_bytes(pickle.dumps(_outcome(name, spec, request)))
@@ -119,7 +121,8 @@ def _measure(name: str, spec: ProviderSpec, request: pytest.FixtureRequest) -> A
     studies = len(datasets) * len(worker.collector.specs)
     bench = Bench(worker.settings, datasets[name], lambda text: terminal.show_progress(config, text, True), studies)
     study = kind.measure(bench, spec)
-    blocks, stem = list(kind.blocks(study)), f"{name}-{safe_name(datasets[name].label)}-{safe_name(spec.name)}"
+    blocks = [*kind.blocks(study), *model_notes(bench.budget.totals(), bench.counters)]
+    stem = f"{name}-{safe_name(datasets[name].label)}-{safe_name(spec.name)}"
     save_study(folder, stem, study, blocks, kind.plot(study))
     lines = [
         f" {as_text(block)} ".center(100, "=") if isinstance(block, Heading) else as_text(block) for block in blocks

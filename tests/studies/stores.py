@@ -35,3 +35,8 @@ class Metered(Boxes):
     def usage(self):
         calls = len(self.turns) + self.searches
         return {"model": "big", "calls": calls, "input_tokens": 1000 * calls, "output_tokens": 100 * calls}
+
+
+class TokensOnly(Boxes):
+    def usage(self):
+        return {"input_tokens": 1000 * len(self.turns)}

@@ -7,6 +7,7 @@ from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.reports.layout import as_markdown
 from pytest_memorybench.reports.studies import lines
 from pytest_memorybench.reports.studies.efficiency import efficiency_blocks
+from pytest_memorybench.reports.studies.files import model_notes
 from pytest_memorybench.runs.studies.efficiency import Usage, prefix, study_efficiency
 from tests.fake_openai import FakeOpenAI
 from tests.studies.conftest import boxes
@@ -54,6 +55,7 @@ def test_what_is_not_known_is_not_zero(study):
     silent = study(study_efficiency, table=PRICES, provider=[BOXES])
     assert silent.points[0].provider.ingest == Usage(None, None)
     assert "unknown" in as_markdown(efficiency_blocks(silent))
+    assert study(study_efficiency, provider=["tests.studies.stores:TokensOnly"]).points[0].provider.ingest.calls is None
     assert study(study_efficiency, provider=["recent"]).points[0].provider.ingest == Usage(0, 0)
 
 
@@ -65,6 +67,20 @@ def test_a_longer_prefix_is_not_served_from_the_shorter_one_s_cache(study):
         assert len(server.chats) == 3 + 5
         counted = sum(p.provider.ingest.calls + p.provider.search.calls * p.questions for p in done.points)
         assert counted == pytest.approx(len(server.requests))
+
+
+def test_the_study_s_own_calls_and_a_method_s_fallbacks_are_told(study):
+    def notes(bench, spec):
+        study_efficiency(bench, spec)
+        return list(model_notes(bench.budget.totals(), bench.counters))
+
+    short = [replace(history := boxes("a"), sessions=history.sessions[:3])]
+    with FakeOpenAI(reply="Nice weather.") as server:
+        options = [f"llm={server.spec('big')}", f"embedder={server.spec('small')}"]
+        assert study(notes, short, provider=["facts"], option=options) == [
+            f"The whole study made {len(server.requests)} model calls, which cost an unknown amount.",
+            "Warning: 3 of the method's 3 model steps fell back.",
+        ]
 
 
 def test_with_a_model_accuracy_leads_and_its_price_is_the_reader_s(study):

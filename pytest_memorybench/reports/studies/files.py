@@ -1,11 +1,12 @@
 """What a study leaves behind: its rows, its plot and its tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 
 from pytest_memorybench.core.files import write_json, write_text
+from pytest_memorybench.models.budget import Spend
 from pytest_memorybench.reports.layout import Block, as_markdown, signed
 from pytest_memorybench.runs.folder import RunFolder
 from pytest_memorybench.scoring.aggregate import Score
@@ -18,6 +19,15 @@ def save_study(folder: Path, name: str, study: object, blocks: Sequence[Block], 
         write_json(folder / f"{name}.json", {"format": STUDY_FORMAT, **msgspec.to_builtins(study)})
         write_text(folder / f"{name}.svg", plot)
         write_text(folder / f"{name}.md", as_markdown(blocks))
+
+
+def model_notes(spends: Sequence[Spend], counters: Mapping[str, int]) -> Iterator[str]:
+    if spends:
+        costs = [spend.cost for spend in spends if spend.cost is not None]
+        cost = f"${sum(costs):,.4f}" if len(costs) == len(spends) else "an unknown amount"
+        yield f"The whole study made {sum(spend.calls for spend in spends):,} model calls, which cost {cost}."
+    if fallbacks := counters.get("fallbacks"):
+        yield f"Warning: {fallbacks:,} of the method's {counters['model_steps']:,} model steps fell back."
 
 
 def share(score: Score | None) -> str:

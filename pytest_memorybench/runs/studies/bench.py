@@ -1,6 +1,7 @@
 """Asking a provider about some sessions, by the same steps and scorer as an ordinary run."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -67,6 +68,8 @@ class Bench:
             None if cost is None else cost / limit_share,
         )
         self.examiner = examiner_for(settings, dataset)
+        # The providers' own counts, over all their instances.
+        self.counters: Counter[str] = Counter()
         self._run_id = new_run_id()
         self._caller = ThreadCaller()
         self._tracing: dict[str, Tracing] = {}
@@ -91,7 +94,7 @@ class Bench:
         whole = Tracer(history.sessions)
         rows = [blank_row(unit, question, whole) for question in questions]
         # By what was held, or a session's id would bring back its evicted turns.
-        tracer, link = Tracer(held), _Listener(self.progress)
+        tracer, link = Tracer(held), _Listener(self.progress, self.counters)
         provider = LiveProvider(unit, self.settings, link)
         try:
             provider.open(
@@ -150,20 +153,23 @@ class Bench:
 
 
 class _Listener:
-    """Stands in for the controller, of which a study needs only the progress lines."""
+    """Stands in for the controller, which records nothing of a study."""
 
     interrupted = False
 
-    def __init__(self, progress: Callable[[str], None]) -> None:
+    def __init__(self, progress: Callable[[str], None], counters: Counter[str]) -> None:
         self.assigned: list[int] = []
         self.problems: list[str] = []
         self._progress = progress
+        self._counters = counters
 
     def tell(self, message: m.AnyMessage) -> None:
         if isinstance(message, m.Progress):
             self._progress(message.text)
         elif isinstance(message, m.Trouble):
             self.problems.append(message.text)
+        elif isinstance(message, m.Closed):
+            self._counters.update(message.counters)
 
     def ask(self, message: m.AnyMessage, reply: Any) -> Any:
         raise NotImplementedError("A provider's instance asks the controller nothing.")

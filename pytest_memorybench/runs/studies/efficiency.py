@@ -143,9 +143,9 @@ def _is_accounted(spec: ProviderSpec) -> bool:
 
 def _shared_out(spends: Sequence[Spend], among: int) -> Usage:
     costs = [spend.cost for spend in spends if spend.cost is not None]
-    return Usage(
-        sum(spend.calls for spend in spends) / among, sum(costs) / among if len(costs) == len(spends) else None
-    )
+    # A provider's usage() may give tokens and no count of calls.
+    calls = sum(spend.calls for spend in spends) / among if all(spend.calls for spend in spends) else None
+    return Usage(calls, sum(costs) / among if len(costs) == len(spends) else None)
 
 
 def _reader(bench: Bench) -> str | None:
