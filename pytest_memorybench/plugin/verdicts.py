@@ -1,20 +1,24 @@
 """Ending a run: its folder is closed and gated, and each verdict becomes a test."""
 
 import contextlib
+import functools
 import os
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import pytest
 
 from pytest_memorybench.core.errors import MemorybenchError
 from pytest_memorybench.core.secrets import redact_command
 from pytest_memorybench.core.text import one_line
+from pytest_memorybench.gate.verdict import REGRESSION, Verdict
 from pytest_memorybench.plugin import latency
 from pytest_memorybench.plugin.terminal import report_verdict
 from pytest_memorybench.reports.conclusion import check_gate, conclude, gate_settings
 from pytest_memorybench.reports.layout import Block, Heading
 from pytest_memorybench.reports.results import summary_blocks
+from pytest_memorybench.runs.manifest import Subject
 from pytest_memorybench.runs.messages import Plan
 from pytest_memorybench.runs.recorder import Recorder
 from pytest_memorybench.runs.resume import remember_last_run
@@ -56,11 +60,11 @@ class Verdicts:
         resume = shlex.join([*_without(self._command, _OF_ONE_RUN), f"--mb-resume={folder}"])
         try:
             run = recorder.finish(tests)
-            summary = conclude(run, self._gate)
+            summary = conclude(run, self._gate, functools.partial(self._with_latency, run))
         except (OSError, MemorybenchError) as error:
             text = f"The run's folder could not be written ({error}). Once that is mended, finish it with: {resume}"
             for subject in self._files:
-                self._report(session, "gate", subject, "failed", f"incomplete: {text}")
+                self._report(session, subject, "failed", f"incomplete: {text}")
             return [Heading("incomplete", failed=True), text]
         with contextlib.suppress(OSError):
             remember_last_run(self._settings.root, run.folder)
@@ -68,26 +72,25 @@ class Verdicts:
             gate = entry["gate"]
             outcome = "failed" if gate["failed"] else "skipped" if entry["status"] == "skipped" else "passed"
             text = f"{gate['verdict']}: " + "\n".join(map(one_line, gate["messages"]))
-            self._report(session, "gate", (entry["dataset"], entry["provider"]), outcome, text)
+            self._report(session, (entry["dataset"], entry["provider"]), outcome, text)
         latency.add_benchmarks(self._config, run)
-        blocks = [*summary_blocks(summary), *self._gate_latency(session, run), f"Run folder: {folder}"]
+        blocks = [*summary_blocks(summary), f"Run folder: {folder}"]
         if any(subject.status == "incomplete" for subject in run.manifest.results):
             blocks.append(f"Finish it with: {resume}")
         return blocks
 
-    def _gate_latency(self, session: pytest.Session, run: SavedRun) -> list[str]:
-        sentences = []
-        for subject in run.manifest.results:
-            if self._saved is not None and self._settings.max_slowdown and subject.status == "complete":
-                found = list(latency.slowdowns(self._saved, run, subject, self._settings.max_slowdown))
-                slower = "\n".join(sentence for failed, sentence in found if failed)
-                self._report(session, "latency", subject.key, "failed" if slower else "passed", f"regression: {slower}")
-                sentences += [f"{subject.provider} on {subject.dataset}: {sentence}" for _, sentence in found]
-        return sentences
+    def _with_latency(self, run: SavedRun, subject: Subject, verdict: Verdict) -> Verdict:
+        if self._saved is None or self._settings.max_slowdown is None or subject.status != "complete":
+            return verdict
+        found = list(latency.slowdowns(self._saved, run, subject, self._settings.max_slowdown))
+        verdict = replace(verdict, messages=(*(sentence for _, sentence in found), *verdict.messages))
+        if verdict.failed or not any(slower for slower, _ in found):
+            return verdict
+        return replace(verdict, verdict=REGRESSION, failed=True)
 
-    def _report(self, session: pytest.Session, kind: str, subject: tuple[str, str], outcome: str, text: str) -> None:
+    def _report(self, session: pytest.Session, subject: tuple[str, str], outcome: str, text: str) -> None:
         self.failed |= outcome == "failed"
-        report_verdict(session, self._files[subject], f"{kind}[{'-'.join(subject)}]", outcome, text)
+        report_verdict(session, self._files[subject], f"gate[{'-'.join(subject)}]", outcome, text)
 
     def _shown(self, recorder: Recorder) -> str:
         path, cwd = recorder.folder.path, self._settings.cwd

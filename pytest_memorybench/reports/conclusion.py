@@ -1,6 +1,6 @@
 """From a run's folder to its verdicts and summaries."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pytest_memorybench.core.errors import MemorybenchError, unknown_name
@@ -43,14 +43,20 @@ def check_gate(subjects: Sequence[Subject], gate: GateSettings) -> None:
         check_baseline(*subject.key, gate)
 
 
-def conclude(run: SavedRun, gate: GateSettings | None) -> Summary:
-    """Gate the run, or update its baselines, and write its summaries. With None, it is only summarized."""
+def conclude(
+    run: SavedRun, gate: GateSettings | None, latency: Callable[[Subject, Verdict], Verdict] = lambda _, same: same
+) -> Summary:
+    """Gate the run, or update its baselines, and write its summaries. With None, it is only summarized.
+
+    `latency` may add to each verdict.
+    """
     results = [run.result(subject) for subject in run.manifest.results]
     withheld: tuple[str, ...] = ()
     if gate and gate.update and any(result.status == "incomplete" for result in results):
         gate, withheld = replace(gate, update=False), ("No baseline was written, since the run is incomplete.",)
     verdicts = [_verdict(result, gate, run.manifest.shard is not None) for result in results]
     verdicts = [replace(verdict, messages=(*verdict.messages, *withheld)) for verdict in verdicts]
+    verdicts = list(map(latency, run.manifest.results, verdicts))
     if all(result.status == "skipped" for result in results):
         nothing = "The run measured nothing."
         verdicts = [replace(verdict, failed=True, messages=(*verdict.messages, nothing)) for verdict in verdicts]

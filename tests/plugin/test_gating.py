@@ -97,4 +97,4 @@ def test_a_slower_search_fails_the_latency_gate(project):
     slower = project.store("--mb-max-slowdown=50%", "-k", "h0", delay=0.3)
 
     assert faster.code == 0 and faster.says("(0001_main)"), faster
-    assert slower.code == 1 and slower.says("FAILED test_suite.py::latency[locomo-tiny-stores.py:Store]"), slower
+    assert (slower.code, slower.verdict) == (1, "regression") and slower.says("Median search latency went from"), slower
