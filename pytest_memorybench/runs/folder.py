@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -25,6 +26,7 @@ SUMMARY_PAGE = "summary.md"
 # Above a whole LongMemEval-M history in one row, and a bound on what a small gzip file may unpack to at once.
 MAX_RECORD_BYTES = 256 << 20
 _DAMAGE = (msgspec.DecodeError, RecursionError, UnicodeError)
+_FORMAT_FIRST = re.compile(rb'{"format": ?([0-9]{1,9}),')
 _R = TypeVar("_R", bound=Row)
 
 
@@ -74,6 +76,8 @@ class RunFolder:
                 try:
                     row = decoder.decode(line.removeprefix(b"\xef\xbb\xbf"))
                 except _DAMAGE as error:
+                    if newer := _FORMAT_FIRST.match(line):
+                        check_format({"format": int(newer[1])}, RUN_FORMAT, f"{path}, line {number},")
                     raise _damaged(path, f"line {number}: {error}") from None
                 check_format({"format": row.format}, RUN_FORMAT, f"{path}, line {number},")
                 yield row

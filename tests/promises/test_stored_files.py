@@ -1,0 +1,67 @@
+"""What users stored with a release opens in every later one. Never regenerate `format-1/`: add a folder beside it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pytest_memorybench.cli.main import main
+from pytest_memorybench.core.errors import UsageError
+from pytest_memorybench.gate.baseline import read_baseline
+from pytest_memorybench.models import runtime
+from pytest_memorybench.models.chat import chat_model
+from pytest_memorybench.models.embedding import embedder
+from pytest_memorybench.runs.saved import open_run
+
+STORED = Path(__file__).with_name("format-1")
+# In each of two histories, the provider missed the first of six questions.
+RECALL = [0, 1, 1, 1, 1, 1] * 2
+
+
+def test_a_baseline_opens_and_still_gates_a_run(project):
+    result = read_baseline(STORED / "baseline.json").as_result()
+    assert [question.metrics["recall@10"] for question in result.questions] == RECALL
+    assert [question.metrics["accuracy"] for question in result.questions] == RECALL
+
+    shutil.copy(STORED / "tiny.json", project.root)
+    project.write(
+        "snapshots/locomo-tiny/stores-py-answering-2df32d36.json", (STORED / "baseline.json").read_text("utf-8")
+    )
+    run = project.pytest("--provider=stores.py:Answering", '--mb-option=miss=["box0"]')
+
+    assert run.verdict == "pass", run
+
+
+def test_a_run_folder_opens_whole_and_every_command_takes_it(tmp_path):
+    run = open_run(STORED / "run")
+    rows = list(run.full_rows())
+    assert [row.metrics["recall@10"] for row in rows] == RECALL
+    assert (rows[1].question.answer, rows[1].retrieved[0].sources, rows[1].answer) == ("cedar", ("D1:3",), "cedar")
+    assert run.manifest.results[0].spending[0].input_tokens == 600
+
+    for command in (
+        ["score", STORED / "run", f"--out={tmp_path}/scored", "--similarity=off"],
+        ["report", STORED / "run", f"--out={tmp_path}/report.html"],
+        ["compare", STORED / "baseline.json", STORED / "run"],
+        ["verify", STORED / "bundle.zip", f"--data={STORED}/tiny.json"],
+    ):
+        assert main(list(map(str, command))) == 0, command
+
+
+def test_a_cache_still_answers(tmp_path, monkeypatch):
+    monkeypatch.setenv("MEMORYBENCH_CACHE", str(shutil.copytree(STORED / "cache", tmp_path / "cache")))
+
+    # In an estimate, whatever is not cached raises instead of being asked for.
+    with runtime.using(runtime.Runtime(estimate=True)):
+        assert chat_model("openai:stored").complete("What is in the box?").text == "Amber."
+        assert embedder("openai:stored").embed(["amber"])[0].tolist() == pytest.approx([0.6, 0.8])
+
+
+@pytest.mark.parametrize("name", ["baseline.json", "run/manifest.json", "run/questions.jsonl"])
+def test_a_newer_format_asks_for_an_upgrade(tmp_path, name):
+    copy = shutil.copytree(STORED, tmp_path / "copy")
+    (copy / name).write_text(json.dumps({"format": 99, "all": "new"}) + "\n", encoding="utf-8")
+
+    with pytest.raises(UsageError, match="Upgrade pytest-memorybench"):
+        open_run(copy / "run") and read_baseline(copy / "baseline.json")
