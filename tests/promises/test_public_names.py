@@ -1,0 +1,71 @@
+"""The names that programs may rely on. A release may add to `public-names.json`, and never take from it."""
+
+import argparse
+import dataclasses
+import importlib
+import inspect
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest_memorybench
+from pytest_memorybench import datasets
+from pytest_memorybench.cli.main import COMMANDS
+from pytest_memorybench.core.loading import load_target
+from pytest_memorybench.datasets.registry import BUILT_IN as DATASETS
+from pytest_memorybench.datasets.registry import find_loader
+from pytest_memorybench.plugin import entry, outcomes
+from pytest_memorybench.providers.catalog import BUILT_IN as PROVIDERS
+from pytest_memorybench.runs import flags
+
+PINNED = Path(__file__).with_name("public-names.json")
+REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
+
+
+def public_names():
+    names = {
+        "flags": [*(f"--mb-{name}" for name in flags.FLAGS), *(f"--{name}" for name in flags.SHORT)],
+        "fixtures": [n for n, value in vars(entry).items() if "Fixture" in type(value).__name__ and n[0] != "_"],
+    }
+    for module in (pytest_memorybench, datasets):
+        for name in module.__all__:
+            kind = getattr(module, name)
+            fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+            names[f"{module.__name__}.{name}"] = [field.name for field in fields]
+    for kind in (outcomes.Retrieval, outcomes.Answer):
+        names[f"fixture {kind.__name__.lower()}"] = [name for name in dir(kind) if name[0] != "_"]
+    for command in COMMANDS:
+        parser = argparse.ArgumentParser(add_help=False)
+        importlib.import_module(f"pytest_memorybench.cli.{command.replace('-', '_')}").configure(parser)
+        names[f"memorybench {command}"] = [flag for action in parser._actions for flag in action.option_strings]
+    for name, target in PROVIDERS.items():
+        factory = load_target(target, Path())
+        options = inspect.signature(getattr(factory, "Options", factory)).parameters
+        names[f"provider {name}"] = [option for option in options if option != "namespace"]
+    for name in DATASETS:
+        about = find_loader(name).ABOUT
+        names[f"dataset {name}"] = [*about.variants, *about.options]
+    return names
+
+
+def test_the_public_names_are_those_that_are_pinned():
+    pinned = {kind: names.split() for kind, names in json.loads(PINNED.read_bytes()).items()}
+
+    assert public_names() == pinned
+
+
+def test_the_reference_lists_every_flag_fixture_and_command():
+    names, page = public_names(), REFERENCE.read_text(encoding="utf-8")
+    listed = [*names["flags"], *names["fixtures"], *names["fixture retrieval"], *names["fixture answer"], *COMMANDS]
+
+    assert [name for name in listed if f"`{name}" not in page] == []
+
+
+def test_the_commands_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "pytest_memorybench", "--help"]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "pytest_memorybench.cli.main" in imported
+    assert not imported & {"numpy", "openai", "httpx", "pytest", "msgspec", "tabulate", "yaml"}
