@@ -9,13 +9,17 @@ INSTALLED := $(VENV)/installed-$(subst $(comma),-,$(or $(EXTRAS),base))
 # The tests start hundreds of Python processes, each of which would otherwise compile pytest's plugins anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench test lint setup
+.PHONY: bench test test-installs lint setup
 
 bench: setup
 	$(BIN)/pytest suites/smoke suites/synthetic --mb-fail-on=no-baseline --benchmark-disable -q
 
 test: setup
 	$(BIN)/pytest tests -m "not system" -n auto --dist worksteal -q $(ARGS)
+
+# Needs LoCoMo under MEMORYBENCH_DATA, and Python 3.10.
+test-installs: setup
+	$(BIN)/pytest tests/installs -q $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

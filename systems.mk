@@ -19,3 +19,12 @@ test-systems: setup setup-systems
 	test -x $(@D)/bin/python || $(SYSTEMS_PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check $(PACKAGES)
 	touch $@
+
+# The makers' own SDKs, run against the loopback fakes of their services.
+.PHONY: test-sdks
+
+test-sdks:
+	test -x .venv-sdks/bin/python || $(PYTHON) -m venv .venv-sdks
+	.venv-sdks/bin/python -m pip install --quiet --editable . \
+		zep-cloud==4.0.1 supermemory==5.0.1 memobase==0.0.27 mem0ai==2.2.1 mcp==1.30.0
+	MEMORYBENCH_TEST_ALL=1 .venv-sdks/bin/python -m pytest tests/hosted -q
