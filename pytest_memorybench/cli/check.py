@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    names = list(dict.fromkeys(name for given in args.property or PROPERTIES for name in given.split(",")))
+    names = shared.comma_separated(args.property or PROPERTIES)
     for name in names:
         if name not in PROPERTIES:
             raise unknown_name("property", name, PROPERTIES)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_memorybench.cli.shared import add_flags, settings_from
+from pytest_memorybench.cli.shared import add_flags, comma_separated, settings_from
 from pytest_memorybench.core.errors import UsageError, unknown_name
 from pytest_memorybench.core.files import write_text
 from pytest_memorybench.core.text import one_line
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     if args.out and any(args.out.resolve() == path.resolve() for path in args.inputs):
         raise UsageError(f"--out would replace {args.out}, which is being compared. Name another file.")
     pairs, notes = choose_pairs([read_sides(path) for path in args.inputs])
-    metrics = args.metric and [name for names in args.metric for name in names.split(",")]
+    metrics = comma_separated(args.metric) or None
     _check(pairs, metrics or (), args.force)
     comparisons = [compared(a, b, thresholds, metrics) for a, b in pairs]
     for (a, b), comparison in zip(pairs, comparisons, strict=True):

@@ -3,14 +3,15 @@
 import argparse
 from pathlib import Path
 
+from pytest_memorybench.cli.shared import comma_separated
 from pytest_memorybench.cli.verify import add_source_flags, sources_from
 from pytest_memorybench.core.errors import UsageError, unknown_name
 from pytest_memorybench.core.files import write_text
 from pytest_memorybench.core.text import one_line
 from pytest_memorybench.reports.layout import as_markdown, as_text
-from pytest_memorybench.reports.leaderboard import leaderboard_blocks
-from pytest_memorybench.reports.leaderboard_page import TITLE, as_html
-from pytest_memorybench.reports.leaderboard_ranks import entrants_of
+from pytest_memorybench.reports.leaderboard.blocks import leaderboard_blocks
+from pytest_memorybench.reports.leaderboard.page import TITLE, as_html
+from pytest_memorybench.reports.leaderboard.ranks import entrants_of
 from pytest_memorybench.runs.bundle.sources import Sources
 from pytest_memorybench.runs.bundle.verifying import Verification, verify
 
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
             if first is not bundle:
                 rejected[bundle.path.name] = f"It is a copy of {first.path.name}."
     entrants = entrants_of(list(by_run.values()))
-    metrics = list(dict.fromkeys(name for names in args.metric or () for name in names.split(",")))
+    metrics = comma_separated(args.metric)
     known = {metric for entrant in entrants for metric in entrant.overall}
     for metric in sorted(set(metrics) - known) if entrants else ():
         raise unknown_name("metric", metric, known)

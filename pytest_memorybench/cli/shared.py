@@ -1,7 +1,7 @@
 """Giving a command some of the run's flags, and reading them together with pyproject.toml."""
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,11 @@ def add_flags(parser: argparse.ArgumentParser, *names: str) -> None:
 def settings_from(args: argparse.Namespace) -> Settings:
     root = project_root(Path.cwd())
     return resolve(flags.given(args), read_table(root), root, Path.cwd())
+
+
+def comma_separated(values: Iterable[str] | None) -> list[str]:
+    """The distinct names of a flag that may be repeated, and takes several by comma."""
+    return list(dict.fromkeys(name for value in values or () for name in value.split(",")))
 
 
 def show_summary(summary: Mapping[str, Any], folder: Path) -> int:

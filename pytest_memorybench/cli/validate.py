@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from pytest_memorybench.cli.shared import add_flags, settings_from
+from pytest_memorybench.core.wording import count
 from pytest_memorybench.datasets import custom
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
 from pytest_memorybench.datasets.registry import checked
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     for problem in reading.problems:
         print(problem)
     if reading.problems:
-        print(f"Found {_counted(len(reading.problems), 'problem')}.")
+        print(f"Found {count(len(reading.problems), 'problem')}.")
         return 4
     print(_summary(custom.dataset_of(request, reading), reading.syntax))
     return 0
@@ -41,11 +42,7 @@ def _summary(dataset: Dataset, syntax: str) -> str:
         "turns": sum(len(session.turns) for session in sessions),
         "questions": f"{len(questions)} ({sum(bool(question.evidence) for question in questions)} with evidence, "
         f"{sum(not question.answerable for question in questions)} unanswerable)",
-        "categories": ", ".join(f"{name} {count}" for name, count in sorted(categories.items())),
+        "categories": ", ".join(f"{name} {number}" for name, number in sorted(categories.items())),
         "data hash": dataset.data_hash[:12],
     }
     return "\n".join([f"No problems. Read as {syntax}:", *(f"  {name:<14} {value}" for name, value in facts.items())])
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pytest_memorybench.cli.shared import add_flags
 from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.gate.wording import count
+from pytest_memorybench.core.wording import count
 from pytest_memorybench.reports.layout import as_text
 from pytest_memorybench.runs import flags
 from pytest_memorybench.runs.bundle.sources import Sources

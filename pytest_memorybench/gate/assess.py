@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pytest_memorybench.core.scored import OVERALL, PASS_RATE, Result, Scored
+from pytest_memorybench.core.wording import count, listed
 from pytest_memorybench.gate.paired import CERTAIN_MOVE, FEWEST_CLUSTERS, Rule, judge, pair_up, rounded
 from pytest_memorybench.gate.settings import GateSettings, threshold_for
 from pytest_memorybench.gate.stored import Baseline
@@ -18,7 +19,7 @@ from pytest_memorybench.gate.verdict import (
     Finding,
     Verdict,
 )
-from pytest_memorybench.gate.wording import advice, count, differences, listed, moves
+from pytest_memorybench.gate.wording import advice, differences, moves
 
 PARTIAL = "partial"
 _NOTE = "note"

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.core.scored import PASS_RATE, Result
+from pytest_memorybench.core.wording import count, listed
 from pytest_memorybench.gate.against_ref import against_ref
 from pytest_memorybench.gate.assess import assess, without_baseline
 from pytest_memorybench.gate.baseline import Baseline, baseline_path, find_baseline, locked, write_baseline
-from pytest_memorybench.gate.git import baseline_at
+from pytest_memorybench.gate.committed import baseline_at
 from pytest_memorybench.gate.settings import GateSettings, overriding
 from pytest_memorybench.gate.update import changes, obstacles, updated
 from pytest_memorybench.gate.verdict import INCOMPARABLE, INCOMPLETE, SKIPPED, UPDATED, Verdict
-from pytest_memorybench.gate.wording import count, listed
 
 
 def check_baseline(dataset: str, provider: str, settings: GateSettings) -> None:

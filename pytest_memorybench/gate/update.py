@@ -4,11 +4,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from pytest_memorybench.core.scored import PASS_RATE, Result, Scored
+from pytest_memorybench.core.wording import count, listed
 from pytest_memorybench.gate.assess import answer_metrics
 from pytest_memorybench.gate.paired import Rule, judge, pair_up, rounded
 from pytest_memorybench.gate.settings import GateSettings, overriding, threshold_for
 from pytest_memorybench.gate.stored import Baseline
-from pytest_memorybench.gate.wording import count, differences, listed, what_moved
+from pytest_memorybench.gate.wording import differences, what_moved
 
 
 def obstacles(result: Result, old: Baseline) -> list[str]:

@@ -3,20 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from pytest_memorybench.core.scored import Fingerprint
+from pytest_memorybench.core.wording import MOST_NAMED, count, listed
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.verdict import IMPROVED, Finding
-
-_MOST_NAMED = 10
-
-
-def count(number: int, thing: str = "question") -> str:
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"
-
-
-def listed(names: Iterable[str], separator: str = ", ") -> str:
-    names = list(names)
-    rest = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return separator.join(names[:_MOST_NAMED]) + rest
 
 
 def moves(findings: Iterable[Finding], verdict: str, lead: str) -> list[str]:
@@ -32,8 +21,8 @@ def moves(findings: Iterable[Finding], verdict: str, lead: str) -> list[str]:
             f"{lead}: {name} {listed(map(_move, members), '; ')}. "
             f"{'Won' if verdict == IMPROVED else 'Lost'} {count(len(ids))}: {listed(ids)}."
         )
-    if len(sentences) > _MOST_NAMED:
-        sentences[_MOST_NAMED:] = [f"{lead}: also {listed(list(by_slice)[_MOST_NAMED:])}."]
+    if len(sentences) > MOST_NAMED:
+        sentences[MOST_NAMED:] = [f"{lead}: also {listed(list(by_slice)[MOST_NAMED:])}."]
     return sentences
 
 
@@ -56,8 +45,8 @@ def what_moved(findings: Sequence[Finding]) -> list[str]:
                 f"{f.metric} {f.baseline:.3f} to {f.value:.3f} (won {len(f.won):,}, lost {len(f.lost):,})"
             )
     sentences = [f"In {name}: {listed(moves, '; ')}." for name, moves in by_slice.items()]
-    if len(sentences) > _MOST_NAMED:
-        sentences[_MOST_NAMED:] = [f"Scores moved in {count(len(sentences) - _MOST_NAMED, 'more slice')}."]
+    if len(sentences) > MOST_NAMED:
+        sentences[MOST_NAMED:] = [f"Scores moved in {count(len(sentences) - MOST_NAMED, 'more slice')}."]
     return sentences
 
 

@@ -8,7 +8,6 @@ import contextlib
 import os
 import re
 import shutil
-import subprocess
 import sysconfig
 import tempfile
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import Literal
 
 from pytest_memorybench.core.errors import ProviderError, Unavailable, UsageError
+from pytest_memorybench.core.git import GitFailed, GitMissing, run_git
 from pytest_memorybench.core.paths import cache_dir
 from pytest_memorybench.core.provider import require_extra
 from pytest_memorybench.core.types import Memory, Query, Session
@@ -202,10 +202,9 @@ def _environment(settings: dict[str, str], checkout: Path | None) -> dict[str, s
 
 def _commit(checkout: Path) -> str:
     """Marked where tracked files have changed since."""
-    describe = ["git", "-C", str(checkout), "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
     # Without its own .git, the commit would be that of a repository around it.
     if (checkout / ".git").exists():
-        with contextlib.suppress(OSError, subprocess.SubprocessError):
-            done = subprocess.run(describe, capture_output=True, check=True, timeout=60, encoding="utf-8")
-            return f" at {done.stdout.strip()}"
+        with contextlib.suppress(GitMissing, GitFailed):
+            commit = run_git("describe", "--always", "--dirty", "--abbrev=12", "--exclude=*", folder=checkout)
+            return f" at {commit.decode('ascii').strip()}"
     return " from a folder without a commit"

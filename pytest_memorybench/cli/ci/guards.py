@@ -9,12 +9,12 @@ from pytest_memorybench.cli.ci.changes import settings_at
 from pytest_memorybench.cli.ci.job import Job, files_at
 from pytest_memorybench.core.files import sha256_of
 from pytest_memorybench.core.scored import Result
+from pytest_memorybench.core.wording import listed
 from pytest_memorybench.gate.baseline import baseline_path, find_baseline
+from pytest_memorybench.gate.committed import baseline_at
 from pytest_memorybench.gate.decide import decide
-from pytest_memorybench.gate.git import baseline_at
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.verdict import UPDATED
-from pytest_memorybench.gate.wording import listed
 from pytest_memorybench.reports.conclusion import NOT_GATED
 from pytest_memorybench.reports.summary import Summary
 from pytest_memorybench.runs.saved import SavedRun

@@ -1,11 +1,11 @@
 """What a CI job was asked to do, and what git says of the change under test."""
 
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_memorybench.core.errors import UsageError
+from pytest_memorybench.core.git import GitFailed, GitMissing, run_git
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,11 @@ class Job:
 
 def git(*arguments: str) -> str:
     try:
-        done = subprocess.run(["git", *arguments], stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    except OSError as error:
+        return run_git(*arguments, timeout=None).decode("utf-8", "replace")
+    except GitMissing as error:
         raise UsageError(f"Gating a pull request needs git on the PATH: {error}.") from None
-    if done.returncode:
-        raise UsageError(f"git {arguments[0]} failed: {done.stderr.decode('utf-8', 'replace').strip()}")
-    return done.stdout.decode("utf-8", "replace")
+    except GitFailed as error:
+        raise UsageError(f"git {arguments[0]} failed: {error}") from None
 
 
 def check_base(base: str) -> None:

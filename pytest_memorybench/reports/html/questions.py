@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from pytest_memorybench.core.scored import Scored
+from pytest_memorybench.core.wording import listed
 from pytest_memorybench.reports.html.columns import Board, Column
 from pytest_memorybench.reports.html.plots import Reach, reach_of
 from pytest_memorybench.reports.html.texts import Distinct, Texts
@@ -42,14 +43,14 @@ class Library:
             self._read_run(sides, questions)
         rows = {row.id: row for column in sorted(board.columns, key=lambda c: -len(c.rows)) for row in column.rows}
         places = [Scored(r.id, r.history, r.category, r.cluster, {}, r.in_overall, r.tags) for r in rows.values()]
-        listed = {
+        entries = {
             key: {"id": key, "history": row.history, "category": row.category, "slices": [], **questions.get(key, {})}
             for key, row in rows.items()
         }
         for name, members in slices(places).items():
             for member in members:
-                listed[member.id]["slices"].append(name)
-        return list(listed.values()), found
+                entries[member.id]["slices"].append(name)
+        return list(entries.values()), found
 
     def _read_run(
         self, sides: dict[tuple[str, str], tuple[Column, Found]], questions: dict[str, dict[str, Any]]
@@ -110,8 +111,7 @@ class Library:
         text = self.texts.number(hit.text)
         key = text, hit.sources, hit.time
         if key not in self._hits:
-            rest = len(hit.sources) - _SOURCES_NAMED
-            sources = ", ".join(hit.sources[:_SOURCES_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+            sources = listed(hit.sources, most=_SOURCES_NAMED)
             self._hits[key] = self.memories.number((text, sources, _time(hit.time)))
         return self._hits[key]
 

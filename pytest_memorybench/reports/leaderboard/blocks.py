@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from pytest_memorybench.gate.wording import count
+from pytest_memorybench.core.wording import count
 from pytest_memorybench.reports.layout import Block, Heading, Table
-from pytest_memorybench.reports.leaderboard_ranks import Board, Entrant, Place, boards_of
+from pytest_memorybench.reports.leaderboard.ranks import Board, Entrant, Place, boards_of
 from pytest_memorybench.reports.warnings import warnings_for
 from pytest_memorybench.scoring.retrieval import is_of_retrieval
 

@@ -1,13 +1,11 @@
 """Reading a baseline as some commit has it."""
 
 import os
-import subprocess
 from pathlib import Path
 
 from pytest_memorybench.core.errors import UsageError
+from pytest_memorybench.core.git import GitFailed, GitMissing, run_git
 from pytest_memorybench.gate.stored import MAX_BYTES, Baseline, DamagedBaseline, decode
-
-_GIT_SECONDS = 60
 
 
 def baseline_at(ref: str, path: Path) -> Baseline | None:
@@ -41,12 +39,10 @@ def baseline_at(ref: str, path: Path) -> Baseline | None:
 
 
 def _git(root: Path, failure: str, *arguments: str) -> bytes:
-    command = ["git", "--literal-pathspecs", *arguments]
     try:
-        done = subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_SECONDS)
-    except (OSError, subprocess.TimeoutExpired) as error:
+        return run_git("--literal-pathspecs", *arguments, folder=root)
+    except GitMissing as error:
         raise UsageError(f"--mb-baseline-ref needs a working git on the PATH: {error}.") from None
-    if done.returncode:
-        said = " ".join(done.stderr.decode("utf-8", "replace").split())
-        raise UsageError(f"{failure} git said: {said}" if said else failure)
-    return done.stdout
+    except GitFailed as error:
+        said = " ".join(str(error).split())
+        raise UsageError(f"{failure} git said: {said}" if said else failure) from None

@@ -1,0 +1,1 @@
+"""Published results, ranked where they compare."""
