@@ -1,15 +1,14 @@
 """Pinned files: found in the data folder, or fetched once, checked and put there whole."""
 
-import contextlib
 import hashlib
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.core.paths import data_dir
 from pytest_memorybench.datasets import memo
 from pytest_memorybench.datasets.about import Pin
+from pytest_memorybench.datasets.locking import alone
 from pytest_memorybench.datasets.progress import readable_size, report
 from pytest_memorybench.datasets.reading import open_bytes
 
@@ -43,16 +42,6 @@ def unreachable(pin: Pin, cause: str) -> DownloadError:
         f"Could not download {pin.path}: {cause}. Run the command again, or get {pin.url} in another way "
         f"and save it as {data_dir() / pin.path} (MEMORYBENCH_DATA names the data folder)."
     )
-
-
-@contextlib.contextmanager
-def alone(path: Path) -> Iterator[None]:
-    """Keep other processes from making `path` meanwhile. The lock ends with its process, however that ends."""
-    from filelock import FileLock
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):
-        yield
 
 
 def _fetch(pin: Pin, path: Path) -> Path:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
-from typing import Any
 
 from pytest_memorybench.core.question import History, Question, ScoringRules
 from pytest_memorybench.core.types import Session, Turn
@@ -69,11 +68,6 @@ def open_dataset(request: DatasetRequest) -> Dataset:
     elif request.variant == "summaries":
         histories, rules = list(map(_summarised, histories, samples)), _SUMMARY_RULES
     return from_histories(request, ABOUT, histories, loader_version=LOADER_VERSION, rules=rules, notes=notes)
-
-
-def parse_locomo(data: Any, where: str, on_dropped: OnDropped | None = None) -> list[History]:
-    """The histories in parsed JSON of LoCoMo's layout: a list of samples, or one. `where` names it in errors."""
-    return parse_samples(Field([data] if isinstance(data, dict) else data, where), on_dropped)
 
 
 def parse_samples(samples: Iterable[Field], on_dropped: OnDropped | None = None) -> list[History]:

@@ -23,7 +23,7 @@ from pytest_memorybench.core.paths import cache_dir
 from pytest_memorybench.core.question import History, Question
 from pytest_memorybench.core.types import Session, Turn
 from pytest_memorybench.datasets.base import Entry
-from pytest_memorybench.datasets.download import alone
+from pytest_memorybench.datasets.locking import alone
 from pytest_memorybench.datasets.memo import stamp
 from pytest_memorybench.datasets.outline import Outline, digest_of, outline
 from pytest_memorybench.datasets.progress import Ticker

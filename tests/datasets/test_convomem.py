@@ -4,8 +4,8 @@ import pytest
 
 from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.datasets import convomem as loader
-from pytest_memorybench.datasets import convomem_files
-from pytest_memorybench.datasets.convomem_cases import KINDS
+from pytest_memorybench.datasets.convomem import files as convomem_files
+from pytest_memorybench.datasets.convomem.cases import KINDS
 from tests.datasets.samples import convomem, histories, opened, questions, write
 
 FOLDER = "user_evidence/1_evidence"

@@ -9,6 +9,7 @@ from pytest_memorybench import Session, Turn
 from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.core.paths import data_dir
 from pytest_memorybench.datasets import locomo
+from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.locomo_audit import corrected_answer
 from tests.datasets import samples
 from tests.datasets.samples import histories, opened, questions, served, write
@@ -21,7 +22,7 @@ def real(real_data, monkeypatch):
 
 
 def test_sessions_and_questions():
-    [history] = locomo.parse_locomo(samples.locomo(), "file")
+    [history] = locomo.parse_samples(Field([samples.locomo()], "file"))
     first = (
         Turn("D2:1", "Ines", "user", "Look! [image: a red canoe]"),
         Turn("D2:2", "Karl", "assistant", "I bought a kiln."),
@@ -52,7 +53,7 @@ def test_sessions_and_questions():
 def test_evidence_is_repaired(cited, expected, dropped):
     sample, lost = samples.locomo(), []
     sample["qa"][0]["evidence"] = cited
-    [history] = locomo.parse_locomo([sample], "file", lambda _, text: lost.append(text))
+    [history] = locomo.parse_samples(Field([sample], "file"), lambda _, text: lost.append(text))
     assert (history.questions[0].evidence, lost) == (expected, dropped)
 
 

@@ -15,7 +15,8 @@ from typing import Literal
 from pytest_memorybench.core.files import write_json
 from pytest_memorybench.core.paths import data_dir
 from pytest_memorybench.datasets.about import Pin
-from pytest_memorybench.datasets.download import DownloadError, alone
+from pytest_memorybench.datasets.download import DownloadError
+from pytest_memorybench.datasets.locking import alone
 
 BASE = (
     "https://huggingface.co/datasets/Salesforce/ConvoMem/resolve/e3e9b39115b02346824c70d349350de738f8be41"

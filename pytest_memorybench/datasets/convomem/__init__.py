@@ -10,8 +10,8 @@ from pytest_memorybench.core.question import History
 from pytest_memorybench.datasets.about import About, Pin
 from pytest_memorybench.datasets.assemble import from_outlines
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
-from pytest_memorybench.datasets.convomem_cases import KINDS, context_size, read_case
-from pytest_memorybench.datasets.convomem_files import NotProbed, needed_files
+from pytest_memorybench.datasets.convomem.cases import KINDS, context_size, read_case
+from pytest_memorybench.datasets.convomem.files import NotProbed, needed_files
 from pytest_memorybench.datasets.download import cached, ensure
 from pytest_memorybench.datasets.reading import read_records
 from pytest_memorybench.datasets.shelf import shelve
@@ -63,8 +63,8 @@ def open_dataset(request: DatasetRequest) -> Dataset:
         choice = choice._replace(context_sizes=choice.context_sizes or _DEFAULT_SIZES)
         if choice.context_sizes == _DEFAULT_SIZES:
             options.pop("context_sizes", None)
-    files = _own_files(request.data) if request.data else [ensure(pin) for pin in _pins(choice)]
-    sources = [source for path in files if (source := _source(path, request.data, choice))]
+    paths = _own_files(request.data) if request.data else [ensure(pin) for pin in _pins(choice)]
+    sources = [source for path in paths if (source := _source(path, request.data, choice))]
     reading = ["convomem", LOADER_VERSION, choice, [source[1:] for source in sources]]
     where = str(request.data or "convomem")
     shelf = shelve([s.path for s in sources], reading, lambda: _read(sources, choice.context_sizes, request), where)
