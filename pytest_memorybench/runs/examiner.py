@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from pytest_memorybench.core.errors import UsageError, unknown_name
 from pytest_memorybench.core.question import Question, ScoringRules
@@ -22,7 +23,7 @@ from pytest_memorybench.scoring.prompts import date_line, load_prompts, prompts_
 from pytest_memorybench.scoring.similarity import SIMILARITY_MODEL, Similarity
 
 ANSWER_TOKENS = 512
-CAUSES = ("not-retrieved", "partly-retrieved", "misanswered", "abstained", "unknown")
+Cause = Literal["not-retrieved", "partly-retrieved", "misanswered", "abstained", "unknown"]
 # Stands in for an answer that an estimate does not ask for.
 _TYPICAL_ANSWER = "An answer that has not been written yet, and is about as long as a sentence or two of plain text."
 
@@ -58,8 +59,8 @@ class Graded:
     correct: bool
     reason: str
     metrics: dict[str, float]
-    # One of `CAUSES`; None when correct.
-    cause: str | None
+    # None when correct.
+    cause: Cause | None
 
 
 class Examiner:
@@ -173,7 +174,7 @@ def _any_text(memories: Sequence[Memory]) -> bool:
     return any(memory.text.strip() for memory in memories)
 
 
-def _cause(question: Question, metrics: dict[str, float], evidence_share: float | None) -> str:
+def _cause(question: Question, metrics: dict[str, float], evidence_share: float | None) -> Cause:
     """The earliest step that failed: to abstain without the evidence is a failure of retrieval."""
     if not question.answerable:
         return "misanswered"

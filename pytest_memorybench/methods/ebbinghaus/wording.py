@@ -2,7 +2,7 @@
 
 import re
 
-from pytest_memorybench.methods.shared.dates import MONTHS, WEEKDAYS
+from pytest_memorybench.core.dates import MONTHS, WEEKDAYS
 from pytest_memorybench.methods.shared.language import sentences, words
 
 _SUBJECT = re.compile(r"\b(?:i|we|you|he|she|it|they|my|our|this|that|is|are|was|were|has|have|had)\b", re.IGNORECASE)

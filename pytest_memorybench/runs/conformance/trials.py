@@ -1,7 +1,7 @@
 """Running one property's examples with hypothesis, and keeping the smallest that fails."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +12,6 @@ from hypothesis.errors import Flaky
 from pytest_memorybench.core.errors import MemorybenchError, ProviderError
 from pytest_memorybench.runs.conformance.bench import Bench, Spent
 from pytest_memorybench.runs.handle import ProviderHung
-
-# By an example's parameter: its smallest value and its largest.
-Ranges = Mapping[str, tuple[int, int]]
 
 # Beside the largest example: the smallest, and one in between.
 _DRAWN = 2
@@ -90,7 +87,10 @@ def settings(examples: int, *, shrink: bool, **more: Any) -> hypothesis.settings
 
 
 def over(check: Callable[..., None], **ranges: tuple[int, int]) -> Callable[[Trials], None]:
-    """Explore `check(bench, **parameters)`. The largest example always runs, since so few can be afforded."""
+    """Explore `check(bench, **parameters)`, each parameter from its smallest value to its largest.
+
+    The largest example always runs, since so few can be afforded.
+    """
 
     def explore(trials: Trials) -> None:
         failed: dict[tuple[int, ...], bool] = {}
