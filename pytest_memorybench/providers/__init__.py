@@ -1,1 +1,1 @@
-"""A file per outside memory system, and the plain baselines."""
+"""A file or a folder per outside memory system, and the plain baselines."""

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pytest_memorybench.core.types import Memory, Query, Session
-from pytest_memorybench.providers.basic_memory_notes import Note, Notes
+from pytest_memorybench.providers.basic_memory.notes import Note, Notes
 from pytest_memorybench.providers.remote.hosted import Connected, Service
 from pytest_memorybench.providers.remote.http_client import segment
 from pytest_memorybench.providers.remote.polling import wait_until

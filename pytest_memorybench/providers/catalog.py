@@ -15,7 +15,7 @@ BUILT_IN = {
     "mem0-cloud": f"{_PROVIDERS}.mem0_cloud:Mem0Cloud",
     "zep-cloud": f"{_PROVIDERS}.zep_cloud:ZepCloud",
     "supermemory": f"{_PROVIDERS}.supermemory:Supermemory",
-    "core": f"{_PROVIDERS}.core:Core",
+    "core": f"{_PROVIDERS}.core_memory:Core",
     "memobase": f"{_PROVIDERS}.memobase:Memobase",
     "recordari": f"{_PROVIDERS}.recordari:Recordari",
     "basic-memory-cloud": f"{_PROVIDERS}.basic_memory_cloud:BasicMemoryCloud",

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 from pytest_memorybench.core.errors import Unavailable, UsageError, unknown_name
 from pytest_memorybench.core.secrets import redact
 from pytest_memorybench.providers.remote.configured import Configured, request_headers
+from pytest_memorybench.providers.remote.errors import Refused
 from pytest_memorybench.providers.remote.http_client import HttpClient, check_url, segment, unless_status
-from pytest_memorybench.providers.remote.limits import Refused
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.steps import STEPS, Keys, Step, check_steps
+from pytest_memorybench.providers.remote.steps import STEPS, Keys, Step, check_steps, given_steps
 from pytest_memorybench.providers.remote.templates import as_text, fill, fill_text, placeholders
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
@@ -99,10 +99,7 @@ def _method(step: Step) -> str:
 
 def _steps(options: Mapping[str, Any]) -> dict[str, Step]:
     """A table without a path amends the protocol's step. A system with paths of its own gets no step unasked."""
-    tables = {name: options[name] for name in STEPS if options.get(name) is not None}
-    for name, table in tables.items():
-        if not isinstance(table, Mapping):
-            raise UsageError(f"`{name}` of http must be a table.")
+    tables = given_steps("http", options)
     own_api = any("path" in tables.get(name, {}) for name in ("add", "search"))
     steps = {name: step for name, step in _PROTOCOL.items() if not own_api or name in ("add", "search")}
     return steps | {name: t if "path" in t else {**_PROTOCOL.get(name, {}), **t} for name, t in tables.items()}

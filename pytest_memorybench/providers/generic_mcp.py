@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 
 from pytest_memorybench.core.errors import Unavailable, UsageError, unknown_name
 from pytest_memorybench.core.provider import require_extra
+from pytest_memorybench.providers.remote.base import read_key
 from pytest_memorybench.providers.remote.configured import Configured, check_text_table, request_headers
-from pytest_memorybench.providers.remote.hosted import read_key
 from pytest_memorybench.providers.remote.http_client import check_url
 from pytest_memorybench.providers.remote.mcp_client import Http, McpClient, Stdio
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.steps import STEPS, Keys, Step, check_steps
+from pytest_memorybench.providers.remote.steps import STEPS, Keys, check_steps, given_steps
 from pytest_memorybench.providers.remote.templates import fill, fill_text, placeholders
 
 _OF_SERVER = {"namespace", "folder"}
@@ -41,7 +41,7 @@ class GenericMcp(Configured):
     ) -> None:
         tables = dict(create=create, add=add, ready=ready, search=search, delete=delete, namespaces=namespaces)  # noqa: C408
         self.preflight(command=command, env=env, url=url, key_env=key_env, headers=headers, **tables)
-        super().__init__(namespace, _steps(tables))
+        super().__init__(namespace, given_steps(self.name, tables))
         with self._connecting():
             server: Stdio | Http
             if command:
@@ -58,7 +58,7 @@ class GenericMcp(Configured):
 
     @classmethod
     def preflight(cls, **options: Any) -> None:
-        command, url, steps = options.get("command"), options.get("url"), _steps(options)
+        command, url, steps = options.get("command"), options.get("url"), given_steps(cls.name, options)
         if not command and not url:
             raise Unavailable("mcp needs settings: a `command` or a `url`, and the tables `add` and `search`.")
         for option in ("url", "headers") if command else ("env",):
@@ -90,14 +90,6 @@ class GenericMcp(Configured):
         return Reply(
             self._mcp.call(tool, fill(self._steps[name].get("arguments", {}), values)), f"mcp: the tool {tool}"
         )
-
-
-def _steps(options: Mapping[str, Any]) -> dict[str, Step]:
-    steps = {name: options[name] for name in STEPS if options.get(name) is not None}
-    for name, step in steps.items():
-        if not isinstance(step, Mapping):
-            raise UsageError(f"`{name}` of mcp must be a table.")
-    return steps
 
 
 def _check_process(command: Any, env: Any, key_env: str | None) -> None:

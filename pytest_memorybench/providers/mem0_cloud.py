@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from pytest_memorybench.core.types import Memory, Query
-from pytest_memorybench.providers.remote import limits
-from pytest_memorybench.providers.remote.hosted import Hosted, Service, present
+from pytest_memorybench.providers.remote.base import present
+from pytest_memorybench.providers.remote.errors import Refused, quota_spent
+from pytest_memorybench.providers.remote.hosted import Hosted, Service
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
 from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.polling import wait_until
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.splitting import Granularity, Write, recalled, unix_time
+from pytest_memorybench.providers.remote.splitting import Granularity, Write, recalled
+from pytest_memorybench.providers.remote.times import unix_time
 
 
 class Mem0Cloud(Hosted):
@@ -85,7 +87,7 @@ class Mem0Cloud(Hosted):
     def _request(self, method: str, path: str, body: Any = None, **options: Any) -> Reply:
         try:
             return self._http.request(method, path, body, **options)
-        except limits.Refused as error:
+        except Refused as error:
             if error.status == 413:  # this service's status for a spent quota
-                raise limits.quota_spent(str(error)) from None
+                raise quota_spent(str(error)) from None
             raise

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from pytest_memorybench.core.types import Memory, Query
-from pytest_memorybench.providers.remote import limits
-from pytest_memorybench.providers.remote.hosted import Hosted, Service, present
+from pytest_memorybench.providers.remote.base import present
+from pytest_memorybench.providers.remote.errors import Refused, excerpt, quota_spent
+from pytest_memorybench.providers.remote.hosted import Hosted, Service
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
 from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.polling import wait_until
@@ -134,12 +135,12 @@ class Memobase(Hosted):
         errno = reply.get("errno")
         if type(errno) is not int:
             raise reply.lacks("number", "errno")
-        said = f"{reply.request} got error {errno}: {limits.excerpt(reply.get('errmsg'))}"
+        said = f"{reply.request} got error {errno}: {excerpt(reply.get('errmsg'))}"
         if errno == 503 and path.startswith("/blobs/insert/"):
-            raise limits.quota_spent(said)
+            raise quota_spent(said)
         if errno:
             advice = f" Check the key in {self.service.key_env}." if errno in (401, 403) else ""
-            raise limits.Refused(said + advice, errno)
+            raise Refused(said + advice, errno)
         return reply.at("data")
 
 

@@ -6,10 +6,12 @@ from typing import Any
 
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.core.types import Memory, Query
-from pytest_memorybench.providers.remote.hosted import Hosted, Service, present
+from pytest_memorybench.providers.remote.base import present
+from pytest_memorybench.providers.remote.hosted import Hosted, Service
 from pytest_memorybench.providers.remote.polling import wait_until
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.splitting import Granularity, Write, recalled, rfc3339
+from pytest_memorybench.providers.remote.splitting import Granularity, Write, recalled
+from pytest_memorybench.providers.remote.times import rfc3339
 
 _MOST_NODES = 500
 # A node may have a date only if it has a reason.

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from pytest_memorybench.core.types import Memory, Query
-from pytest_memorybench.providers.remote import limits
-from pytest_memorybench.providers.remote.hosted import Hosted, Service, present
+from pytest_memorybench.providers.remote.base import present
+from pytest_memorybench.providers.remote.errors import Refused
+from pytest_memorybench.providers.remote.hosted import Hosted, Service
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
 from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.splitting import Granularity, Write, recalled, rfc3339
+from pytest_memorybench.providers.remote.splitting import Granularity, Write, recalled
+from pytest_memorybench.providers.remote.times import rfc3339
 
 
 class Supermemory(Hosted):
@@ -60,7 +62,7 @@ class Supermemory(Hosted):
         path = f"{self._space}/document" if self._v5 else "/v3/documents"
         try:
             state = self._http.request("GET", f"{path}/{segment(receipt)}").at("system" if self._v5 else "")
-        except limits.Refused as error:
+        except Refused as error:
             if error.status == 404:
                 raise self._failed(f"document {receipt} is gone, as a failed one soon is", error) from None
             raise

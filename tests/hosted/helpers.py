@@ -3,7 +3,7 @@ from datetime import datetime
 from pytest_memorybench import Query, Session, Turn
 from pytest_memorybench.core.provider import new_namespace, new_run_id
 from pytest_memorybench.providers.basic_memory_cloud import BasicMemoryCloud
-from pytest_memorybench.providers.core import Core
+from pytest_memorybench.providers.core_memory import Core
 from pytest_memorybench.providers.mem0_cloud import Mem0Cloud
 from pytest_memorybench.providers.memobase import Memobase
 from pytest_memorybench.providers.recordari import Recordari

@@ -12,6 +12,7 @@ from pytest_memorybench import Memory
 from pytest_memorybench.core.errors import ProviderError, RunStopped
 from pytest_memorybench.core.secrets import register_secret
 from pytest_memorybench.providers.remote import limits
+from pytest_memorybench.providers.remote.errors import excerpt
 from pytest_memorybench.providers.remote.http_client import HttpClient
 from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.polling import wait_until
@@ -79,7 +80,7 @@ def test_a_reply_past_the_limit_is_refused_also_when_it_is_packed(fake, client, 
 
 def test_a_key_is_hidden_before_a_message_is_shortened():
     register_secret("sk-abcdefghijklmnop")
-    assert limits.excerpt("\x1b[2J key sk-abcdefghijklmnop and more", limit=16) == "[2J key *** and ..."
+    assert excerpt("\x1b[2J key sk-abcdefghijklmnop and more", limit=16) == "[2J key *** and ..."
 
 
 def test_a_list_that_repeats_its_cursor_ends_in_an_error():

@@ -12,8 +12,8 @@ from pytest_memorybench import Memory, Query, Session, Turn
 from pytest_memorybench.core.errors import ProviderError, Unavailable, UsageError
 from pytest_memorybench.models.embedding import embedder
 from pytest_memorybench.providers.basic_memory import BasicMemory
-from pytest_memorybench.providers.basic_memory_notes import Notes
-from pytest_memorybench.providers.embedding_server import EmbeddingServer
+from pytest_memorybench.providers.basic_memory.embedding_server import EmbeddingServer
+from pytest_memorybench.providers.basic_memory.notes import Notes
 from tests.fake_openai import Fault
 
 GREYHOUND = Memory("Ada: I adopted a greyhound.", ("D1:1",), datetime(2023, 5, 8, 13, 56))

@@ -16,7 +16,7 @@ from pytest_memorybench.models import runtime
 from pytest_memorybench.models.budget import Budget
 from pytest_memorybench.providers import mem0
 from pytest_memorybench.providers.mem0 import Mem0
-from pytest_memorybench.providers.mem0_package import package
+from pytest_memorybench.providers.mem0.supervision import package
 from tests.fake_openai import Fault
 from tests.models.history import JUNE, MAY, SESSIONS, ask, filled
 

@@ -1,1 +1,1 @@
-"""What the adapters of systems in another process share: HTTP, MCP, waiting, paging and splitting."""
+"""What the adapters of systems in another process share: HTTP, MCP, errors, waiting, paging and splitting."""

@@ -11,14 +11,15 @@ from typing import Any, ClassVar
 from pytest_memorybench.core.errors import ProviderError, UsageError
 from pytest_memorybench.core.provider import new_namespace, new_run_id, spoken
 from pytest_memorybench.core.types import Memory, Query, Session, Turn
-from pytest_memorybench.providers.remote.hosted import Remote, check_ours, ours, read_key
-from pytest_memorybench.providers.remote.limits import excerpt
+from pytest_memorybench.providers.remote.base import Remote, check_ours, ours, read_key
+from pytest_memorybench.providers.remote.errors import excerpt
 from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.polling import wait_for_each
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.splitting import rfc3339, unix_time, writes
+from pytest_memorybench.providers.remote.splitting import writes
 from pytest_memorybench.providers.remote.steps import Keys, Step, used_by
 from pytest_memorybench.providers.remote.templates import fill_text, placeholders
+from pytest_memorybench.providers.remote.times import rfc3339, unix_time
 
 _TEXT_KEYS = ("text", "content", "memory", "fact")
 

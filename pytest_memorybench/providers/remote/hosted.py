@@ -4,15 +4,16 @@ import contextlib
 import os
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from pytest_memorybench.core.errors import ProviderError, Unavailable, UsageError
-from pytest_memorybench.core.provider import NAMESPACE, new_namespace, new_run_id, require_extra
-from pytest_memorybench.core.secrets import redact, register_secret
+from pytest_memorybench.core.errors import ProviderError
+from pytest_memorybench.core.provider import new_namespace, new_run_id, require_extra
+from pytest_memorybench.core.secrets import redact
 from pytest_memorybench.core.types import Memory, Query, Session
-from pytest_memorybench.providers.remote import limits
+from pytest_memorybench.providers.remote.base import Remote, check_ours, ours, read_key
+from pytest_memorybench.providers.remote.errors import excerpt
 from pytest_memorybench.providers.remote.http_client import HttpClient, check_url
 from pytest_memorybench.providers.remote.mcp_client import Http, McpClient
 from pytest_memorybench.providers.remote.polling import wait_for_each
@@ -34,58 +35,6 @@ class Service:
 
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"{self.scheme} {read_key(self.name, self.key_env)}"}
-
-
-def read_key(name: str, variable: str) -> str:
-    key = os.environ.get(variable, "").strip()
-    if not key:
-        raise Unavailable(f"{name} needs a key. Set the environment variable {variable}.")
-    register_secret(key)
-    if not (key.isascii() and key.isprintable()):
-        raise UsageError(f"{name}: the key in {variable} holds a character that HTTP cannot send. Copy it again.")
-    return key
-
-
-def check_ours(name: str, namespace: str) -> None:
-    """Some services read `*` or an empty name as everything."""
-    if not NAMESPACE.fullmatch(namespace):
-        raise ProviderError(f"{name} will not delete {namespace!r}: pytest-memorybench did not make that name.")
-
-
-def ours(names: Iterable[object]) -> list[str]:
-    return sorted({name for name in names if isinstance(name, str) and NAMESPACE.fullmatch(name)})
-
-
-def present(**fields: Any) -> dict[str, Any]:
-    """The fields that have a value: not every server takes null for "not given"."""
-    return {name: value for name, value in fields.items() if value is not None and value != {}}
-
-
-class Remote:
-    """A provider that holds connections, and says what it is waiting for."""
-
-    last_error = ""
-
-    def __init__(self, namespace: str) -> None:
-        self._namespace = namespace
-        self._resources = contextlib.ExitStack()
-
-    def close(self) -> None:
-        self._resources.close()
-
-    def _note(self, state: str) -> None:
-        self.last_error = state
-
-    @contextlib.contextmanager
-    def _connecting(self) -> Iterator[None]:
-        """For a constructor: nobody will close an instance that was never made."""
-        try:
-            yield
-        except BaseException as error:
-            self.close()
-            if isinstance(error, limits.Unreachable):
-                raise Unavailable(str(error)) from None
-            raise
 
 
 class Connected(Remote, ABC):
@@ -147,7 +96,7 @@ class Connected(Remote, ABC):
         return self._resources.enter_context(contextlib.closing(client))
 
     def _failed(self, what: str, why: object) -> ProviderError:
-        return ProviderError(f"{self.service.name}: {what}: {limits.excerpt(why or 'no reason was given')}")
+        return ProviderError(f"{self.service.name}: {what}: {excerpt(why or 'no reason was given')}")
 
     def _check_k(self, k: int, most: int) -> None:
         if k > most:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
 from pytest_memorybench.core.errors import ProviderError, UsageError
+from pytest_memorybench.core.surrogates import encodable
 from pytest_memorybench.providers.remote import clock, limits
+from pytest_memorybench.providers.remote.errors import Refused, Unreachable, excerpt, refusal
 from pytest_memorybench.providers.remote.polling import PATIENCE, Note, ignore
 from pytest_memorybench.providers.remote.replies import Reply
 
@@ -61,12 +63,12 @@ class HttpClient:
                 method,
                 self._url + path,
                 content=None if body is None else json.dumps(body).encode("ascii"),
-                params={name: _encodable(value) for name, value in (params or {}).items() if value is not None} or None,
+                params={name: _parameter(value) for name, value in (params or {}).items() if value is not None} or None,
                 headers={**({} if body is None else {"Content-Type": "application/json"}), **(headers or {})},
                 timeout=httpx.Timeout(_READ_TIMEOUT if repeatable else PATIENCE, connect=15),
             )
         except httpx.InvalidURL as error:
-            raise ProviderError(f"{what} cannot be sent: {limits.excerpt(error)}") from None
+            raise ProviderError(f"{what} cannot be sent: {excerpt(error)}") from None
         text = self._accepted(what, request, repeatable)
         try:
             return Reply(json.loads(text) if text.strip() else None, what)
@@ -85,23 +87,21 @@ class HttpClient:
             try:
                 response, text = self._exchange(what, request)
             except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as cause:
-                error = limits.Unreachable(
-                    f"{self._name} cannot be reached at {limits.excerpt(f'{self._url}: {cause}')}"
-                )
+                error = Unreachable(f"{self._name} cannot be reached at {excerpt(f'{self._url}: {cause}')}")
                 again = self._has_answered
             except httpx.HTTPError as cause:
-                error, again = ProviderError(f"{what} got no reply: {limits.excerpt(repr(cause))}"), repeatable
+                error, again = ProviderError(f"{what} got no reply: {excerpt(repr(cause))}"), repeatable
             else:
                 if response.is_success:
                     if failures or refusals:
                         self._note("")
                     return text
-                error = limits.refusal(what, response.status_code, text, self._key_name)
+                error = refusal(what, response.status_code, text, self._key_name)
                 again = repeatable and response.status_code in _PASSING
                 if response.status_code == 429:
                     refusals += 1
                     if (wait := limits.rate_limit_wait(response.headers, text, refusals)) is not None:
-                        self._note(f"{what} got HTTP 429: {limits.excerpt(text)}")
+                        self._note(f"{what} got HTTP 429: {excerpt(text)}")
                         clock.sleep(wait)
                         continue
             failures += 1
@@ -124,7 +124,7 @@ def unless_status(*statuses: int) -> Iterator[None]:
     """Carry on after a refusal with one of these statuses, such as 404 for what is already deleted."""
     try:
         yield
-    except limits.Refused as error:
+    except Refused as error:
         if error.status not in statuses:
             raise
 
@@ -143,9 +143,7 @@ def check_url(name: str, url: str, *, query: bool = False) -> str:
     except ValueError:
         valid = False
     if not valid or not url.isprintable() or " " in url or "#" in url or ("?" in url and not query):
-        raise UsageError(
-            f"{name}: url must look like https://host or http://host:port/path, not {limits.excerpt(url)!r}."
-        )
+        raise UsageError(f"{name}: url must look like https://host or http://host:port/path, not {excerpt(url)!r}.")
     return url
 
 
@@ -163,8 +161,8 @@ def _bounded_body(what: str, response: "httpx.Response") -> bytes:
     return bytes(body)
 
 
-def _encodable(value: Any) -> Any:
-    return value.encode("utf-8", "replace").decode("utf-8") if isinstance(value, str) else value
+def _parameter(value: Any) -> Any:
+    return encodable(value) if isinstance(value, str) else value
 
 
 @functools.cache

@@ -14,7 +14,7 @@ from typing import Any
 
 from pytest_memorybench.core.errors import MemorybenchError, ProviderError, Unavailable
 from pytest_memorybench.core.provider import require_extra
-from pytest_memorybench.providers.remote.limits import Unreachable, excerpt
+from pytest_memorybench.providers.remote.errors import Unreachable, excerpt
 from pytest_memorybench.providers.remote.mcp_http import McpHttp
 from pytest_memorybench.providers.remote.polling import Note, ignore
 

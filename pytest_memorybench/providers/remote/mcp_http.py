@@ -13,6 +13,7 @@ from typing import Any
 
 from pytest_memorybench.core.errors import MemorybenchError, ProviderError
 from pytest_memorybench.providers.remote import clock, limits
+from pytest_memorybench.providers.remote.errors import Unreachable, excerpt, refusal
 from pytest_memorybench.providers.remote.polling import Note
 
 
@@ -38,9 +39,9 @@ class McpHttp:
         except MemorybenchError as error:
             self.failure = error
         except (self._http.ConnectError, self._http.ConnectTimeout) as error:
-            self.failure = limits.Unreachable(f"{self._name} cannot be reached: {limits.excerpt(repr(error))}")
+            self.failure = Unreachable(f"{self._name} cannot be reached: {excerpt(repr(error))}")
         except self._http.HTTPError as error:
-            self.failure = ProviderError(f"{self._name} gave no reply: {limits.excerpt(repr(error))}")
+            self.failure = ProviderError(f"{self._name} gave no reply: {excerpt(repr(error))}")
         return self._http.Response(200, json=self._error_reply(message["id"]), request=request)
 
     def _error_reply(self, request_id: object) -> dict[str, Any]:
@@ -60,8 +61,8 @@ class McpHttp:
                 return response
             wait = limits.rate_limit_wait(response.headers, body, attempt) if response.status_code == 429 else None
             if wait is None:
-                raise limits.refusal(self._name, response.status_code, body, self._key_name)
-            self._note(f"{self._name} got HTTP 429: {limits.excerpt(body)}")
+                raise refusal(self._name, response.status_code, body, self._key_name)
+            self._note(f"{self._name} got HTTP 429: {excerpt(body)}")
             while wait > 0:  # in steps, so that closing need not wait for a sleeping thread
                 await asyncio.to_thread(clock.sleep, min(wait, 1.0))
                 wait -= 1.0
@@ -74,7 +75,7 @@ class McpHttp:
             reply = None
         valid = isinstance(reply, dict) and reply.get("jsonrpc") == "2.0" and reply.get("id") is not None
         if not valid or not isinstance(reply.get("result", reply.get("error")), dict):
-            raise ProviderError(f"{self._name} gave a reply that is not MCP: {limits.excerpt(body)}")
+            raise ProviderError(f"{self._name} gave a reply that is not MCP: {excerpt(body)}")
 
     def _bounded(self, response: Any, request_id: object) -> Any:
         if response.headers.get("content-encoding", "identity") != "identity":

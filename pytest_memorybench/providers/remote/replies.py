@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from pytest_memorybench.core.errors import ProviderError
-from pytest_memorybench.providers.remote.limits import excerpt
+from pytest_memorybench.providers.remote.errors import excerpt
 
 _ABSENT = object()
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import datetime
 from typing import Literal
 
 from pytest_memorybench.core.types import Memory, Session, Turn
@@ -90,19 +90,6 @@ def recalled(text: str, sources: tuple[str, ...] = (), time: datetime | None = N
     except ValueError:
         return Memory(text, sources, time)
     return Memory(_STAMP.sub("", text), sources, time or stamped)
-
-
-def in_utc(time: datetime) -> datetime:
-    """A time without a zone is read as UTC, so that the machine's zone moves no date."""
-    return time.astimezone(timezone.utc) if time.tzinfo else time.replace(tzinfo=timezone.utc)
-
-
-def rfc3339(time: datetime | None) -> str | None:
-    return in_utc(time).isoformat(timespec="seconds").replace("+00:00", "Z") if time else None
-
-
-def unix_time(time: datetime | None) -> int | None:
-    return int(in_utc(time).timestamp()) if time else None
 
 
 def _stamp(time: datetime | None) -> str:

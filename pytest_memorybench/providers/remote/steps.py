@@ -38,6 +38,14 @@ _SMALLEST_WRITE = 500
 _TOML_NAMES = {str: "text", bool: "true or false", int: "a whole number", list: "a list", dict: "a table"}
 
 
+def given_steps(provider: str, options: Mapping[str, Any]) -> dict[str, Step]:
+    steps = {name: options[name] for name in STEPS if options.get(name) is not None}
+    for name, step in steps.items():
+        if not isinstance(step, Mapping):
+            raise UsageError(f"`{name}` of {provider} must be a table.")
+    return steps
+
+
 def used_by(step: Step, request_keys: Keys) -> set[str]:
     return placeholders([step.get(key) for key in request_keys], "A request")
 

@@ -9,13 +9,14 @@ from typing import Any, Literal
 
 from pytest_memorybench.core.errors import ProviderError, Unavailable, UsageError
 from pytest_memorybench.core.provider import require_extra, spoken
+from pytest_memorybench.core.surrogates import encodable
 from pytest_memorybench.core.types import Memory, Query, Session, Turn
 from pytest_memorybench.models import calls, embedding, runtime
 from pytest_memorybench.models.chat import check_chat_model
 from pytest_memorybench.models.openai_chat import OpenAIChat
 from pytest_memorybench.models.spec import parse_chat
-from pytest_memorybench.providers import mem0_models
-from pytest_memorybench.providers.mem0_package import Supervisor, package
+from pytest_memorybench.providers.mem0 import clients
+from pytest_memorybench.providers.mem0.supervision import Supervisor, package
 
 Ranking = Literal["dense", "dense+bm25", "dense+bm25+spacy"]
 
@@ -121,9 +122,9 @@ class Mem0:
         dating = (
             f"The new messages were written on {time:%Y-%m-%d}. Take that as the Observation Date." if time else None
         )
-        # mem0 drops a message of any other role, and cannot hash half of a surrogate pair.
+        # mem0 drops a message of any other role.
         role = "assistant" if turn.role == "assistant" else "user"
-        message = {"role": role, "content": spoken(turn).encode("utf-8", "replace").decode()}
+        message = {"role": role, "content": encodable(spoken(turn))}
         with self._supervisor.watching():
             self._memory.add([message], user_id=self._user, metadata=metadata, infer=bool(self._chat), prompt=dating)
 
@@ -142,10 +143,10 @@ class Mem0:
             }
         )
         supervisor, store = self._supervisor, memory.vector_store
-        memory.embedding_model = mem0_models.embedding_model(self._embedder, supervisor)
-        memory.llm.client = self._chat and mem0_models.chat_client(self._chat, supervisor)
+        memory.embedding_model = clients.embedding_model(self._embedder, supervisor)
+        memory.llm.client = self._chat and clients.chat_client(self._chat, supervisor)
         # False is mem0's mark for "do not look for one".
-        store._bm25_encoder = "bm25" in self._ranking and mem0_models.keyword_encoder(_bm25(), supervisor)
+        store._bm25_encoder = "bm25" in self._ranking and clients.keyword_encoder(_bm25(), supervisor)
         # The store of entities asks for indexes, which an embedded Qdrant answers with a warning and nothing else.
         store.client.create_payload_index = lambda **index: None
         for method in ("upsert", "set_payload", "query_points", "query_batch_points", "scroll"):

@@ -8,12 +8,13 @@ from urllib.parse import quote, unquote
 
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.core.types import Memory, Query
-from pytest_memorybench.providers.remote import limits
+from pytest_memorybench.providers.remote.errors import Refused, quota_spent
 from pytest_memorybench.providers.remote.hosted import Hosted, Service
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
 from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.splitting import Granularity, Write, recalled, rfc3339
+from pytest_memorybench.providers.remote.splitting import Granularity, Write, recalled
+from pytest_memorybench.providers.remote.times import rfc3339
 
 _SHORTEST_BODY = 20
 
@@ -53,7 +54,7 @@ class Core(Hosted):
         }
         try:
             reply = self._http.request("POST", "/add", body)
-        except limits.Refused as error:
+        except Refused as error:
             if error.status == 500:
                 raise ProviderError(f"{error} CORE also answers so when its credits are spent.") from None
             raise
@@ -68,7 +69,7 @@ class Core(Hosted):
         rows = [row for row in self._documents(sessionId=receipt).each("documents") if row.get("sessionId") == receipt]
         status = (rows[0].get("status") if rows else None) or "not listed yet"
         if status == "NO_CREDITS":
-            raise limits.quota_spent("core: a write ended as NO_CREDITS.")
+            raise quota_spent("core: a write ended as NO_CREDITS.")
         if status in ("FAILED", "CANCELLED"):
             raise self._failed(f"a write ended as {status}", rows[0].get("error"))
         return None if status == "COMPLETED" else f"document {receipt} is {status}"

@@ -8,7 +8,7 @@ from typing import Any
 from pytest_memorybench.core.errors import ProviderError, unknown_name
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.types import Memory, Session, Turn
-from pytest_memorybench.providers.remote.limits import excerpt
+from pytest_memorybench.providers.remote.errors import excerpt
 from pytest_memorybench.providers.remote.splitting import split_text
 
 # A tool's name and arguments, to its result.

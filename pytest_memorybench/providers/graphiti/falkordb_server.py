@@ -12,7 +12,7 @@ import weakref
 from pathlib import Path
 
 from pytest_memorybench.core.errors import Unavailable
-from pytest_memorybench.providers.remote.limits import excerpt
+from pytest_memorybench.providers.remote.errors import excerpt
 from pytest_memorybench.providers.remote.polling import wait_until
 
 _START_TIMEOUT = 120.0

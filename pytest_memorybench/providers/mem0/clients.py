@@ -12,7 +12,7 @@ from pytest_memorybench.models import calls, runtime, tokens
 from pytest_memorybench.models.base import Embedder
 from pytest_memorybench.models.openai_chat import OpenAIChat
 from pytest_memorybench.models.spec import Spec
-from pytest_memorybench.providers.mem0_package import Supervisor
+from pytest_memorybench.providers.mem0.supervision import Supervisor
 
 _TRIES = 3
 # For an estimate: a turn yields a few one-line facts.

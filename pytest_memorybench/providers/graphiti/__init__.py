@@ -13,8 +13,8 @@ from pytest_memorybench.core.types import Memory, Query, Session
 from pytest_memorybench.models.base import Embedder
 from pytest_memorybench.models.embedding import DEFAULT_EMBEDDER, check_embedder
 from pytest_memorybench.models.embedding import embedder as make_embedder
-from pytest_memorybench.providers.falkordb_server import FalkorServer
-from pytest_memorybench.providers.remote.splitting import in_utc
+from pytest_memorybench.providers.graphiti.falkordb_server import FalkorServer
+from pytest_memorybench.providers.remote.times import in_utc
 from pytest_memorybench.providers.system_llm import SystemLlm, check_llm
 
 _NAME = "graphiti"

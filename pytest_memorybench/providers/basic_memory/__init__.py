@@ -19,8 +19,8 @@ from pytest_memorybench.core.git import GitFailed, GitMissing, run_git
 from pytest_memorybench.core.paths import cache_dir
 from pytest_memorybench.core.provider import require_extra
 from pytest_memorybench.core.types import Memory, Query, Session
-from pytest_memorybench.providers.basic_memory_notes import Notes, check_search_type
-from pytest_memorybench.providers.embedding_server import EmbeddingServer
+from pytest_memorybench.providers.basic_memory.embedding_server import EmbeddingServer
+from pytest_memorybench.providers.basic_memory.notes import Notes, check_search_type
 from pytest_memorybench.providers.remote.mcp_client import McpClient, Stdio, ToolError
 
 SearchType = Literal["text", "vector", "hybrid"]
