@@ -8,6 +8,7 @@ from typing import Any
 
 from pytest_memorybench.core.dates import parse_date
 from pytest_memorybench.core.errors import UsageError
+from pytest_memorybench.core.surrogates import encodable
 
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", int: "a number", float: "a number"}
 
@@ -52,8 +53,7 @@ class Field:
         text = str(self.value).removesuffix(".0") if isinstance(self.value, float) else str(self.value)
         if text.isascii():
             return text
-        # JSON can spell half of a surrogate pair, which no provider could encode.
-        return unicodedata.normalize("NFC", text.encode("utf-8", "replace").decode("utf-8"))
+        return unicodedata.normalize("NFC", encodable(text))
 
     def words(self) -> str:
         """Text that is not blank, without its outer white space."""

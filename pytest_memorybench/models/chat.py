@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from pytest_memorybench.core.errors import MissingExtra, UsageError
 from pytest_memorybench.core.provider import require_extra
+from pytest_memorybench.core.surrogates import encodable
 from pytest_memorybench.models import calls, claude, reply_cache, runtime, tokens
 from pytest_memorybench.models.backend import Backend, Prompt
 from pytest_memorybench.models.base import ChatModel, NoUsableReply, Reply, UnusableReply
@@ -140,8 +141,7 @@ class _Chat:
 
 
 def _prompt(system: str, user: str) -> Prompt:
-    """JSON can hold half of a surrogate pair, which can be neither sent nor tokenized."""
-    return Prompt(*(text.encode("utf-8", "replace").decode() for text in (system, user)))
+    return Prompt(encodable(system), encodable(user))
 
 
 def _without_thinking(text: str) -> str:

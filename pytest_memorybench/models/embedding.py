@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pytest_memorybench.core.errors import ModelError
+from pytest_memorybench.core.surrogates import encodable
 from pytest_memorybench.models import calls, runtime
 from pytest_memorybench.models.encoders import MINILM, ServerEncoder, batches, encoder_for
 from pytest_memorybench.models.reply_cache import digest
@@ -48,8 +49,7 @@ class CachingEmbedder:
         """One row of unit length for each text. No texts give an array of shape (0, 0)."""
         import numpy as np
 
-        # JSON can hold half of a surrogate pair, which can be neither sent nor tokenized.
-        texts = [text.encode("utf-8", "replace").decode() for text in texts]
+        texts = [encodable(text) for text in texts]
         vectors = self._vectors(list(dict.fromkeys(texts)))
         sizes = {len(vector) // 4 for vector in vectors.values()}
         if len(sizes) > 1:

@@ -8,6 +8,7 @@ from typing import Any
 
 from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.core.provider import require_extra
+from pytest_memorybench.core.surrogates import encodable
 from pytest_memorybench.models import hub
 from pytest_memorybench.models.spec import parse_embedder
 
@@ -37,7 +38,7 @@ class Reranker:
         if not distinct:
             return []
         model = hub.load(self.name, self._key, self._load)
-        pairs = [[part.encode("utf-8", "replace").decode() for part in (query, text)] for text in distinct]
+        pairs = [[encodable(query), encodable(text)] for text in distinct]
         with _lock:
             hub.share_cores_with_torch()
             scores = dict(zip(distinct, model.predict(pairs, batch_size=8, show_progress_bar=False), strict=True))

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+from pytest_memorybench.core.surrogates import encodable
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
 
 # Each field's other spellings. Letter case, spaces and punctuation never matter.
@@ -158,8 +159,7 @@ def _closest(field: str, fields: tuple[str, ...]) -> str | None:
 
 def _clean(text: str) -> str:
     if not text.isascii():
-        # JSON can spell half of a surrogate pair, which no provider could encode.
-        text = unicodedata.normalize("NFC", text.encode("utf-8", "replace").decode("utf-8")).strip("\u200b")
+        text = unicodedata.normalize("NFC", encodable(text)).strip("\u200b")
     return text.replace("\r\n", "\n").replace("\xa0", " ").replace("\0", "").strip()
 
 
