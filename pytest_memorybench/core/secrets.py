@@ -8,22 +8,28 @@ from typing import Any
 HIDDEN = "***"
 
 _SECRET_NAME = re.compile(
-    r"(?:^|[^a-z])(?:(?:api|access|secret|private|auth)?(?:key|token)|secret|passw(?:or)?d|pwd|credentials?"
-    r"|auth|authorization|cookie|sig|signature)(?:$|[^a-z])"
+    r"secret|passw(?:or)?d|passphrase|credential|api_?key"
+    r"|(?:^|_)(?:(?:access|private|auth)?(?:keys?|token)|pass|pwd|auth|authorization|cookie|sig|signature)(?:_?\d*)$"
+)
+# What these name is a place or a field. A variable that names a key's file or variable holds no key.
+_NO_SECRET = re.compile(
+    r"_(?:env|file|path|dir|sock)$|(?:^|_)(?:sort|order|group|cache|id|text|primary|partition)_keys?$"
 )
 # Shorter values, such as "true" or "none", would blank out ordinary words.
 _SHORTEST_SECRET = 8
-_URL_LOGIN = re.compile(r"(?<=://)[^/\s@'\"]+(?=@)")
-_URL_PARAMETER = re.compile(r"(?<=[?&])([\w.-]{1,60})=([^&\s'\"#]+)")
+# Up to the last @, since a password may hold one, or a slash. A colon and digits are a port.
+_URL_LOGIN = re.compile(r"(?<=://)(?:[^/\s'\":]*:(?!\d*/)[^\s'\"]{1,500}|[^/\s'\"]{1,500})(?=@)")
+# In a URL's query, or in a connection string.
+_PARAMETER = re.compile(r"(?<![\w.-])([\w.-]{1,60})=(?=([^&;\s'\"#]+))")
+# Our own messages explain options with these.
+_PLACEHOLDERS = ("VALUE", "A,B")
 _registered: set[str] = set()
 
 
 def is_secret_name(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
-    # The shell's PWD is a folder, and a variable that names a key's file or variable holds no key.
-    if name in ("PWD", "OLDPWD") or words.endswith(("_env", "_file", "_path", "_dir", "_sock")):
-        return False
-    return _SECRET_NAME.search(words) is not None
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]+", "_", name).lower()
+    # The shell's PWD is a folder.
+    return name not in ("PWD", "OLDPWD") and bool(_SECRET_NAME.search(words)) and not _NO_SECRET.search(words)
 
 
 def register_secret(value: str) -> None:
@@ -42,7 +48,18 @@ def redact(text: str) -> str:
     for secret in known_secrets():
         text = text.replace(secret, HIDDEN)
     text = _URL_LOGIN.sub(HIDDEN, text)
-    return _URL_PARAMETER.sub(lambda found: f"{found[1]}={HIDDEN}" if is_secret_name(found[1]) else found[0], text)
+    for found in reversed(_secret_parameters(text)):
+        text = text[: found.start(2)] + HIDDEN + text[found.end(2) :]
+    return text
+
+
+def _secret_parameters(text: str) -> list[re.Match[str]]:
+    found: list[re.Match[str]] = []
+    for parameter in _PARAMETER.finditer(text):
+        inside_another = found and parameter.start() < found[-1].end(2)
+        if is_secret_name(parameter[1]) and not inside_another and not parameter[2].startswith(_PLACEHOLDERS):
+            found.append(parameter)
+    return found
 
 
 def redact_data(data: Any, secret: bool = False) -> Any:
@@ -61,10 +78,9 @@ def redact_data(data: Any, secret: bool = False) -> Any:
         return data
     text = str(data)
     for login in _URL_LOGIN.findall(text):
-        register_secret(login.rpartition(":")[2])
-    for name, value in _URL_PARAMETER.findall(text):
-        if is_secret_name(name):
-            register_secret(value)
+        register_secret(login.partition(":")[2] or login)
+    for parameter in _secret_parameters(text):
+        register_secret(parameter[2])
     return redact(text)
 
 

@@ -90,3 +90,31 @@ def test_secrets_are_hidden_in_options_commands_and_urls(monkeypatch):
         "-k",
         "unit=turn",
     ]
+
+
+@pytest.mark.parametrize(
+    "name", ["PGPASSWORD", "db_pass", "api_keys", "passphrase", "X-Auth-Token", "openai_key", "HF_TOKEN"]
+)
+def test_names_that_hold_secrets(name):
+    assert redact_data({name: "x"}) == {name: "***"}
+
+
+@pytest.mark.parametrize(
+    "name", ["token_budget", "max_tokens", "sort_key", "keywords", "author", "api_key_env", "passes"]
+)
+def test_names_that_do_not(name):
+    assert redact_data({name: "x"}) == {name: "x"}
+
+
+@pytest.mark.parametrize(
+    ("text", "hidden"),
+    [
+        ("dsn=host=db password=abc user=me", "dsn=host=db password=*** user=me"),
+        ("must be KEY=VALUE.", "must be KEY=VALUE."),
+        ("pg://u:p@ss/w@db/x", "pg://***@db/x"),
+        ("http://h:80/users/@me?token=a=b&q=1", "http://h:80/users/@me?token=***&q=1"),
+        ("openai-compat:m@http://h/v1", "openai-compat:m@http://h/v1"),
+    ],
+)
+def test_secrets_inside_a_value(text, hidden):
+    assert redact(text) == hidden
