@@ -11,7 +11,7 @@ from pytest_memorybench.core.errors import MemorybenchError, UsageError
 from pytest_memorybench.core.secrets import redact, redact_data
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest, Entry
 from pytest_memorybench.datasets.registry import open_dataset
-from pytest_memorybench.plugin.lookups import factory_override, uses
+from pytest_memorybench.plugin.lookups import Override, factory_override, uses
 from pytest_memorybench.runs import messages as m
 from pytest_memorybench.runs.manifest import ProviderRecord, Subject, new_subject
 from pytest_memorybench.runs.measurer import Job
@@ -71,6 +71,7 @@ class Collector:
     _opened: dict[str, Dataset] = field(default_factory=dict)
     _providers: dict[bool, list[ProviderSpec]] = field(default_factory=dict)
     _unavailable: dict[str, str] = field(default_factory=dict)
+    _factories: dict[tuple[str, str], Override | None] = field(default_factory=dict)
     _examiners: dict[str, "Examiner"] = field(default_factory=dict)
 
     def parametrize(self, metafunc: pytest.Metafunc, marker: pytest.Mark) -> None:
@@ -87,7 +88,8 @@ class Collector:
         specs: list[ProviderSpec] = []
         try:
             if self.settings and not self.error:
-                if not self.settings.provider and factory_override(metafunc.definition) == "replaces":
+                override = factory_override(metafunc.definition)
+                if override and not override.wraps and not self.settings.provider:
                     raise UsageError("A provider from provider_factory cannot be checked. Name one with --provider.")
                 specs = self._resolve(self.settings, from_fixture=False)
         except MemorybenchError as error:
@@ -105,13 +107,14 @@ class Collector:
         items[:] = [item for group in groups.values() for item in group]
         units = [unit for unit in groups if unit]
         tests: dict[tuple[str, str], dict[str, bool]] = {}
+        names = _test_names([item for unit in units for item in groups[unit]])
         cases = {}
         for number, unit in enumerate(units):
             job = self.jobs[unit] = Job(unit, self._datasets[unit.dataset])
             job.unavailable = self._unavailable.get(unit.provider)
             of_subject = tests.setdefault(unit.subject, {})
             for item in groups[unit]:
-                case, name = case_of(item), _test_name(item)
+                case, name = case_of(item), names[item.nodeid]
                 assert case is not None
                 job.questions.add(case.question)
                 job.holds_provider |= uses(item, "provider")
@@ -123,19 +126,26 @@ class Collector:
     def _cases(self, metafunc: pytest.Metafunc, marker: pytest.Mark, settings: Settings) -> dict[str, Case]:
         request, strict = _read_marker(marker, metafunc, settings)
         override = factory_override(metafunc.definition)
-        specs = self._resolve(settings, from_fixture=override == "replaces")
-        if override == "replaces" and all(spec.target for spec in specs):
+        replaced = override is not None and not override.wraps
+        specs = self._resolve(settings, from_fixture=replaced)
+        if replaced and all(spec.target for spec in specs):
             self.notes[_FIXTURE_UNUSED] = None
         dataset = self._open(request)
-        if uses(metafunc.definition, "answer"):
-            if settings.answerer is None:
-                self.notes[_NO_ANSWERER] = None
-                return {}
+        if settings.answerer:
             self._prepare_answers(dataset, specs, settings, settings.answerer)
+        elif uses(metafunc.definition, "answer"):
+            self.notes[_NO_ANSWERER] = None
+            return {}
         entries = shard_of(dataset, *settings.shard) if settings.shard else dataset.index
         cases: dict[str, Case] = {}
         for spec in specs:
-            from_fixture = override == "wraps" or not spec.target
+            from_fixture = override is not None and (override.wraps or not spec.target)
+            factory = override if from_fixture else None
+            if self._factories.setdefault((dataset.label, spec.name), factory) != factory:
+                raise UsageError(
+                    f"These suites would share one result for {spec.name} on {dataset.label}, but their "
+                    "provider_factory fixtures differ. Run them apart, each with its own --mb-snapshot-dir."
+                )
             for repeat in range(1, settings.repeats + 1):
                 for entry in entries:
                     if self.only is None or (dataset.label, spec.name, entry.id) in self.only:
@@ -191,9 +201,11 @@ def _read_marker(marker: pytest.Mark, metafunc: pytest.Metafunc, settings: Setti
     if len(names) != 1 or not isinstance(names[0], str):
         raise UsageError(f'The marker on {metafunc.definition.nodeid} needs one dataset: memorybench("locomo").')
     strict, variant, data = options.pop("strict", False), options.pop("variant", None), options.pop("data", None)
+    if not isinstance(data, str | PurePath | None) or not isinstance(variant, str | None):
+        raise UsageError(f"In the marker on {metafunc.definition.nodeid}, data must be a path and variant a name.")
     request = DatasetRequest(
         name=names[0],
-        data=settings.data or (data and metafunc.definition.path.parent / data),
+        data=settings.data or (metafunc.definition.path.parent / data if data else None),
         variant=settings.variant or variant,
         options={**options, **settings.data_option},
         sample=settings.sample,
@@ -208,7 +220,7 @@ def _provider_record(spec: ProviderSpec) -> ProviderRecord:
     return ProviderRecord(
         target=PurePath(where).name + colon + attribute,
         options=redact_data(spec.options),
-        version=redact(version) if isinstance(version, str) else None,
+        declared_version=redact(version) if isinstance(version, str) else None,
     )
 
 
@@ -217,6 +229,14 @@ def _test_id(provider: str, entry: Entry, repeat: int | None) -> str:
     return f"{provider}-{entry.category}-{history}{entry.id}{f'-repeat{repeat}' if repeat else ''}"
 
 
-def _test_name(item: Any) -> str:
-    """Without the file, since a baseline holds no path."""
-    return str(item.originalname if item.cls is None else f"{item.cls.__name__}.{item.originalname}")
+def _test_names(items: Sequence[Any]) -> dict[str, str]:
+    """By node id. A baseline holds no path, so the module is named only where two on one dataset share a name."""
+    plain = [f"{item.cls.__name__}.{item.originalname}" if item.cls else item.originalname for item in items]
+    keys = [(item.callspec.params[CASE].unit.dataset, name) for item, name in zip(items, plain, strict=True)]
+    files: dict[tuple[str, str], set[str]] = {}
+    for key, item in zip(keys, items, strict=True):
+        files.setdefault(key, set()).add(item.nodeid.partition("::")[0])
+    return {
+        item.nodeid: key[1] if len(files[key]) == 1 else f"{item.path.stem}.{key[1]}"
+        for key, item in zip(keys, items, strict=True)
+    }

@@ -13,6 +13,7 @@ from pytest_memorybench.core.provider import new_run_id
 from pytest_memorybench.core.secrets import redact
 from pytest_memorybench.plugin import links, terminal
 from pytest_memorybench.plugin.entry import CONTROLLER
+from pytest_memorybench.plugin.root import root_of
 from pytest_memorybench.plugin.tally import Tally
 from pytest_memorybench.plugin.verdicts import Verdicts
 from pytest_memorybench.reports.layout import Block
@@ -22,7 +23,7 @@ from pytest_memorybench.runs.measurer import Job
 from pytest_memorybench.runs.recorder import Recorder
 from pytest_memorybench.runs.registry import ProviderSpec
 from pytest_memorybench.runs.resume import lost_questions
-from pytest_memorybench.runs.settings import Settings, project_root, read_table, resolve
+from pytest_memorybench.runs.settings import Settings, read_table, resolve
 
 # How long workers get, after Ctrl-C, to finish their calls in flight and delete their namespaces.
 _GRACE_SECONDS = 60.0
@@ -54,7 +55,7 @@ class Controller:
         if config.getoption("update_snapshots", False) is True and config.pluginmanager.has_plugin("syrupy"):
             self._welcome.given["update-snapshots"] = True
         try:
-            root = project_root(config.rootpath)
+            root = root_of(config)
             self._welcome.table = read_table(root)
             cwd = config.invocation_params.dir
             self._settings: Settings = resolve(self._welcome.given, self._welcome.table, root, cwd, "--mb-")
@@ -100,7 +101,9 @@ class Controller:
 
     def worker_collected(self) -> None:
         self.raise_refusal()
-        if self._recorder is None and self._plan and self._plan.cases:
+        if self._plan and not self._plan.cases:
+            self.start()
+        elif self._plan and self._recorder is None:
             from pytest_memorybench.plugin.scheduler import HistoryScheduling, take_over
 
             if self._config.getoption("dist") == "each":
@@ -113,10 +116,11 @@ class Controller:
 
     def start(self) -> None:
         """The last checks, and then the run's folder is made."""
-        if not self._plan or not self._plan.cases:
+        if not self._plan or self._config.pluginmanager.is_registered(self):
             return
         self._config.pluginmanager.register(self, "memorybench-controller")
-        if self._settings.estimate:
+        self._blocks = list(self._plan.notes)
+        if self._settings.estimate or not self._plan.cases:
             return
         command = ["pytest", *map(str, self._config.invocation_params.args)]
         try:
@@ -163,8 +167,9 @@ class Controller:
         terminal.show_blocks(terminalreporter, self._blocks)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        # A test may have called pytest.exit(returncode=0).
-        if self._verdicts and self._verdicts.failed and session.exitstatus == pytest.ExitCode.OK:
+        # A test may have called pytest.exit(returncode=0). And a benchmark without any test has measured nothing.
+        hushed = self._verdicts and self._verdicts.failed and session.exitstatus == pytest.ExitCode.OK
+        if hushed or session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def _workers(self) -> int:

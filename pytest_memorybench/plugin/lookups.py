@@ -1,7 +1,9 @@
 """Questions about a test's fixtures, which pytest answers only through private names."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, NamedTuple
+
+from pytest_memorybench.core.errors import UsageError
 
 _OUR_FIXTURES = "pytest_memorybench.plugin.entry"
 _FACTORY = "provider_factory"
@@ -17,13 +19,22 @@ def uses(test: Any, fixture: str) -> bool:
     return False
 
 
-def factory_override(test: Any) -> Literal["replaces", "wraps"] | None:
-    """Whether the project's `provider_factory` replaces ours, or wraps it by asking for it."""
+class Override(NamedTuple):
+    """The project's own `provider_factory`."""
+
+    # It asks for ours, and so wraps the run's providers instead of being one.
+    wraps: bool
+    definition: object
+
+
+def factory_override(test: Any) -> Override | None:
     found = test.session._fixturemanager.getfixturedefs(_FACTORY, test) or ()
     overrides = [definition for definition in found if definition.func.__module__ != _OUR_FIXTURES]
+    if any(definition.params for definition in overrides):
+        raise UsageError("provider_factory cannot have params. Name several providers with --provider instead.")
     if not overrides:
         return None
-    return "wraps" if all(_FACTORY in definition.argnames for definition in overrides) else "replaces"
+    return Override(all(_FACTORY in definition.argnames for definition in overrides), overrides[-1])
 
 
 def factory_of(test: Any) -> Callable[[str], Any]:

@@ -64,8 +64,7 @@ class Tally:
                 self._recorder.add_problem((key.dataset, key.provider), self._broken[nodeid])
         self._recorder.deselect(key for key in wanted if not wanted[key])
         for subject, count in unfinished.items():
-            if count:
-                self._recorder.add_problem(subject, f"The run stopped before {count} of its tests.")
+            self._recorder.tests_ended(subject, count)
 
     def _note_failure(self, report: pytest.TestReport, test: str) -> None:
         text = report.longreprtext

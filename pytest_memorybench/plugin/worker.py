@@ -1,13 +1,15 @@
 """The process that runs the tests: it measures each history once, and tells misses from errors."""
 
 import contextlib
+import os
+import traceback
 from collections.abc import Generator
 from concurrent import futures
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
 
-from pytest_memorybench.core.errors import MemorybenchError
+from pytest_memorybench.core.loading import describe_exception
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.core.secrets import known_secrets, redact
 from pytest_memorybench.datasets.progress import set_progress
@@ -17,12 +19,13 @@ from pytest_memorybench.plugin.collection import Case, Collector, case_of, is_le
 from pytest_memorybench.plugin.entry import MISSED
 from pytest_memorybench.plugin.lookups import factory_of
 from pytest_memorybench.plugin.outcomes import Answer, Retrieval
+from pytest_memorybench.plugin.root import root_of
 from pytest_memorybench.runs import messages as m
-from pytest_memorybench.runs.calls import Caller, InlineCaller, ThreadCaller
+from pytest_memorybench.runs.calls import Caller, InlineCaller, ThreadCaller, exit_despite_threads
 from pytest_memorybench.runs.ingest import Maker
 from pytest_memorybench.runs.measurer import Job, Measurement, Measurer
 from pytest_memorybench.runs.rows import FullRow
-from pytest_memorybench.runs.settings import Settings, project_root, resolve
+from pytest_memorybench.runs.settings import Settings, resolve
 
 if TYPE_CHECKING:
     from pytest_memorybench.plugin.controller import Controller
@@ -43,6 +46,7 @@ class Worker:
         self.collector = Collector(self, None, None if welcome.only is None else set(welcome.only), welcome.error)
         self._units: list[m.Unit] = []
         self._measurements: dict[m.Unit, Measurement] = {}
+        self._failures: dict[m.Unit, str] = {}
         self._started: set[m.Unit] = set()
         self._from_fixture: set[m.Unit] = set()
         self._upcoming = 0
@@ -51,7 +55,7 @@ class Worker:
         self._measurer: Measurer | None = None
         if welcome.error:
             return
-        root = project_root(config.rootpath)
+        root = root_of(config)
         self.settings: Settings = resolve(welcome.given, welcome.table, root, config.invocation_params.dir, "--mb-")
         self.collector.settings = self.settings
         self._secrets = known_secrets()
@@ -124,12 +128,15 @@ class Worker:
             yield
         except AssertionError as miss:
             case = case_of(item)
-            if case is None:
+            if case is None or self._came_from_provider(case, miss):
                 raise
-            item.stash[_MISS] = str(miss)
-            # Raised on, it would have pytest draw a traceback for every miss, which costs more than the run.
-            if case.strict:
-                raise
+            text = str(miss).encode("utf-8", "replace").decode()
+            item.stash[_MISS] = text = redact(text) if any(secret in text for secret in self._secrets) else text
+        else:
+            return
+        # Raised on, the assertion would have pytest draw a traceback for every miss, which costs more than the run.
+        if case.strict:
+            pytest.fail(text, pytrace=False)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
@@ -149,6 +156,11 @@ class Worker:
         case, following = case_of(item), case_of(nextitem)
         if case and (following is None or following.unit != case.unit) and case.unit in self._measurements:
             self._measurements.pop(case.unit).close()
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if any(caller.abandoned for caller in self._callers.values()):
+            exit_despite_threads(int(session.exitstatus))
 
     def create_provider(self, namespace: str) -> Any:
         case = case_of(self._item)
@@ -185,9 +197,17 @@ class Worker:
             _unmeasured(row)
         return Answer(row, measurement.traceable, self._secrets)
 
+    def _came_from_provider(self, case: Case, error: AssertionError) -> bool:
+        """A test may call the provider itself. An assertion that fails in there is an error, not a miss."""
+        live = self._measurements[case.unit].provider if case.unit in self._measurements else None
+        frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+        return live is not None and any(frame.f_locals.get("self") is live.handle.instance for frame in frames)
+
     def _searched(self, case: Case) -> tuple[Measurement, FullRow]:
-        if case.unit not in self._measurements:
+        if case.unit not in self._measurements and case.unit not in self._failures:
             self._measure(self.collector.jobs[case.unit], case.from_fixture)
+        if case.unit in self._failures:
+            pytest.fail(self._failures[case.unit], pytrace=False)
         measurement = self._measurements[case.unit]
         row = measurement.rows[case.question]
         if row.retrieved is None:
@@ -200,16 +220,20 @@ class Worker:
         # A fixture's database connection, and an instance that a test calls, must stay on the tests' thread.
         inline = (from_fixture or job.holds_provider) and InlineCaller.available()
         if (spec.name, inline) not in self._callers:
-            self._callers[spec.name, inline] = InlineCaller() if inline else ThreadCaller()
+            self._callers[spec.name, inline] = InlineCaller(self._give_up) if inline else ThreadCaller()
         create = factory_of(self._item) if from_fixture else spec.create
         maker = Maker(create, self._callers[spec.name, inline], spec.list_namespaces)
         self._started.add(job.unit)
         try:
             self._measurements[job.unit] = self._measurer.measure(job, maker)
-            return
-        except MemorybenchError as error:
-            reason = redact(str(error))
-        pytest.fail(reason, pytrace=False)
+        except Exception as error:
+            # Remembered, or each of the history's tests would ingest it again.
+            self._failures[job.unit] = redact(describe_exception(error))
+
+    def _give_up(self) -> None:
+        """A call on this thread ignores its time limit. The folder holds all so far, and says that it is incomplete."""
+        self._link.tell(m.Progress("A provider's call timed out and cannot be interrupted. The run is incomplete."))
+        os._exit(1)
 
     def _work_ahead(self, current: Measurement) -> None:
         """Search the next histories while answers are awaited, so that model calls overlap across histories too."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pytest_memorybench.core.errors import MemorybenchError, unknown_name
 from pytest_memorybench.core.files import write_json, write_text
 from pytest_memorybench.core.scored import PASS_RATE, Result
+from pytest_memorybench.gate.baseline import baseline_path
 from pytest_memorybench.gate.decide import check_baseline, decide
 from pytest_memorybench.gate.settings import DEFAULT, GateSettings
 from pytest_memorybench.gate.verdict import INCOMPLETE, Verdict
@@ -52,7 +53,7 @@ def conclude(
     """
     results = [run.result(subject) for subject in run.manifest.results]
     withheld: tuple[str, ...] = ()
-    if gate and gate.update and any(result.status == "incomplete" for result in results):
+    if gate and gate.update and any(_is_unfinished(result, gate) for result in results):
         gate, withheld = replace(gate, update=False), ("No baseline was written, since the run is incomplete.",)
     verdicts = [_verdict(result, gate, run.manifest.shard is not None) for result in results]
     verdicts = [replace(verdict, messages=(*verdict.messages, *withheld)) for verdict in verdicts]
@@ -64,6 +65,12 @@ def conclude(
     write_json(run.folder.path / SUMMARY, summary)
     write_text(run.folder.path / SUMMARY_PAGE, as_markdown(summary_blocks(summary)))
     return summary
+
+
+def _is_unfinished(result: Result, gate: GateSettings) -> bool:
+    if result.status == "skipped":
+        return baseline_path(gate.snapshot_dir, result.dataset, result.provider).exists()
+    return result.status == "incomplete"
 
 
 def _verdict(result: Result, gate: GateSettings | None, is_shard: bool) -> Verdict:

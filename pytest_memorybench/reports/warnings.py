@@ -10,11 +10,12 @@ def warnings_for(rows: Sequence[Row], counters: Mapping[str, float], k: int) -> 
     if not counts:
         return
     if empty := sum(row.metrics.get("empty") == 1 for row in rows):
-        yield f"{empty / len(counts):.1%} of the searches ({empty} of {len(counts)}) returned nothing, and score 0."
+        yield f"{empty / len(counts):.1%} of the searches ({empty} of {len(counts)}) returned no text."
     if k < 10:
         yield f"Only {k} memories were asked for, so a score at 10 rests on {k}."
     if are_traceable(rows):
         yield from _about_sources(counts)
+        yield from _about_tests(rows)
     else:
         yield (
             "Evidence metrics (recall, precision, mrr, ndcg) are not available: the results name no sources and "
@@ -23,6 +24,17 @@ def warnings_for(rows: Sequence[Row], counters: Mapping[str, float], k: int) -> 
     steps, fallbacks = counters.get("model_steps", 0), counters.get("fallbacks", 0)
     if fallbacks > steps / 5 > 0:
         yield f"{fallbacks / steps:.0%} of the model's steps fell back, so the scores say little about the method."
+
+
+def _about_tests(rows: Sequence[Row]) -> Iterator[str]:
+    by_history: dict[str, list[Row]] = {}
+    for row in rows:
+        by_history.setdefault(row.history, []).append(row)
+    if untraced := sum(not are_traceable(own) for own in by_history.values()):
+        yield (
+            f"In {untraced} of {len(by_history)} histories the results could not be traced. Recall counts them as 0, "
+            "while found_evidence went by content_hit@10 there, so pass rates may be higher than recall_any@10."
+        )
 
 
 def _about_sources(counts: Sequence[Tracing]) -> Iterator[str]:

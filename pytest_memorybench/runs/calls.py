@@ -1,21 +1,21 @@
 """Calling a provider's methods, sync or async, with a time limit."""
 
 import abc
+import asyncio
 import contextvars
 import inspect
+import os
 import queue
 import signal
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    import asyncio
+from typing import Any
 
 _Outcome = tuple[Any, float] | BaseException
 _POLL_SECONDS = 0.25
 _GRACE_SECONDS = 2.0
+_INTERRUPTIONS = 10
 # A signal that neither pytest nor its common plugins use. Windows has none.
 _ALARM = getattr(signal, "SIGUSR2", None)
 
@@ -35,6 +35,8 @@ class Caller(abc.ABC):
     """Makes one call at a time. All async methods share one event loop, as clients that outlive a call need."""
 
     def __init__(self) -> None:
+        # A call was left running.
+        self.abandoned = False
         self._loop: asyncio.AbstractEventLoop | None = None
 
     @abc.abstractmethod
@@ -43,8 +45,6 @@ class Caller(abc.ABC):
 
     def close(self) -> None:
         if self._loop is not None and not self._loop.is_running():
-            import asyncio
-
             for task in asyncio.all_tasks(self._loop):
                 task.cancel()
             self._loop.run_until_complete(asyncio.sleep(0))
@@ -68,8 +68,6 @@ class Caller(abc.ABC):
         if not inspect.isawaitable(result):
             return result, seconds
         if self._loop is None:
-            import asyncio
-
             self._loop = asyncio.new_event_loop()
         result, awaited = self._loop.run_until_complete(_timed_await(result))
         return result, seconds + awaited
@@ -103,7 +101,7 @@ class ThreadCaller(Caller):
         finally:
             if outcome is None:
                 self._release_thread()
-                self._loop = None
+                self._loop, self.abandoned = None, True
         if outcome is None:
             raise TimedOut
         if isinstance(outcome, BaseException):
@@ -117,7 +115,10 @@ class ThreadCaller(Caller):
     def _submit(self, job: Callable[[], None]) -> None:
         if self._jobs is None:
             self._jobs = queue.SimpleQueue()
-            threading.Thread(target=_work, args=(self._jobs,), name="memorybench-provider", daemon=True).start()
+            self._loop = asyncio.new_event_loop()
+            threading.Thread(
+                target=_work, args=(self._jobs, self._loop), name="memorybench-provider", daemon=True
+            ).start()
         self._jobs.put(job)
 
     def _release_thread(self) -> None:
@@ -129,6 +130,11 @@ class ThreadCaller(Caller):
 class InlineCaller(Caller):
     """Calls on the tests' own thread, where a fixture's database connection lives, and interrupts with a signal."""
 
+    def __init__(self, give_up: Callable[[], None]) -> None:
+        """`give_up` is called from another thread if a call goes on however often it is interrupted."""
+        super().__init__()
+        self._give_up = give_up
+
     @staticmethod
     def available() -> bool:
         return _ALARM is not None and threading.current_thread() is threading.main_thread()
@@ -139,10 +145,12 @@ class InlineCaller(Caller):
         caller = threading.get_ident()
 
         def watch() -> None:
-            pause = limit
-            while not finished.wait(pause):
+            for pause in (limit, *[1.0] * _INTERRUPTIONS):
+                if finished.wait(pause):
+                    return
+                self.abandoned = True
                 signal.pthread_kill(caller, _ALARM)
-                pause = 1.0
+            self._give_up()
 
         def interrupt(*_: object) -> None:
             if not finished.is_set():
@@ -162,6 +170,21 @@ class InlineCaller(Caller):
         return result, seconds
 
 
+def exit_despite_threads(code: int) -> None:
+    """When Python comes to exit, do not let it wait for ever for threads that an abandoned call started."""
+    exiting = threading.Event()
+
+    def watch() -> None:
+        exiting.wait()
+        time.sleep(_GRACE_SECONDS)
+        os._exit(code)
+
+    # `atexit` runs only after those threads have ended, and no public hook runs before.
+    if before_joining := getattr(threading, "_register_atexit", None):
+        threading.Thread(target=watch, name="memorybench-exit", daemon=True).start()
+        before_joining(exiting.set)
+
+
 def _wait(outcomes: "queue.SimpleQueue[_Outcome]", limit: float, waiting: Callable[[], None]) -> _Outcome | None:
     deadline = time.monotonic() + limit
     while True:
@@ -173,7 +196,8 @@ def _wait(outcomes: "queue.SimpleQueue[_Outcome]", limit: float, waiting: Callab
         waiting()
 
 
-def _work(jobs: "queue.SimpleQueue[Callable[[], None] | None]") -> None:
+def _work(jobs: "queue.SimpleQueue[Callable[[], None] | None]", loop: asyncio.AbstractEventLoop) -> None:
+    asyncio.set_event_loop(loop)  # a constructor may ask for it
     while job := jobs.get():
         job()
 

@@ -67,7 +67,7 @@ class ProviderHandle:
         text = self.call("answer", lambda: self.instance.answer(query))
         if not isinstance(text, str) or not text.strip():
             raise ProviderError(f"answer() must return text that is not empty, not {redact(repr(text))[:80]}.")
-        return text
+        return _text(text, "The answer")
 
     def usage(self) -> Mapping[str, Any] | None:
         usage = self.call("usage", self.instance.usage) if self.has("usage") else None
@@ -135,22 +135,36 @@ def _explained(method: str, error: BaseException) -> Exception:
 
 def _memory(result: object) -> Memory:
     if isinstance(result, str):
-        return Memory(result)
+        return Memory(_text(result, "A result"))
     if not isinstance(result, Memory):
         raise ProviderError(f"search() must return a list of Memory or str, but it held a {type(result).__name__}.")
-    sources: Any = result.sources
-    if type(sources) is not tuple:
-        if not isinstance(sources, (str, list, tuple, set, frozenset, type(None))):
-            raise ProviderError(f"Memory.sources must be a tuple of ids, not {type(sources).__name__}.")
-        if isinstance(sources, (set, frozenset)):
-            sources = sorted(sources, key=str)
-        sources = (sources,) if isinstance(sources, str) else tuple(sources or ())
-        result = Memory(result.text, sources, result.time)
-    for source in sources:
-        if not isinstance(source, str):
-            raise ProviderError(f"Memory.sources must hold turn or session ids as str, not {type(source).__name__}.")
-    if not isinstance(result.text, str):
-        raise ProviderError(f"Memory.text must be a str, not {type(result.text).__name__}.")
-    if result.time is not None and not isinstance(result.time, datetime):
-        raise ProviderError(f"Memory.time must be a datetime or None, not {type(result.time).__name__}.")
-    return result
+    text, sources, moment = result.text, result.sources, result.time
+    # The usual result, told quickly: a run checks tens of thousands.
+    usual = type(text) is str and type(sources) is tuple and len(sources) == 1 and type(sources[0]) is str
+    if usual and (moment is None or type(moment) is datetime):
+        return result
+    return Memory(_text(text, "Memory.text"), _sources(sources), _time(moment))
+
+
+def _text(value: object, what: str) -> str:
+    """A plain str, also of a subclass such as numpy's."""
+    if not isinstance(value, str):
+        raise ProviderError(f"{what} must be a str, not {type(value).__name__}.")
+    return str.__str__(value)
+
+
+def _sources(sources: object) -> tuple[str, ...]:
+    if sources is None or isinstance(sources, str):
+        sources = [sources] if sources else []
+    if not isinstance(sources, (list, tuple, set, frozenset)):
+        raise ProviderError(f"Memory.sources must be a tuple of ids, not {type(sources).__name__}.")
+    ids = [_text(source, "Each of Memory.sources") for source in sources]
+    return tuple(sorted(ids) if isinstance(sources, (set, frozenset)) else ids)
+
+
+def _time(moment: object) -> datetime | None:
+    if moment is None or moment != moment:  # pandas marks a missing time as unequal to itself
+        return None
+    if not isinstance(moment, datetime):
+        raise ProviderError(f"Memory.time must be a datetime or None, not {type(moment).__name__}.")
+    return datetime.combine(moment.date(), moment.timetz())

@@ -23,7 +23,7 @@ _FIRST_PROGRESS_SECONDS = 2.0
 _LONGEST_SILENCE_SECONDS = 30.0
 _USAGE_NAMES = {
     "calls": ("calls",),
-    "input_tokens": ("input_tokens", "prompt_tokens", "tokens"),
+    "input_tokens": ("input_tokens", "prompt_tokens"),
     "output_tokens": ("output_tokens", "completion_tokens"),
 }
 
@@ -41,6 +41,7 @@ class LiveProvider:
     """Holds one history for one provider. `close` must follow `open`, whatever that raised."""
 
     def __init__(self, unit: m.Unit, settings: Settings, link: m.Link) -> None:
+        self.deterministic = False
         self._handle: ProviderHandle | None = None
         self._unit = unit
         self._settings = settings
@@ -77,8 +78,8 @@ class LiveProvider:
         if self._settings.keep and not persistent:
             self._report("Nothing was kept: the provider has no delete(), so its store ends with the run.", "warning")
         record = HistoryRecord(namespace=namespace, ingest_seconds=seconds, kept=self._kept)
-        deterministic = self.handle.attribute("deterministic") is True
-        self._link.tell(m.Ingested(self._unit, record, version, deterministic, self.handle.internal("details")))
+        self.deterministic = self.handle.attribute("deterministic") is True
+        self._link.tell(m.Ingested(self._unit, record, version, self.deterministic, self.handle.internal("details")))
 
     @contextlib.contextmanager
     def doing(self, phase: str, step: str) -> Iterator[None]:
@@ -148,7 +149,9 @@ class LiveProvider:
             total = next((usage[key] for key in spellings if type(usage.get(key)) is int), None)
             added[name] = None if total is None else total - self._used[name]
             self._used[name] = total or 0
-        if any(added.values()):
+        if all(amount is None for amount in added.values()):
+            self._report("usage() gave none of calls, input_tokens and output_tokens, so it was ignored.", "warning")
+        elif any(added.values()):
             runtime.current().ledger.settle(None, self._spend(redact(str(usage.get("model") or "unknown")), added))
 
     def _spend(self, model: str, added: Mapping[str, int | None]) -> Spend:

@@ -40,7 +40,9 @@ class ProviderRecord(msgspec.Struct, kw_only=True):
     # The module or file name, and the attribute.
     target: str = ""
     options: dict[str, Any] = {}
+    # An instance's, and the class's, which a resume can check without making one.
     version: str | None = None
+    declared_version: str | None = None
     # None until an instance has been made.
     deterministic: bool | None = None
     details: dict[str, Any] = {}
@@ -71,6 +73,8 @@ class Subject(msgspec.Struct, kw_only=True):
     answer_details: dict[str, str | None] = {}
     # Each test's name, and whether it uses the answer.
     tests: dict[str, bool] = {}
+    # Every test has had its turn, so a resume may run only some.
+    tested: bool = False
     warnings: list[str] = []
     spending: list[Spend] = []
     # By history id, with "#2" and so on for later repeats.

@@ -28,6 +28,10 @@ if TYPE_CHECKING:
     from pytest_memorybench.runs.examiner import Examiner
 
 _NOT_ANSWERED = "The run ended before this question was answered and judged."
+_RESUMED_MIDWAY = (
+    "A history was ingested again for its remaining questions. If a search changes what this provider holds, "
+    "they may score otherwise than in an unbroken run."
+)
 
 
 @dataclass
@@ -120,7 +124,10 @@ class Measurer:
         keep_open = False
         try:
             provider.open(maker, history, self._run_id, begun)
-            self._search_all(job, provider, tracer, [row for row in rows if row.retrieved is None])
+            missing = [row for row in rows if row.retrieved is None]
+            if 0 < len(missing) < len(measurement.rows) and not provider.deterministic:
+                self._link.tell(m.Trouble(job.unit, _RESUMED_MIDWAY, "warning"))
+            self._search_all(job, provider, tracer, missing)
             if job.examiner is not None and self._settings.answerer == "provider":
                 self._ask_provider(provider, [row for row in rows if row.retrieved is not None and row.answer is None])
             keep_open = job.holds_provider

@@ -55,6 +55,12 @@ class Recorder:
             self.manifest = self._reopen(manifest) if settings.resume else self.folder.claim(manifest)
             self._held = held.pop_all()
         self._subjects = {subject.key: subject for subject in self.manifest.results}
+        self._narrowed = {
+            planned.key
+            for planned in plan.subjects
+            if len(planned.questions) < len(self._subjects[planned.key].questions)
+            or len(planned.tests) < len(self._subjects[planned.key].tests)
+        }
         self._spent_before = [spend for subject in self.manifest.results for spend in subject.spending]
         if settings.keep:
             liveness.mark_kept(run_id)
@@ -82,6 +88,14 @@ class Recorder:
         with self._lock:
             if text not in self._problems[subject]:
                 self._problems[subject].append(text)
+
+    def tests_ended(self, key: tuple[str, str], unfinished: int) -> None:
+        subject = self._subjects[key]
+        subject.tested |= not unfinished and key not in self._narrowed
+        if unfinished:
+            self.add_problem(key, f"The run stopped before {unfinished} of its tests.")
+        elif not subject.tested:
+            self.add_problem(key, "Some of its tests have never run. Resume it with all that it first selected.")
 
     def worker_died(self, worker: str) -> None:
         with self._lock:
@@ -191,9 +205,11 @@ class Recorder:
         subject = self._subjects[message.unit.subject]
         if message.kind == "quota":
             self._out_of_quota[subject.provider] = message.text
-        elif message.kind == "problem":
+            return
+        if message.kind == "problem":
             self.add_problem(subject.key, message.text)
-        elif message.text not in subject.warnings:
+        # A resume forgets the problem, since the searches stand, but the warning stays.
+        if message.text not in subject.warnings:
             subject.warnings.append(message.text)
 
     def _add_up_spending(self) -> None:

@@ -30,8 +30,9 @@ def resumed(folder: RunFolder, new: Manifest) -> Manifest:
         current = now[subject.key]
         if extra := current.questions.keys() - subject.questions.keys():
             changes.append(f"{len(extra)} questions were not part of it, such as {min(extra)}")
-        if subject.system.version and current.system.version not in (None, subject.system.version):
-            changes.append(f"{subject.provider}'s version was {subject.system.version}, now {current.system.version}")
+        versions = subject.system.declared_version, current.system.declared_version
+        if all(versions) and versions[0] != versions[1]:
+            changes.append(f"{subject.provider}'s version was {versions[0]} and is now {versions[1]}")
         subject.tests |= current.tests
         subject.status, subject.reason = "incomplete", UNFINISHED
     if changes:

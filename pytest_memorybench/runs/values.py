@@ -18,7 +18,10 @@ def text(value: object) -> str:
 
 
 def path(value: object) -> Path:
-    return Path(text(value)).expanduser()
+    try:
+        return Path(text(value)).expanduser()
+    except RuntimeError:
+        raise ValueError("a path, with ~ only for a user who exists") from None
 
 
 def switch(value: object) -> bool:

@@ -26,7 +26,7 @@ def test_a_miss_counts_against_the_score_and_does_not_fail_the_run(project, work
     assert run.score("pass_rate:test_retrieval", "temporal") == (1, 4)
     assert run.verdict == "no-baseline"
     assert run.says("h0-q000 (single-hop): What is in box0 of room0? gold: amber evidence: D1:1 (not returned) Ana:")
-    assert run.says("16.7% of the searches (2 of 12) returned nothing")
+    assert run.says("16.7% of the searches (2 of 12) returned no text")
     assert run.says("The answer tests were left out")
     assert [(row["id"], row["status"]) for row in run.rows] == [(f"h{h}-q00{q}", "ok") for h in "01" for q in range(6)]
     assert "| overall" in (run.folder / "summary.md").read_text(encoding="utf-8")
