@@ -16,9 +16,9 @@ if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
 _REAL_DATA = Path(os.environ["MEMORYBENCH_DATA"]).absolute() if os.environ.get("MEMORYBENCH_DATA") else None
 
 
-def _lacking(what):
+def _lacking(what, expected=True):
     """CI sets MEMORYBENCH_TEST_ALL, so that a test which cannot run is a failure there."""
-    if os.environ.get("MEMORYBENCH_TEST_ALL"):
+    if expected and os.environ.get("MEMORYBENCH_TEST_ALL"):
         pytest.fail(f"needs {what}", pytrace=False)
     pytest.skip(f"needs {what}")
 
@@ -49,7 +49,9 @@ def real_data():
 
     def find(relative):
         if _REAL_DATA is None or not (_REAL_DATA / relative).exists():
-            _lacking(f"{relative} under MEMORYBENCH_DATA")
+            # Where CI downloads its data, it names the folder that it can have: the excerpts are published nowhere.
+            expected = relative.startswith(os.environ.get("MEMORYBENCH_TEST_DATA", ""))
+            _lacking(f"{relative} under MEMORYBENCH_DATA", expected)
         return _REAL_DATA / relative
 
     return find
