@@ -59,13 +59,8 @@ class OpenAIChat(Backend):
             data = server.post(self.spec.endpoint, "chat", body)
         except server.Rejected as rejection:
             raise self._understood(rejection, wanted.keys() - refused) from None
-        usage = _usage(data)
-        if tokens.was_cut(text, usage.input_tokens):
-            raise Failed(
-                f"the server cut the prompt: it read {usage.input_tokens} tokens of about {tokens.likely(text)}. "
-                f"Widen its window (Ollama: OLLAMA_CONTEXT_LENGTH), or {self._window_advice()}",
-                billed=usage,
-            )
+        usage = usage_of(data)
+        require_whole_prompt(text, usage, f", or {self._window_advice()}")
         return _draft(data, time.perf_counter() - started), usage
 
     def _understood(self, rejection: server.Rejected, adaptable: set[str]) -> Exception:
@@ -84,7 +79,17 @@ class OpenAIChat(Backend):
         return f"set context_window under {calls.setting(self.spec)}, so that contexts are cut to fit."
 
 
-def _usage(data: dict[str, Any]) -> Usage:
+def require_whole_prompt(text: str, usage: Usage, ending: str = ".") -> None:
+    """Some servers drop what does not fit, and answer from the rest without a word."""
+    if tokens.was_cut(text, usage.input_tokens):
+        raise Failed(
+            f"the server cut the prompt: it read {usage.input_tokens} tokens of about {tokens.likely(text)}. "
+            f"Widen its window (Ollama: OLLAMA_CONTEXT_LENGTH){ending}",
+            billed=usage,
+        )
+
+
+def usage_of(data: dict[str, Any]) -> Usage:
     usage = data.get("usage")
     # No prompt is empty: a server that counts 0 does not count.
     if not isinstance(usage, dict) or not calls.count(usage.get("prompt_tokens")):

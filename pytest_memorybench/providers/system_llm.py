@@ -6,6 +6,7 @@ from typing import Any
 
 from pytest_memorybench.core.errors import MemorybenchError, Unavailable, UsageError
 from pytest_memorybench.models import calls, server, tokens
+from pytest_memorybench.models.openai_chat import require_whole_prompt, usage_of
 from pytest_memorybench.models.spec import REMOTE_KINDS, Spec, parse_chat, require_key
 
 _MOST_OUTPUT = 16384
@@ -51,8 +52,9 @@ class SystemLlm:
     def _request(self, body: Mapping[str, Any]) -> tuple[dict[str, Any], calls.Usage]:
         assert self._spec.endpoint is not None
         reply = server.post(self._spec.endpoint, "chat", body)
-        counted = reply["usage"] if isinstance(reply.get("usage"), dict) else {}
-        usage = calls.Usage(calls.count(counted.get("prompt_tokens")), calls.count(counted.get("completion_tokens")))
+        usage = usage_of(reply)
+        said = (message.get("content") for message in body["messages"])
+        require_whole_prompt("\n\n".join(text for text in said if isinstance(text, str)), usage)
         try:
             choice = reply["choices"][0]
             message = dict(choice["message"])
