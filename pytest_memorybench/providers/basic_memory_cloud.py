@@ -77,18 +77,13 @@ class BasicMemoryCloud(Connected):
 class _KeptNotes(Notes):
     """Notes that outlive this process: a hit's path tells its turn to an instance that never wrote it."""
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        # `Notes` would not search a project that it has not written to.
-        self._by_title[""] = Note("", "", "", None)
+    def _is_empty(self) -> bool:
+        """Another instance may have written to the project."""
+        return False
 
-    def _ask(self, tool: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
-        if tool == "write_note":
-            note = self._by_title[arguments["title"]]
-            turn, time = note.turn_id.encode("utf-8"), note.time.isoformat().encode("ascii") if note.time else b""
-            if len(turn) <= _LONGEST_ID:
-                arguments = {**arguments, "directory": f"turns/zq{turn.hex()}/zq{time.hex()}"}
-        return super()._ask(tool, arguments)
+    def _directory(self, note: Note) -> str:
+        turn, time = note.turn_id.encode("utf-8"), note.time.isoformat().encode("ascii") if note.time else b""
+        return f"turns/zq{turn.hex()}/zq{time.hex()}" if len(turn) <= _LONGEST_ID else super()._directory(note)
 
     def _memory(self, hit: Mapping[str, Any]) -> Memory:
         memory = super()._memory(hit)

@@ -177,3 +177,16 @@ def test_basic_memory_cloud_raises_for_a_failure_that_comes_as_plain_text(serve)
     service.fake.search_fails = True
     with pytest.raises(ProviderError, match="Search Failed"):
         ask(provider, "kiln")
+
+
+@pytest.mark.needs("mcp")
+def test_basic_memory_cloud_knows_a_hit_without_a_path_by_its_title(serve):
+    service = serve("basic-memory-cloud")
+    provider = filled(service.open(), *TURNS)
+    expected, search = ask(provider, "kiln")[0], service.fake.tool_search_notes
+
+    def without_paths(**arguments):
+        return {"results": [{**hit, "file_path": None} for hit in search(**arguments)["results"]]}
+
+    service.fake.tool_search_notes = without_paths
+    assert expected.sources and ask(provider, "kiln")[0] == expected

@@ -62,7 +62,7 @@ class Notes:
         return notes
 
     def write(self, note: Note) -> None:
-        arguments = {"title": note.title, "content": note.text, "directory": "turns"}
+        arguments = {"title": note.title, "content": note.text, "directory": self._directory(note)}
         dated = {"metadata": {"created": note.time.isoformat()}} if note.time else {}
         reply = self._ask("write_note", {**arguments, **dated})
         if reply.get("error") or not reply.get("file_path"):
@@ -75,7 +75,7 @@ class Notes:
 
     def search(self, text: str, k: int, search_type: str | None = None) -> list[Memory]:
         """The first k distinct notes, in the server's order: its scores fall or rise, by the type of search."""
-        if not text.strip() or not self._by_title:
+        if not text.strip() or self._is_empty():
             return []
         # The default of min_similarity, 0.55, would drop most results.
         request = {"query": text, "search_type": search_type or self._search_type, "min_similarity": 0, "page_size": k}
@@ -89,6 +89,12 @@ class Notes:
             if len(found) >= k or not reply.get("has_more"):
                 break
         return list(found.values())[:k]
+
+    def _is_empty(self) -> bool:
+        return not self._by_title
+
+    def _directory(self, note: Note) -> str:
+        return "turns"
 
     def _memory(self, hit: Mapping[str, Any]) -> Memory:
         stem = str(hit.get("file_path") or "").rpartition("/")[2].removesuffix(".md")
