@@ -2,6 +2,8 @@
 
 import argparse
 
+from tabulate import tabulate
+
 from pytest_memorybench.cli import shared
 from pytest_memorybench.core.errors import Unavailable, UsageError
 from pytest_memorybench.core.loading import describe_exception
@@ -18,10 +20,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = shared.settings_from(args)
     rows = [("provider", "from", "state", "")]
-    rows += [(name, _origin(name, settings), *_state(name, settings)) for name in known_providers(settings)]
-    widths = [max(len(row[column]) for row in rows) for column in range(3)]
-    for *cells, lacks in rows:
-        print("  ".join([*map(str.ljust, cells, widths), " ".join(redact(lacks).split())]).rstrip())
+    for name in known_providers(settings):
+        state, lacks = _state(name, settings)
+        rows.append((name, _origin(name, settings), state, " ".join(redact(lacks).split())))
+    print(tabulate(rows, tablefmt="plain", disable_numparse=True))
     print("\nReady means that its packages, keys and options are there. No server was contacted.")
     return 0
 

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from pytest_memorybench.runs.folder import RunFolder
 from tests.comparing.conftest import ARMS
 from tests.comparing.edits import copy_of, setting
 
@@ -54,6 +55,16 @@ def test_the_whole_is_gated(cli, arena, contest, shards, tmp_path):
     assert red.says("--out=red --snapshot-dir=kept --update-snapshots")
     last = json.loads((tmp_path / ".memorybench" / "last-run.json").read_text(encoding="utf-8"))
     assert last["folder"] == str(red.folder.resolve())
+
+
+def test_a_note_about_a_shards_own_folder_is_left_behind(cli, shards, tmp_path):
+    reused = RunFolder(copy_of(shards[0], tmp_path / "reused"))
+    manifest = reused.read_manifest()
+    manifest.notes = ["Of the run."]
+    assert len(reused.claim(manifest).notes) == 2
+    shutil.copy(reused.path / "earlier" / "1" / "questions.jsonl", reused.path)
+    notes = cli("merge", reused.path, shards[1].folder, "--out=all").read("manifest.json")["notes"]
+    assert "Of the run." in notes and manifest.notes[1] not in notes
 
 
 def test_an_incomplete_shard_fails_the_whole_and_writes_no_baseline(cli, shards, tmp_path):

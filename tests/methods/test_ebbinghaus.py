@@ -82,7 +82,7 @@ def test_near_duplicates_are_folded_on_the_next_day(make, embedder):
 @pytest.mark.parametrize(
     ("options", "expected"), [({}, ["s:1", "s:2"]), ({"entity_edges": False}, ["s:1"]), ({"graph": False}, ["s:1"])]
 )
-def test_a_bridge_fact_appears_only_with_entity_edges(make, embedder, options, expected):
+def test_without_entity_edges_a_shared_name_leads_nowhere(make, embedder, options, expected):
     embedder.vectors = {"film": {0: 1}, "born": {1: 1}, "rains": {2: 1}}
     lines = ["Ann: The film is by Ida Marsh.", "Ann: Ida Marsh Junior was born in Oslo.", "Ann: It rains in May."]
     assert sources(ask(make("ebbinghaus", session("s", *lines), **options), "film")) == expected

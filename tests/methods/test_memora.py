@@ -44,7 +44,7 @@ def test_entries_of_one_segment_never_update_each_other(make, model):
     assert (model.calls_to("update"), len(method.store.entries)) == ([], 2)
 
 
-def test_an_update_keeps_both_episodes_and_leaves_no_orphan_cue(make, model):
+def test_updating_an_entry_unites_its_episodes_and_drops_its_old_cues(make, model):
     model.script["update"] = "1 | all pets | a dog and a cat"
     method = make("memora", *history("walks / daily / shared", "pets / a dog / old, shared", "pets / a cat / newer"))
     assert list(method.store.cues) == ["shared", "fresh cue"]

@@ -51,7 +51,7 @@ def test_knowledge_is_a_queue_and_cites_its_turn(make, model):
 
 
 @pytest.mark.parametrize(("learn", "survivor"), [(True, "apples"), (False, "boats")])
-def test_at_capacity_a_read_segment_outlives_an_equal_unread_one(make, embedder, learn, survivor):
+def test_a_search_can_save_a_segment_from_eviction(make, embedder, learn, survivor):
     embedder.vectors = {"apples": {0: 1}, "boats": {1: 1}, "cellos": {2: 1}}
     options = {"short_term_pages": 0, "max_segments": 2, "top_segments": 1, "learn_from_searches": learn}
     method = make("memoryos", pages("s1", "apples", "boats"), **options)

@@ -24,7 +24,7 @@ def test_nineteen_messages_cause_no_call_and_a_flush_stores_them(make, model):
     assert model.calls_to("partition") == []
 
 
-def test_a_faulty_partition_still_covers_each_message_once(make, model):
+def test_no_message_is_lost_or_doubled_by_a_bad_grouping(make, model):
     model.script["partition"] = "2, 5 | tea\n3, 5, 99 | boats"
     method = make("nemori", chat("s", 6), buffer_messages=6)
     assert episodes(method) == [["s:1", "s:2", "s:5", "s:6"], ["s:3", "s:4"]]
@@ -52,7 +52,7 @@ def test_the_prediction_sees_neither_narrative_nor_raw_text(make, model, tea):
     assert (calibration.texts("Guess"), calibration.texts("Messages")) == (["GUESS"], ["Ann: RAW two"])
 
 
-def test_a_correctly_predicted_fact_is_not_stored_again(make, model, tea):
+def test_what_the_guess_got_right_adds_no_statement(make, model, tea):
     model.script["predict"] = lambda call: call.texts("Known")[0]
     model.script["calibrate"] = lambda call: "NONE" if "drinks tea" in call.section("Guess") else "1 | Ann sips tea."
     method = make("nemori", *tea, buffer_messages=1)
@@ -72,7 +72,7 @@ def test_a_statement_is_new_or_replaces_or_merges(make, model, tea, verdict, exp
     assert [(fact.text, fact.sources) for fact in make("nemori", *tea, buffer_messages=1).statements] == expected
 
 
-def test_an_event_split_across_windows_ends_as_one_episode(make, model):
+def test_two_buffers_that_tell_of_one_event_are_merged(make, model):
     model.script |= {"same-event": "1", "merge": "Title: Whole\nTime: 2023-05\nStory: All of it."}
     method = make("nemori", chat("s", 4), chat("later", 2, day=1 / 12), buffer_messages=2)
     assert episodes(method) == [["s:1", "s:2", "s:3", "s:4"], ["later:1", "later:2"]]

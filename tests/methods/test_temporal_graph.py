@@ -83,7 +83,7 @@ def test_two_names_for_one_person_become_one_node(make, model, embedder):
     assert [fact.ends[0].name for fact in graph.facts] == ["Melanie", "Melanie"]
 
 
-def test_a_repeated_fact_is_one_edge_with_two_episodes(make, model):
+def test_saying_it_again_adds_a_source_and_no_fact(make, model):
     method = make("temporal-graph", *history("Ann owns Rex", "Ann owns Rex"))
     assert [(fact.memory.text, fact.memory.sources) for fact in method.graph.facts] == [
         ("Ann owns Rex", ("s1:1", "s2:1"))
