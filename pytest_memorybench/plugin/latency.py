@@ -6,7 +6,7 @@ session from the calls that the run made anyway, through the private `config._be
 
 import statistics
 from collections.abc import Iterator, Mapping
-from types import SimpleNamespace
+from dataclasses import dataclass
 from typing import Any
 
 import pytest
@@ -19,6 +19,23 @@ from pytest_memorybench.runs.saved import SavedRun
 
 # A shorter ingest has too few samples, one for each history, to tell a slowdown from a busy machine.
 _SHORTEST_GATED_INGEST = 0.5
+# Saves are joined on this.
+_FULL_NAME = "memorybench::{}"
+
+
+@dataclass(frozen=True)
+class _Timed:
+    """What pytest-benchmark reads off its own fixture when it makes a row."""
+
+    name: str
+    group: str
+    extra_info: Mapping[str, object]
+    param = params = cprofile_stats = None
+    has_error = False
+
+    @property
+    def fullname(self) -> str:
+        return _FULL_NAME.format(self.name)
 
 
 def add_benchmarks(config: pytest.Config, run: SavedRun) -> None:
@@ -30,20 +47,10 @@ def add_benchmarks(config: pytest.Config, run: SavedRun) -> None:
     # Part of a run is faster or slower than the whole, and must not become the save that others are held against.
     for subject in (subject for subject in run.manifest.results if subject.status == "complete"):
         for phase, name, samples in _samples(run, subject):
-            owner = SimpleNamespace(
-                name=name,
-                fullname=f"memorybench::{name}",
-                group=f"memorybench {phase}",
-                param=None,
-                params=None,
-                extra_info={"dataset": subject.dataset, "provider": subject.provider, "workers": run.manifest.workers},
-                cprofile_stats=None,
-                has_error=False,
-            )
-            row = Metadata(owner, iterations=1, options={})
-            for seconds in samples:
-                row.update(seconds)
-            session.benchmarks.append(row)
+            labels = {"dataset": subject.dataset, "provider": subject.provider, "workers": run.manifest.workers}
+            benchmark = Metadata(_Timed(name, f"memorybench {phase}", labels), 1, {})
+            benchmark.stats.data += samples
+            session.benchmarks.append(benchmark)
 
 
 def saved_benchmarks(config: pytest.Config) -> Mapping[str, Any]:
@@ -59,7 +66,7 @@ def saved_benchmarks(config: pytest.Config) -> Mapping[str, Any]:
 
 def check_saved(saved: Mapping[str, Any], subjects: list[Subject]) -> None:
     for subject in subjects:
-        if f"memorybench::{_name('search', subject)}" not in saved:
+        if _FULL_NAME.format(_name("search", subject)) not in saved:
             raise UsageError(
                 f"The pytest-benchmark save has no latency for {subject.provider} on {subject.dataset}. "
                 "Name another with --benchmark-compare, or make one with --benchmark-save=NAME."
@@ -69,7 +76,7 @@ def check_saved(saved: Mapping[str, Any], subjects: list[Subject]) -> None:
 def slowdowns(saved: Mapping[str, Any], run: SavedRun, subject: Subject, limit: float) -> Iterator[tuple[bool, str]]:
     """For each phase: whether its median grew past the limit, and a sentence that says so."""
     for phase, name, samples in _samples(run, subject):
-        row = saved.get(f"memorybench::{name}")
+        row = saved.get(_FULL_NAME.format(name))
         now = statistics.median(samples)
         if row is None or (phase == "ingest" and now < _SHORTEST_GATED_INGEST):
             continue

@@ -11,47 +11,48 @@ from pytest_memorybench.runs.messages import Plan
 
 
 class HistoryScheduling(LoadScheduling):  # type: ignore[misc]
+    """Deals the tests out in runs that share a history, each to the worker with the least left to do."""
+
     def __init__(self, config: pytest.Config, plan: Plan, depth: int, assign: Callable[[str, int], None]) -> None:
-        """A worker gets another history while it has fewer than `depth` tests, and is told so through `assign`."""
+        """A worker is dealt another history while it has fewer than `depth` tests, and is told so through `assign`."""
         super().__init__(config)
         self.collection: list[str] | None = None
         self._plan = plan
-        # A worker holds back its last test until it gets another, or is told that there is none.
+        # With a single test queued, a worker waits to learn what follows it.
         self._depth = max(depth, 2)
         self._assign = assign
         # Other tests of the run may rely on the grouping that --dist asked for, which one worker satisfies.
         self._spread_others = config.getoption("dist") in ("load", "worksteal")
+        self._groups: list[Hashable] = []
 
     def schedule(self) -> None:
-        if self.collection is None:
-            if not self._check_nodes_have_same_collection():
-                return
-            self.collection = next(iter(self.node2collection.values()))
-            self.pending[:] = range(len(self.collection or ()))
-            # One each first, so that a few histories spread over all workers.
-            for node in self.nodes:
-                self._send_group(node)
-        for node in self.nodes:
-            self.check_schedule(node)
+        """xdist calls this when all workers have collected, and again for each that replaces a dead one."""
+        if not self._groups and self._check_nodes_have_same_collection():
+            self.collection = node_ids = list(self.node2collection.values())[-1]
+            self._groups = [self._group(position, node_id) for position, node_id in enumerate(node_ids)]
+            self.pending += range(len(node_ids))
+        if self._groups:
+            self._deal()
 
     def check_schedule(self, node: Any, duration: float = 0) -> None:
-        if node.shutting_down or node not in self.node2collection:
-            return  # a replacement may still be collecting
-        while self.pending and len(self.node2pending[node]) < self._depth:
-            self._send_group(node)
-        if not self.pending:
+        self._deal()
+
+    def _deal(self) -> None:
+        ready = [node for node in self.nodes if node in self.node2collection and not node.shutting_down]
+        while ready and self.pending:
+            idlest = min(ready, key=lambda node: len(self.node2pending[node]))
+            if len(self.node2pending[idlest]) >= self._depth:
+                return
+            group, members = next(itertools.groupby(self.pending, self._groups.__getitem__))
+            if isinstance(group, int):
+                self._assign(idlest.gateway.id, group)
+            self._send_tests(idlest, len(list(members)))
+        for node in ready:
             node.shutdown()
 
-    def _send_group(self, node: Any) -> None:
-        for group, members in itertools.islice(itertools.groupby(self.pending, self._group), 1):
-            if isinstance(group, int):
-                self._assign(node.gateway.id, group)
-            self._send_tests(node, len(list(members)))
-
-    def _group(self, index: int) -> Hashable:
-        assert self.collection is not None
-        case = self._plan.cases.get(self.collection[index])
-        return case.unit if case else ("other", index if self._spread_others else 0)
+    def _group(self, position: int, node_id: str) -> Hashable:
+        case = self._plan.cases.get(node_id)
+        return case.unit if case else ("other", position if self._spread_others else 0)
 
 
 def take_over(dsession: Any, scheduler: HistoryScheduling) -> None:

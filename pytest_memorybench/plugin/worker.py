@@ -12,6 +12,7 @@ import pytest
 from pytest_memorybench.core.loading import describe_exception
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.core.secrets import known_secrets, redact
+from pytest_memorybench.core.surrogates import encodable
 from pytest_memorybench.datasets.progress import set_progress
 from pytest_memorybench.models import runtime
 from pytest_memorybench.models.hub import share_cores
@@ -130,7 +131,7 @@ class Worker:
             case = case_of(item)
             if case is None or self._came_from_provider(case, miss):
                 raise
-            text = str(miss).encode("utf-8", "replace").decode()
+            text = encodable(str(miss))
             item.stash[_MISS] = text = redact(text) if any(secret in text for secret in self._secrets) else text
         else:
             return
