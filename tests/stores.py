@@ -1,4 +1,4 @@
-"""Providers that can be told to miss, stall or fail. Each logs its calls to `calls.log` in the working folder."""
+"""Providers whose faults a test chooses by option. Each logs its calls to `calls.log` in the working folder."""
 
 import asyncio
 import json

@@ -11,10 +11,10 @@ from pytest_memorybench.cli.shared import add_flags, comma_separated, settings_f
 from pytest_memorybench.core.errors import UsageError, unknown_name
 from pytest_memorybench.core.files import write_text
 from pytest_memorybench.core.text import one_line
-from pytest_memorybench.reports.comparison import full_blocks
-from pytest_memorybench.reports.comparison_csv import as_csv
-from pytest_memorybench.reports.comparison_data import FORMAT, compared, obstacles
-from pytest_memorybench.reports.comparison_inputs import Pair, choose_pairs, read_sides
+from pytest_memorybench.reports.comparison.as_csv import as_csv
+from pytest_memorybench.reports.comparison.blocks import full_blocks
+from pytest_memorybench.reports.comparison.data import FORMAT, compared, obstacles
+from pytest_memorybench.reports.comparison.inputs import Pair, choose_pairs, read_sides
 from pytest_memorybench.reports.layout import as_markdown, as_text
 
 

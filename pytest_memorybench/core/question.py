@@ -8,10 +8,10 @@ from pytest_memorybench.core.types import Query, Session
 
 # How a judge is to read `Question.answer`, for an answerable question:
 #   fact       the reply must hold the answer, in any words
-#   temporal   the same, but a count of days, weeks or months may be off by one
+#   temporal   as `fact`, with one unit of slack where the answer is a span of time
 #   update     the newest value is required; naming the old one beside it is fine
 #   preference `answer` is a rubric, and a right use of the user's facts suffices
-#   rubric     `answer` is a rubric, to be met in full
+#   rubric     `answer` lists requirements, and the reply must satisfy every one
 #   checklist  each item of `Question.checklist` is scored 0, 0.5 or 1, and the question scores their mean
 #   ordering   `Question.checklist` lists events in their true order, and the reply's order is scored
 Grading = Literal["fact", "temporal", "update", "preference", "rubric", "checklist", "ordering"]

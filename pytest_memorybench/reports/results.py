@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pytest_memorybench.core.scored import OVERALL
-from pytest_memorybench.reports.comparison import comparison_blocks
+from pytest_memorybench.reports.comparison.blocks import comparison_blocks
 from pytest_memorybench.reports.layout import Block, Heading, Table, duration, signed
 from pytest_memorybench.reports.summary import Summary
 from pytest_memorybench.scoring.retrieval import needs_tracing

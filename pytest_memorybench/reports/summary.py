@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_memorybench.core.scored import Result
 from pytest_memorybench.gate.verdict import Verdict
-from pytest_memorybench.reports.comparison_data import Side, compared, pairs_within
+from pytest_memorybench.reports.comparison.data import Side, compared, pairs_within
 from pytest_memorybench.reports.warnings import warnings_for
 from pytest_memorybench.runs.manifest import Subject
 from pytest_memorybench.runs.rows import RUN_FORMAT, Row

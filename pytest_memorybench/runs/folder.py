@@ -22,6 +22,8 @@ QUESTIONS = "questions.jsonl"
 PENDING = "pending.jsonl"
 SUMMARY = "summary.json"
 SUMMARY_PAGE = "summary.md"
+# Starts a note that is true only of this folder, and not of one made from it.
+SET_ASIDE = "The run that this folder held is now in"
 
 # Above a whole LongMemEval-M history in one row, and a bound on what a small gzip file may unpack to at once.
 MAX_RECORD_BYTES = 256 << 20
@@ -91,7 +93,7 @@ class RunFolder:
         """Start a new run here. An earlier one is moved to a folder below, so that nothing is lost."""
         with self.writable():
             if self.holds_run():
-                manifest.notes.append(f"The run that this folder held is now in earlier/{self._set_aside().name}.")
+                manifest.notes.append(f"{SET_ASIDE} earlier/{self._set_aside().name}.")
             elif taken := [name for name in (QUESTIONS, SUMMARY, SUMMARY_PAGE) if (self.path / name).exists()]:
                 raise UsageError(f"{self.path} holds a {taken[0]} that belongs to no run. Name another folder.")
             self.write_manifest(manifest)

@@ -2,7 +2,6 @@
 
 import contextlib
 import platform
-import subprocess
 from collections.abc import Sequence
 from datetime import datetime, timezone
 from importlib import metadata
@@ -12,6 +11,7 @@ from typing import Any
 import msgspec
 
 from pytest_memorybench import __version__
+from pytest_memorybench.core.git import GitFailed, GitMissing, run_git
 from pytest_memorybench.core.question import ScoringRules
 from pytest_memorybench.core.scored import Status
 from pytest_memorybench.core.secrets import redact_command
@@ -161,8 +161,6 @@ def _installed() -> dict[str, str]:
 
 def _git(root: Path, *arguments: str) -> str | None:
     try:
-        command = ["git", "--no-optional-locks", *arguments]
-        done = subprocess.run(command, cwd=root, capture_output=True, timeout=10, check=True)
-    except (OSError, subprocess.SubprocessError):
+        return run_git("--no-optional-locks", *arguments, folder=root, timeout=10).decode("utf-8", "replace").strip()
+    except (GitMissing, GitFailed):
         return None
-    return done.stdout.decode("utf-8", "replace").strip()

@@ -10,14 +10,12 @@ from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.core.provider import new_run_id
 from pytest_memorybench.models.budget import added_up
 from pytest_memorybench.runs.encoding import encode
-from pytest_memorybench.runs.folder import RowLog, RunFolder
+from pytest_memorybench.runs.folder import SET_ASIDE, RowLog, RunFolder
 from pytest_memorybench.runs.manifest import UNFINISHED, Manifest, Subject
 from pytest_memorybench.runs.saved import SavedRun, expected_keys, save_run
 
 _WHAT_RAN = "the providers and datasets"
 _MOST_NAMED = 5
-# A note about a shard's own folder, which is untrue of the merged one.
-_SET_ASIDE = "The run that this folder held"
 
 
 def joined_manifest(shards: Sequence[SavedRun]) -> Manifest:
@@ -27,7 +25,7 @@ def joined_manifest(shards: Sequence[SavedRun]) -> Manifest:
         _check_alike(ordered[0], shard)
     manifests = [shard.manifest for shard in ordered]
     subjects = [{subject.key: subject for subject in manifest.results} for manifest in manifests]
-    notes = dict.fromkeys(note for each in manifests for note in each.notes if not note.startswith(_SET_ASIDE))
+    notes = dict.fromkeys(note for each in manifests for note in each.notes if not note.startswith(SET_ASIDE))
     return replace(
         manifests[0],
         run_id=new_run_id(),

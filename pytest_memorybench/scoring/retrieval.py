@@ -15,7 +15,8 @@ from pytest_memorybench.scoring.tracing import Tracer
 # Part of every baseline's fingerprint: raise it when a metric, or tracing, gives another value for the same input.
 SCORER_VERSION = 1
 
-_BUDGET_CHARS = 4000  # 1,000 tokens of four characters
+CHARS_PER_TOKEN = 4
+_BUDGET_CHARS = 1000 * CHARS_PER_TOKEN
 _NEED_TRACING = ("recall", "precision", "mrr", "ndcg", "session_", "support_", "stale_hit")
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"

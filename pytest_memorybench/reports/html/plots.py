@@ -12,9 +12,9 @@ from pytest_memorybench.core.scored import Scored
 from pytest_memorybench.models.budget import Spend
 from pytest_memorybench.runs.rows import FullRow
 from pytest_memorybench.scoring.aggregate import aggregate, score_of
+from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
 from pytest_memorybench.scoring.statistics import group_numbers
 
-CHARS_PER_TOKEN = 4
 # A question has a place on the curves where it has this metric.
 _ON_CURVES = "recall@10"
 _EVERY_DEPTH_UP_TO = 50

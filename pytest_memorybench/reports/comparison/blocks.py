@@ -6,7 +6,7 @@ from typing import Any
 from pytest_memorybench.core.scored import OVERALL
 from pytest_memorybench.core.wording import count
 from pytest_memorybench.gate.verdict import IMPROVED, REGRESSION
-from pytest_memorybench.reports.comparison_data import BETTER, TIED, WORSE
+from pytest_memorybench.reports.comparison.data import BETTER, TIED, WORSE
 from pytest_memorybench.reports.layout import Block, Heading, Table, duration, signed
 
 Entry = Mapping[str, Any]

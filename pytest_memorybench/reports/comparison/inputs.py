@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.gate.baseline import read_baseline
-from pytest_memorybench.reports.comparison_data import Side, pairs_within
+from pytest_memorybench.reports.comparison.data import Side, pairs_within
 from pytest_memorybench.reports.summary import side_of
 from pytest_memorybench.runs.folder import MANIFEST, QUESTIONS, SUMMARY, SUMMARY_PAGE, RunFolder
 from pytest_memorybench.runs.saved import open_run
