@@ -35,7 +35,7 @@ def run(*command, cwd=None):
 
 
 def uv(*arguments):
-    return run(sys.executable, "-m", "uv", "--no-config", "--native-tls", "--no-python-downloads", *arguments)
+    return run(sys.executable, "-m", "uv", "--no-config", "--system-certs", "--no-python-downloads", *arguments)
 
 
 def install(folder, python, *arguments):
