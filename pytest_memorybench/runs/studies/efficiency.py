@@ -15,11 +15,11 @@ from pytest_memorybench.runs.rows import FullRow
 from pytest_memorybench.runs.studies.bench import Bench
 from pytest_memorybench.runs.studies.scores import only, scored
 from pytest_memorybench.scoring.aggregate import Score, aggregate
+from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
 from pytest_memorybench.scoring.tracing import Tracer
 
 LENGTHS = (3, 5, 10, 20, 30)
 WHOLE = "whole history"
-_CHARS_PER_TOKEN = 4
 # These reach a model only through our own ledger, so with them no record means no call.
 _ACCOUNTED = tuple(BUILT_IN[name] for name in ("bm25", "dense", "recent", "full-context"))
 
@@ -106,9 +106,9 @@ def _account(length: int) -> str:
 def _scored(rows: Sequence[FullRow], part: History) -> list[Scored]:
     tracer = Tracer(part.sessions)
     for row in rows:
-        row.metrics["context_tokens"] = row.metrics["context_chars"] / _CHARS_PER_TOKEN
+        row.metrics["context_tokens"] = row.metrics["context_chars"] / CHARS_PER_TOKEN
         if row.question and row.question.stale_evidence:
-            row.metrics["stale_tokens"] = _stale_chars(row, row.question.stale_evidence, tracer) / _CHARS_PER_TOKEN
+            row.metrics["stale_tokens"] = _stale_chars(row, row.question.stale_evidence, tracer) / CHARS_PER_TOKEN
     return [scored(row, row.metrics) for row in rows]
 
 
