@@ -10,7 +10,7 @@ from pytest_memorybench.core.scored import OVERALL
 from pytest_memorybench.gate.comparison import Difference, compare, why_incomparable
 from pytest_memorybench.gate.paired import pair_up
 from pytest_memorybench.reports.html.columns import Board, Column
-from pytest_memorybench.reports.html.plots import CHARS_PER_TOKEN
+from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
 
 _NOTABLE_SHARE = 0.1
 

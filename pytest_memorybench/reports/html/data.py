@@ -8,7 +8,6 @@ from pytest_memorybench import __version__
 from pytest_memorybench.reports.html.changes import comparisons, setup, setup_changes
 from pytest_memorybench.reports.html.columns import Board, Column
 from pytest_memorybench.reports.html.plots import (
-    CHARS_PER_TOKEN,
     history_scores,
     percentiles,
     recall_curves,
@@ -19,7 +18,7 @@ from pytest_memorybench.reports.summary import search_seconds
 from pytest_memorybench.runs.encoding import encode
 from pytest_memorybench.runs.rows import are_traceable
 from pytest_memorybench.scoring.aggregate import is_count, lower_is_better
-from pytest_memorybench.scoring.retrieval import is_of_retrieval, needs_tracing
+from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN, is_of_retrieval, needs_tracing
 
 # Texts are cut to keep the data under this, though they always get the second amount.
 _DATA_BYTES = 9_500_000
