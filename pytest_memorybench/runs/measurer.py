@@ -71,7 +71,8 @@ class Measurer:
         self._link = link
         self._run_id = run_id
         self._encode = RowEncoder()
-        self._pool = ThreadPoolExecutor(settings.concurrency, thread_name_prefix="memorybench-answer")
+        # More threads than calls, so that a call can start while another's answer is being scored.
+        self._pool = ThreadPoolExecutor(settings.concurrency * 3 // 2, thread_name_prefix="memorybench-answer")
         self._unfinished: set[Future[None]] = set()
         self._lock = threading.Lock()
 
