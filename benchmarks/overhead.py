@@ -129,10 +129,11 @@ def latency(folder: Path) -> Iterator[Figure]:
 
 def installed(folder: Path) -> Iterator[Figure]:
     write_empty_tests(folder / "test_empty.py", 1)
-    ours, floor = best_of(
-        20, lambda: pytest(folder, "test_empty.py"), lambda: pytest(folder, "test_empty.py", "-p", "no:memorybench")
-    )
-    yield cpu_ratio("one unrelated test, with / without the plugin, CPU", ours, floor, 1.03)
+    # The difference is a few milliseconds, which the median of many pairs shows more steadily than the best of each.
+    pairs = [[pytest(folder, "test_empty.py", *off).cpu for off in ((), ("-p", "no:memorybench"))] for _ in range(60)]
+    ratio = statistics.median(ours / floor for ours, floor in pairs)
+    detail = f"of {statistics.median(floor for _, floor in pairs):.2f} s"
+    yield Figure("one unrelated test, with / without the plugin, CPU", ratio, 1.03, detail)
 
 
 def overlap(folder: Path) -> Iterator[Figure]:
