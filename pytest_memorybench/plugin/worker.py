@@ -1,6 +1,7 @@
 """The process that runs the tests: it measures each history once, and tells misses from errors."""
 
 import contextlib
+import gc
 import os
 import traceback
 from collections.abc import Generator
@@ -102,6 +103,10 @@ class Worker:
         collection_failed = session.testsfailed and not option.continue_on_collection_errors
         if self._controller and not (option.collectonly or option.setupplan or collection_failed):
             self._controller.start()
+        if self._units:
+            # Python would walk all the collected tests again and again, some of those times inside a timed search.
+            gc.freeze()
+            self._open.callback(gc.unfreeze)
 
     def end(self, session: pytest.Session, stopped: BaseException | None) -> None:
         early = bool(stopped or session.shouldfail or session.shouldstop)

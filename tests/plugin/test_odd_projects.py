@@ -130,3 +130,34 @@ def test_a_history_that_cannot_be_traced_among_others_that_can_scores_zero_with_
     run = odd(project, body)
 
     assert run.score("recall@10") == (0.5, 12) and run.says("In 1 of 2 histories"), run
+
+
+def test_the_garbage_collector_still_frees_providers_and_is_left_as_it_was(project):
+    project.write(
+        "conftest.py",
+        """
+import atexit, gc, weakref
+class Ring:
+    def __init__(self):
+        self.me = self
+EARLY = [Ring()]
+@atexit.register
+def after_pytest():
+    early = weakref.ref(EARLY.pop())
+    gc.collect()
+    print("what was there before the run is freed:", early() is None)
+""",
+    )
+    body = """
+    earlier = []
+    def __init__(self, namespace):
+        import gc, weakref
+        super().__init__(namespace)
+        gc.collect()
+        assert not any(ring() for ring in self.earlier)
+        self.ring = self
+        self.earlier.append(weakref.ref(self))
+"""
+    run = odd(project, body)
+
+    assert run.code == 0 and run.says("what was there before the run is freed: True"), run
