@@ -60,34 +60,37 @@ class Figure(NamedTuple):
     detail: str
 
 
-def best_of(repeats: int, *runs: Callable[[], Cost]) -> list[Cost]:
-    """The cheapest of each, taken in turns after a round that warms the caches."""
-    rounds = [[run() for run in runs] for _ in range(repeats + 1)][1:]
-    return [min(costs, key=lambda cost: cost.cpu) for costs in zip(*rounds, strict=True)]
+def in_pairs(count: int, ours: Callable[[], Cost], floor: Callable[[], Cost]) -> list[tuple[Cost, Cost]]:
+    """Taken in turns, so that both meet the same machine, after a pair that warms the caches."""
+    return [(ours(), floor()) for _ in range(count + 1)][1:]
 
 
-def cpu_ratio(what: str, ours: Cost, floor: Cost, limit: float) -> Figure:
-    return Figure(what, ours.cpu / floor.cpu, limit, f"{ours.cpu:.2f} s against {floor.cpu:.2f} s")
+def cpu_ratio(what: str, pairs: Sequence[tuple[Cost, Cost]], limit: float) -> Figure:
+    ratios = [ours.cpu / floor.cpu for ours, floor in pairs]
+    seconds = statistics.median(floor.cpu for _, floor in pairs)
+    detail = f"{len(pairs)} pairs, {min(ratios):.2f} to {max(ratios):.2f}; the floor is {seconds:.2f} s"
+    return Figure(what, statistics.median(ratios), limit, detail)
 
 
-def against_empty(folder: Path, repeats: int, *arguments: str) -> list[Cost]:
+def against_empty(folder: Path, count: int, *arguments: str) -> list[tuple[Cost, Cost]]:
     pytest(folder, "suites/locomo", "--update-snapshots")
     write_empty_tests(folder / "test_empty.py", QUESTIONS)
-    return best_of(
-        repeats,
+    return in_pairs(
+        count,
         lambda: pytest(folder, "suites/locomo", "--mb-fail-on=no-baseline", *arguments),
         lambda: pytest(folder, "test_empty.py", *arguments),
     )
 
 
 def locomo(folder: Path) -> Iterator[Figure]:
-    ours, floor = against_empty(folder, 3)
-    yield cpu_ratio("LoCoMo with bm25 / empty tests, CPU", ours, floor, 2.5)
-    yield Figure("LoCoMo with bm25, MiB", ours.mib, 150, f"empty tests: {floor.mib:.0f}")
+    pairs = against_empty(folder, 15)
+    yield cpu_ratio("LoCoMo with bm25 / empty tests, CPU", pairs, 2.5)
+    ours, floor = (max(cost.mib for cost in side) for side in zip(*pairs, strict=True))
+    yield Figure("LoCoMo with bm25, MiB", ours, 150, f"empty tests: {floor:.0f}")
 
 
 def workers(folder: Path) -> Iterator[Figure]:
-    yield cpu_ratio("the same at -n 8, CPU", *against_empty(folder, 2, "-n", "8"), 1.6)
+    yield cpu_ratio("the same at -n 8, CPU", against_empty(folder, 7, "-n", "8"), 1.6)
 
 
 def scaling(folder: Path) -> Iterator[Figure]:
@@ -98,8 +101,7 @@ def scaling(folder: Path) -> Iterator[Figure]:
         ("questions", "histories=10", "histories=100"),
         ("history", "sessions=100", "sessions=1000"),
     ):
-        one, ten = best_of(1, synthetic(small), synthetic(large))
-        yield cpu_ratio(f"ten times the {what}, CPU", ten, one, 11)
+        yield cpu_ratio(f"ten times the {what}, CPU", in_pairs(3, synthetic(large), synthetic(small)), 11)
     (folder / "wordy.py").write_text(WORDY, encoding="utf-8")
     (folder / "conftest.py").write_text(PEAK, encoding="utf-8")
     short, long = (
@@ -129,11 +131,10 @@ def latency(folder: Path) -> Iterator[Figure]:
 
 def installed(folder: Path) -> Iterator[Figure]:
     write_empty_tests(folder / "test_empty.py", 1)
-    # The difference is a few milliseconds, which the median of many pairs shows more steadily than the best of each.
-    pairs = [[pytest(folder, "test_empty.py", *off).cpu for off in ((), ("-p", "no:memorybench"))] for _ in range(60)]
-    ratio = statistics.median(ours / floor for ours, floor in pairs)
-    detail = f"of {statistics.median(floor for _, floor in pairs):.2f} s"
-    yield Figure("one unrelated test, with / without the plugin, CPU", ratio, 1.03, detail)
+    pairs = in_pairs(
+        100, lambda: pytest(folder, "test_empty.py"), lambda: pytest(folder, "test_empty.py", "-p", "no:memorybench")
+    )
+    yield cpu_ratio("one unrelated test, with / without the plugin, CPU", pairs, 1.03)
 
 
 def overlap(folder: Path) -> Iterator[Figure]:
