@@ -85,18 +85,29 @@ class OnnxEncoder:
     def _load(offline: bool) -> tuple[Any, Any]:
         import onnxruntime
         from huggingface_hub import hf_hub_download
-        from tokenizers import Tokenizer
 
         onnxruntime.disable_telemetry_events()  # on Windows, the variable is not enough
-        tokenizer = Tokenizer.from_file(hf_hub_download(_MINILM_ONNX, "tokenizer.json", local_files_only=offline))
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(_MINILM_TOKENS)
+        tokenizer = _unpadded_tokenizer(hf_hub_download(_MINILM_ONNX, "tokenizer.json", local_files_only=offline))
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = hub.threads()
         options.log_severity_level = 3
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         weights = hf_hub_download(_MINILM_ONNX, "onnx/model.onnx", local_files_only=offline)
         return tokenizer, onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+
+
+def _unpadded_tokenizer(path: str) -> Any:
+    import tokenizers
+
+    tokenizer: Any = tokenizers.Tokenizer.from_file(path)
+    # tokenizers 1.0 has another interface, and transformers holds many environments at the older one.
+    if not hasattr(tokenizer, "compile"):
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(_MINILM_TOKENS)
+        return tokenizer
+    tokenizer.padding = None
+    tokenizer.truncation = tokenizers.Truncation(_MINILM_TOKENS)
+    return tokenizer.compile()
 
 
 class TorchEncoder:

@@ -5,6 +5,7 @@ They need uv, a package index, LoCoMo, and Python 3.10 and the Python of MEMORYB
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,14 @@ import pytest
 pytestmark = [pytest.mark.system, pytest.mark.needs("uv")]
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+FOR_THIS_RUN = ("PYTEST_", "MEMORYBENCH_TEST_")
+# The extras that need no torch, each with tests that cannot run without it.
+LIGHT_EXTRAS = {
+    "mem0": ["tests/models/test_mem0.py", "tests/models/test_dense.py", "tests/models/test_local_models.py"],
+    "langgraph": ["tests/local_systems/test_langgraph.py"],
+    "mcp": ["tests/hosted/test_mcp.py"],
+    "parquet": ["tests/datasets/test_hotpotqa.py"],
+}
 NEIGHBOURS = ("pytest-randomly", "pytest-asyncio", "pytest-timeout", "pytest-cov")
 ASYNC_SUITE = """
 import pytest
@@ -26,7 +35,7 @@ async def test_async(retrieval):
 
 
 def run(*command, cwd=None):
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(FOR_THIS_RUN)}
     done = subprocess.run(
         list(map(str, command)), cwd=cwd, env=inherited, capture_output=True, encoding="utf-8", timeout=1200
     )
@@ -77,6 +86,17 @@ def test_the_oldest_python_and_dependencies_pass_the_tests_and_the_committed_bas
     run(python, "-m", "pytest", "tests", "-m", "not system", "-n", "2", "-q", "-p", "no:cacheprovider", cwd=CHECKOUT)
     suites = ("suites/smoke", "suites/synthetic", "--mb-fail-on=no-baseline,inconclusive", f"--mb-out={tmp_path}/out")
     run(python, "-m", "pytest", *suites, cwd=CHECKOUT)
+
+
+@pytest.mark.parametrize("extra", LIGHT_EXTRAS)
+def test_an_extra_works_alone(extra, tmp_path):
+    """Alone it may get newer packages than beside the others, which hold some back."""
+    python = install(tmp_path, sys.executable, "--editable", f"{CHECKOUT}[{extra}]")
+
+    output = run(python, "-m", "pytest", *LIGHT_EXTRAS[extra], "-n", "2", "-rs", "-p", "no:cacheprovider", cwd=CHECKOUT)
+
+    lacking = set(re.findall(r"needs the package (\w+)", output))
+    assert lacking <= {"sentence_transformers", "transformers"}
 
 
 def test_common_plugins_change_no_score(wheel, tmp_path):
