@@ -7,8 +7,9 @@ SYSTEMS_PYTHON ?= python3.12
 .PHONY: setup-systems test-systems
 
 setup-systems: .venv-basic-memory/.installed .venv-graphiti/.installed
+	$(MAKE) setup EXTRAS=mcp
 
-test-systems: setup setup-systems
+test-systems: setup-systems
 	$(BIN)/pytest tests/local_systems -m system -q
 
 .venv-basic-memory/.installed: PACKAGES = 'basic-memory>=0.24,<0.25'
