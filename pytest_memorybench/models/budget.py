@@ -54,6 +54,12 @@ def added_up(spends: Iterable[Spend]) -> list[Spend]:
     return [totals[account] for account in sorted(totals)]
 
 
+def total_cost(spends: Iterable[Spend]) -> float | None:
+    """None if any part is unknown."""
+    costs = [spend.cost for spend in spends]
+    return None if None in costs else sum(cost or 0.0 for cost in costs)
+
+
 class Ledger(Protocol):
     """A budget as a caller sees it, in this process or in another."""
 

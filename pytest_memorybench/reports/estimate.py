@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 
+from pytest_memorybench.models.budget import total_cost
 from pytest_memorybench.reports.layout import Block, Heading
 from pytest_memorybench.reports.results import spending_table
 from pytest_memorybench.runs.estimate import can_price_itself, estimate, is_free
@@ -27,7 +28,7 @@ def estimate_blocks(jobs: Sequence[Job], specs: Mapping[str, ProviderSpec], sett
                 f"{provider} was not run, since it may cost money itself. What it spends is not in this estimate, "
                 "and contexts are sized as bm25's."
             )
-    costs = [spend.cost for spend in spending]
-    total = "unknown, for want of a price" if None in costs else f"${sum(cost or 0 for cost in costs):,.4f}"
+    cost = total_cost(spending)
+    total = "unknown, for want of a price" if cost is None else f"${cost:,.4f}"
     yield f"Estimated cost: {total}, for {sum(spend.calls for spend in spending):,} calls. No model was called."
     yield "Each reply is priced at its longest, and a cached one is free."

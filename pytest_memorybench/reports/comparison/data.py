@@ -11,7 +11,7 @@ from pytest_memorybench.core.scored import Result
 from pytest_memorybench.gate.comparison import Difference, compare, why_incomparable
 from pytest_memorybench.gate.settings import overriding
 from pytest_memorybench.gate.verdict import IMPROVED, INCOMPLETE, REGRESSION
-from pytest_memorybench.models.budget import Spend
+from pytest_memorybench.models.budget import Spend, total_cost
 
 FORMAT = 1
 # Between two systems nothing has regressed or passed.
@@ -80,7 +80,6 @@ def _side(side: Side, shared: set[str]) -> dict[str, Any]:
     sizes = [metrics["context_chars"] for metrics in counted if "context_chars" in metrics]
     # The judge is the harness's expense, not the system's.
     spending = [spend for spend in side.spending if spend.phase != "judge"]
-    costs = [spend.cost for spend in spending if spend.cost is not None]
     return {
         "dataset": side.result.dataset,
         "provider": side.result.provider,
@@ -92,5 +91,5 @@ def _side(side: Side, shared: set[str]) -> dict[str, Any]:
         **{name: side.latency.get(name) for name in ("search_p50", "search_p95", "ingest_p50", "workers")},
         "model_calls": sum(spend.calls for spend in spending) if spending else None,
         "cached_calls": sum(spend.cached for spend in spending) if spending else None,
-        "model_cost": sum(costs) if costs and len(costs) == len(spending) else None,
+        "model_cost": total_cost(spending) if spending else None,
     }

@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 from pytest_memorybench.core.scored import Scored
-from pytest_memorybench.models.budget import Spend
+from pytest_memorybench.models.budget import Spend, total_cost
 from pytest_memorybench.runs.rows import FullRow
 from pytest_memorybench.scoring.aggregate import aggregate, score_of
 from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
@@ -93,14 +93,14 @@ def percentiles(seconds: Sequence[float]) -> list[float]:
 def system_cost(spending: Sequence[Spend]) -> dict[str, Any]:
     """What ingest, search and answers cost; judging is not the system's. Dollars are None unless all is known."""
     own = [spend for spend in spending if spend.phase != "judge"]
-    prices = [spend.cost for spend in own if spend.cost is not None]
+    dollars = total_cost(own)
     if not own:
         return {"dollars": None, "why": "no model calls were counted"}
-    if len(prices) < len(own):
+    if dollars is None:
         return {"dollars": None, "why": "a model's price is unknown"}
     if any(spend.cached for spend in own):
         return {"dollars": None, "why": "some replies came from the cache"}
-    return {"dollars": math.fsum(prices)}
+    return {"dollars": dollars}
 
 
 def history_scores(questions: Sequence[Scored], metrics: Sequence[str]) -> dict[str, list[dict[str, Any]]]:

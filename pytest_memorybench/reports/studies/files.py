@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from pytest_memorybench.core.files import write_json, write_text
-from pytest_memorybench.models.budget import Spend
+from pytest_memorybench.models.budget import Spend, total_cost
 from pytest_memorybench.reports.layout import Block, as_markdown, signed
 from pytest_memorybench.runs.folder import RunFolder
 from pytest_memorybench.scoring.aggregate import Score
@@ -23,8 +23,8 @@ def save_study(folder: Path, name: str, study: object, blocks: Sequence[Block], 
 
 def model_notes(spends: Sequence[Spend], counters: Mapping[str, int]) -> Iterator[str]:
     if spends:
-        costs = [spend.cost for spend in spends if spend.cost is not None]
-        cost = f"${sum(costs):,.4f}" if len(costs) == len(spends) else "an unknown amount"
+        dollars = total_cost(spends)
+        cost = "an unknown amount" if dollars is None else f"${dollars:,.4f}"
         yield f"The whole study made {sum(spend.calls for spend in spends):,} model calls, which cost {cost}."
     if fallbacks := counters.get("fallbacks"):
         yield f"Warning: {fallbacks:,} of the method's {counters['model_steps']:,} model steps fell back."

@@ -8,7 +8,7 @@ from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.question import History
 from pytest_memorybench.core.scored import OVERALL, Scored
-from pytest_memorybench.models.budget import Spend
+from pytest_memorybench.models.budget import Spend, total_cost
 from pytest_memorybench.providers.catalog import BUILT_IN
 from pytest_memorybench.runs.registry import ProviderSpec
 from pytest_memorybench.runs.rows import FullRow
@@ -142,10 +142,10 @@ def _is_accounted(spec: ProviderSpec) -> bool:
 
 
 def _shared_out(spends: Sequence[Spend], among: int) -> Usage:
-    costs = [spend.cost for spend in spends if spend.cost is not None]
+    cost = total_cost(spends)
     # A provider's usage() may give tokens and no count of calls.
     calls = sum(spend.calls for spend in spends) / among if all(spend.calls for spend in spends) else None
-    return Usage(calls, sum(costs) / among if len(costs) == len(spends) else None)
+    return Usage(calls, None if cost is None else cost / among)
 
 
 def _reader(bench: Bench) -> str | None:
