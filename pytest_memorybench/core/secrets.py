@@ -53,6 +53,11 @@ def redact(text: str) -> str:
     return text
 
 
+def redact_if_holding(text: str, secrets: Iterable[str]) -> str:
+    """For texts by the thousand: `redact` reads the whole environment each time, and `secrets` were read once."""
+    return redact(text) if any(secret in text for secret in secrets) else text
+
+
 def _secret_parameters(text: str) -> list[re.Match[str]]:
     found: list[re.Match[str]] = []
     for parameter in _PARAMETER.finditer(text):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import pytest
 
 from pytest_memorybench.core.question import Question
-from pytest_memorybench.core.secrets import redact
+from pytest_memorybench.core.secrets import redact_if_holding
 from pytest_memorybench.core.text import one_line
 from pytest_memorybench.core.types import Memory
 from pytest_memorybench.runs.rows import FullRow
@@ -31,7 +31,7 @@ class _Outcome:
         return {name: value for name, value in self._row.metrics.items() if self._traceable or not needs_tracing(name)}
 
     def _line(self, text: str, limit: int = _WIDTH) -> str:
-        return one_line(redact(text) if any(secret in text for secret in self._secrets) else text, limit)
+        return one_line(redact_if_holding(text, self._secrets), limit)
 
     def _heading(self) -> Iterator[str]:
         question = self.question

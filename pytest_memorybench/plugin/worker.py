@@ -12,7 +12,7 @@ import pytest
 
 from pytest_memorybench.core.loading import describe_exception
 from pytest_memorybench.core.question import Question
-from pytest_memorybench.core.secrets import known_secrets, redact
+from pytest_memorybench.core.secrets import known_secrets, redact, redact_if_holding
 from pytest_memorybench.core.surrogates import encodable
 from pytest_memorybench.datasets.progress import set_progress
 from pytest_memorybench.models import runtime
@@ -136,8 +136,7 @@ class Worker:
             case = case_of(item)
             if case is None or self._came_from_provider(case, miss):
                 raise
-            text = encodable(str(miss))
-            item.stash[_MISS] = text = redact(text) if any(secret in text for secret in self._secrets) else text
+            item.stash[_MISS] = text = redact_if_holding(encodable(str(miss)), self._secrets)
         else:
             return
         # Raised on, the assertion would have pytest draw a traceback for every miss, which costs more than the run.
