@@ -27,13 +27,14 @@ function movedSlices(comparison, verdict) {
 
 function explanation(column, moved) {
   if (column.verdict === "pass") return "No gated score regressed against the baseline.";
-  if (!moved.length) return column.messages[0] ?? column.reason ?? "This run was not held against a baseline.";
+  if (!moved.length || !["regression", "improved", "inconclusive"].includes(column.verdict)) {
+    return column.messages[0] ?? column.reason ?? "This run was not held against a baseline.";
+  }
   const categories = moved.map(([slice]) => slice).filter((slice) => slice !== OVERALL);
   const where = categories.length > 3 ? `in ${categories.length} categories` : categories.length ? `in ${categories.join(", ")}` : "overall";
   if (column.verdict === "regression") return `Scores fell ${where}, by more than the gate allows.`;
   if (column.verdict === "improved") return `Scores rose ${where}, and none regressed.`;
-  if (column.verdict === "inconclusive") return "A score fell beyond the threshold, but by too little to call it a regression.";
-  return column.messages[0] ?? column.reason ?? "This run was not held against a baseline.";
+  return "A score fell beyond the threshold, but by too little to call it a regression.";
 }
 
 function verdictCard(view) {
