@@ -1,6 +1,5 @@
 """Histories whose every number can be worked out: 20 sessions of one turn of 10 tokens, and a question about each."""
 
-import contextlib
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -38,8 +37,7 @@ def study(tmp_path):
         settings = resolve(
             {name.replace("_", "-"): value for name, value in flags.items()}, table or {}, *[tmp_path] * 2
         )
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(runtime.using(settings.runtime(settings.budget())))
+        with runtime.using(settings.runtime(settings.budget())):
             return measure(Bench(settings, dataset, lambda text: None, 1), *resolve_providers(settings))
 
     return run
