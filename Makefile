@@ -9,7 +9,7 @@ INSTALLED := $(VENV)/installed-$(subst $(comma),-,$(or $(EXTRAS),base))
 # The tests start hundreds of Python processes, each of which would otherwise compile pytest's plugins anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench test test-installs lint setup
+.PHONY: bench docs test test-installs lint setup
 
 bench: setup
 	$(BIN)/pytest suites/smoke suites/synthetic --mb-fail-on=no-baseline --benchmark-disable -q
@@ -26,6 +26,11 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes the generated reference pages, and builds the manual into site/. A broken link fails it.
+docs: setup
+	$(BIN)/python docs/tools/generate.py
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 setup: $(INSTALLED)
 

@@ -30,10 +30,63 @@ inputs:
   working-directory:
     description: The project's folder.
     default: .
+  python:
+    description: The interpreter that has pytest-memorybench. By default, that on PATH, else uv's or Poetry's.
+    default: ""
+  recordings:
+    description: The folder of committed recordings. It overrides pyproject.toml.
+    default: ""
+  cache-recordings:
+    description: Whether recordings are kept in the base branch's cache, in place of being committed.
+    default: "false"
+  record:
+    description: new, none or all. By default none, or new where recordings are cached. For a fork it is always none.
+    default: ""
 
 runs:
   using: composite
   steps:
+    # `uv sync` and `poetry install` make an environment without activating it.
+    - name: Find Python
+      id: python
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        MB_PYTHON: ${{ inputs.python }}
+      run: |
+        try() {
+          # Imported from another folder, as the comment's step will, so that the checkout cannot pass for an install.
+          local program
+          program=$("$1" -c 'import sys; print(sys.executable)' 2>/dev/null) || return 0
+          if (cd / && "$program" -c 'import pytest_memorybench' 2>/dev/null); then
+            echo "path=$program" >> "$GITHUB_OUTPUT"
+            exit 0
+          fi
+        }
+        if [ -n "$MB_PYTHON" ]; then
+          try "$MB_PYTHON"
+        else
+          try python
+          for folder in "${UV_PROJECT_ENVIRONMENT:-.venv}" "${GITHUB_WORKSPACE:-.}/.venv" "$(poetry env info --path 2>/dev/null)"; do
+            if [ -n "$folder" ]; then
+              try "$folder/bin/python"
+              try "$folder/Scripts/python.exe"
+            fi
+          done
+        fi
+        echo "::error::No Python with pytest-memorybench was found. Install it before this action, or set the input python."
+        exit 1
+
+    - name: Look up the merge queue's pull request
+      if: github.event_name == 'merge_group'
+      shell: bash
+      working-directory: ${{ runner.temp }}
+      env:
+        GITHUB_TOKEN: ${{ github.token }}
+        MB_PYTHON: ${{ steps.python.outputs.path }}
+      run: |
+        "$MB_PYTHON" -m pytest_memorybench.cli.ci look-up --out=memorybench-queued.json
+
     - name: Restore datasets
       id: data
       uses: actions/cache/restore@v5
@@ -48,6 +101,14 @@ runs:
         path: ${{ runner.temp }}/memorybench-cache
         key: ${{ inputs.name }}/replies/
         restore-keys: ${{ inputs.name }}/replies/
+
+    - name: Restore recordings
+      if: inputs.cache-recordings == 'true'
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ runner.temp }}/memorybench-recordings/${{ inputs.name }}
+        key: ${{ inputs.name }}/recordings/
+        restore-keys: ${{ inputs.name }}/recordings/
 
     - name: Restore the base's run, for the report
       if: github.event_name == 'pull_request'
@@ -72,10 +133,20 @@ runs:
         MB_BASELINES: ${{ inputs.baselines }}
         MB_LABEL: ${{ inputs.accept-label }}
         MB_SHARDS: ${{ inputs.shards }}
+        MB_PYTHON: ${{ steps.python.outputs.path }}
+        MB_QUEUED: ${{ runner.temp }}/memorybench-queued.json
+        MB_RECORD: ${{ inputs.record }}
+        MB_RECORDINGS: ${{ inputs.recordings }}
+        MB_CACHED: ${{ inputs.cache-recordings }}
+        MB_CACHE: ${{ runner.temp }}/memorybench-recordings/${{ inputs.name }}
       run: |
-        python -m pytest_memorybench.cli.ci gate --github --out="$MB_OUT" --before="$MB_BEFORE" \
+        [ "$MB_CACHED" = true ] || MB_CACHE=
+        # A provider may start a program of its environment.
+        PATH="$(cd "$(dirname "$MB_PYTHON")" && pwd):$PATH"
+        "$MB_PYTHON" -m pytest_memorybench.cli.ci gate --github --out="$MB_OUT" --before="$MB_BEFORE" \
           --suites="$MB_SUITES" --args="$MB_ARGS" --snapshot-dir="$MB_SNAPSHOT_DIR" --baselines="$MB_BASELINES" \
-          --accept-label="$MB_LABEL" --shards="$MB_SHARDS"
+          --accept-label="$MB_LABEL" --shards="$MB_SHARDS" --queued="$MB_QUEUED" \
+          --record="$MB_RECORD" --recordings="$MB_RECORDINGS" --recordings-cache="$MB_CACHE"
 
     - name: Keep this run for later pull requests
       id: keep
@@ -105,7 +176,7 @@ runs:
         overwrite: true
 
     - name: Comment on the pull request
-      if: ${{ !cancelled() && github.event_name == 'pull_request' && inputs.comment == 'true' }}
+      if: ${{ !cancelled() && github.event_name == 'pull_request' && inputs.comment == 'true' && steps.python.outputs.path != '' }}
       shell: bash
       # Outside the checkout, so that no file of the pull request is imported beside the token.
       working-directory: ${{ runner.temp }}
@@ -114,8 +185,9 @@ runs:
         MB_OUT: ${{ runner.temp }}/memorybench-out/${{ inputs.name }}
         MB_NAME: ${{ inputs.name }}
         MB_REPORT_URL: ${{ steps.upload.outputs.artifact-url }}
+        MB_PYTHON: ${{ steps.python.outputs.path }}
       run: |
-        python -m pytest_memorybench.cli.ci comment --out="$MB_OUT" --name="$MB_NAME" --report-url="$MB_REPORT_URL"
+        "$MB_PYTHON" -m pytest_memorybench.cli.ci comment --out="$MB_OUT" --name="$MB_NAME" --report-url="$MB_REPORT_URL"
 
     - name: Save datasets
       if: ${{ !cancelled() && steps.gate.outputs.data-key != '' && !endsWith(steps.data.outputs.cache-matched-key, steps.gate.outputs.data-key) }}
@@ -131,3 +203,11 @@ runs:
       with:
         path: ${{ runner.temp }}/memorybench-cache
         key: ${{ inputs.name }}/replies/${{ github.run_id }}-${{ github.run_attempt }}
+
+    # A pull request's cache is its own, so only a run of the base branch changes what others replay.
+    - name: Save recordings
+      if: ${{ always() && inputs.cache-recordings == 'true' }}
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ runner.temp }}/memorybench-recordings/${{ inputs.name }}
+        key: ${{ inputs.name }}/recordings/${{ github.run_id }}-${{ github.run_attempt }}

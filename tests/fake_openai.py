@@ -2,7 +2,7 @@
 
     with FakeOpenAI(reply=lambda request: "Paris", delay=0.01) as server:
         server.script(Fault.rate_limit(), Fault.cut_off())   # the next two requests
-        chat_model(server.spec()).complete("The capital of France?")
+        chat_model(server.spec(), Runtime()).complete("The capital of France?")
         assert len(server.requests) == 3
 
 `reply` gets a `Request`, and returns the reply's text or a `Fault`.
@@ -108,13 +108,17 @@ def count_tokens(text):
 
 
 class FakeOpenAI:
-    """`reply`, `embed`, `delay` and `usage` may be changed while it runs."""
+    """`reply`, `embed`, `delay` and `usage` may be changed while it runs, and so may `served` and `routes`."""
 
     def __init__(self, reply=lambda request: "OK", *, embed=word_vector, delay=0.0, usage=True):
         self.reply = reply if callable(reply) else lambda request: reply
         self.embed = embed
         self.delay = delay
         self.usage = usage
+        # The model's name in replies, where it is not the one that was asked for.
+        self.served = None
+        # The JSON of other routes, by path. Requests for them are kept out of `requests`.
+        self.routes = {}
         self.requests = []
         self.peak_concurrency = 0
         self._active = 0
@@ -174,7 +178,7 @@ class FakeOpenAI:
         data = [{"object": "embedding", "index": index, "embedding": v} for index, v in enumerate(vectors)]
         read = sum(map(count_tokens, request.texts))
         usage = {"usage": {"prompt_tokens": read, "total_tokens": read}} if self.usage else {}
-        return Fault(body={"object": "list", "model": request.body.get("model"), "data": data, **usage})
+        return Fault(body={"object": "list", "model": self.served or request.body.get("model"), "data": data, **usage})
 
     def _completion(self, request, fault):
         read, written = count_tokens(f"{request.system} {request.prompt}"), count_tokens(fault.text or "")
@@ -184,7 +188,7 @@ class FakeOpenAI:
             "id": "chatcmpl-fake",
             "object": "chat.completion",
             "created": 0,
-            "model": request.body.get("model"),
+            "model": self.served or request.body.get("model"),
             "choices": [{"index": 0, "message": message, "finish_reason": fault.finish_reason}],
             **({"usage": usage} if self.usage else {}),
         }
@@ -209,10 +213,19 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
         self.server.connections.discard(self.connection)
 
+    def do_GET(self):
+        reply = self.server.fake.routes.get(self.path.partition("?")[0], Fault.http(404, "No such route."))
+        reply = reply() if callable(reply) else reply
+        self._send(*((reply, reply.body) if isinstance(reply, Fault) else (Fault(), reply)))
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path.startswith("/api/"):
+            return self.do_GET()
         headers = {name.lower(): value for name, value in self.headers.items()}
-        fault, reply = self.server.fake.respond(Request(self.path, headers, body))
+        return self._send(*self.server.fake.respond(Request(self.path, headers, body)))
+
+    def _send(self, fault, reply):
         self.close_connection = fault.drop is not None
         if fault.drop == "before":
             return

@@ -8,13 +8,16 @@ from collections.abc import Sequence
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from pytest_memorybench.cli import shared
-from pytest_memorybench.core.errors import ProviderError, Unavailable, unknown_name
-from pytest_memorybench.core.paths import cache_dir
-from pytest_memorybench.core.secrets import redact
-from pytest_memorybench.models import runtime
-from pytest_memorybench.runs.conformance import PROPERTIES, Checker, bound
-from pytest_memorybench.runs.registry import ProviderSpec, check_providers, resolve_providers
+from pytest_memorybench.config.spelling import for_command
+from pytest_memorybench.conformance import PROPERTIES, Checker, bound
+from pytest_memorybench.core.errors import ProviderError, Unavailable
+from pytest_memorybench.hosting.registry import ProviderSpec, check_providers, resolve_providers
+from pytest_memorybench.models.runtime import runtime_for
+from pytest_memorybench.support.errors import unknown_name
+from pytest_memorybench.support.paths import cache_dir
+from pytest_memorybench.support.secrets import redact
 
+_FLAGS = [f"--{name}" for name in (*shared.PROVIDER_FLAGS, *shared.SPENDING_FLAGS)]
 _LABELS = {"passed": "ok", "failed": "FAILED", "skipped": "n/a"}
 
 
@@ -31,12 +34,11 @@ def run(args: argparse.Namespace) -> int:
     settings = shared.settings_from(args)
     # Or it would leave a folder wherever the command is run.
     set_hypothesis_home_dir(cache_dir() / "hypothesis")
-    with runtime.using(settings.runtime(settings.budget())):
-        specs = resolve_providers(settings)
-        skipped = check_providers(specs)
-        for spec in specs:
-            print(_skipped(spec, skipped[spec.name]) if spec.name in skipped else bound(spec.name, len(names)))
-        verdicts = [_check(spec, names, settings.timeout) for spec in specs if spec.name not in skipped]
+    specs = resolve_providers(settings, runtime_for(settings))
+    skipped = check_providers(specs)
+    for spec in specs:
+        print(_skipped(spec, skipped[spec.name]) if spec.name in skipped else bound(spec.name, len(names)))
+    verdicts = [_check(spec, names, settings.timeout) for spec in specs if spec.name not in skipped]
     # Where every provider was skipped, nothing has been shown to be sound.
     return 0 if True in verdicts and False not in verdicts else 1
 
@@ -53,12 +55,12 @@ def _check(spec: ProviderSpec, names: Sequence[str], timeout: float | None) -> b
                 said = outcome.explanation if outcome.status == "skipped" else PROPERTIES[name].claim
                 print(f"  {_LABELS[outcome.status]:<7}{name:<18}{said}", flush=True)
                 if outcome.status == "failed":
-                    print(textwrap.indent(outcome.explanation, " " * 9), flush=True)
+                    print(textwrap.indent(for_command(outcome.explanation, _FLAGS), " " * 9), flush=True)
     except (Unavailable, ProviderError) as error:
         if isinstance(error, Unavailable) and not counts:
             print(_skipped(spec, str(error)))
             return None
-        print(f"{spec.name}: stopped: {redact(str(error))}")
+        print(f"{spec.name}: stopped: {for_command(redact(str(error)), _FLAGS)}")
         return False
     print(
         f"{spec.name}: {counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} not applicable "
@@ -68,4 +70,4 @@ def _check(spec: ProviderSpec, names: Sequence[str], timeout: float | None) -> b
 
 
 def _skipped(spec: ProviderSpec, reason: str) -> str:
-    return f"{spec.name}: skipped: {redact(reason)}"
+    return f"{spec.name}: skipped: {for_command(redact(reason), _FLAGS)}"

@@ -4,11 +4,15 @@ import argparse
 import math
 
 from pytest_memorybench.cli import shared
-from pytest_memorybench.core.errors import ProviderError, Unavailable, UsageError
-from pytest_memorybench.core.secrets import redact
-from pytest_memorybench.models import runtime
-from pytest_memorybench.runs import cleanup
-from pytest_memorybench.runs.registry import ProviderSpec, check_providers, resolve_providers
+from pytest_memorybench.config.spelling import for_command
+from pytest_memorybench.core.errors import ProviderError, Unavailable
+from pytest_memorybench.hosting import cleanup
+from pytest_memorybench.hosting.registry import ProviderSpec, check_providers, resolve_providers
+from pytest_memorybench.models.runtime import runtime_for
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.secrets import redact
+
+_FLAGS = [f"--{name}" for name in shared.PROVIDER_FLAGS]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,17 +31,16 @@ def run(args: argparse.Namespace) -> int:
     if not settings.provider:
         raise UsageError("Name the provider to clean up: --provider NAME.")
     succeeded = True
-    with runtime.using(settings.runtime(settings.budget())):
-        specs = resolve_providers(settings)
-        unavailable = check_providers(specs)
-        for spec in specs:
-            try:
-                if spec.name in unavailable:
-                    raise Unavailable(unavailable[spec.name])
-                succeeded &= _clean(spec, args, settings.timeout)
-            except (Unavailable, ProviderError) as error:
-                print(f"{spec.name}: not cleaned: {redact(str(error))}")
-                succeeded = False
+    specs = resolve_providers(settings, runtime_for(settings))
+    unavailable = check_providers(specs)
+    for spec in specs:
+        try:
+            if spec.name in unavailable:
+                raise Unavailable(unavailable[spec.name])
+            succeeded &= _clean(spec, args, settings.timeout)
+        except (Unavailable, ProviderError) as error:
+            print(f"{spec.name}: not cleaned: {for_command(redact(str(error)), _FLAGS)}")
+            succeeded = False
     return 0 if succeeded else 1
 
 

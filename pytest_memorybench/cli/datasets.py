@@ -4,12 +4,13 @@ import argparse
 
 from tabulate import tabulate
 
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.paths import data_dir
 from pytest_memorybench.datasets.about import About
 from pytest_memorybench.datasets.download import cached
 from pytest_memorybench.datasets.progress import readable_size
 from pytest_memorybench.datasets.registry import dataset_names, find_loader
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.paths import data_dir
+from pytest_memorybench.support.wording import count
 
 _HEADERS = ("dataset", "questions", "download", "licence", "cached", "about")
 
@@ -49,11 +50,11 @@ def _size(about: About, variant: str | None) -> str:
         return "varies" if about.is_cached else "none"
     if all(pin.size for pin in pins):
         return readable_size(sum(pin.size or 0 for pin in pins))
-    return f"{len(pins)} files"
+    return count(len(pins), "file")
 
 
 def _cached(about: About, variant: str | None) -> str:
     if about.is_cached:
-        return "yes" if about.is_cached() else "no"
+        return "yes" if about.is_cached(variant) else "no"
     found = [cached(pin) is not None for pin in about.pins(variant)]
     return "-" if not found else "yes" if all(found) else "partly" if any(found) else "no"

@@ -4,10 +4,10 @@ import argparse
 import sys
 
 from pytest_memorybench.cli.shared import add_flags, settings_from
-from pytest_memorybench.core.paths import data_dir
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.download import DownloadError
 from pytest_memorybench.datasets.registry import checked, find_loader, open_dataset
+from pytest_memorybench.support.paths import data_dir
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +28,8 @@ def run(args: argparse.Namespace) -> int:
             print(f"memorybench: {error}", file=sys.stderr)
             failed = True
         else:
+            for warning in dataset.warnings:
+                print(f"warning: {warning}")
             print(f"{dataset.label}: {dataset.total:,} questions, ready ({dataset.licence})")
     print(f"Data folder: {data_dir()}")
     return 1 if failed else 0

@@ -1,60 +1,113 @@
 """`memorybench init`: write what a project needs to be gated, and overwrite nothing."""
 
 import argparse
+import json
 import os
 import shutil
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.files import atomic_open, replacing
-from pytest_memorybench.core.paths import bundled
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from pytest_memorybench.cli.shared import add_flags, comma_separated
+from pytest_memorybench.cli.workflows import filled, install_commands
+from pytest_memorybench.config.options import given
+from pytest_memorybench.config.project import parse_toml
+from pytest_memorybench.config.settings import resolve
+from pytest_memorybench.support.errors import UsageError, unknown_name
+from pytest_memorybench.support.files import atomic_open, replacing
+from pytest_memorybench.support.paths import bundled
 
 TEMPLATES = Path(__file__).with_name("templates")
 SUITES = ("smoke", "synthetic", "locomo")
 _WORKFLOW = ".github/workflows/memorybench.yml"
+_DRIFT_WORKFLOW = ".github/workflows/memorybench-drift.yml"
 _IGNORED = (".memorybench/", ".benchmarks/")
-_NEXT = f"""
-Next:
-  1. pytest suites/smoke suites/synthetic
-  2. Fill in memory_provider.py, and set provider = "mine" in pyproject.toml.
-  3. pytest suites/smoke suites/synthetic --update-snapshots
-  4. Fill in the Install step of {_WORKFLOW}, and commit it all, with snapshots/.
-A bare `pytest` also runs suites/locomo, which downloads its data, unless `testpaths` is set."""
+_SETTINGS = ("histories", "sample", "recordings")
+# The bundled folders that a suite needs beside its own.
+_NEEDS = {"custom": ("fixtures",)}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folder", nargs="?", type=Path, default=Path(), metavar="DIR", help="the project's folder (this one)"
     )
+    parser.add_argument(
+        "--suite", action="append", metavar="NAME", help="write only this suite and what it needs, or `all`; repeatable"
+    )
+    add_flags(parser, *_SETTINGS)
 
 
 def run(args: argparse.Namespace) -> int:
     root: Path = args.folder.resolve()
     if not root.is_dir():
         raise UsageError(f"{args.folder} is no folder. Name the project's folder, or make it first.")
-    for name, source in _files():
-        print(_create(root, name, source))
-    print(_add_settings(root))
-    print(_NEXT, *_advice(root), sep="\n")
+    settings, suites = _chosen_settings(args, root), _chosen_suites(args.suite)
+    recorded = "recordings" in given(args)
+    files = _suite_files(suites) if suites else chain(_suite_files(SUITES), _project_files(root, recorded))
+    for name, content in files:
+        print(_create(root, name, content))
+    if settings or not suites:
+        print(_add_settings(root, settings))
+    print("\nNext:", *(_commands(suites) if suites else _steps(root, recorded)), *_advice(root), sep="\n")
     return 0
 
 
-def _files() -> Iterator[tuple[str, Path]]:
-    for suite in SUITES:
-        yield f"suites/{suite}/test_{suite}.py", bundled("suites") / suite / f"test_{suite}.py"
-    yield "memory_provider.py", TEMPLATES / "memory_provider.py"
-    yield ".github/actions/memorybench/action.yml", TEMPLATES / "action.yml"
-    yield _WORKFLOW, TEMPLATES / "workflow.yml"
+def _chosen_settings(args: argparse.Namespace, root: Path) -> str:
+    """The flags as lines of TOML. A path stays as typed, and so is relative to the project."""
+    checked = resolve(given(args), {}, root, Path())
+    values = {name: getattr(checked, name) for name in given(args)}
+    plain = {name: value.as_posix() if isinstance(value, Path) else value for name, value in values.items()}
+    return "".join(f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in plain.items())
 
 
-def _create(root: Path, name: str, source: Path) -> str:
+def _chosen_suites(flags: list[str] | None) -> list[str]:
+    carried = sorted({path.parent.name for path in bundled("suites").glob("*/test_*.py")})
+    names = list(dict.fromkeys(name.strip(" /").removeprefix("suites/") for name in comma_separated(flags)))
+    for name in names:
+        if name not in (*carried, "all"):
+            raise unknown_name("suite", name, [*carried, "all"])
+    return carried if "all" in names else names
+
+
+def _suite_files(suites: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+    top = bundled("suites").parent
+    for suite in suites:
+        for folder in (f"suites/{suite}", *_NEEDS.get(suite, ())):
+            for path in sorted((top / folder).rglob("*")):
+                name = path.relative_to(top)
+                if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in name.parts):
+                    yield name.as_posix(), path.read_bytes()
+
+
+def _project_files(root: Path, recorded: bool) -> Iterator[tuple[str, bytes]]:
+    yield "memory_provider.py", (TEMPLATES / "memory_provider.py").read_bytes()
+    yield ".github/actions/memorybench/action.yml", bundled("action.yml").read_bytes()
+    yield _WORKFLOW, filled(TEMPLATES / "workflow.yml", root).encode()
+    if recorded:
+        yield _DRIFT_WORKFLOW, filled(TEMPLATES / "drift.yml", root).encode()
+
+
+def _commands(suites: Iterable[str]) -> Iterator[str]:
+    for suite in suites:
+        yield f"  pytest suites/{suite}" + (" --mb-data fixtures/example.yaml" if suite == "custom" else "")
+
+
+def _steps(root: Path, recorded: bool) -> Iterator[str]:
+    install = "Check" if install_commands(root) else "Fill in"
+    steps = (
+        "pytest suites/smoke suites/synthetic",
+        'Fill in memory_provider.py, and set provider = "mine" in pyproject.toml.',
+        "pytest suites/smoke suites/synthetic --update-snapshots",
+        f"{install} the Install step of {_WORKFLOW}, and commit it all, with snapshots/.",
+    )
+    yield from (f"  {number}. {step}" for number, step in enumerate(steps, 1))
+    if recorded:
+        yield "Commit the recordings too. Their replies quote the dataset, so its licence applies to them."
+        yield f"{_DRIFT_WORKFLOW} needs the same Install step, and your model's key as a secret."
+    yield "A bare `pytest` also runs suites/locomo, which downloads its data, unless `testpaths` is set."
+
+
+def _create(root: Path, name: str, content: bytes) -> str:
     path = root / name
     if os.path.lexists(path):
         return f"skipped {name}: it exists"
@@ -62,21 +115,23 @@ def _create(root: Path, name: str, source: Path) -> str:
     if not nearest.is_dir() or not nearest.resolve().is_relative_to(root):
         return f"skipped {name}: {nearest.relative_to(root).as_posix()} is not a folder of this project"
     with atomic_open(path) as file:
-        file.write(source.read_bytes())
+        file.write(content)
     return f"wrote   {name}"
 
 
-def _add_settings(root: Path) -> str:
-    path, template = root / "pyproject.toml", TEMPLATES / "settings.toml"
+def _add_settings(root: Path, chosen: str) -> str:
+    path, template = root / "pyproject.toml", (TEMPLATES / "settings.toml").read_text(encoding="utf-8")
+    table = template.replace("\n\n", f"\n{chosen}\n", 1)
     if not os.path.lexists(path):
-        return _create(root, path.name, template)
-    table = template.read_text(encoding="utf-8")
+        return _create(root, path.name, table.encode())
     try:
         content = _appended(path, table)
     except ValueError as error:
         return f"skipped pyproject.toml: {error}. These are the settings to add:\n\n{table}"
     if content is None:
-        return "skipped pyproject.toml: it has [tool.memorybench]"
+        return "skipped pyproject.toml: it has [tool.memorybench]" + (
+            f". Set these there:\n\n{chosen}" if chosen else ""
+        )
     with replacing(path) as scratch:
         scratch.write_bytes(content)
         shutil.copymode(path, scratch)
@@ -89,7 +144,7 @@ def _appended(path: Path, table: str) -> bytes | None:
         raise ValueError("it is not a plain file that may be written")
     old = path.read_bytes()
     try:
-        tools = tomllib.loads(old.decode("utf-8-sig")).get("tool")
+        tools = parse_toml(old.decode()).get("tool")
     except (ValueError, RecursionError) as error:
         raise ValueError(f"it is not valid TOML ({error})") from None
     if isinstance(tools, dict) and "memorybench" in tools:
@@ -97,7 +152,7 @@ def _appended(path: Path, table: str) -> bytes | None:
     gap = "" if not old else "\n" if old.endswith(b"\n") else "\n\n"
     new = old + (gap + table).replace("\n", "\r\n" if b"\r\n" in old else "\n").encode("utf-8")
     try:
-        if isinstance(tomllib.loads(new.decode("utf-8-sig"))["tool"], dict):
+        if isinstance(parse_toml(new.decode())["tool"], dict):
             return new
     except ValueError:
         pass

@@ -4,16 +4,18 @@ import argparse
 from collections.abc import Sequence
 
 from pytest_memorybench.cli.shared import DATA_FLAGS, SPENDING_FLAGS, add_flags, settings_from
-from pytest_memorybench.core.errors import Unavailable, UsageError, unknown_name
+from pytest_memorybench.config.settings import Settings
+from pytest_memorybench.core.errors import Unavailable
 from pytest_memorybench.core.question import History
 from pytest_memorybench.core.types import Memory, Query, Session
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
+from pytest_memorybench.engine.workbench import Workbench
+from pytest_memorybench.hosting.registry import ProviderSpec, resolve_providers
 from pytest_memorybench.methods.shared.base import Method, ModelMethod
-from pytest_memorybench.models import runtime
+from pytest_memorybench.models.runtime import runtime_for
 from pytest_memorybench.providers.catalog import BUILT_IN
-from pytest_memorybench.runs.registry import ProviderSpec, resolve_providers
-from pytest_memorybench.runs.settings import Settings
+from pytest_memorybench.support.errors import UsageError, unknown_name
 
 _METHODS = [name for name, target in BUILT_IN.items() if target.startswith("pytest_memorybench.methods.")]
 
@@ -30,30 +32,30 @@ def run(args: argparse.Namespace) -> int:
     settings = settings_from(args)
     if args.sessions is not None and args.sessions < 1:
         raise UsageError(f"--sessions must be at least 1, not {args.sessions}.")
-    with runtime.using(settings.runtime(settings.budget())):
-        spec = _method(settings)
-        history = _history(args, settings)
-        sessions = history.sessions[: args.sessions]
-        method: Method = spec.create("mb-inspect")
+    spec = _method(settings)
+    history = _history(args, settings)
+    sessions = history.sessions[: args.sessions]
+    with Workbench(settings, spec.runtime) as bench, bench.opened(spec, history.id) as provider:
         for session in sessions:
-            method.add(session)
+            provider.add(session)
         # Part of the way through a history, what is still buffered is worth seeing.
         if len(sessions) == len(history.sessions) or args.search:
-            method.ready()
-        _print_contents(spec.name, method, history, sessions)
+            provider.wait_until_searchable()
+        _print_contents(spec.name, provider.handle.instance, history, sessions)
         for text in args.search:
-            _print_list(f"Search for {text!r}", [_found(each) for each in method.search(Query(text, None), settings.k)])
+            memories = provider.search(Query(text, None), settings.k)
+            _print_list(f"Search for {text!r}", [_found(memory) for memory in memories])
     return 0
 
 
 def _method(settings: Settings) -> ProviderSpec:
-    specs = resolve_providers(settings)
+    specs = resolve_providers(settings, runtime_for(settings))
     if len(specs) > 1 or specs[0].target not in [BUILT_IN[name] for name in _METHODS] or "python" in specs[0].options:
         raise UsageError(f"Pass --provider with one of the reference methods: {', '.join(_METHODS)}.")
     try:
         specs[0].preflight()
     except Unavailable as reason:
-        raise UsageError(str(reason).replace("--mb-", "--")) from None
+        raise UsageError(str(reason)) from None
     return specs[0]
 
 
@@ -70,7 +72,7 @@ def _print_contents(name: str, method: Method, history: History, sessions: Seque
     print(_safe(f"{name} after {len(sessions)} of {len(history.sessions)} sessions of {history.id} ({turns} turns)"))
     for heading, lines in method.describe().items():
         _print_list(heading, lines)
-    if counts := [f"{counter} {count}" for counter, count in method.counters.items()]:
+    if counts := [f"{counter} {count}" for counter, count in method.counters.items() if "embeddings" not in counter]:
         print(f"\nCounts: {', '.join(counts)}")
     if isinstance(method, ModelMethod) and method.options.needs_model:
         steps, fallbacks = method.model.steps, method.model.fallbacks

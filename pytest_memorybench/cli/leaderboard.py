@@ -1,19 +1,20 @@
 """`memorybench leaderboard`: verify a folder's bundles, and rank those that compare."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
+from pytest_memorybench.bundles.leaderboard.blocks import leaderboard_blocks
+from pytest_memorybench.bundles.leaderboard.page import TITLE, as_html
+from pytest_memorybench.bundles.leaderboard.ranks import entrants_of
+from pytest_memorybench.bundles.sources import Sources
+from pytest_memorybench.bundles.verifying import Verification, verify
 from pytest_memorybench.cli.shared import comma_separated
 from pytest_memorybench.cli.verify import add_source_flags, sources_from
-from pytest_memorybench.core.errors import UsageError, unknown_name
-from pytest_memorybench.core.files import write_text
-from pytest_memorybench.core.text import one_line
 from pytest_memorybench.reports.layout import as_markdown, as_text
-from pytest_memorybench.reports.leaderboard.blocks import leaderboard_blocks
-from pytest_memorybench.reports.leaderboard.page import TITLE, as_html
-from pytest_memorybench.reports.leaderboard.ranks import entrants_of
-from pytest_memorybench.runs.bundle.sources import Sources
-from pytest_memorybench.runs.bundle.verifying import Verification, verify
+from pytest_memorybench.support.errors import UsageError, unknown_name
+from pytest_memorybench.support.files import write_text
+from pytest_memorybench.support.text import one_line
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,8 +28,8 @@ def run(args: argparse.Namespace) -> int:
     paths = sorted(args.folder.glob("*.zip"), key=lambda path: path.name) if args.folder.is_dir() else []
     if not paths:
         raise UsageError(f"{args.folder} is not a folder with bundles (*.zip). Make them with `memorybench publish`.")
-    sources = sources_from(args)
-    bundles = [_verified(path, sources) for path in paths]
+    sources, metrics = sources_from(args), comma_separated(args.metric)
+    bundles = [_verified(path, sources, metrics) for path in paths]
     rejected = {
         bundle.path.name: one_line(f"It does not verify. {bundle.differences[0]}", 300)
         for bundle in bundles
@@ -41,7 +42,6 @@ def run(args: argparse.Namespace) -> int:
             if first is not bundle:
                 rejected[bundle.path.name] = f"It is a copy of {first.path.name}."
     entrants = entrants_of(list(by_run.values()))
-    metrics = comma_separated(args.metric)
     known = {metric for entrant in entrants for metric in entrant.overall}
     for metric in sorted(set(metrics) - known) if entrants else ():
         raise unknown_name("metric", metric, known)
@@ -54,10 +54,10 @@ def run(args: argparse.Namespace) -> int:
     return int(any(bundle.count for bundle in bundles))
 
 
-def _verified(path: Path, sources: Sources) -> Verification:
+def _verified(path: Path, sources: Sources, metrics: Sequence[str]) -> Verification:
     """One stray file must not keep the others from being ranked."""
     try:
-        return verify(path, sources)
+        return verify(path, sources, metrics)
     except UsageError as error:
         found = Verification(path)
         found.note(str(error).replace(str(path), path.name))

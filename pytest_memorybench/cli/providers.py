@@ -5,12 +5,12 @@ import argparse
 from tabulate import tabulate
 
 from pytest_memorybench.cli import shared
-from pytest_memorybench.core.errors import Unavailable, UsageError
-from pytest_memorybench.core.loading import describe_exception
-from pytest_memorybench.core.secrets import redact
+from pytest_memorybench.config.settings import Settings
+from pytest_memorybench.core.errors import Unavailable
+from pytest_memorybench.hosting.registry import find_provider, known_providers
 from pytest_memorybench.providers.catalog import BUILT_IN
-from pytest_memorybench.runs.registry import find_provider, known_providers
-from pytest_memorybench.runs.settings import Settings
+from pytest_memorybench.support.errors import UsageError, describe_exception
+from pytest_memorybench.support.secrets import redact
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.files import replacing, safe_name, sha256_of
-from pytest_memorybench.core.text import one_line
-from pytest_memorybench.runs.bundle.packing import pack
-from pytest_memorybench.runs.bundle.verifying import verify
-from pytest_memorybench.runs.saved import open_run
+from pytest_memorybench.bundles.packing import pack
+from pytest_memorybench.bundles.verifying import verify
+from pytest_memorybench.storage.saved import open_run
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.files import replacing, safe_name, sha256_of
+from pytest_memorybench.support.text import one_line
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,9 +32,9 @@ def run(args: argparse.Namespace) -> int:
                 f"{args.folder} was changed after it was scored, so its bundle would not verify. "
                 f"{one_line(differences[0])} Restore it from a copy, or run the benchmark again."
             )
-    for subject in saved.manifest.results:
-        with_text = subject.data.shareable and not args.no_text
+    for record in saved.manifest.results:
+        with_text = record.data.shareable and not args.no_text
         texts = "with its texts" if with_text else "without questions, gold, retrieved text or answers"
-        print(one_line(f"{subject.provider} on {subject.dataset} ({subject.data.licence}): {subject.status}, {texts}"))
+        print(one_line(f"{record.provider} on {record.dataset} ({record.data.licence}): {record.status}, {texts}"))
     print(f"Bundle: {out} ({out.stat().st_size:,} bytes)\nSHA-256: {sha256_of(out)}")
     return 0

@@ -3,10 +3,11 @@
 import argparse
 from pathlib import Path
 
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.files import write_text
 from pytest_memorybench.reports.html.columns import open_boards
 from pytest_memorybench.reports.html.page import render, verdict_lines
+from pytest_memorybench.storage.resume import folder_handed_over
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.files import write_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     if out.suffix.lower() not in (".html", ".htm"):
         # Which also keeps a slip from overwriting a run's files or a baseline.
         raise UsageError(f"--out must end in .html, for a browser to open it. Name a file such as {out.stem}.html.")
-    boards = open_boards(args.runs)
+    boards = open_boards([folder_handed_over(path).path for path in args.runs])
     page = render(boards)
     try:
         write_text(out, page)

@@ -1,4 +1,4 @@
-"""`memorybench score`: judge saved answers again, into a new run folder."""
+"""`memorybench score`: judge a run's answers again, or other harnesses' results, into a new run folder."""
 
 import argparse
 import sys
@@ -14,78 +14,106 @@ from pytest_memorybench.cli.shared import (
     settings_from,
     show_summary,
 )
-from pytest_memorybench.core.errors import UsageError
+from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.provider import new_run_id
+from pytest_memorybench.datasets.answer_files import read_answers
+from pytest_memorybench.datasets.answer_files.matching import Questions
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
-from pytest_memorybench.models import runtime
-from pytest_memorybench.reports.conclusion import conclude
-from pytest_memorybench.runs import liveness
-from pytest_memorybench.runs.answer_file import read_answers
-from pytest_memorybench.runs.folder import MANIFEST, QUESTIONS, RowLog, RunFolder
-from pytest_memorybench.runs.manifest import Manifest, new_manifest
-from pytest_memorybench.runs.rescoring import Rescoring, from_answers, from_run, judged
-from pytest_memorybench.runs.rows import RowEncoder
-from pytest_memorybench.runs.saved import SavedRun, open_run, save_run
-from pytest_memorybench.runs.settings import Settings
+from pytest_memorybench.engine.published import Agreement, from_files
+from pytest_memorybench.engine.rescoring import Rescoring, from_run, judged
+from pytest_memorybench.gate.conclude import conclude
+from pytest_memorybench.hosting import liveness
+from pytest_memorybench.models.runtime import Runtime, budget_for, runtime_for
+from pytest_memorybench.reports.results import write_summary
+from pytest_memorybench.storage.folder import DISAGREEMENTS, RowLog, RunFolder, run_folder_at
+from pytest_memorybench.storage.manifest import Manifest, new_manifest
+from pytest_memorybench.storage.rows import RowEncoder
+from pytest_memorybench.storage.saved import SavedRun, open_run, save_run
+from pytest_memorybench.support.encoding import encode
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.files import replacing
+from pytest_memorybench.support.secrets import redact_data
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, help='a run\'s folder, or JSON Lines of {"id": ..., "answer": ...}')
+    parser.add_argument("source", type=Path, nargs="+", help="a run's folder, or other harnesses' results files")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the new run's folder")
-    parser.add_argument("--dataset", metavar="NAME", help="the dataset of a file of answers (locomo)")
+    parser.add_argument("--dataset", metavar="NAME", help="the dataset of the results files (locomo)")
+    for name, what in (("reply", "the system's reply"), ("verdict", "its authors' verdict, or none")):
+        told = f"the field that holds {what}, where that is unclear; repeat it to name one for each file"
+        parser.add_argument(f"--{name}-field", action="append", metavar="NAME", help=told)
     add_flags(parser, *DATA_FLAGS, *JUDGE_FLAGS, "context-judge", "similarity", *SPENDING_FLAGS)
 
 
 def run(args: argparse.Namespace) -> int:
     settings = settings_from(args)
     folder = RunFolder(args.out)
-    budget = settings.budget()
-    with runtime.using(settings.runtime(budget)), liveness.writing_to(folder.path):
-        earlier = _saved_run(args.source)
+    budget = budget_for(settings)
+    with liveness.writing_to(folder.path):
+        earlier = next(filter(None, [_saved_run(source) for source in args.source]), None)
+        if earlier and len(args.source) > 1:
+            raise UsageError("A run's folder is scored alone. To set it beside others, use `memorybench compare`.")
         if earlier and earlier.folder.path.resolve() == folder.path.resolve():
             raise UsageError("--out names the run that is being scored. Name a new folder.")
-        rescoring = _rescoring(args, earlier, settings)
+        models = runtime_for(settings, budget)
+        rescoring = _rescoring(args, earlier, settings, models)
         manifest = _manifest(rescoring, earlier, settings)
         folder.claim(manifest)
-        log, encode = RowLog(folder), RowEncoder()
+        log, encode_row, agreement = RowLog(folder), RowEncoder(), Agreement()
         for row in judged(rescoring, settings.concurrency):
-            log.append(encode(row))
-        for subject in manifest.results:
-            subject.spending += [spend for spend in budget.totals() if (spend.dataset, spend.provider) == subject.key]
+            log.append(encode_row(row))
+            agreement.add(row)
+        manifest.notes += [*agreement.sentences(), *(f"Warning: {warning}" for warning in models.warnings)]
+        _write_disagreements(folder.path / DISAGREEMENTS, agreement)
+        for record in manifest.results:
+            record.spending += [spend for spend in budget.totals() if (spend.dataset, spend.provider) == record.key]
         saved = save_run(folder, manifest, log.rows, log.full(log.rows), _inherited_problems(earlier))
-        return show_summary(conclude(saved, gate=None), folder.path)
+        summary = conclude(saved, gate=None)
+        write_summary(folder, summary)
+        return show_summary(summary, folder.path)
 
 
 def _saved_run(source: Path) -> SavedRun | None:
     if not source.exists():
         raise UsageError(f"{source} does not exist. Name a run's folder, or a file of answers.")
-    if source.is_dir():
-        return open_run(source)
-    inside_run = source.name.removesuffix(".gz") in (QUESTIONS, MANIFEST) and RunFolder(source.parent).holds_run()
-    return open_run(source.parent) if inside_run else None
+    return open_run(folder) if (folder := run_folder_at(source)) else None
 
 
-def _rescoring(args: argparse.Namespace, earlier: SavedRun | None, settings: Settings) -> Rescoring:
+def _rescoring(args: argparse.Namespace, earlier: SavedRun | None, settings: Settings, runtime: Runtime) -> Rescoring:
     if earlier is None:
-        answers = read_answers(args.source)
         request = DatasetRequest(args.dataset or "locomo", settings.data, settings.variant, settings.data_option)
-        name = args.source.name.removesuffix(".gz").removesuffix(".jsonl").removesuffix(".json")
-        return from_answers(answers, args.source, name, open_dataset(request), settings)
-    names = {name for subject in earlier.manifest.results for name in (subject.dataset, subject.data.name)}
+        questions = Questions(open_dataset(request))
+        named = (_for_each_file(args, name) for name in ("reply", "verdict"))
+        files = [read_answers(path, questions, *fields) for path, *fields in zip(args.source, *named, strict=True)]
+        return from_files(files, questions.dataset, settings, runtime)
+    names = {name for record in earlier.manifest.results for name in (record.dataset, record.data.name)}
     asked_for_data = args.memorybench_data or args.memorybench_variant or args.memorybench_data_option
     if asked_for_data or args.dataset not in (None, *names):
         raise UsageError(f"A saved run holds its own questions and answer key ({min(names)}), so name no other data.")
-    return from_run(earlier, settings)
+    return from_run(earlier, settings, runtime)
+
+
+def _for_each_file(args: argparse.Namespace, name: str) -> list[str | None]:
+    fields: list[str | None] = getattr(args, f"{name}_field") or [None]
+    if len(fields) not in (1, len(args.source)):
+        raise UsageError(f"Give --{name}-field once for all the files, or once for each, in their order.")
+    return fields * len(args.source) if len(fields) == 1 else fields
+
+
+def _write_disagreements(path: Path, agreement: Agreement) -> None:
+    if agreement.disagreements:
+        with replacing(path) as scratch:
+            scratch.write_bytes(b"".join(encode(each) + b"\n" for each in redact_data(agreement.disagreements)))
 
 
 def _manifest(rescoring: Rescoring, earlier: SavedRun | None, settings: Settings) -> Manifest:
-    manifest = new_manifest(new_run_id(), ["memorybench", *sys.argv[1:]], settings.root, settings.k, rescoring.subjects)
+    manifest = new_manifest(new_run_id(), ["memorybench", *sys.argv[1:]], settings.root, settings.k, rescoring.records)
     manifest.notes = rescoring.notes
     if earlier is None:
         return manifest
     # The commit and the workers are those of the run that measured the provider.
-    kept = ("git_commit", "git_dirty", "workers", "k", "repeats", "sample", "seed", "shard")
+    kept = ("git_commit", "git_dirty", "code", "workers", "k", "repeats", "sample", "seed", "shard")
     return msgspec.structs.replace(manifest, **{name: getattr(earlier.manifest, name) for name in kept})
 
 
@@ -94,7 +122,7 @@ def _inherited_problems(earlier: SavedRun | None) -> dict[tuple[str, str], list[
     if earlier is None:
         return {}
     return {
-        subject.key: [subject.reason or ""]
-        for subject in earlier.manifest.results
-        if subject.status == "incomplete" and all(row.status == "ok" for row in earlier.rows_of(subject))
+        record.key: [record.reason or ""]
+        for record in earlier.manifest.results
+        if record.status == "incomplete" and all(row.status == "ok" for row in earlier.rows_of(record))
     }

@@ -1,28 +1,30 @@
 """Giving a command some of the run's flags, and reading them together with pyproject.toml."""
 
 import argparse
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from pytest_memorybench.runs import flags
-from pytest_memorybench.runs.settings import Settings, project_root, read_table, resolve
+from pytest_memorybench.config.options import OPTIONS, given
+from pytest_memorybench.config.settings import Settings, settings_here
+
+if TYPE_CHECKING:
+    from pytest_memorybench.gate.summary import Summary
 
 PROVIDER_FLAGS = ("provider", "option", "timeout", "rate-limit")
 DATA_FLAGS = ("data", "variant", "data-option")
 JUDGE_FLAGS = ("judge", "rubric", "votes", "prompts")
 SPENDING_FLAGS = ("concurrency", "no-cache", "max-cost", "max-calls")
-GATE_FLAGS = ("snapshot-dir", "update-snapshots", "noise-threshold", "fail-on", "baseline-ref", "accept-drop")
+GATE_FLAGS = ("snapshot-dir", "update-snapshots", "gate", "noise-threshold", "fail-on", "baseline-ref", "accept-drop")
 
 
 def add_flags(parser: argparse.ArgumentParser, *names: str) -> None:
     for name in names:
-        parser.add_argument(f"--{name}", **flags.argument(name))
+        parser.add_argument(f"--{name}", **OPTIONS[name].argument())
 
 
 def settings_from(args: argparse.Namespace) -> Settings:
-    root = project_root(Path.cwd())
-    return resolve(flags.given(args), read_table(root), root, Path.cwd())
+    return settings_here(given(args))
 
 
 def comma_separated(values: Iterable[str] | None) -> list[str]:
@@ -30,11 +32,11 @@ def comma_separated(values: Iterable[str] | None) -> list[str]:
     return list(dict.fromkeys(name for value in values or () for name in value.split(",")))
 
 
-def show_summary(summary: Mapping[str, Any], folder: Path) -> int:
+def show_summary(summary: "Summary", folder: Path) -> int:
     """Print a run's summary, and return the exit code that it calls for."""
     from pytest_memorybench.reports.layout import as_text
     from pytest_memorybench.reports.results import summary_blocks
 
-    for block in (*summary_blocks(dict(summary)), f"Run folder: {folder}"):
+    for block in (*summary_blocks(summary), f"Run folder: {folder}"):
         print(as_text(block))
-    return int(any(result["gate"]["failed"] for result in summary["results"]))
+    return int(summary.failed)

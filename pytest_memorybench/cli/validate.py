@@ -5,10 +5,10 @@ from collections import Counter
 from pathlib import Path
 
 from pytest_memorybench.cli.shared import add_flags, settings_from
-from pytest_memorybench.core.wording import count
 from pytest_memorybench.datasets import custom
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
 from pytest_memorybench.datasets.registry import checked
+from pytest_memorybench.support.wording import count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     request = checked(DatasetRequest("custom", args.file, options=settings_from(args).data_option), custom.ABOUT)
     reading = custom.read_file(args.file, request.options)
+    for warning in reading.warnings:
+        print(f"warning: {warning}")
     for note in reading.notes:
         print(f"note: {note}")
     for problem in reading.problems:

@@ -4,14 +4,14 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
+from pytest_memorybench.bundles.sources import Sources
+from pytest_memorybench.bundles.verifying import Checked, Verification, verify
 from pytest_memorybench.cli.shared import add_flags
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.wording import count
+from pytest_memorybench.config import options as flags
+from pytest_memorybench.config.settings import resolve
 from pytest_memorybench.reports.layout import as_text
-from pytest_memorybench.runs import flags
-from pytest_memorybench.runs.bundle.sources import Sources
-from pytest_memorybench.runs.bundle.verifying import Checked, Verification, verify
-from pytest_memorybench.runs.settings import resolve
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.wording import count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,1 +1,1 @@
-"""The dataclasses, errors and small helpers that every layer shares: the standard library only."""
+"""The domain's types."""

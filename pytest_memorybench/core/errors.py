@@ -1,15 +1,6 @@
-"""Errors whose message is the whole story: they are shown without a traceback."""
+"""The ways in which a provider or a model can fail."""
 
-import difflib
-from collections.abc import Iterable
-
-
-class MemorybenchError(Exception):
-    """The message names the cause and, where there is one, the fix."""
-
-
-class UsageError(MemorybenchError):
-    """A wrong flag, name, option or file. Exit code 4."""
+from pytest_memorybench.support.errors import MemorybenchError
 
 
 class Unavailable(MemorybenchError):
@@ -35,11 +26,3 @@ class ModelError(MemorybenchError):
 
 class RunStopped(MemorybenchError):
     """No further model call may start: a limit was reached, a quota is spent or a key is bad."""
-
-
-def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
-    """The error for a misspelt name: the closest match, then all that are known."""
-    names = sorted(known)
-    close = difflib.get_close_matches(name, names, n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
-    return UsageError(f"Unknown {kind} {name!r}.{hint} Known: {', '.join(names) or 'none'}.")

@@ -1,12 +1,10 @@
-"""The provider interface. No base class is needed, and any method may be `async`.
+"""The provider interface.
 
-Optional members: `ready()`, `answer(query)`, `usage()`, `close()`, `delete()`, `version`, `deterministic`, and
-on the class `namespaces(**options)`.
-
-Built-in providers may have three more, which are not public:
+Built-in providers may have four more members, which are not public:
 
 - the class method `preflight(**options)` raises `UsageError` for a wrong option value and `Unavailable` for a
   missing package or key, before any ingest and without heavy imports or network calls;
+- `search_options` names the options that its `retune(**options)` takes;
 - `details`, a mapping of the settings in effect, is recorded in the manifest;
 - `counters`, a mapping of names to counts, is summed over the histories and shown in the summary. Where
   `fallbacks` exceeds a fifth of `model_steps`, the summary warns that the score says little.
@@ -27,9 +25,17 @@ NAMESPACE = re.compile(r"mb-(?P<run>(?P<started>[0-9a-f]{8})[0-9a-f]{6})-[0-9a-f
 
 
 class Provider(Protocol):
-    def add(self, session: Session) -> Awaitable[None] | None: ...
+    """A memory system, made from a namespace. It needs no base class, and any method may be `async`.
 
-    def search(self, query: Query, k: int) -> Awaitable[Sequence[Memory | str]] | Sequence[Memory | str]: ...
+    Optional members: `ready()`, `answer(query)`, `forget(turn_id)`, `usage()`, `close()`, `delete()`, `version`,
+    `deterministic`, `concurrent_searches`, `retune(option, ...)`, and on the class `namespaces(**options)`.
+    """
+
+    def add(self, session: Session) -> Awaitable[None] | None:
+        """Store one session. Sessions arrive oldest first."""
+
+    def search(self, query: Query, k: int) -> Awaitable[Sequence[Memory | str]] | Sequence[Memory | str]:
+        """Return at most `k` memories, best first."""
 
 
 def new_run_id() -> str:

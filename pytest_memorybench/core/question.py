@@ -1,4 +1,4 @@
-"""What the harness knows about a benchmark. None of it but `History.sessions` reaches a provider."""
+"""Histories and their questions. A provider sees only the sessions and each question's `query`."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,7 +14,12 @@ from pytest_memorybench.core.types import Query, Session
 #   rubric     `answer` lists requirements, and the reply must satisfy every one
 #   checklist  each item of `Question.checklist` is scored 0, 0.5 or 1, and the question scores their mean
 #   ordering   `Question.checklist` lists events in their true order, and the reply's order is scored
-Grading = Literal["fact", "temporal", "update", "preference", "rubric", "checklist", "ordering"]
+#   substring  the normalized reply must hold the normalized answer
+#   choice     the reply must name the label of the one of `Question.choices` that is `answer`
+#   checks     `Question.checklist` has checks on the reply to be answered yes, and `Question.absent_checks` no
+Grading = Literal[
+    "fact", "temporal", "update", "preference", "rubric", "checklist", "ordering", "substring", "choice", "checks"
+]
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,17 @@ class Question:
     checklist: tuple[str, ...] = ()
     # Further slices that the question is reported in. They are never gated.
     tags: tuple[str, ...] = ()
+    # The id of the session after which it is asked; None asks it when the history has ended.
+    after: str | None = None
+    # Other right answers: a reply that gives `answer` or any one of these is correct.
+    accept: tuple[str, ...] = ()
+    # Texts that no search result may hold.
+    never: tuple[str, ...] = ()
+    # Options that start with their labels, such as "(a) ...". They go to whoever answers, and never to a search.
+    choices: tuple[str, ...] = ()
+    absent_checks: tuple[str, ...] = ()
+    # Names the questions that tend to fail together, where that is not those with evidence in one session.
+    cluster: str | None = None
 
     @property
     def query(self) -> Query:
@@ -72,3 +88,5 @@ class ScoringRules:
     session_ndcg: Literal["usual", "longmemeval"] = "usual"
     # Adds `support_both@5`, `support_one@5` and `support_none@5`, over the evidence turns.
     count_supports: bool = False
+    # A prompt in `scoring/prompts/answers`, for a dataset that the usual one does not suit.
+    answer_prompt: Literal["newest", "choice", "request"] | None = None

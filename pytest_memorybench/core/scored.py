@@ -7,6 +7,10 @@ from typing import Literal
 OVERALL = "overall"
 # A test's outcome is the metric `pass_rate:<test name>`, 1 or 0 for each question that it ran on.
 PASS_RATE = "pass_rate:"
+# In the list of --mb-gate, the metrics that are gated without it.
+DEFAULT = "default"
+# Starts the name of a cluster that the dataset itself gives, such as a persona.
+OWN_CLUSTER = "cluster:"
 
 Status = Literal["complete", "incomplete", "skipped"]
 Fingerprint = Mapping[str, str | int | None]
@@ -25,10 +29,51 @@ class Scored:
     in_overall: bool = True
     tags: tuple[str, ...] = ()
 
+    @property
+    def interval_group(self) -> str:
+        """What a score's interval takes as independent: the dataset's own clusters if it has any, else histories."""
+        return self.cluster if self.cluster.startswith(OWN_CLUSTER) else self.history
+
+
+@dataclass(frozen=True)
+class DataHashes:
+    """By id, the hash of each history's sessions, and of each question with its key."""
+
+    histories: Mapping[str, str] = field(default_factory=dict)
+    questions: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Retrieved:
+    """What one search returned, up to k."""
+
+    # Each evidence turn's rank, from 1, or None. Empty without evidence turns, or if results cannot be traced.
+    ranks: tuple[int | None, ...]
+    results: int
+    chars: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Costs:
+    """A system's latency in seconds, and its model calls without the judge's. None where it is not known."""
+
+    search_p50: float | None = None
+    search_p95: float | None = None
+    ingest_p50: float | None = None
+    workers: int | None = None
+    # The share of embeddings that came from the cache, which shortens the times.
+    cached_embeddings: float | None = None
+    # So do replayed model calls.
+    replayed: bool | None = None
+    under_load: bool | None = None
+    model_calls: int | None = None
+    cached_calls: int | None = None
+    model_cost: float | None = None
+
 
 @dataclass(frozen=True)
 class Result:
-    """What one provider scored on one dataset in one run."""
+    """What one provider scored on one dataset, in a run or in a baseline."""
 
     # The dataset's label, with its variant or the name of a user's file.
     dataset: str
@@ -51,3 +96,30 @@ class Result:
     reason: str | None = None
     # Slice, then metric: the highest score of the repeats less the lowest. Empty without repeats.
     noise: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    # As --mb-gate gave them.
+    chosen: tuple[str, ...] = (DEFAULT,)
+    # Those of `gated` that are tested beside the categories, on the second half of the false-alarm budget.
+    secondary: frozenset[str] = frozenset()
+    # The questions were drawn by --mb-sample or --mb-histories.
+    sampled: bool = False
+    hashes: DataHashes = field(default_factory=DataHashes)
+    # By question id. A run's result has it only when it is to become a baseline.
+    retrieved: Mapping[str, Retrieved] = field(default_factory=dict)
+    # A sentence for each passage that came back from another history.
+    contamination: tuple[str, ...] = ()
+    # By history, a digest of the model replies that it got. A baseline has only those under which it is deterministic.
+    replies: Mapping[str, str] = field(default_factory=dict)
+    # Whether a replay gave the same scores; else why not, if one was tried.
+    replays_exactly: bool = False
+    replay_differs: str | None = None
+    # Early looks have used up a part of the false-alarm budget.
+    looked_early: bool = False
+    # The noise thresholds that a baseline stores, by metric.
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    # For comparisons: the run or baseline that it came from, and what it cost.
+    source: str | None = None
+    costs: Costs = field(default_factory=Costs)
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider} on {self.dataset}" + (f" ({self.source})" if self.source else "")

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+# HF_ENDPOINT replaces it in every address that starts with it.
+HUB = "https://huggingface.co"
+
 
 @dataclass(frozen=True)
 class Pin:
@@ -31,8 +34,8 @@ class About:
     files: Mapping[str | None, tuple[Pin, ...]] = field(default_factory=dict)
     # A name for the default, such as LongMemEval's "s": asking for it is asking for no variant.
     default_variant: str | None = None
-    # For a dataset whose `files` do not tell whether its default is in the data folder.
-    is_cached: Callable[[], bool] | None = None
+    # For a dataset whose `files` do not tell whether a variant is in the data folder.
+    is_cached: Callable[[str | None], bool] | None = None
 
     def pins(self, variant: str | None) -> tuple[Pin, ...]:
         return self.files.get(variant, self.files.get(None, ()))

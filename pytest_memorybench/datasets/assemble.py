@@ -1,61 +1,61 @@
 """Making a `Dataset` of histories: its label, hash, index and sample."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.core.question import History, ScoringRules
 from pytest_memorybench.datasets.about import About
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
-from pytest_memorybench.datasets.outline import Outline, digest_of, outline, refuse_repeats
-from pytest_memorybench.datasets.sampling import draw
+from pytest_memorybench.datasets.outline import Outline, digest_of, hashes_of, outline, refuse_repeats
+from pytest_memorybench.datasets.sampling import draw, draw_histories
+from pytest_memorybench.support.errors import UsageError
+
+
+@dataclass(frozen=True)
+class IndexedHistories:
+    """Histories as their outlines, and a function from an id to the history."""
+
+    outlines: Sequence[Outline]
+    load: Callable[[str], History]
+    # How many questions carry each tag.
+    tagged: Mapping[str, int] = field(default_factory=dict)
+
+
+def indexed(histories: Iterable[History], where: str) -> IndexedHistories:
+    held = list(histories)
+    tagged = Counter(tag for history in held for question in history.questions for tag in question.tags)
+    return IndexedHistories([outline(item, where) for item in held], {h.id: h for h in held}.__getitem__, tagged)
 
 
 def from_histories(
     request: DatasetRequest,
     about: About,
-    histories: Iterable[History],
-    *,
-    loader_version: int,
-    rules: ScoringRules | None = None,
-    options: Mapping[str, Any] | None = None,
-    notes: Mapping[str, Any] | None = None,
-) -> Dataset:
-    """A dataset that is held in memory. See `from_outlines` for `options`."""
-    held = list(histories)
-    outlines = [outline(history, str(request.data or request.name)) for history in held]
-    load = {history.id: history for history in held}.__getitem__
-    return from_outlines(
-        request, about, outlines, load, loader_version=loader_version, rules=rules, options=options, notes=notes
-    )
-
-
-def from_outlines(
-    request: DatasetRequest,
-    about: About,
-    outlines: Sequence[Outline],
-    load: Callable[[str], History],
+    histories: Iterable[History] | IndexedHistories,
     *,
     loader_version: int,
     rules: ScoringRules | None = None,
     options: Mapping[str, Any] | None = None,
     notes: Mapping[str, Any] | None = None,
     strata: Mapping[str, str] | None = None,
+    warnings: Iterable[str] = (),
 ) -> Dataset:
-    """A dataset whose histories `load` gives on demand.
-
-    `options` are those that make it another dataset, and so belong in its label: by default, all that were given.
-    """
+    """`options` are those that make it another dataset, and so belong in its label: by default, all that were given."""
     where = str(request.data or request.name)
+    if not isinstance(histories, IndexedHistories):
+        histories = indexed(histories, where)
+    outlines = histories.outlines
     entries = [entry for item in outlines for entry in item.entries]
     refuse_repeats((item.id for item in outlines), "history", where)
     refuse_repeats((entry.id for entry in entries), "question", where)
     if not entries:
         raise UsageError(f"{where} holds no questions, so there is nothing to measure.")
-    index, drawn = draw(entries, request.sample, request.seed, strata)
-    indexed = {entry.history for entry in index}
+    candidates, of_histories = draw_histories(entries, request.histories, request.seed)
+    index, drawn = draw(candidates, request.sample, request.seed, strata)
+    chosen = {entry.history for entry in index}
     return Dataset(
         name=request.name,
         label=label_of(request, about, request.options if options is None else options),
@@ -65,12 +65,16 @@ def from_outlines(
         rules=rules or ScoringRules(),
         index=index,
         total=len(entries),
-        sizes={item.id: item.size for item in outlines if item.id in indexed},
-        load=load,
+        sizes={item.id: item.size for item in outlines if item.id in chosen},
+        load=histories.load,
         licence=about.licence,
         # Nothing is known about the licence of a user's own file.
         shareable=about.shareable and request.data is None,
-        notes={**(notes or {}), **drawn},
+        notes={**(notes or {}), **of_histories, **drawn},
+        warnings=tuple(warnings),
+        entries=tuple(entries),
+        all_sizes={item.id: item.size for item in outlines},
+        hashes=hashes_of(outlines),
     )
 
 

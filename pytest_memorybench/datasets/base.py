@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_memorybench.core.question import History, ScoringRules
+from pytest_memorybench.core.scored import DataHashes
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class DatasetRequest:
     options: Mapping[str, Any] = field(default_factory=dict)
     sample: int | None = None
     seed: int = 0
+    # How many whole histories to draw. A sample is then drawn from those.
+    histories: int | None = None
 
 
 class Entry(NamedTuple):
@@ -55,3 +58,9 @@ class Dataset:
     shareable: bool
     # Facts to record with the run, ready for JSON: a sample's seed and counts, a generator's settings.
     notes: Mapping[str, Any] = field(default_factory=dict)
+    # Sentences for the run to show, such as that the file was not Unicode.
+    warnings: tuple[str, ...] = ()
+    # Of the whole dataset, whatever was drawn: its questions, each history's size, and the hashes of both.
+    entries: tuple[Entry, ...] = ()
+    all_sizes: Mapping[str, int] = field(default_factory=dict)
+    hashes: DataHashes = field(default_factory=DataHashes)

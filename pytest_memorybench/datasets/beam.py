@@ -1,36 +1,31 @@
 """BEAM: single chats of up to ten million tokens, probed for ten abilities and scored by rubric."""
 
 import ast
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.core.question import History, Question
 from pytest_memorybench.core.types import Session, Turn
 from pytest_memorybench.datasets.about import About, Pin
-from pytest_memorybench.datasets.assemble import from_outlines
+from pytest_memorybench.datasets.assemble import from_histories
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
 from pytest_memorybench.datasets.download import ensure
 from pytest_memorybench.datasets.fields import Field
+from pytest_memorybench.datasets.history_cache import cached_histories
 from pytest_memorybench.datasets.parquet import is_parquet, read_rows
 from pytest_memorybench.datasets.reading import read_object, read_records
-from pytest_memorybench.datasets.shelf import shelve
+from pytest_memorybench.support.errors import UsageError
 
-LOADER_VERSION = 1
+LOADER_VERSION = 2
 _BASE = "https://raw.githubusercontent.com/mohammadtavakoli78/BEAM/b2a3ee8ba12d68f83143dda191097dc3e028ddd3/chats"
 _TIERS = {"100k": 20, "500k": 35, "1m": 35, "10m": 10}
 _DEFAULT_TIER = "100k"
 _CHAT, _QUESTIONS = "chat.json", "probing_questions/probing_questions.json"
-# The other files are pinned by their commit alone.
+# Lines of a hash and a name. The 36 chats that it lacks, of the 1M and 10M tiers, are pinned by their commit alone.
 _SHA256 = {
-    f"100K/1/{_CHAT}": "ea71efd5dcc13f7366d3737b45d532eadb3d1497f3d6f23d1fa1c4004d5ffdf2",
-    f"100K/1/{_QUESTIONS}": "047398ff1497674b11585e7b4829c3d64d2d5e63f7f3572c826b73ca1faaf898",
-    f"100K/9/{_CHAT}": "446777f3eed114c27d62030ad86cfb8ad6610fda0fc83dfe98403b8d68b74bd4",
-    f"100K/9/{_QUESTIONS}": "b7ab1c7022c0b7ac6928f4c2efadd08e2a438dc91e1288209df066cdcd5e9573",
-    f"100K/13/{_CHAT}": "aea586c143dab53cb5a021b3fab23380d5d9628fea1c4b718f91411019166dc6",
-    f"100K/13/{_QUESTIONS}": "02dee0ba1d5576aed8ac535328a23fe4f882f6dcff3b96e039162e10d547236b",
+    name: sha256
+    for sha256, name in map(str.split, Path(__file__).with_name("beam.sha256").read_text("ascii").splitlines())
 }
 
 
@@ -50,8 +45,8 @@ ABOUT = About(
 )
 
 _GOLD_KEYS = ("answer", "ideal_response", "ideal_answer", "ideal_summary", "expected_compliance")
-# The generator's note of which step of its plan a message covers, such as "->-> 1,4".
-_PLAN_MARKER = re.compile(r" ?->->(?:[^\n]{0,30}$| *\S*)", re.MULTILINE)
+# It starts the generator's note on which step of its plan a message covers, such as "->-> 1,4) Hobbies: ...".
+_PLAN_MARKER = "->->"
 _LONGEST_LITERAL = 1_000_000
 
 
@@ -64,14 +59,16 @@ class _Chat(NamedTuple):
 
 def open_dataset(request: DatasetRequest) -> Dataset:
     data, tier = request.data, request.variant or _DEFAULT_TIER
-    reading = ["beam", LOADER_VERSION, tier]
+    key = ["beam", LOADER_VERSION, tier]
     if data and not data.is_dir() and is_parquet(data):
-        shelf = shelve([data], reading, lambda: (_from_row(row, tier) for row in read_rows(data, 1)), str(data))
+        histories = cached_histories(
+            [data], key, lambda: (_from_row(row, tier) for row in read_rows(data, 1)), str(data)
+        )
     else:
         chats = _own_chats(data, request.variant) if data else _pinned_chats(request.variant)
         files = [file for chat in chats for file in (chat.messages, chat.questions)]
-        shelf = shelve(files, reading, lambda: map(_from_files, chats), str(data or "beam"))
-    return from_outlines(request, ABOUT, shelf.outlines, shelf.load, loader_version=LOADER_VERSION)
+        histories = cached_histories(files, key, lambda: map(_from_files, chats), str(data or "beam"))
+    return from_histories(request, ABOUT, histories, loader_version=LOADER_VERSION)
 
 
 def _pinned_chats(variant: str | None) -> list[_Chat]:
@@ -128,7 +125,7 @@ def _from_row(row: Field, tier: str) -> History:
 
 
 def _batches(record: Field) -> list[Field]:
-    """The 10M tier wraps its batches in plans."""
+    """The batches of messages in a record: one, or several where the 10M tier wraps them in plans."""
     if isinstance(record.value, dict) and (plans := [key for key in record.value if key.startswith("plan-")]):
         return [batch for plan in plans for batch in record[plan].optional_list()]
     return [record]
@@ -160,7 +157,7 @@ def _leaves(field: Field, *containers: type) -> Iterator[Field]:
 
 def _turn(message: Field) -> Turn:
     role = message["role"].role()
-    return Turn(f"m{message['id'].integer()}", role, role, _PLAN_MARKER.sub("", message["content"].text()).strip())
+    return Turn(f"m{message['id'].integer()}", role, role, message["content"].text().partition(_PLAN_MARKER)[0].strip())
 
 
 def _question(item: Field, history: str, ability: str, position: int, known: set[str]) -> Question:

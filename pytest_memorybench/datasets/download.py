@@ -1,18 +1,22 @@
 """Pinned files: found in the data folder, or fetched once, checked and put there whole."""
 
-import hashlib
+import contextlib
 import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.paths import data_dir
-from pytest_memorybench.datasets import memo
 from pytest_memorybench.datasets.about import Pin
-from pytest_memorybench.datasets.locking import alone
+from pytest_memorybench.datasets.history_cache import stamp
+from pytest_memorybench.datasets.locking import file_lock
+from pytest_memorybench.datasets.outline import digest_of
 from pytest_memorybench.datasets.progress import readable_size, report
 from pytest_memorybench.datasets.reading import open_bytes
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.files import atomic_open, sha256_of_stream, write_text
+from pytest_memorybench.support.paths import cache_dir, data_dir
+from pytest_memorybench.support.wording import count
 
-# Smaller files are hashed on every run; a larger one, again only once it has changed.
+# Files up to this size are hashed on every run. A larger one is hashed again only once it has changed.
 _ALWAYS_HASHED = 8_000_000
 
 
@@ -37,7 +41,60 @@ def ensure(pin: Pin) -> Path:
     return path
 
 
-def unreachable(pin: Pin, cause: str) -> DownloadError:
+def ensure_any(pins: Sequence[Pin]) -> Path:
+    """One of several files that hold the same data: one that is in the data folder, else the first that arrives."""
+    failures = []
+    for pin in sorted(pins, key=lambda pin: cached(pin) is None):
+        try:
+            return ensure(pin)
+        except DownloadError as error:
+            failures.append(str(error))
+    raise DownloadError("\nAnother source failed too. ".join(failures))
+
+
+def ensure_start(pin: Pin, length: int) -> tuple[Path, bool]:
+    """A file with at least the first `length` bytes of a pinned one that has no hash, and whether that is all of it."""
+    from pytest_memorybench.datasets.transfer import piece
+
+    path = data_dir() / pin.path
+    start = path.with_name(f"{path.name}.start")
+    if not cached(pin) and not (start.exists() and start.stat().st_size >= length):
+        with _explained(pin), file_lock(path):
+            have = start.read_bytes() if start.exists() else b""
+            if not cached(pin) and len(have) < length:
+                report(f"Downloading the first {readable_size(length)} of {pin.path} to {data_dir()}")
+                more = piece(pin.url, f"{len(have)}-{length - 1}")
+                with atomic_open(path if len(have) + len(more.content) >= more.size else start) as file:
+                    file.write(have + more.content)
+    whole = cached(pin)
+    return whole or start, whole is not None
+
+
+def announce(pins: Sequence[Pin], advice: str) -> None:
+    """Say how much is about to be downloaded, asking the server for the size of each missing file."""
+    sizes = []
+    for pin in [pin for pin in pins if not cached(pin)]:
+        from pytest_memorybench.datasets.transfer import piece
+
+        with _explained(pin):
+            sizes.append(pin.size or piece(pin.url, "0-0").size)
+    if sizes:
+        report(f"About to download {count(len(sizes), 'file')}, {readable_size(sum(sizes))} in all. {advice}")
+
+
+@contextlib.contextmanager
+def _explained(pin: Pin) -> Iterator[None]:
+    from pytest_memorybench.datasets.transfer import TransferError
+
+    try:
+        yield
+    except TransferError as error:
+        raise _unreachable(pin, str(error)) from None
+    except OSError as error:
+        raise _unreachable(pin, f"the data folder cannot be written to ({error.strerror or error})") from None
+
+
+def _unreachable(pin: Pin, cause: str) -> DownloadError:
     return DownloadError(
         f"Could not download {pin.path}: {cause}. Run the command again, or get {pin.url} in another way "
         f"and save it as {data_dir() / pin.path} (MEMORYBENCH_DATA names the data folder)."
@@ -45,25 +102,20 @@ def unreachable(pin: Pin, cause: str) -> DownloadError:
 
 
 def _fetch(pin: Pin, path: Path) -> Path:
-    from pytest_memorybench.datasets.transfer import TransferError, transfer
+    from pytest_memorybench.datasets.transfer import transfer
 
     partial = path.with_name(f"{path.name}.part")
-    try:
-        with alone(path):
-            if found := cached(pin):
-                return found
-            report(f"Downloading {pin.path}{f' ({readable_size(pin.size)})' if pin.size else ''} to {data_dir()}")
-            resumed = partial.exists()
+    with _explained(pin), file_lock(path):
+        if found := cached(pin):
+            return found
+        report(f"Downloading {pin.path}{f' ({readable_size(pin.size)})' if pin.size else ''} to {data_dir()}")
+        resumed = partial.exists()
+        transfer(pin, partial)
+        if resumed and _mismatch(pin, partial):
+            # What an earlier run left may be the damaged part.
+            partial.unlink()
             transfer(pin, partial)
-            if resumed and _mismatch(pin, partial):
-                # What an earlier run left may be the damaged part.
-                partial.unlink()
-                transfer(pin, partial)
-            _accept(pin, partial, path)
-    except TransferError as error:
-        raise unreachable(pin, str(error)) from None
-    except OSError as error:
-        raise unreachable(pin, f"the data folder cannot be written to ({error.strerror or error})") from None
+        _accept(pin, partial, path)
     return path
 
 
@@ -79,20 +131,15 @@ def _accept(pin: Pin, partial: Path, path: Path) -> None:
 
 
 def _mismatch(pin: Pin, path: Path) -> str | None:
-    if pin.sha256 is None:
+    """How the file's unpacked content differs from its pin, if it does."""
+    # An empty file under this name says that the check has passed before.
+    passed = cache_dir() / "datasets" / "checked" / digest_of([pin.sha256, stamp(path)])[:32]
+    if pin.sha256 is None or os.path.exists(passed):  # noqa: PTH110 (Path's raises for a folder that cannot be read)
         return None
-    found = _content_hash(path)
-    return None if found == pin.sha256 else f"its SHA-256 is {found}, not {pin.sha256}"
-
-
-def _content_hash(path: Path) -> str:
-    key = ["sha256", memo.stamp(path)] if path.stat().st_size > _ALWAYS_HASHED else None
-    if key and isinstance(known := memo.recall(key), str):
-        return known
-    digest = hashlib.sha256()
     with open_bytes(path) as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    if key:
-        memo.remember(key, digest.hexdigest())
-    return digest.hexdigest()
+        if (found := sha256_of_stream(file)) != pin.sha256:
+            return f"its SHA-256 is {found}, not {pin.sha256}"
+    if path.stat().st_size > _ALWAYS_HASHED:
+        with contextlib.suppress(OSError):
+            write_text(passed, "")
+    return None

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from pytest_memorybench.core.dates import parse_date
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.surrogates import encodable
+from pytest_memorybench.support.dates import parse_date
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.text import encodable
 
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", int: "a number", float: "a number"}
 

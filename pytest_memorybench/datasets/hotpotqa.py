@@ -1,22 +1,21 @@
 """HotpotQA: questions that need two of ten Wikipedia paragraphs. A paragraph is a session of one turn."""
 
 import html
-import importlib.util
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from pytest_memorybench.core.question import History, Question, ScoringRules
 from pytest_memorybench.core.types import Session, Turn
-from pytest_memorybench.datasets.about import About, Pin
-from pytest_memorybench.datasets.assemble import from_histories, from_outlines
+from pytest_memorybench.datasets.about import HUB, About, Pin
+from pytest_memorybench.datasets.assemble import IndexedHistories, from_histories
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
-from pytest_memorybench.datasets.download import DownloadError, cached, ensure
+from pytest_memorybench.datasets.download import cached, ensure_any
 from pytest_memorybench.datasets.fields import Field
+from pytest_memorybench.datasets.history_cache import cached_histories
 from pytest_memorybench.datasets.outline import digest_of
-from pytest_memorybench.datasets.parquet import is_parquet, read_rows
+from pytest_memorybench.datasets.parquet import is_parquet, parquet_is_readable, read_rows
 from pytest_memorybench.datasets.reading import read_records
-from pytest_memorybench.datasets.shelf import Shelf, shelve
 
 LOADER_VERSION = 1
 # With ten paragraphs in all, a score at 10 says nothing.
@@ -32,9 +31,21 @@ ORIGINAL = Pin(
     46_320_117,
     "4e9ecb5c8d3b719f624d66b60f8d56bf227f03914f5f0753d6fa1b359d7104ea",
 )
-MIRROR = Pin(
+# Other researchers' copies, which a base install can read. The first is the original byte for byte.
+COPIES = (
+    replace(
+        ORIGINAL, url=f"{HUB}/datasets/RAGLAB/data/resolve/main/eval_datasets/HotPotQA/hotpot_dev_distractor_v1.json"
+    ),
+    Pin(
+        "hotpotqa/hotpot_dev_distractor_v1.copy.json",
+        f"{HUB}/datasets/namlh2004/hotpotqa/resolve/7e54db4656209750ff487f6fdf8e39a66dba136b"
+        "/hotpot_dev_distractor_v1.json",
+        sha256="e3da074df24e8369009918aa5cdbdd254dadcde4c63f7569d36afd6f2268caa8",
+    ),
+)
+PARQUET = Pin(
     "hotpotqa/validation-00000-of-00001.parquet",
-    "https://huggingface.co/datasets/hotpotqa/hotpot_qa/resolve/1908d6afbbead072334abe2965f91bd2709910ab"
+    f"{HUB}/datasets/hotpotqa/hotpot_qa/resolve/1908d6afbbead072334abe2965f91bd2709910ab"
     "/distractor/validation-00000-of-00001.parquet",
     27_452_575,
     "c20b638ca82b21d04fe12e14ff417ad05153d4d215a65de54497fca4e972f7c6",
@@ -46,44 +57,36 @@ ABOUT = About(
     questions=7405,
     variants={"gold-only": "one history that pools the supporting facts of the chosen questions"},
     files={None: (ORIGINAL,)},
-    is_cached=lambda: bool(cached(ORIGINAL) or cached(MIRROR)),
+    is_cached=lambda _: any(map(cached, _sources())),
 )
 _POOL = "pool"
 
 
 def open_dataset(request: DatasetRequest) -> Dataset:
-    path = request.data or _pinned_file()
+    path = request.data or ensure_any(_sources())
     gold_only = request.variant == "gold-only"
-    shelf = shelve([path], ["hotpotqa", LOADER_VERSION, gold_only], lambda: _read(path, gold_only), str(path))
-    dataset = from_outlines(request, ABOUT, shelf.outlines, shelf.load, loader_version=LOADER_VERSION, rules=RULES)
+    histories = cached_histories(
+        [path], ["hotpotqa", LOADER_VERSION, gold_only], lambda: _read(path, gold_only), str(path)
+    )
+    dataset = from_histories(request, ABOUT, histories, loader_version=LOADER_VERSION, rules=RULES)
     if not gold_only:
         return dataset
     # Here a sample decides what is ingested, which makes it another dataset.
     sampled = len(dataset.index) < dataset.total
     return from_histories(
-        replace(request, sample=None),
+        replace(request, sample=None, histories=None),
         ABOUT,
-        [_pool(shelf, [entry.history for entry in dataset.index])],
+        [_pool(histories, [entry.history for entry in dataset.index])],
         loader_version=LOADER_VERSION,
         rules=RULES,
-        options={"sample": request.sample, "seed": request.seed} if sampled else {},
+        options={"sample": len(dataset.index), "seed": request.seed} if sampled else {},
         notes=dataset.notes,
     )
 
 
-def _pinned_file() -> Path:
-    """The authors' host is often down; the mirror holds the same questions."""
-    if cached(MIRROR) and not cached(ORIGINAL):
-        return ensure(MIRROR)
-    try:
-        return ensure(ORIGINAL)
-    except DownloadError as error:
-        if importlib.util.find_spec("pyarrow") is None:
-            raise DownloadError(f"{error} With the extra 'parquet', a mirror is tried too.") from None
-        try:
-            return ensure(MIRROR)
-        except DownloadError as second:
-            raise DownloadError(f"{error}\nThe mirror failed too. {second}") from None
+def _sources() -> list[Pin]:
+    """In the order to try them. The authors' host comes last, as it no longer answers."""
+    return [*COPIES, *([PARQUET] if parquet_is_readable() else []), ORIGINAL]
 
 
 def _read(path: Path, gold_only: bool) -> Iterator[History]:
@@ -149,10 +152,10 @@ def _facts(position: int, title: str, sentences: list[str], cited: set[int]) -> 
     return _paragraph(position, title, kept or sentences)
 
 
-def _pool(shelf: Shelf, chosen: list[str]) -> History:
-    """Questions that cite the same sentences share one paragraph. The order, by hash, says nothing."""
+def _pool(histories: IndexedHistories, chosen: list[str]) -> History:
+    """Questions that cite the same sentences share one paragraph. They are ordered by hash, which gives no hint."""
     asked = []
-    for history in map(shelf.load, chosen):
+    for history in map(histories.load, chosen):
         facts = {turn.id: (turn.speaker, turn.text) for session in history.sessions for turn in session.turns}
         asked += [(question, [facts[turn] for turn in question.evidence]) for question in history.questions]
     pooled = sorted({fact for _, cited in asked for fact in cited}, key=digest_of)

@@ -1,18 +1,21 @@
 """LoCoMo: long conversations between two people, with questions in five categories."""
 
+import itertools
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pytest_memorybench.core.question import History, Question, ScoringRules
 from pytest_memorybench.core.types import Session, Turn
 from pytest_memorybench.datasets.about import About, Pin
-from pytest_memorybench.datasets.assemble import from_histories, from_outlines
+from pytest_memorybench.datasets.assemble import from_histories
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
 from pytest_memorybench.datasets.download import ensure
 from pytest_memorybench.datasets.fields import Field
+from pytest_memorybench.datasets.history_cache import cached_histories
+from pytest_memorybench.datasets.locomo_audit import apply_audit
+from pytest_memorybench.datasets.locomo_evidence import OnDropped, read_evidence
 from pytest_memorybench.datasets.reading import read_records
-from pytest_memorybench.datasets.shelf import shelve
 
 LOADER_VERSION = 1
 RULES = ScoringRules(f1="locomo")
@@ -44,26 +47,22 @@ ABOUT = About(
 _SUMMARY_RULES = replace(RULES, gated=("content_hit@5", "accuracy"), found="content_hit@5")
 
 _SESSION_KEY = re.compile(r"session_(\d{1,9})")
-_TURN_ID = re.compile(r"D:?(\d{1,9}):(\d{1,9})", re.IGNORECASE)
 _TIME_WORDS = re.compile(r"\b(when|how\s+long|before|after)\b", re.IGNORECASE)
-
-# Told of each evidence string that names no turn: its place, and the string.
-OnDropped = Callable[[Field, str], object]
 
 
 def open_dataset(request: DatasetRequest) -> Dataset:
     path = request.data or ensure(ABOUT.pins(None)[0])
     if request.data is None and request.variant is None:
         # Each worker then parses only the conversations that it is given.
-        shelf = shelve([path], ["locomo", LOADER_VERSION], lambda: parse_samples(read_records(path)), str(path))
-        return from_outlines(request, ABOUT, shelf.outlines, shelf.load, loader_version=LOADER_VERSION, rules=RULES)
-    samples = list(read_records(path))
+        cache = cached_histories(
+            [path], ["locomo", LOADER_VERSION], lambda: parse_samples(read_records(path)), str(path)
+        )
+        return from_histories(request, ABOUT, cache, loader_version=LOADER_VERSION, rules=RULES)
+    samples = list(_samples(read_records(path)))
     dropped: list[str] = []
     histories = parse_samples(samples, lambda _, cited: dropped.append(cited))
     rules, notes = RULES, {"evidence_that_names_no_turn": len(dropped)}
     if request.variant == "audited":
-        from pytest_memorybench.datasets.locomo_audit import apply_audit
-
         histories, notes = apply_audit(histories, read_records(ensure(ABOUT.pins("audited")[1]))), {}
     elif request.variant == "summaries":
         histories, rules = list(map(_summarised, histories, samples)), _SUMMARY_RULES
@@ -72,7 +71,7 @@ def open_dataset(request: DatasetRequest) -> Dataset:
 
 def parse_samples(samples: Iterable[Field], on_dropped: OnDropped | None = None) -> list[History]:
     histories = []
-    for sample in samples:
+    for sample in _samples(samples):
         name = sample["sample_id"].words()
         sessions = _sessions(sample["conversation"])
         turns = {turn.id for session in sessions for turn in session.turns}
@@ -84,19 +83,27 @@ def parse_samples(samples: Iterable[Field], on_dropped: OnDropped | None = None)
     return histories
 
 
-def read_evidence(cited: Field, turns: Collection[str], on_dropped: OnDropped | None = None) -> tuple[str, ...]:
-    """Distinct turn ids. A string may hold several, with stray colons or zeros; what names no turn is dropped."""
-    found = []
-    for item in [cited] if isinstance(cited.value, (str, int)) else cited.optional_list():
-        text = item.text().strip()
-        for part in [text] if text in turns else re.findall(r"[^\s;,]+", text):
-            numbers = _TURN_ID.fullmatch(part)
-            turn = f"D{int(numbers[1])}:{int(numbers[2])}" if numbers and part not in turns else part
-            if turn in turns:
-                found.append(turn)
-            elif on_dropped:
-                on_dropped(item, part)
-    return tuple(dict.fromkeys(found))
+def _samples(records: Iterable[Field]) -> Iterator[Field]:
+    """The records, with those of mem0's flat copy put back into LoCoMo's layout."""
+    for record in records:
+        if record.mapping() and all(map(str.isdecimal, record.mapping())):
+            yield from (_unflattened(record[name], name) for name in record.mapping())
+        else:
+            yield record
+
+
+def _unflattened(sample: Field, name: str) -> Field:
+    """Neighbouring turns with the same time make a session, and are numbered as LoCoMo numbers them."""
+    turns = list(sample["conversation"])
+    speakers = list(dict.fromkeys(turn["speaker"].words() for turn in turns))
+    conversation: dict[str, object] = {"speaker_b": speakers[1] if len(speakers) > 1 else "nobody"}
+    for number, (time, run) in enumerate(itertools.groupby(turns, lambda turn: turn["timestamp"].date()), 1):
+        conversation[f"session_{number}_date_time"] = time and time.isoformat()
+        conversation[f"session_{number}"] = [
+            {**turn.mapping(), "text": turn["text"].text(), "dia_id": f"D{number}:{n}"} for n, turn in enumerate(run, 1)
+        ]
+    sample.value = {"sample_id": name, "conversation": conversation, "qa": [q.value for q in sample["question"]]}
+    return sample
 
 
 def _sessions(conversation: Field) -> tuple[Session, ...]:
@@ -122,17 +129,21 @@ def _question(item: Field, question_id: str, history: str, evidence: tuple[str, 
     text, category = item["question"].words(), _category(item["category"])
     ordinary = category != "adversarial"
     trap = item["adversarial_answer"].optional_words()
+    key = item["answer"]
+    # A list holds accepted answers, any one of which is right.
+    first, *others = (isinstance(key.value, list) and list(key)) or [key]
     return Question(
         id=question_id,
         history=history,
         category=category,
         text=text,
-        answer=item["answer"].words() if ordinary else item["answer"].optional_words(),
+        answer=first.words() if ordinary else first.optional_words(),
+        accept=tuple(other.words() for other in others),
         evidence=evidence,
         answerable=ordinary,
         in_overall=ordinary,
         traps=(trap,) if trap else (),
-        # A slice mirrors `overall`, so it leaves out what that does.
+        # Like `overall`, the slice leaves out adversarial questions.
         tags=(TIME_WORDS_TAG,) if ordinary and _TIME_WORDS.search(text) else (),
     )
 
@@ -146,7 +157,7 @@ def _category(field: Field) -> str:
 
 
 def _summarised(history: History, sample: Field) -> History:
-    """A summary need not hold what its session did, so no evidence is claimed for it."""
+    """Replace each session's turns by its summary. Evidence is dropped, since a summary may leave it out."""
     sessions = []
     for session in history.sessions:
         text = sample["session_summary"][f"{session.id}_summary"].words()

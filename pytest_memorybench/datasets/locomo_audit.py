@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pytest_memorybench.core.question import History, Question
 from pytest_memorybench.datasets.fields import Field
-from pytest_memorybench.datasets.locomo import read_evidence
+from pytest_memorybench.datasets.locomo_evidence import read_evidence
 
 CORRECTED_TAG = "corrected"
 

@@ -8,18 +8,16 @@ from typing import NamedTuple
 
 from pytest_memorybench.core.question import Grading, History, Question, ScoringRules
 from pytest_memorybench.core.types import Session, Turn
-from pytest_memorybench.datasets.about import About, Pin
-from pytest_memorybench.datasets.assemble import from_outlines
+from pytest_memorybench.datasets.about import HUB, About, Pin
+from pytest_memorybench.datasets.assemble import from_histories
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
 from pytest_memorybench.datasets.download import ensure
 from pytest_memorybench.datasets.fields import Field
+from pytest_memorybench.datasets.history_cache import cached_histories
 from pytest_memorybench.datasets.reading import read_records
-from pytest_memorybench.datasets.shelf import shelve
 
 LOADER_VERSION = 1
-_BASE = (
-    "https://huggingface.co/datasets/xiaowu0162/longmemeval-cleaned/resolve/98d7416c24c778c2fee6e6f3006e7a073259d48f"
-)
+_BASE = f"{HUB}/datasets/xiaowu0162/longmemeval-cleaned/resolve/98d7416c24c778c2fee6e6f3006e7a073259d48f"
 
 
 def _pinned(name: str, size: int, sha256: str) -> tuple[Pin]:
@@ -68,9 +66,11 @@ class _Haystack(NamedTuple):
 def open_dataset(request: DatasetRequest) -> Dataset:
     path = request.data or ensure(ABOUT.pins(request.variant)[0])
     official = request.variant == "official"
-    shelf = shelve([path], ["longmemeval", LOADER_VERSION, official], lambda: _read(path, official), str(path))
+    histories = cached_histories(
+        [path], ["longmemeval", LOADER_VERSION, official], lambda: _read(path, official), str(path)
+    )
     rules = _RULES.get(request.variant or "", _BY_SESSION)
-    return from_outlines(request, ABOUT, shelf.outlines, shelf.load, loader_version=LOADER_VERSION, rules=rules)
+    return from_histories(request, ABOUT, histories, loader_version=LOADER_VERSION, rules=rules)
 
 
 def _read(path: Path, official: bool) -> Iterator[History]:
@@ -82,7 +82,7 @@ def _read(path: Path, official: bool) -> Iterator[History]:
 
 
 def _haystack(record: Field, user_only: bool) -> _Haystack:
-    """The dataset's own ids say which sessions are evidence, so ours count sessions in the order of time."""
+    """A question's sessions, numbered anew by time, because the dataset's own ids reveal which are evidence."""
     names, dates, chats = (list(record[f"haystack_{part}"]) for part in ("session_ids", "dates", "sessions"))
     if not len(names) == len(dates) == len(chats):
         raise record.error(f"it has {len(chats)} sessions, but {len(names)} session ids and {len(dates)} dates")

@@ -1,12 +1,18 @@
 """Reading Parquet, the form in which Hugging Face serves datasets."""
 
+import importlib.util
 from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_memorybench.core.errors import MissingExtra, UsageError
+from pytest_memorybench.core.errors import MissingExtra
 from pytest_memorybench.core.provider import require_extra
 from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.reading import MAX_FILE_CHARS, open_bytes
+from pytest_memorybench.support.errors import UsageError
+
+
+def parquet_is_readable() -> bool:
+    return importlib.util.find_spec("pyarrow") is not None
 
 
 def is_parquet(path: Path) -> bool:

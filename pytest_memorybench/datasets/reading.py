@@ -1,6 +1,5 @@
 """Reading JSON files, gzipped or not, one record at a time and within stated limits."""
 
-import codecs
 import contextlib
 import gzip
 import io
@@ -8,12 +7,13 @@ import itertools
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any, cast
 
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.datasets.fields import Field
+from pytest_memorybench.support.decoding import decode
+from pytest_memorybench.support.errors import UsageError
 
 # A record is one history: the largest known, a chat of BEAM's 10M tier, has about 50 million characters.
 MAX_RECORD_CHARS = 128_000_000
@@ -24,7 +24,10 @@ MAX_UNPACKING = 100
 
 _ALWAYS_UNPACKED = 16_000_000
 _CHUNK = 1 << 20
-_SPACE = re.compile(r"[ \t\r\n]*")
+_NOT_ASCII = bytes(range(128, 256))
+# Joined files have a byte-order mark at each joint.
+_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+_OBJECT_ON_ONE_LINE = re.compile(r"^\{.*\}[ \r]*$", re.MULTILINE)
 _DAMAGED = "The file is damaged or is not JSON: correct it, or fetch it again."
 
 
@@ -44,14 +47,20 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         raise UsageError(f"{error.filename or path} cannot be opened: permission denied.") from None
 
 
-def read_records(path: Path) -> Iterator[Field]:
-    """The items of a JSON list, or the values of a JSON Lines file, or one lone object."""
+def read_records(
+    path: Path, on_bad_line: Callable[[str], object] | None = None, unpacking: int = MAX_UNPACKING
+) -> Iterator[Field]:
+    """The items of a JSON list, or the values of a JSON Lines file, or one lone object.
+
+    With `on_bad_line`, a damaged line of JSON Lines is passed over, and the function is told its place and fault.
+    """
     with open_bytes(path) as file:
-        start = file.read(4)
+        # JSON is Unicode and begins with ASCII, so its first bytes tell the encoding of a file too large to hold.
+        encoding = decode(file.read(4).rstrip(_NOT_ASCII), path, "utf-8").encoding.replace("utf_8", "utf_8_sig")
         file.seek(0)
         root = Field(None, str(path))
         try:
-            values = _Scanner(io.TextIOWrapper(file, _encoding(start), newline=""), path).values()
+            values = _Scanner(io.TextIOWrapper(file, encoding, newline=""), path, unpacking).values(on_bad_line)
             for position, value in enumerate(values):
                 yield Field(value, position, root)
         except UnicodeError as error:
@@ -64,29 +73,40 @@ def read_object(path: Path) -> Field:
     return Field(records[0] if len(records) == 1 else records, str(path))
 
 
-def _encoding(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    return "utf-8-sig"
+def most_unpacked(path: Path, unpacking: int = MAX_UNPACKING) -> int:
+    return max(_ALWAYS_UNPACKED, unpacking * path.stat().st_size)
+
+
+def unpacks_too_far(path: Path, unpacking: int = MAX_UNPACKING) -> UsageError:
+    return UsageError(f"{path} unpacks to over {unpacking} times its size, the limit. Check the file.")
+
+
+class _BadRecord(UsageError):
+    """One record cannot be read. `fault` is the message without its advice."""
+
+    def __init__(self, fault: str, fix: str) -> None:
+        super().__init__(f"{fault}. {fix}")
+        self.fault = fault
 
 
 class _Scanner:
-    """Hands the standard library's parser one value at a time, so that memory follows the record, not the file."""
+    """Parses one value at a time, so that only the current record is held in memory."""
 
-    def __init__(self, file: IO[str], path: Path) -> None:
-        self._file, self._path = file, path
+    def __init__(self, file: IO[str], path: Path, unpacking: int) -> None:
+        self._file, self._path, self._unpacking = file, path, unpacking
         self._text, self._at = "", 0
         self._line, self._column, self._total = 1, 0, 0
         self._longest = 0
-        self._most_unpacked = max(_ALWAYS_UNPACKED, MAX_UNPACKING * path.stat().st_size)
+        self._most_unpacked = most_unpacked(path, unpacking)
         self._decoder = json.JSONDecoder()
 
-    def values(self) -> Iterator[Any]:
+    def values(self, on_bad_line: Callable[[str], object] | None) -> Iterator[Any]:
         if not self._peek():
             raise UsageError(f"{self._path} is empty. Check the path, or fetch it again.")
+        if on_bad_line is None and self._peek() not in "[{":
+            raise self._error("expected '[' or '{'", self._at)
         if not self._take("["):
-            while self._peek():
-                yield self._value()
+            yield from self._lines(on_bad_line if _OBJECT_ON_ONE_LINE.search(self._text) else None)
             return
         if not self._take("]"):
             yield self._value()
@@ -96,6 +116,20 @@ class _Scanner:
                 yield self._value()
         if self._peek():
             raise self._error("more text follows the end of the list", self._at)
+
+    def _lines(self, on_bad_line: Callable[[str], object] | None) -> Iterator[Any]:
+        while self._peek():
+            try:
+                yield self._value()
+            except _BadRecord as error:
+                if on_bad_line is None:
+                    raise
+                on_bad_line(error.fault)
+                while (end := self._text.find("\n", self._at)) < 0:
+                    self._at = len(self._text)
+                    if not self._read(_CHUNK):
+                        return
+                self._at = end
 
     def _take(self, character: str) -> bool:
         found = self._peek() == character
@@ -140,7 +174,7 @@ class _Scanner:
         if self._total > MAX_FILE_CHARS:
             raise UsageError(f"{self._path} holds more than {MAX_FILE_CHARS:,} characters, the limit. Split it.")
         if self._total > self._most_unpacked:
-            raise UsageError(f"{self._path} unpacks to over {MAX_UNPACKING} times its size, the limit. Check the file.")
+            raise unpacks_too_far(self._path, self._unpacking)
         if more:
             self._line, self._column = self._position(self._at)
             self._text, self._at = self._text[self._at :] + more, 0
@@ -155,7 +189,7 @@ class _Scanner:
 
     def _error(self, cause: str, at: int, fix: str = _DAMAGED) -> UsageError:
         line, column = self._position(at)
-        return UsageError(f"{self._path}, line {line}, column {column + 1}: {cause[0].lower()}{cause[1:]}. {fix}")
+        return _BadRecord(f"{self._path}, line {line}, column {column + 1}: {cause[0].lower()}{cause[1:]}", fix)
 
 
 def _too_deep(value: Any) -> bool:

@@ -8,12 +8,24 @@ from dataclasses import replace
 from importlib.metadata import entry_points
 from typing import Protocol, cast
 
-from pytest_memorybench.core.errors import UsageError, unknown_name
 from pytest_memorybench.datasets.about import About
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.support.errors import UsageError, unknown_name
 
 ENTRY_POINTS = "pytest_memorybench.datasets"
-BUILT_IN = ("locomo", "longmemeval", "convomem", "hotpotqa", "beam", "synthetic", "smoke", "custom")
+BUILT_IN = (
+    "locomo",
+    "longmemeval",
+    "convomem",
+    "hotpotqa",
+    "beam",
+    "factconsolidation",
+    "personamem",
+    "memora-bench",
+    "synthetic",
+    "smoke",
+    "custom",
+)
 
 
 class Loader(Protocol):
@@ -29,7 +41,7 @@ def dataset_names() -> list[str]:
 
 def find_loader(name: str) -> Loader:
     if name in BUILT_IN:
-        return cast(Loader, importlib.import_module(f"pytest_memorybench.datasets.{name}"))
+        return cast(Loader, importlib.import_module(f"pytest_memorybench.datasets.{name.replace('-', '_')}"))
     for entry in entry_points(group=ENTRY_POINTS, name=name):
         from pytest_memorybench.datasets.third_party import ThirdParty
 

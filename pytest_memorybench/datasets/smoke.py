@@ -1,11 +1,11 @@
 """Three short conversations in LoCoMo's layout that ship with the package, so that a suite runs offline."""
 
-from pytest_memorybench.core.paths import bundled
 from pytest_memorybench.datasets import locomo
 from pytest_memorybench.datasets.about import About
 from pytest_memorybench.datasets.assemble import from_histories
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
 from pytest_memorybench.datasets.reading import read_records
+from pytest_memorybench.support.paths import bundled
 
 ABOUT = About(summary="three short conversations, to check a set-up", licence="MIT", shareable=True, questions=45)
 

@@ -3,11 +3,11 @@
 import inspect
 from importlib.metadata import EntryPoint
 
-from pytest_memorybench.core.errors import MemorybenchError, UsageError
 from pytest_memorybench.core.question import History
 from pytest_memorybench.datasets.about import About
 from pytest_memorybench.datasets.assemble import from_histories
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.support.errors import MemorybenchError, UsageError
 
 # What the function returns is hashed, so a change in it shows without a version of its own.
 LOADER_VERSION = 1

@@ -4,37 +4,39 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pytest_memorybench.core.scored import OVERALL, PASS_RATE, Result, Scored
-from pytest_memorybench.core.wording import count, listed
-from pytest_memorybench.gate.paired import CERTAIN_MOVE, FEWEST_CLUSTERS, Rule, judge, pair_up, rounded
-from pytest_memorybench.gate.settings import GateSettings, threshold_for
-from pytest_memorybench.gate.stored import Baseline
-from pytest_memorybench.gate.verdict import (
-    IMPROVED,
-    INCOMPARABLE,
-    INCONCLUSIVE,
-    NO_BASELINE,
-    PASS,
-    REGRESSION,
-    Finding,
-    Verdict,
+from pytest_memorybench.core.scored import DEFAULT, OVERALL, PASS_RATE, Fingerprint, Result, Scored
+from pytest_memorybench.gate.comparison import Comparison, rounded
+from pytest_memorybench.gate.corrections import corrections_between
+from pytest_memorybench.gate.edits import edits_between
+from pytest_memorybench.gate.rule import (
+    CERTAIN_MOVE,
+    EARLY_FALSE_ALARMS,
+    FALSE_ALARMS,
+    FEWEST_CLUSTERS,
+    Rule,
+    assess_changes,
 )
+from pytest_memorybench.gate.settings import GateSettings
+from pytest_memorybench.gate.stored import Baseline
+from pytest_memorybench.gate.verdict import Decision, Finding, Verdict
 from pytest_memorybench.gate.wording import advice, differences, moves
+from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.support.wording import count, listed
 
 PARTIAL = "partial"
 _NOTE = "note"
-_GRAVEST_FIRST = (INCOMPARABLE, REGRESSION, NO_BASELINE, INCONCLUSIVE, IMPROVED)
+_GRAVEST_FIRST = (Verdict.INCOMPARABLE, Verdict.REGRESSION, Verdict.NO_BASELINE, Verdict.INCONCLUSIVE, Verdict.IMPROVED)
 _ADVICE = {
-    INCOMPARABLE: "If the change is meant, and the baseline is to follow it",
-    REGRESSION: "If the drop is meant, and the baseline is to follow it",
-    NO_BASELINE: "To record what is missing",
-    IMPROVED: "To keep the gain as the new baseline",
+    Verdict.INCOMPARABLE: "If the change is meant, and the baseline is to follow it",
+    Verdict.REGRESSION: "If the drop is meant, and the baseline is to follow it",
+    Verdict.NO_BASELINE: "To record what is missing",
+    Verdict.IMPROVED: "To keep the gain as the new baseline",
 }
 
 
 @dataclass
 class Assessment:
-    """Everything that holds of a run, before the gravest of it becomes the verdict."""
+    """Every condition that holds of a run. The gravest becomes its verdict."""
 
     findings: tuple[Finding, ...] = ()
     # A condition (a verdict's name, `partial` or `note`), and the sentences that explain it.
@@ -43,55 +45,94 @@ class Assessment:
     def add(self, condition: str, sentence: str) -> None:
         self.conditions.setdefault(condition, []).append(sentence)
 
-    def verdict(self, settings: GateSettings, fail_on: frozenset[str]) -> Verdict:
-        name = next((name for name in _GRAVEST_FIRST if name in self.conditions), PASS)
+    def add_loosening(self, *sentences: str) -> None:
+        """Add ways in which less is gated than before. They fail the run, but do not hide a regression in the rest."""
+        for sentence in sentences:
+            self.add(Verdict.REGRESSION if Verdict.REGRESSION in self.conditions else Verdict.INCOMPARABLE, sentence)
+
+    def decision(self, settings: GateSettings, fail_on: frozenset[str]) -> Decision:
+        name = next((name for name in _GRAVEST_FIRST if name in self.conditions), Verdict.PASS)
         messages = [line for key in (*_GRAVEST_FIRST, PARTIAL, _NOTE) for line in self.conditions.get(key, ())]
         chosen = sorted(fail_on & self.conditions.keys())
         if chosen:
             messages.append(f"The run fails because of --mb-fail-on={','.join(chosen)}.")
         if name in _ADVICE:
             messages.append(advice(_ADVICE[name], settings))
-        return Verdict(name, name in (INCOMPARABLE, REGRESSION) or bool(chosen), self.findings, tuple(messages))
+        return Decision(name, name.always_fails or bool(chosen), self.findings, tuple(messages))
 
 
 def without_baseline(result: Result) -> Assessment:
     found = Assessment()
-    found.add(NO_BASELINE, f"There is no baseline for {result.provider} on {result.dataset}, so nothing was gated.")
-    if result.partial:
-        found.add(PARTIAL, f"This run is a selection of {count(len(result.questions))}.")
+    found.add(
+        Verdict.NO_BASELINE, f"There is no baseline for {result.provider} on {result.dataset}, so nothing was gated."
+    )
     return found
 
 
 def assess(result: Result, baseline: Baseline, thresholds: Mapping[str, float]) -> Assessment:
     found = Assessment()
-    if changed := differences(baseline.retrieval, result.retrieval):
-        found.add(INCOMPARABLE, f"The baseline and this run differ in {listed(changed)}, so scores do not compare.")
+    edits = edits_between(baseline, result)
+    if edits.unlike:
+        _not_comparable("scores", result.dataset, baseline.retrieval, result.retrieval, found)
         return found
+    baseline, result = edits.earlier(baseline), edits.later(result)
     of_answers = answer_metrics(result, baseline)
-    metrics = list(dict.fromkeys((*result.gated, *baseline.gated)))
+    if unwanted := no_longer_chosen(result, baseline):
+        found.add(PARTIAL, f"--mb-gate leaves out {listed(unwanted)}, which the baseline gates.")
+    metrics = [metric for metric in dict.fromkeys((*result.gated, *baseline.gated)) if metric not in unwanted]
     if not _answers_compare(result, baseline, found):
         metrics = [metric for metric in metrics if metric not in of_answers]
     _check_questions(result, baseline, found)
     _check_metrics(result, baseline, metrics, found)
 
-    def threshold(name: str, metric: str) -> float:
-        return max(threshold_for(metric, thresholds), baseline.noise.get(name, {}).get(metric, 0.0))
-
-    certain = set(metrics) - of_answers if result.deterministic and baseline.deterministic else set()
-    if result.deterministic != baseline.deterministic:
+    of_searches = set(metrics) - of_answers
+    histories = {question.history for question in result.questions}
+    replayed = {
+        name for name in histories if name in baseline.replies and result.replies.get(name) == baseline.replies[name]
+    }
+    certain = of_searches if result.deterministic and baseline.deterministic and not baseline.replies else set()
+    if baseline.replies:
+        others = "" if replayed == histories else " The others are a new draw, so there the gate allows for chance."
+        exact = (
+            f"{len(replayed):,} of {len(histories):,} histories got the baseline's very replies, and are gated exactly."
+        )
+        found.add(_NOTE, exact + others)
+    elif result.deterministic != baseline.deterministic:
         side = "this run" if result.deterministic else "the baseline"
         found.add(_NOTE, f"Only {side} comes from a deterministic provider, so the gate allows for chance.")
-    found.findings = judge(pair_up(baseline.questions, result.questions, metrics), Rule(threshold, certain))
-    _explain_findings(result.questions, certain, found)
-    if not found.findings and not found.conditions.keys() & {INCOMPARABLE, NO_BASELINE}:
-        found.add(NO_BASELINE, "The baseline holds none of the values that this run measured, so nothing was gated.")
+    secondary = result.secondary | (baseline.secondary - set(result.gated))
+    comparison = Comparison(baseline.questions, result.questions, metrics)
+    level = FALSE_ALARMS - EARLY_FALSE_ALARMS * result.looked_early
+    rule = Rule(thresholds, baseline.noise, certain, secondary, replayed, of_searches if replayed else (), level)
+    found.findings = assess_changes(comparison, rule)
+    _explain_findings(result.questions, of_searches if replayed == histories else certain, found)
+    if edited := edits.sentences():
+        corrected = corrections_between(result.dataset, baseline.retrieval, result.retrieval)
+        found.add_loosening(*corrected, *edited, f"That leaves {count(len(comparison.shared))} to gate.")
+    if not found.findings and not found.conditions.keys() & {Verdict.INCOMPARABLE, Verdict.NO_BASELINE}:
+        found.add(
+            Verdict.NO_BASELINE, "The baseline holds none of the values that this run measured, so nothing was gated."
+        )
     return found
 
 
+def no_longer_chosen(result: Result, baseline: Baseline) -> list[str]:
+    """The baseline's metrics that this run's --mb-gate does not ask for."""
+    named = baseline.chosen if DEFAULT in result.chosen else baseline.gated
+    return [metric for metric in baseline.gated if metric in named and metric not in result.gated]
+
+
+def _not_comparable(what: str, dataset: str, before: Fingerprint, after: Fingerprint, found: Assessment) -> None:
+    for sentence in corrections_between(dataset, before, after):
+        found.add(Verdict.INCOMPARABLE, sentence)
+    changed = listed(differences(before, after))
+    found.add(Verdict.INCOMPARABLE, f"The baseline and this run differ in {changed}, so {what} do not compare.")
+
+
 def answer_metrics(result: Result, baseline: Baseline) -> frozenset[str]:
-    """Of a metric that it measured, the run knows best: a test may have stopped using answers."""
+    """The metrics that rest on answers. The run overrules the baseline: a test may have stopped using answers."""
     measured = {metric for question in result.questions for metric in question.metrics}
-    return result.answer_metrics | (baseline.answer_metrics - measured)
+    return result.answer_metrics | (baseline.answer_metrics - {m for m in measured if metric_named(m).stage == "test"})
 
 
 def _answers_compare(result: Result, baseline: Baseline, found: Assessment) -> bool:
@@ -100,10 +141,12 @@ def _answers_compare(result: Result, baseline: Baseline, found: Assessment) -> b
         found.add(_NOTE, f"This run has no answers, so it is gated on retrieval alone{unchecked}.")
     elif baseline.answers is None:
         if any(rounded(question.metrics, result.answer_metrics) for question in result.questions):
-            found.add(NO_BASELINE, "The baseline has no answers, so this run is gated on retrieval alone.")
-    elif changed := differences(baseline.answers, result.answers):
-        found.add(INCOMPARABLE, f"The baseline and this run differ in {listed(changed)}, so answers do not compare.")
+            found.add(Verdict.NO_BASELINE, "The baseline has no answers, so this run is gated on retrieval alone.")
+    elif differences(baseline.answers, result.answers):
+        _not_comparable("answers", result.dataset, baseline.answers, result.answers, found)
     else:
+        if unscored := sum(question.metrics.get("unscored", 0) > 0 for question in result.questions):
+            found.add(_NOTE, f"The answers to {count(unscored)} are unscored, and so are not gated.")
         return True
     return False
 
@@ -111,8 +154,10 @@ def _answers_compare(result: Result, baseline: Baseline, found: Assessment) -> b
 def _check_questions(result: Result, baseline: Baseline, found: Assessment) -> None:
     known, ran = {question.id for question in baseline.questions}, {question.id for question in result.questions}
     if unknown := sorted(ran - known):
-        found.add(NO_BASELINE, f"The baseline lacks {count(len(unknown))} of this run, not gated: {listed(unknown)}.")
-    if result.partial or known - ran:
+        found.add(
+            Verdict.NO_BASELINE, f"The baseline lacks {count(len(unknown))} of this run, not gated: {listed(unknown)}."
+        )
+    if known - ran:
         found.add(
             PARTIAL, f"This run is a selection, compared on {len(known & ran):,} of the baseline's {count(len(known))}."
         )
@@ -121,37 +166,58 @@ def _check_questions(result: Result, baseline: Baseline, found: Assessment) -> N
 def _check_metrics(result: Result, baseline: Baseline, metrics: Sequence[str], found: Assessment) -> None:
     old = {question.id: question.metrics for question in baseline.questions}
     new = {question.id: question.metrics for question in result.questions if question.id in old}
+    addable = []
     for metric in metrics:
+        definition = metric_named(metric)
         had = {key for key in new if metric in old[key]}
         has = {key for key, values in new.items() if metric in values and math.isfinite(values[metric])}
         gone, fresh = sorted(had - has), sorted(has - had)
-        if gone and metric.startswith(PASS_RATE):
+        if definition.conditional and metric in baseline.gated:
+            # A question has it only where its evidence came back, and recall reports a change in that.
+            continue
+        if gone and definition.stage == "test":
             test = metric.removeprefix(PASS_RATE)
             found.add(
                 PARTIAL, f"The test {test} did not run on {count(len(gone))} for which the baseline has its outcome."
             )
         elif gone:
             where = f" for {count(len(gone))}: {listed(gone)}" if has else ""
-            found.add(INCOMPARABLE, f"The baseline has {metric}, which is no longer available{where}.")
-        if fresh and metric not in baseline.gated:
-            found.add(_NOTE, f"The metric {metric} is new, and is gated once the baseline is updated.")
+            why = (
+                f" That is a correction: {definition.corrected}."
+                if definition.corrected and not baseline.hashes.questions
+                else ""
+            )
+            found.add(Verdict.INCOMPARABLE, f"The baseline has {metric}, which is no longer available{where}.{why}")
+        if metric in result.chosen and not had and not has:
+            found.add(_NOTE, f"--mb-gate names {metric}, which no question of this run has.")
+        elif fresh and (metric in result.chosen or metric in result.answer_metrics & {*baseline.gated}):
+            lacking = f"The baseline lacks {metric} for {count(len(fresh))}, not gated: {listed(fresh)}."
+            found.add(Verdict.NO_BASELINE, lacking)
+        elif fresh and metric in baseline.gated:
+            found.add(_NOTE, f"The baseline lacks {metric} for {count(len(fresh))}, not gated: {listed(fresh)}.")
+        elif fresh and metric in result.secondary:
+            addable.append(metric)
         elif fresh:
-            condition = NO_BASELINE if metric in result.answer_metrics else _NOTE
-            found.add(condition, f"The baseline lacks {metric} for {count(len(fresh))}, not gated: {listed(fresh)}.")
+            found.add(_NOTE, f"The metric {metric} is new, and is gated once the baseline is updated.")
+    gains = [f"gate {', '.join(addable)}"] if addable else []
+    gains += ["let the data grow"] if result.hashes.questions and not baseline.hashes.questions else []
+    if gains:
+        found.add(_NOTE, f"An update of the baseline would also {', and '.join(gains)}.")
 
 
 def _explain_findings(questions: Sequence[Scored], certain: set[str], found: Assessment) -> None:
     overall = [finding for finding in found.findings if finding.slice == OVERALL]
     for findings, verdict, lead in (
-        (found.findings, REGRESSION, "Regression"),
-        ([f for f in overall if f.metric not in certain], INCONCLUSIVE, "Chance could explain this"),
-        ([f for f in overall if f.metric in certain], INCONCLUSIVE, f"Under {CERTAIN_MOVE} questions' worth"),
-        (found.findings, IMPROVED, "Improved"),
+        (found.findings, Verdict.REGRESSION, "Regression"),
+        ([f for f in overall if f.metric not in certain], Verdict.INCONCLUSIVE, "Chance could explain this"),
+        ([f for f in overall if f.metric in certain], Verdict.INCONCLUSIVE, f"Under {CERTAIN_MOVE} questions' worth"),
+        # A smaller context is no gain in itself: returning nothing would give the smallest.
+        ([f for f in found.findings if not metric_named(f.metric).is_amount], Verdict.IMPROVED, "Improved"),
     ):
         for sentence in moves(findings, verdict, lead):
             found.add(verdict, sentence)
     clusters = len({question.cluster for question in questions if question.in_overall})
-    if INCONCLUSIVE in found.conditions and not certain and clusters < FEWEST_CLUSTERS:
+    if Verdict.INCONCLUSIVE in found.conditions and not certain and clusters < FEWEST_CLUSTERS:
         found.add(
             _NOTE,
             f"These questions form {count(clusters, 'cluster')}, and telling a fall from chance takes "

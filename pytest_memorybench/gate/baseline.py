@@ -7,12 +7,10 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.files import replacing, safe_name
-from pytest_memorybench.core.paths import cache_dir
 from pytest_memorybench.gate.stored import MAX_BYTES, Baseline, DamagedBaseline, decode, encode
-
-__all__ = ["Baseline", "baseline_path", "find_baseline", "locked", "read_baseline", "write_baseline"]
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.files import replacing, safe_name
+from pytest_memorybench.support.paths import cache_dir
 
 _LOCK_SECONDS = 120
 

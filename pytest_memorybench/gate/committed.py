@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.git import GitFailed, GitMissing, run_git
 from pytest_memorybench.gate.stored import MAX_BYTES, Baseline, DamagedBaseline, decode
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.git import GitFailed, GitMissing, run_git
 
 
 def baseline_at(ref: str, path: Path) -> Baseline | None:

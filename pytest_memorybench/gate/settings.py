@@ -5,11 +5,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pytest_memorybench.core.errors import UsageError, unknown_name
+from pytest_memorybench.core.scored import DEFAULT
+from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.support.errors import UsageError, unknown_name
 
-DEFAULT = "default"
 DEFAULT_THRESHOLD = 0.004
 FAIL_ON = ("inconclusive", "no-baseline", "partial")
+
+
+@dataclass(frozen=True)
+class SlowdownLimit:
+    factor: float
+    # By `latency.timing_name`: an earlier run's median, its workers, and whether its model calls were live.
+    saved: Mapping[str, tuple[float, int | None, str]]
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,9 @@ class GateSettings:
     accept_drop: bool = False
     # Printed in advice.
     update_command: str = ""
+    # The metrics of --mb-gate. Without them, the baseline's choice holds.
+    chosen: tuple[str, ...] = ()
+    slowdown: SlowdownLimit | None = None
 
     def __post_init__(self) -> None:
         for name in sorted(set(self.fail_on) - set(FAIL_ON)):
@@ -34,7 +45,11 @@ class GateSettings:
 
 
 def threshold_for(metric: str, thresholds: Mapping[str, float]) -> float:
-    return thresholds.get(metric, thresholds.get(DEFAULT, DEFAULT_THRESHOLD))
+    """A metric's own threshold holds unless one names that metric, or it is a score and the default is larger."""
+    known, default = metric_named(metric), thresholds.get(DEFAULT, DEFAULT_THRESHOLD)
+    if known.threshold is not None:
+        default = known.threshold if known.relative or known.strict else max(known.threshold, default)
+    return thresholds.get(metric, default)
 
 
 def overriding(stored: Mapping[str, float], chosen: Mapping[str, float]) -> dict[str, float]:

@@ -5,51 +5,74 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any
 
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.files import check_format
-from pytest_memorybench.core.scored import Fingerprint, Result, Scored
-from pytest_memorybench.gate.paired import DIGITS
+import msgspec
+
+from pytest_memorybench.core.scored import DEFAULT, DataHashes, Fingerprint, Result, Retrieved, Scored
+from pytest_memorybench.gate.comparison import DIGITS
 from pytest_memorybench.scoring.aggregate import slices
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.files import check_format
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 256 << 20
-_LARGEST_VALUE = 1e15
 _CONFLICT = re.compile(rb"^(<{7}|={7}|>{7})", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Baseline:
-    dataset: str
-    provider: str
-    # In the order of their ids, with their gated values alone.
-    questions: tuple[Scored, ...]
-    # Every metric that some question has.
-    gated: tuple[str, ...]
-    retrieval: Fingerprint
-    answers: Fingerprint | None = None
-    answer_metrics: frozenset[str] = frozenset()
-    deterministic: bool = False
-    thresholds: Mapping[str, float] = field(default_factory=dict)
+class Baseline(Result):
+    """A stored result. Its questions are in the order of their ids, and hold the gated values alone."""
+
     # Binding only on a run that reads this baseline from git.
     fail_on: frozenset[str] = frozenset()
-    noise: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
     def as_result(self) -> Result:
-        return Result(
-            self.dataset,
-            self.provider,
-            "complete",
-            self.questions,
-            self.gated,
-            self.retrieval,
-            self.answers,
-            self.answer_metrics,
-            self.deterministic,
-            noise=self.noise,
-        )
+        return self
+
+
+_Value = Annotated[float, msgspec.Meta(ge=-1e15, le=1e15)]
+_Threshold = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
+
+
+class _Line(msgspec.Struct):
+    metrics: dict[str, _Value]
+    category: str
+    history: str
+    cluster: str
+    in_overall: bool = True
+    tags: tuple[str, ...] = ()
+    hash: str | None = None
+    retrieved: Retrieved | None = None
+
+
+class _Fingerprints(msgspec.Struct):
+    retrieval: Fingerprint
+    answers: Fingerprint | None = None
+
+
+class _Gate(msgspec.Struct):
+    metrics: list[str]
+    answer_metrics: frozenset[str]
+    deterministic: bool
+    thresholds: dict[str, _Threshold]
+    fail_on: frozenset[str]
+    noise: dict[str, dict[str, _Threshold]]
+    chosen: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = (DEFAULT,)
+    secondary: frozenset[str] = frozenset()
+    sampled: bool = False
+
+
+class _File(msgspec.Struct):
+    dataset: str
+    provider: str
+    fingerprints: _Fingerprints
+    gate: _Gate
+    scores: dict[str, object]
+    questions: dict[str, object]
+    histories: dict[str, str] = {}
+    replies: dict[str, str] = {}
 
 
 class DamagedBaseline(UsageError):
@@ -66,13 +89,18 @@ def encode(baseline: Baseline) -> bytes:
             "answers": None if baseline.answers is None else _by_name(baseline.answers),
         },
         "gate": {
+            "chosen": baseline.chosen,
             "metrics": baseline.gated,
+            "secondary": sorted(baseline.secondary),
             "answer_metrics": sorted(baseline.answer_metrics),
             "deterministic": baseline.deterministic,
+            "sampled": baseline.sampled,
             "thresholds": _numbers(baseline.thresholds),
             "fail_on": sorted(baseline.fail_on),
             "noise": {name: _numbers(values) for name, values in sorted(baseline.noise.items())},
         },
+        "histories": _by_name(baseline.hashes.histories),
+        **({"replies": _by_name(baseline.replies)} if baseline.replies else {}),
     }
     scores = {
         name: _block({metric: json.dumps(score) for metric, score in metrics.items()}, 2)
@@ -80,7 +108,9 @@ def encode(baseline: Baseline) -> bytes:
     }
     parts = {key: json.dumps(value, indent=2).replace("\n", "\n  ") for key, value in head.items()}
     parts["scores"] = _block(scores, 1)
-    parts["questions"] = _block({question.id: json.dumps(_line(question)) for question in baseline.questions}, 1)
+    parts["questions"] = _block(
+        {question.id: json.dumps(_line(question, baseline)) for question in baseline.questions}, 1
+    )
     return (_block(parts, 0) + "\n").encode("ascii")
 
 
@@ -93,13 +123,11 @@ def decode(content: bytes, where: str) -> Baseline:
         data = json.loads(content.decode("utf-8-sig"), object_pairs_hook=_without_repeats)
         if not isinstance(data, dict) or type(data.get("format")) is not int or data["format"] < 1:
             raise ValueError("it has no format number")
-        baseline = _baseline(check_format(data, FORMAT, f"The baseline {where}"))
-        _check_scores(_field(data, "scores", dict), baseline)
+        return _baseline(msgspec.convert(check_format(data, FORMAT, f"The baseline {where}"), _File))
     except RecursionError:
         raise DamagedBaseline(f"The baseline {where} is corrupt: it is nested too deeply.") from None
-    except ValueError as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise DamagedBaseline(f"The baseline {where} is corrupt: {error}.") from None
-    return baseline
 
 
 def _block(members: Mapping[str, str], depth: int) -> str:
@@ -116,13 +144,17 @@ def _numbers(values: Mapping[str, float]) -> dict[str, float]:
     return {name: int(value) if value == int(value) else value for name, value in sorted(values.items())}
 
 
-def _line(question: Scored) -> dict[str, Any]:
+def _line(question: Scored, baseline: Baseline) -> dict[str, Any]:
     line: dict[str, Any] = {"metrics": _numbers(question.metrics)}
     line |= {"category": question.category, "history": question.history, "cluster": question.cluster}
     if not question.in_overall:
         line["in_overall"] = False
     if question.tags:
         line["tags"] = question.tags
+    if question.id in baseline.hashes.questions:
+        line["hash"] = baseline.hashes.questions[question.id]
+    if question.id in baseline.retrieved:
+        line["retrieved"] = vars(baseline.retrieved[question.id])
     return line
 
 
@@ -146,66 +178,35 @@ def _without_repeats(members: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _field(data: object, key: str, kind: type, default: object = None) -> Any:
-    value = data.get(key, default) if isinstance(data, dict) else None
-    if not isinstance(value, kind):
-        raise ValueError(f"{key[:80]!r} is missing or of the wrong type")
-    return value
-
-
-def _names(data: object, key: str, default: object = None) -> tuple[str, ...]:
-    names = _field(data, key, list, default)
-    if not all(isinstance(name, str) for name in names):
-        raise ValueError(f"{key!r} is not a list of names")
-    return tuple(dict.fromkeys(names))
-
-
-def _values(data: object, key: str, least: float = -_LARGEST_VALUE) -> dict[str, float]:
-    values = _field(data, key, dict)
-    for name, value in values.items():
-        if type(value) not in (int, float) or not least <= value <= _LARGEST_VALUE:
-            raise ValueError(f"{name[:80]!r} under {key[:80]!r} is not a usable number")
-    return {name: float(value) for name, value in values.items()}
-
-
-def _fingerprint(data: object, key: str) -> Fingerprint:
-    parts: dict[str, Any] = _field(data, key, dict)
-    if any(isinstance(part, dict | list) for part in parts.values()):
-        raise ValueError(f"the fingerprint {key!r} is nested")
-    return parts
-
-
-def _question(question_id: str, line: object) -> Scored:
+def _read_line(question_id: str, line: object) -> _Line:
     try:
-        return Scored(
-            question_id,
-            _field(line, "history", str),
-            _field(line, "category", str),
-            _field(line, "cluster", str),
-            _values(line, "metrics"),
-            _field(line, "in_overall", bool, True),
-            _names(line, "tags", []),
-        )
-    except ValueError as error:
+        return msgspec.convert(line, _Line)
+    except msgspec.ValidationError as error:
         raise ValueError(f"in the line of {question_id[:80]!r}, {error}") from None
 
 
-def _baseline(data: dict[str, Any]) -> Baseline:
-    prints, gate = _field(data, "fingerprints", dict), _field(data, "gate", dict)
-    noise = _field(gate, "noise", dict)
+def _baseline(file: _File) -> Baseline:
+    gate = msgspec.structs.asdict(file.gate)
+    gated = tuple(dict.fromkeys(gate.pop("metrics")))
+    lines = {key: _read_line(key, line) for key, line in sorted(file.questions.items())}
     baseline = Baseline(
-        dataset=_field(data, "dataset", str),
-        provider=_field(data, "provider", str),
-        questions=tuple(_question(*line) for line in sorted(_field(data, "questions", dict).items())),
-        gated=_names(gate, "metrics"),
-        retrieval=_fingerprint(prints, "retrieval"),
-        answers=None if prints.get("answers") is None else _fingerprint(prints, "answers"),
-        answer_metrics=frozenset(_names(gate, "answer_metrics")),
-        deterministic=_field(gate, "deterministic", bool),
-        thresholds=_values(gate, "thresholds", 0),
-        fail_on=frozenset(_names(gate, "fail_on")),
-        noise={name: _values(noise, name, 0) for name in noise},
+        dataset=file.dataset,
+        provider=file.provider,
+        status="complete",
+        questions=tuple(
+            Scored(key, line.history, line.category, line.cluster, line.metrics, line.in_overall, line.tags)
+            for key, line in lines.items()
+        ),
+        gated=gated,
+        retrieval=file.fingerprints.retrieval,
+        answers=file.fingerprints.answers,
+        hashes=DataHashes(file.histories, {key: line.hash for key, line in lines.items() if line.hash is not None}),
+        retrieved={key: line.retrieved for key, line in lines.items() if line.retrieved},
+        replies=file.replies,
+        **gate,
     )
+    if any(line.hash is not None and line.history not in file.histories for line in lines.values()):
+        raise ValueError("it lacks the hash of a history")
     measured = {metric for question in baseline.questions for metric in question.metrics}
     if not measured:
         raise ValueError("it holds no values")
@@ -213,11 +214,8 @@ def _baseline(data: dict[str, Any]) -> Baseline:
         raise ValueError("its list of metrics disagrees with its questions' lines")
     if (baseline.answers is None) == bool(baseline.answer_metrics):
         raise ValueError("its answers and their fingerprint do not belong together")
-    return baseline
-
-
-def _check_scores(stored: dict[str, Any], baseline: Baseline) -> None:
     expected = _scores(baseline)
-    for name in {**expected, **stored}:
-        if stored.get(name) != expected.get(name):
+    for name in {**expected, **file.scores}:
+        if file.scores.get(name) != expected.get(name):
             raise ValueError(f"its scores for {name[:80]!r} disagree with its questions' lines")
+    return baseline

@@ -1,21 +1,38 @@
 """What the gate says of a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum
 
-PASS = "pass"
-IMPROVED = "improved"
-INCONCLUSIVE = "inconclusive"
-NO_BASELINE = "no-baseline"
-UPDATED = "updated"
-REGRESSION = "regression"
-INCOMPARABLE = "incomparable"
-INCOMPLETE = "incomplete"
-SKIPPED = "skipped"
+
+class Verdict(str, Enum):
+    PASS = "pass"
+    IMPROVED = "improved"
+    INCONCLUSIVE = "inconclusive"
+    NO_BASELINE = "no-baseline"
+    UPDATED = "updated"
+    REGRESSION = "regression"
+    INCOMPARABLE = "incomparable"
+    INCOMPLETE = "incomplete"
+    CONTAMINATED = "contaminated"
+    SKIPPED = "skipped"
+    NOT_GATED = "not-gated"
+    # Of a finding: a drop that --mb-accept-drop let pass.
+    ACCEPTED = "accepted"
+    # Between two different systems, where nothing has regressed or passed.
+    BETTER = "better"
+    WORSE = "worse"
+    TIED = "tied"
+
+    __str__ = str.__str__
+
+    @property
+    def always_fails(self) -> bool:
+        return self in (Verdict.REGRESSION, Verdict.INCOMPARABLE, Verdict.INCOMPLETE, Verdict.CONTAMINATED)
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One metric in one slice, over the questions that have it on both sides."""
+    """The change in one metric in one slice, over the questions that have it on both sides."""
 
     slice: str
     metric: str
@@ -23,9 +40,8 @@ class Finding:
     value: float
     delta: float
     n: int
-    # `pass`, `improved`, `inconclusive` or `regression`.
-    verdict: str
-    # One-sided and adjusted for all the run's tests: hold it against 0.05. None where no test had a say.
+    verdict: Verdict
+    # One-sided and adjusted for all the run's tests: hold it against 0.05. None where no test decided.
     p_value: float | None
     # Ids of the questions that did worse, and better.
     lost: tuple[str, ...]
@@ -33,10 +49,27 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Verdict:
-    verdict: str
+class Decision:
+    """A result's verdict, with the findings and the sentences that explain it."""
+
+    verdict: Verdict
     # Whether the run is to exit with 1.
     failed: bool
     findings: tuple[Finding, ...] = ()
-    # Finished sentences, as plain text.
     messages: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, verdict: Verdict, *messages: str) -> "Decision":
+        return cls(verdict, verdict.always_fails, (), messages)
+
+    @property
+    def failed_anyway(self) -> bool:
+        """Whether it fails though its verdict alone would not, as under --mb-fail-on."""
+        return self.failed and not self.verdict.always_fails
+
+    @property
+    def accepted(self) -> bool:
+        return any(finding.verdict == Verdict.ACCEPTED for finding in self.findings)
+
+    def adding(self, *messages: str) -> "Decision":
+        return replace(self, messages=(*self.messages, *messages))

@@ -3,31 +3,31 @@
 from collections.abc import Iterable, Sequence
 
 from pytest_memorybench.core.scored import Fingerprint
-from pytest_memorybench.core.wording import MOST_NAMED, count, listed
 from pytest_memorybench.gate.settings import GateSettings
-from pytest_memorybench.gate.verdict import IMPROVED, Finding
+from pytest_memorybench.gate.verdict import Finding, Verdict
+from pytest_memorybench.support.grouping import grouped
+from pytest_memorybench.support.wording import MOST_NAMED, count, listed
 
 
-def moves(findings: Iterable[Finding], verdict: str, lead: str) -> list[str]:
+def moves(findings: Iterable[Finding], verdict: Verdict, lead: str) -> list[str]:
     """A sentence for each slice with that verdict: its metrics that moved, and the questions behind them."""
-    by_slice: dict[str, list[Finding]] = {}
-    for finding in findings:
-        if finding.verdict == verdict:
-            by_slice.setdefault(finding.slice, []).append(finding)
+    by_slice = grouped((each for each in findings if each.verdict == verdict), lambda each: each.slice)
     sentences = []
     for name, members in by_slice.items():
-        ids = sorted({key for finding in members for key in (finding.won if verdict == IMPROVED else finding.lost)})
+        ids = sorted(
+            {key for finding in members for key in (finding.won if verdict == Verdict.IMPROVED else finding.lost)}
+        )
         sentences.append(
-            f"{lead}: {name} {listed(map(_move, members), '; ')}. "
-            f"{'Won' if verdict == IMPROVED else 'Lost'} {count(len(ids))}: {listed(ids)}."
+            f"{lead}: {name} {listed(map(move, members), '; ')}. "
+            f"{'Won' if verdict == Verdict.IMPROVED else 'Lost'} {count(len(ids))}: {listed(ids)}."
         )
     if len(sentences) > MOST_NAMED:
         sentences[MOST_NAMED:] = [f"{lead}: also {listed(list(by_slice)[MOST_NAMED:])}."]
     return sentences
 
 
-def _move(finding: Finding) -> str:
-    digits = 3 if abs(finding.delta) >= 0.0005 else 6
+def move(finding: Finding) -> str:
+    digits = 0 if abs(finding.delta) >= 10 else 3 if abs(finding.delta) >= 0.0005 else 6
     way = "fell" if finding.delta < 0 else "rose"
     chance = "" if finding.p_value is None else f", p={finding.p_value:.2g}"
     return (

@@ -8,7 +8,7 @@ from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.methods.shared import dates, replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, within
 from pytest_memorybench.methods.shared.index import Index
-from pytest_memorybench.methods.shared.messages import Message, dialogue, ids_of, in_batches, plain, transcript
+from pytest_memorybench.methods.shared.messages import Message, dialogue, ids_of, in_batches, plain, transcript, without
 from pytest_memorybench.methods.shared.ranking import best, fused
 from pytest_memorybench.methods.shared.steps import Step
 
@@ -86,6 +86,14 @@ class Facts(ModelMethod):
                 for neighbour in hit.neighbours:
                     scores[neighbour] = max(scores.get(neighbour, 0.0), score * self.options.neighbour_weight)
         return [node.memory for node in best(scores, k)]
+
+    def forget(self, turn_id: str) -> None:
+        gone = self.nodes.remove_all(lambda node: turn_id in ids_of(node.messages))
+        for node in self.nodes:
+            node.neighbours = [other for other in node.neighbours if other not in gone]
+        # A node without a label is a batch of turns as they were said, whose other turns stay.
+        rests = [rest for node in gone if not node.label and (rest := without(turn_id, node.messages))]
+        self.nodes.put_all({Node(transcript(rest), rest): transcript(rest) for rest in rests})
 
     def describe(self) -> Contents:
         return {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -21,34 +21,19 @@ class NoUsableReply(ModelError):
     """The model did reply, but never in a usable way. An outage is a plain `ModelError`."""
 
 
+class PromptTooLong(ModelError):
+    """`window` is the server's, in tokens, where it has told."""
+
+    def __init__(self, message: str, window: int | None) -> None:
+        super().__init__(message)
+        self.window = window
+
+
 @dataclass(frozen=True)
 class Reply:
     text: str
     cached: bool = False
     seconds: float = 0.0
-
-
-class ChatModel(Protocol):
-    @property
-    def name(self) -> str:
-        """The model's identity in fingerprints and prices: no URL, path or key."""
-
-    def complete(
-        self,
-        prompt: str,
-        *,
-        system: str = "",
-        max_tokens: int = 256,
-        check: Callable[[str], object] | None = None,
-        draw: int = 0,
-    ) -> Reply:
-        """Return a whole, non-empty reply that `check` accepts, or raise `ModelError` or `RunStopped`.
-
-        Calls that differ only in `draw` are cached apart, as the votes of one judge must be. Thread-safe.
-        """
-
-    def fits(self, prompt: str, *, system: str = "", max_tokens: int = 256) -> bool:
-        """Whether the model can read all of this prompt. It makes no call."""
 
 
 class Embedder(Protocol):

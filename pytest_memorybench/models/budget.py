@@ -8,7 +8,7 @@ import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from pytest_memorybench.core.errors import RunStopped
@@ -27,6 +27,8 @@ class Spend:
     input_tokens: int | None = 0
     output_tokens: int | None = 0
     cost: float | None = 0.0
+    # The models that wrote the replies, as the server names them.
+    served: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def account(self) -> tuple[str, str, str, str]:
@@ -43,6 +45,7 @@ class Spend:
             known(self.input_tokens, other.input_tokens),
             known(self.output_tokens, other.output_tokens),
             None if self.cost is None or other.cost is None else self.cost + other.cost,
+            tuple(sorted({*self.served, *other.served})),
         )
 
 
@@ -77,6 +80,12 @@ class Ledger(Protocol):
 Grant = Callable[[int | str], None]
 
 
+def ticket_in(answer: int | str) -> int:
+    if isinstance(answer, str):
+        raise RunStopped(answer)
+    return answer
+
+
 class Budget:
     def __init__(self, concurrency: int = 8, max_calls: int | None = None, max_cost: float | None = None) -> None:
         self.stopped: str | None = None
@@ -100,10 +109,7 @@ class Budget:
     def acquire(self, most_cost: float) -> int:
         answers: queue.SimpleQueue[int | str] = queue.SimpleQueue()
         self.request(most_cost, answers.put)
-        answer = answers.get()
-        if isinstance(answer, str):
-            raise RunStopped(answer)
-        return answer
+        return ticket_in(answers.get())
 
     def settle(self, ticket: int | None, spend: Spend | None) -> None:
         with self._lock:

@@ -1,27 +1,24 @@
-"""One request to a model: its ticket, its cost, and waiting out a fault that will pass."""
+"""One request to a model: its place within the run's limits, its cost, and its retries."""
 
-from __future__ import annotations
-
-import random
+import os
 from collections.abc import Callable
-from dataclasses import dataclass
-from time import sleep
+from dataclasses import dataclass, replace
 from typing import NoReturn, TypeVar
 
-from pytest_memorybench.core.errors import ModelError, RunStopped, UsageError
-from pytest_memorybench.core.secrets import redact
-from pytest_memorybench.models import runtime
+from pytest_memorybench.core.errors import ModelError, RunStopped
 from pytest_memorybench.models.budget import Spend
-from pytest_memorybench.models.spec import Spec
+from pytest_memorybench.models.runtime import Estimated, Runtime, account
+from pytest_memorybench.models.spec import GATEWAY_TOKEN, GATEWAY_URL, Endpoint, Spec, require_key, terms_of
+from pytest_memorybench.models.waiting import Watch
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.retries import Backoff, TransientError, retry
+from pytest_memorybench.support.secrets import redact
 
 T = TypeVar("T")
 
-_TRIES = 6
-_RATE_LIMITED_TRIES = 12
-_LONGEST_PAUSE = 30.0
-_LONGEST_WAIT = 600.0
-# Its own generator: a test's seed must neither be used up here nor make all workers wake together.
-_jitter = random.SystemRandom()
+SERVER_FAULT = Backoff(tries=6, first_pause=0.5, longest_pause=30, longest_wait=600, jitter=0.25)
+RATE_LIMITED = replace(SERVER_FAULT, tries=12)
+_GATEWAY_TIMEOUT = 86_400.0
 
 
 @dataclass(frozen=True)
@@ -32,9 +29,11 @@ class Usage:
     output_tokens: int | None = None
     # The cost as the model's own program reports it.
     cost: float | None = None
+    # The model that wrote the reply, as the server names it.
+    served: str | None = None
 
 
-class Failed(Exception):
+class Failed(ModelError):
     """A request gave no reply. `billed` is its usage, where it may have been paid for all the same."""
 
     def __init__(self, cause: str, *, billed: Usage | None = None) -> None:
@@ -46,20 +45,8 @@ class Fatal(Failed):
     """Every other request would fail too."""
 
 
-class Passing(Failed):
-    """The same request may succeed later; the server may have said after how many seconds."""
-
-    def __init__(self, cause: str, *, billed: Usage | None = None, wait: float | None = None) -> None:
-        super().__init__(cause, billed=billed)
-        self.wait = wait
-
-
-class RateLimited(Passing):
-    pass
-
-
-class Unreachable(Passing):
-    """Once waiting has not helped, it is fatal: a server that is down would hold up every question in turn."""
+class TimedOut(Failed):
+    """No reply came within the model's timeout."""
 
 
 def quoted(text: str) -> str:
@@ -68,105 +55,134 @@ def quoted(text: str) -> str:
     return repr(words if len(words) <= 300 else f"{words[:300]}...")
 
 
-def count(value: object) -> int | None:
+def as_count(value: object) -> int | None:
     """A server's token count, if it is one."""
     return value if type(value) is int and 0 <= value < 10**10 else None
 
 
-def terms(spec: Spec) -> runtime.ModelTerms:
-    known = runtime.current().terms
-    return known.get(spec.name) or known.get(f"{spec.kind}:{spec.model}") or runtime.ModelTerms()
+class Meter:
+    """Makes one model's requests within a run's limits, and charges them to the current account."""
 
+    def __init__(self, spec: Spec, runtime: Runtime) -> None:
+        self.spec, self.runtime = spec, runtime
+        self.terms = terms_of(spec, runtime.terms)
+        # Where the user sets the terms.
+        self.table = f'[tool.memorybench.models."{spec.name}"]'
+        self.watch = Watch(spec.name, self.terms.timeout, runtime.progress)
+        self.has_replied = False
 
-def setting(spec: Spec) -> str:
-    return f'[tool.memorybench.models."{spec.name}"]'
+    @property
+    def via_gateway(self) -> bool:
+        return self.runtime.via_gateway and self.spec.endpoint is not None and GATEWAY_URL in os.environ
 
+    @property
+    def caches(self) -> bool:
+        return self.runtime.cache and not (self.runtime.via_gateway and self.spec.endpoint)
 
-def cost_of(spec: Spec, usage: Usage) -> float | None:
-    if spec.kind == "local":
-        return 0.0
-    prices, total = terms(spec), 0.0
-    for tokens, price in ((usage.input_tokens, prices.input_price), (usage.output_tokens, prices.output_price)):
-        if tokens == 0 or price == 0:
-            continue
-        if tokens is None or price is None:
-            return usage.cost
-        total += tokens * price / 1e6
-    return total
+    @property
+    def endpoint(self) -> Endpoint:
+        """Where a served model's requests go."""
+        if self.via_gateway:
+            return Endpoint(f"{os.environ[GATEWAY_URL]}/v1", os.environ[GATEWAY_TOKEN], GATEWAY_TOKEN)
+        assert self.spec.endpoint is not None
+        return self.spec.endpoint
 
+    @property
+    def timeout(self) -> float:
+        """For one request. The gateway's reply may take all of its retries."""
+        return _GATEWAY_TIMEOUT if self.via_gateway else self.terms.timeout
 
-def require_price(spec: Spec, *, writes: bool) -> None:
-    if runtime.current().cost_limited and cost_of(spec, Usage(1, int(writes))) is None:
-        names = "input_price and output_price" if writes else "input_price"
-        raise UsageError(
-            f"--mb-max-cost needs the price of {spec.name}. Set {names}, in dollars for a million tokens, "
-            f"under {setting(spec)} in pyproject.toml."
+    def require_key(self) -> None:
+        """A replay needs none, and the gateway says so where a call does."""
+        if not self.runtime.via_gateway:
+            require_key(self.spec)
+
+    def cost_of(self, usage: Usage) -> float | None:
+        if self.spec.kind == "local":
+            return 0.0
+        prices, total = self.terms, 0.0
+        for tokens, price in ((usage.input_tokens, prices.input_price), (usage.output_tokens, prices.output_price)):
+            if tokens == 0 or price == 0:
+                continue
+            if tokens is None or price is None:
+                return usage.cost
+            total += tokens * price / 1e6
+        return total
+
+    def require_price(self, *, writes: bool) -> None:
+        if self.runtime.cost_limited and self.cost_of(Usage(1, int(writes))) is None:
+            names = "input_price and output_price" if writes else "input_price"
+            raise UsageError(
+                f"--mb-max-cost needs the price of {self.spec.name}. Set {names}, in dollars for a million tokens, "
+                f"under {self.table} in pyproject.toml."
+            )
+
+    def charge_cached(self, served: str | None = None) -> None:
+        self.runtime.ledger.settle(
+            None, Spend(*account(), self.spec.name, cached=1, served=(served,) if served else ())
         )
 
+    def charge_estimate(self, *requests: Usage) -> NoReturn:
+        for usage in requests:
+            self._settle(None, usage)
+        raise Estimated(self.spec.name)
 
-def charge_cached(spec: Spec) -> None:
-    runtime.current().ledger.settle(None, Spend(*runtime.account(), spec.name, cached=1))
-
-
-def charge_estimate(spec: Spec, *requests: Usage) -> NoReturn:
-    for usage in requests:
-        runtime.current().ledger.settle(None, _spend(spec, usage))
-    raise runtime.Estimated(spec.name)
-
-
-def call(spec: Spec, most: Usage, request: Callable[[], tuple[T, Usage]]) -> T:
-    """Make a request that uses at most `most`, again and again while its fault may pass."""
-    require_price(spec, writes=most.output_tokens != 0)
-    tries, waited = 0, 0.0
-    while True:
-        tries += 1
+    def call(self, most: Usage, request: Callable[[], tuple[T, Usage]]) -> T:
+        """Make a request that uses at most `most`, and repeat it while it raises `TransientError`."""
+        if self.via_gateway:
+            try:
+                return request()[0]
+            except (Failed, TransientError) as failure:
+                raise ModelError(f"{self.spec.name}: {failure}") from None
+        self.require_price(writes=most.output_tokens != 0)
+        faults: list[TransientError] = []
         try:
-            return _with_ticket(spec, most, request)
-        except Passing as fault:
-            pause = _pause(fault, tries)
-            waited += pause
-            if tries >= (_RATE_LIMITED_TRIES if isinstance(fault, RateLimited) else _TRIES) or waited > _LONGEST_WAIT:
-                _give_up(spec, fault, tries)
-        except Failed as fault:
-            raise ModelError(f"{spec.name}: {fault}") from None
-        sleep(pause)
+            return retry(lambda: self._with_ticket(most, request, faults), self._report_wait)
+        except Failed as failure:
+            cause, asked = f"{self.spec.name}: {failure}", None
+            if faults and failure is faults[-1].error:
+                asked = faults[-1].asked
+                cause += f" (gave up at try {len(faults)}{f'; the server asks to wait {asked:.0f} s' if asked else ''})"
+            if isinstance(failure, TimedOut):
+                cause += f". If it is only slow, raise timeout under {self.table}, or lower --mb-concurrency."
+            never_replies = isinstance(failure, TimedOut) and not self.has_replied
+            if isinstance(failure, Fatal) or never_replies or (asked or 0) > SERVER_FAULT.longest_wait:
+                self.stop(cause)
+            failure.args = (cause,)
+            raise failure from None
 
+    def _report_wait(self, cause: str) -> None:
+        self.watch.report(f"{cause}; trying again")
 
-def _with_ticket(spec: Spec, most: Usage, request: Callable[[], tuple[T, Usage]]) -> T:
-    ledger = runtime.current().ledger
-    usage = None
-    ticket = ledger.acquire(cost_of(spec, most) or 0.0)
-    try:
-        result, usage = request()
-        return result
-    except Failed as fault:
-        usage = fault.billed
-        if isinstance(fault, Fatal):
-            # Before the ticket goes back, or a waiting call would start with it.
-            _stop(f"{spec.name}: {fault}")
-        raise
-    finally:
-        ledger.settle(ticket, None if usage is None else _spend(spec, usage))
+    def _with_ticket(self, most: Usage, request: Callable[[], tuple[T, Usage]], faults: list[TransientError]) -> T:
+        usage = None
+        ticket = self.runtime.ledger.acquire(self.cost_of(most) or 0.0)
+        try:
+            with self.watch.request():
+                result, usage = request()
+            self.has_replied = True
+            return result
+        except TransientError as fault:
+            faults.append(fault)
+            usage = fault.error.billed if isinstance(fault.error, Failed) else None
+            raise
+        except Failed as failure:
+            usage = failure.billed
+            if isinstance(failure, Fatal):
+                # Before the ticket goes back, or a waiting call would start with it.
+                self.stop(f"{self.spec.name}: {failure}")
+            raise
+        finally:
+            self._settle(ticket, usage)
 
+    def _settle(self, ticket: int | None, usage: Usage | None) -> None:
+        spend = None
+        if usage is not None:
+            amounts = usage.input_tokens, usage.output_tokens, self.cost_of(usage)
+            spend = Spend(*account(), self.spec.name, 1, 0, *amounts, (usage.served,) if usage.served else ())
+        self.runtime.ledger.settle(ticket, spend)
 
-def _spend(spec: Spec, usage: Usage) -> Spend:
-    return Spend(*runtime.account(), spec.name, 1, 0, usage.input_tokens, usage.output_tokens, cost_of(spec, usage))
-
-
-def _pause(fault: Passing, tries: int) -> float:
-    if fault.wait is not None:
-        return fault.wait
-    return min(2.0 ** (tries - 2), _LONGEST_PAUSE) * _jitter.uniform(0.75, 1.0)
-
-
-def _give_up(spec: Spec, fault: Passing, tries: int) -> NoReturn:
-    asked = f"; the server asks to wait {fault.wait:.0f} s" if fault.wait else ""
-    cause = f"{spec.name}: {fault} (gave up at try {tries}{asked})"
-    if isinstance(fault, Unreachable) or (fault.wait or 0) > _LONGEST_WAIT:
-        _stop(cause)
-    raise ModelError(cause) from None
-
-
-def _stop(cause: str) -> NoReturn:
-    runtime.current().ledger.stop(cause)
-    raise RunStopped(cause) from None
+    def stop(self, cause: str) -> NoReturn:
+        """Let no further call of the run start."""
+        self.runtime.ledger.stop(cause)
+        raise RunStopped(cause) from None

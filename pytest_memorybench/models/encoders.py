@@ -1,17 +1,18 @@
-"""The three ways from texts to vectors: ONNX Runtime, sentence-transformers, and a server."""
+"""Choosing an encoder, and the two that run here: ONNX Runtime and sentence-transformers."""
 
 from __future__ import annotations
 
-import base64
 import importlib.util
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pytest_memorybench.core.provider import require_extra
-from pytest_memorybench.models import calls, hub, runtime, server, tokens
-from pytest_memorybench.models.calls import Failed, Usage
-from pytest_memorybench.models.spec import Spec, require_key
+from pytest_memorybench.models import hub
+from pytest_memorybench.models.calls import Meter
+from pytest_memorybench.models.server_encoder import ServerEncoder
+from pytest_memorybench.models.spec import Spec
+from pytest_memorybench.support.grouping import grouped
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -22,9 +23,6 @@ _MINILM_ONNX = "Xenova/all-MiniLM-L6-v2"
 # Where sentence-transformers cuts this model's input; the export's tokenizer says 128.
 _MINILM_TOKENS = 256
 _ONNX_MODULES = ("onnxruntime", "tokenizers", "huggingface_hub")
-_BATCH_TEXTS = 128
-# OpenAI takes 300,000 tokens in one request.
-_BATCH_CHARACTERS = 100_000
 
 
 class Encoder(Protocol):
@@ -34,38 +32,28 @@ class Encoder(Protocol):
         """One row for each text of a batch, of any length."""
 
 
-def encoder_for(spec: Spec) -> Encoder:
+def encoder_for(meter: Meter) -> Encoder:
     """Raises `MissingExtra`. Nothing is imported or loaded yet."""
+    spec = meter.spec
     if spec.endpoint:
-        return ServerEncoder(spec)
+        return meter.runtime.shared(("embedder", spec, str(meter.terms.extra_body or "")), lambda: ServerEncoder(meter))
     if spec.model == MINILM and all(importlib.util.find_spec(module) for module in _ONNX_MODULES):
-        return OnnxEncoder()
-    require_extra(f"The embedder {spec.name}", "dense", "sentence_transformers")
-    return TorchEncoder(spec)
-
-
-def batches(texts: Sequence[str]) -> list[list[str]]:
-    groups: list[list[str]] = []
-    size = 0
-    for text in texts:
-        if not groups or len(groups[-1]) == _BATCH_TEXTS or size + len(text) > _BATCH_CHARACTERS:
-            groups.append([])
-            size = 0
-        groups[-1].append(text)
-        size += len(text)
-    return groups
+        return OnnxEncoder(meter.runtime.workers)
+    # The default model runs with either extra, and `onnx` spares the user torch.
+    require_extra(f"The embedder {spec.name}", "onnx" if spec.model == MINILM else "dense", "sentence_transformers")
+    return TorchEncoder(spec, meter.runtime.workers)
 
 
 def places_by_length(lengths: Sequence[int]) -> list[list[int]]:
     """Texts of one length need no padding, which costs time and makes a result depend on its neighbours."""
-    groups: dict[int, list[int]] = {}
-    for place, length in enumerate(lengths):
-        groups.setdefault(length, []).append(place)
-    return list(groups.values())
+    return list(grouped(range(len(lengths)), lengths.__getitem__).values())
 
 
 class OnnxEncoder:
     backend = "onnx"
+
+    def __init__(self, workers: int = 1) -> None:
+        self._workers = workers
 
     def encode(self, texts: Sequence[str]) -> NDArray[Any]:
         import numpy as np
@@ -81,15 +69,14 @@ class OnnxEncoder:
                 rows.update(zip(some, session.run(None, inputs)[0].mean(axis=1), strict=True))
         return np.array([rows[place] for place in range(len(texts))])
 
-    @staticmethod
-    def _load(offline: bool) -> tuple[Any, Any]:
+    def _load(self, offline: bool) -> tuple[Any, Any]:
         import onnxruntime
         from huggingface_hub import hf_hub_download
 
         onnxruntime.disable_telemetry_events()  # on Windows, the variable is not enough
         tokenizer = _unpadded_tokenizer(hf_hub_download(_MINILM_ONNX, "tokenizer.json", local_files_only=offline))
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = hub.threads()
+        options.intra_op_num_threads = hub.threads(self._workers)
         options.log_severity_level = 3
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         weights = hf_hub_download(_MINILM_ONNX, "onnx/model.onnx", local_files_only=offline)
@@ -115,8 +102,8 @@ class TorchEncoder:
     # Fast tokenizers fail when two threads use one.
     _lock = threading.Lock()
 
-    def __init__(self, spec: Spec) -> None:
-        self._spec = spec
+    def __init__(self, spec: Spec, workers: int = 1) -> None:
+        self._spec, self._workers = spec, workers
         self._key = ("embedder", str(spec.identity()))
 
     def encode(self, texts: Sequence[str]) -> NDArray[Any]:
@@ -124,7 +111,7 @@ class TorchEncoder:
 
         model = hub.load(self._spec.name, self._key, self._load)
         with self._lock:
-            hub.share_cores_with_torch()
+            hub.share_cores_with_torch(self._workers)
             return np.asarray(model.encode(list(texts), batch_size=16, show_progress_bar=False))
 
     def _load(self, offline: bool) -> Any:
@@ -132,42 +119,3 @@ class TorchEncoder:
 
         hub.silence_transformers()
         return SentenceTransformer(self._spec.model, local_files_only=offline, trust_remote_code=False)
-
-
-class ServerEncoder:
-    backend = "server"
-
-    def __init__(self, spec: Spec) -> None:
-        self._spec = spec
-
-    def encode(self, texts: Sequence[str]) -> NDArray[Any]:
-        require_key(self._spec)
-        most = Usage(sum(map(tokens.at_most, texts)), 0)
-        return calls.call(self._spec, most, lambda: self._request(texts))
-
-    def estimate(self, texts: Sequence[str]) -> None:
-        if runtime.current().estimate:
-            calls.charge_estimate(self._spec, *(Usage(sum(map(tokens.likely, batch)), 0) for batch in batches(texts)))
-
-    def _request(self, texts: Sequence[str]) -> tuple[NDArray[Any], Usage]:
-        assert self._spec.endpoint is not None
-        # Servers refuse an empty text.
-        body = {"model": self._spec.model, "input": [text or " " for text in texts], "encoding_format": "float"}
-        data = server.post(self._spec.endpoint, "embeddings", body)
-        counted = data.get("usage")
-        usage = Usage((calls.count(counted.get("prompt_tokens")) or None) if isinstance(counted, dict) else None, 0)
-        try:
-            return _rows(data["data"], len(texts)), usage
-        except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
-            raise Failed(f"the reply does not hold one vector for each of {len(texts)} texts.", billed=usage) from None
-
-
-def _rows(items: Any, expected: int) -> NDArray[Any]:
-    import numpy as np
-
-    vectors = {item.get("index", place): item["embedding"] for place, item in enumerate(items)}
-    rows = [vectors[place] for place in range(expected)]
-    matrix = np.array([np.frombuffer(base64.b64decode(r), "<f4") if isinstance(r, str) else r for r in rows], float)
-    if len(items) != expected or matrix.ndim != 2:
-        raise ValueError
-    return matrix

@@ -1,7 +1,5 @@
 """Loading local models quietly, once, and on this process's share of the cores."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import os
@@ -11,7 +9,6 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from pytest_memorybench.core.errors import ModelError
-from pytest_memorybench.models import runtime
 from pytest_memorybench.models.calls import quoted
 
 T = TypeVar("T")
@@ -22,25 +19,25 @@ _loaded: dict[object, Any] = {}
 _lock = threading.RLock()
 
 
-def share_cores() -> None:
+def share_cores(workers: int) -> None:
     """Keep numpy and its like, if not yet imported, from starting a thread on every core in every worker."""
-    os.environ.setdefault("OMP_NUM_THREADS", str(threads()))
+    os.environ.setdefault("OMP_NUM_THREADS", str(threads(workers)))
 
 
-def threads() -> int:
+def threads(workers: int) -> int:
     """This process's share of the cores, or fewer where OMP_NUM_THREADS asks for that."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    share = max(1, cores // max(1, runtime.current().workers))
+    share = max(1, cores // max(1, workers))
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return min(share, int(asked)) if asked.isdecimal() and int(asked) else share
 
 
-def share_cores_with_torch() -> None:
+def share_cores_with_torch(workers: int) -> None:
     """The setting is per thread in some builds, so it is made before each use."""
     import torch
 
-    if torch.get_num_threads() > threads():
-        torch.set_num_threads(threads())
+    if torch.get_num_threads() > threads(workers):
+        torch.set_num_threads(threads(workers))
 
 
 def refuse_telemetry() -> None:

@@ -1,7 +1,5 @@
 """Replies on disk, one small file each, so that damage or a killed writer costs one reply at most."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import json
@@ -9,8 +7,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_memorybench.core.files import replacing
-from pytest_memorybench.core.paths import cache_dir
+from pytest_memorybench.support.files import replacing
+from pytest_memorybench.support.paths import cache_dir
 
 FORMAT = 1
 _LARGEST_ENTRY = 32 << 20
@@ -21,6 +19,8 @@ class Entry:
     text: str
     seconds: float
     adapted: tuple[str, ...]
+    # False for an entry of the first release, which missed some cut prompts and some kinds of thinking.
+    checked: bool = True
 
 
 def digest(*parts: object) -> str:
@@ -33,7 +33,8 @@ def read(key: str) -> Entry | None:
         with _path(key).open("rb") as file:
             data = json.loads(file.read(_LARGEST_ENTRY))
         fields = data["text"], data["seconds"], tuple(data["adapted"])
-        return Entry(*fields) if data["format"] == FORMAT and data["check"] == digest(key, *fields) else None
+        intact = data["format"] == FORMAT and data["check"] == digest(key, *fields)
+        return Entry(*fields, data.get("checked") is True) if intact else None
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return None
 
@@ -41,7 +42,7 @@ def read(key: str) -> Entry | None:
 def write(key: str, entry: Entry, *, replace: bool) -> None:
     """Unless `replace`, the first writer wins. A disk that is full or read-only keeps nothing."""
     fields = {"text": entry.text, "seconds": entry.seconds, "adapted": entry.adapted}
-    content = json.dumps({"format": FORMAT, **fields, "check": digest(key, *fields.values())})
+    content = json.dumps({"format": FORMAT, **fields, "checked": entry.checked, "check": digest(key, *fields.values())})
     path = _path(key)
     with contextlib.suppress(OSError), replacing(path) as scratch:
         scratch.write_bytes(content.encode("ascii"))

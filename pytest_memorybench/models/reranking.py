@@ -1,16 +1,15 @@
 """Cross-encoders, which read a query and a text together."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from typing import Any
 
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.core.provider import require_extra
-from pytest_memorybench.core.surrogates import encodable
 from pytest_memorybench.models import hub
+from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.models.spec import parse_embedder
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.text import encodable
 
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
@@ -18,13 +17,11 @@ DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _lock = threading.Lock()
 
 
-def reranker(name: str = DEFAULT_RERANKER) -> Reranker:
-    """Cheap enough for a preflight: it raises `UsageError` or `MissingExtra`, and loads nothing."""
-    return Reranker(name)
-
-
 class Reranker:
-    def __init__(self, name: str) -> None:
+    """Cheap enough to make in a preflight: that raises `UsageError` or `MissingExtra`, and loads nothing."""
+
+    def __init__(self, name: str, runtime: Runtime) -> None:
+        self._workers = runtime.workers
         self._spec = parse_embedder(name)
         if self._spec.kind != "local":
             raise UsageError(f"A reranker is a hub name or a folder, such as {DEFAULT_RERANKER}.")
@@ -40,7 +37,7 @@ class Reranker:
         model = hub.load(self.name, self._key, self._load)
         pairs = [[encodable(query), encodable(text)] for text in distinct]
         with _lock:
-            hub.share_cores_with_torch()
+            hub.share_cores_with_torch(self._workers)
             scores = dict(zip(distinct, model.predict(pairs, batch_size=8, show_progress_bar=False), strict=True))
         return [float(scores[text]) for text in texts]
 

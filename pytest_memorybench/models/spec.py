@@ -1,20 +1,26 @@
 """Reading a model spec, such as `openai-compat:llama3@http://localhost:11434/v1`."""
 
-from __future__ import annotations
-
+import contextlib
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from pytest_memorybench.core.errors import UsageError, unknown_name
-from pytest_memorybench.core.secrets import is_secret_name, redact, redact_data, register_secret
+from pytest_memorybench.config.model_table import ModelTerms
+from pytest_memorybench.support import variables
+from pytest_memorybench.support.errors import UsageError, unknown_name
+from pytest_memorybench.support.secrets import is_secret_name, redact, redact_data, register_secret
 
 REMOTE_KINDS = ("openai", "openai-compat")
 CHAT_KINDS = (*REMOTE_KINDS, "claude", "local")
 # A key for OpenAI must never travel to a URL that a spec names, so each kind has its own variable.
 KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "openai-compat": "OPENAI_COMPAT_API_KEY"}
+
+# Set while the gateway of --mb-recordings is up.
+GATEWAY_URL, GATEWAY_TOKEN = "MEMORYBENCH_GATEWAY_URL", "MEMORYBENCH_GATEWAY_TOKEN"
+OPENAI_URL = "https://api.openai.com/v1"
 
 _LONGEST_SPEC = 2000
 _FORMS = {
@@ -38,6 +44,11 @@ class Endpoint:
     key_variable: str
     query: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     login: tuple[str, str] | None = field(default=None, repr=False)
+
+    @property
+    def secrets(self) -> list[str]:
+        password = self.login[1] or self.login[0] if self.login else ""
+        return [self.key, password, *(value for name, value in self.query if is_secret_name(name))]
 
     @property
     def identity(self) -> str:
@@ -84,6 +95,20 @@ def parse_embedder(spec: str) -> Spec:
     return _parse(kind, rest, (*REMOTE_KINDS, "local"))
 
 
+def terms_of(spec: Spec, known: Mapping[str, ModelTerms]) -> ModelTerms:
+    return known.get(spec.name) or known.get(f"{spec.kind}:{spec.model}") or ModelTerms()
+
+
+def settings_behind(options: Mapping[str, object], known: Mapping[str, ModelTerms]) -> dict[str, str]:
+    """For each of a provider's options that names a model, the settings that change that model's replies."""
+    settings = {}
+    for option, value in options.items() if known else ():
+        with contextlib.suppress(UsageError):
+            if isinstance(value, str) and value.partition(":")[0] in CHAT_KINDS:
+                settings[option] = terms_of(parse_chat(value), known).reply_settings
+    return {option: text for option, text in settings.items() if text}
+
+
 def require_key(spec: Spec) -> None:
     if spec.kind == "openai" and spec.endpoint and not spec.endpoint.key:
         raise UsageError(f"openai:{spec.model} needs a key. Set {spec.endpoint.key_variable}.")
@@ -103,17 +128,21 @@ def _parse(kind: str, rest: str, kinds: tuple[str, ...]) -> Spec:
         raise unknown_name("kind of model", redact(kind), kinds)
     if kind == "local":
         return _local(rest)
-    model, url = rest, os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
+    model, url = rest, openai_url()
     if kind == "openai-compat":
         found = _MODEL_AT_URL.fullmatch(rest)
         model, url = found.groups() if found else ("", "")
     if not _SERVED_NAME.get(kind, _SERVED_NAME[""]).fullmatch(model):
         hint = f" For a server of your own, write {_FORMS['openai-compat']}." if kind == "openai" else ""
         raise UsageError(f"The model {redact(f'{kind}:{rest}')!r} is not of the form {_FORMS[kind]}.{hint}")
-    return Spec(kind, model, _endpoint(url, KEY_VARIABLES[kind]) if kind in REMOTE_KINDS else None)
+    return Spec(kind, model, endpoint_at(url, KEY_VARIABLES[kind]) if kind in REMOTE_KINDS else None)
 
 
-def _endpoint(url: str, key_variable: str) -> Endpoint:
+def openai_url() -> str:
+    return variables.get("OPENAI_BASE_URL") or OPENAI_URL
+
+
+def endpoint_at(url: str, key_variable: str) -> Endpoint:
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and " " not in url
@@ -122,15 +151,16 @@ def _endpoint(url: str, key_variable: str) -> Endpoint:
     if not valid:
         # Not quoted: where a URL does not parse, its password cannot be told from the rest.
         raise UsageError("A model's base URL is not valid. It should look like http://localhost:11434/v1.")
-    key = os.environ.get(key_variable, "").strip()
+    key = variables.get(key_variable).strip()
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{key_variable} holds a character that no key has. Set it again.")
     login = (unquote(parts.username or ""), unquote(parts.password or "")) if "@" in parts.netloc else None
     query = tuple(parse_qsl(parts.query))
-    for secret in (key, login[1] or login[0] if login else "", *(v for name, v in query if is_secret_name(name))):
-        register_secret(secret)
     address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-    return Endpoint(address, key, key_variable, query, login)
+    endpoint = Endpoint(address, key, key_variable, query, login)
+    for secret in endpoint.secrets:
+        register_secret(secret)
+    return endpoint
 
 
 def _local(name: str) -> Spec:

@@ -1,9 +1,11 @@
 """Counting tokens without the model's tokenizer. Each use errs on the side that is safe for it."""
 
+import functools
 import re
 
 # Role markers and the like, which a server puts around the messages.
 _FRAMING = 32
+_LONGEST_KEPT = 50_000
 _PIECE = re.compile(r"\w+(?:'\w+)?|[^\w\s]+")
 _DENSE = re.compile(r"[^A-Za-z ]")
 
@@ -24,12 +26,16 @@ def at_most(text: str) -> int:
     return len(text.encode("utf-8", "replace")) + _FRAMING
 
 
-def was_cut(text: str, reported: int | None) -> bool:
-    """Whether a server that read `reported` tokens must have dropped some of this prompt."""
-    # No window is this small: such a count is a placeholder.
-    if reported is None or reported < 256:
-        return False
-    # Tokenizers split at words and signs first, so there are hardly ever fewer tokens than such pieces.
-    pieces = len(_PIECE.findall(text))
-    fills_a_usual_window = reported % 1024 in (0, 1023)
-    return reported < pieces * (0.97 if fills_a_usual_window else 0.75)
+@functools.lru_cache(maxsize=32)  # each reply is checked against it more than once
+def at_least(text: str) -> int:
+    """Tokenizers split at words and signs first, so there are hardly ever fewer tokens than such pieces."""
+    count = (_kept_pieces(part) if len(part) < _LONGEST_KEPT else _pieces(part) for part in text.split("\n\n"))
+    return int(0.97 * sum(count))
+
+
+def _pieces(text: str) -> int:
+    return len(_PIECE.findall(text))
+
+
+# A system's long instructions come with every call, and counting them takes longer than the rest of its handling.
+_kept_pieces = functools.lru_cache(maxsize=1024)(_pieces)

@@ -3,8 +3,6 @@
 A cache that cannot be read is empty, and one that cannot be written keeps nothing: neither is an error.
 """
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import sqlite3
@@ -13,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from pytest_memorybench.core.paths import cache_dir
+from pytest_memorybench.support.paths import cache_dir
 
 FORMAT = 1
 _BUSY_SECONDS = 10.0

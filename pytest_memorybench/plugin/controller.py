@@ -1,41 +1,38 @@
 """The process that the user started: it records what the workers measure, and gives the verdicts."""
 
+import contextlib
+import functools
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import pytest
 
-from pytest_memorybench.core.errors import MemorybenchError, UsageError
+from pytest_memorybench.config.options import given
+from pytest_memorybench.config.project import read_table
+from pytest_memorybench.config.settings import Settings, resolve
 from pytest_memorybench.core.provider import new_run_id
-from pytest_memorybench.core.secrets import redact
+from pytest_memorybench.engine import events
+from pytest_memorybench.engine.plan import Planner
+from pytest_memorybench.engine.recorder import Recorder
+from pytest_memorybench.engine.tickets import TicketDesk
+from pytest_memorybench.models.budget import Budget
+from pytest_memorybench.models.runtime import budget_for
 from pytest_memorybench.plugin import links, terminal
-from pytest_memorybench.plugin.entry import CONTROLLER
+from pytest_memorybench.plugin.replay import become_replay
 from pytest_memorybench.plugin.root import root_of
 from pytest_memorybench.plugin.tally import Tally
 from pytest_memorybench.plugin.verdicts import Verdicts
 from pytest_memorybench.reports.layout import Block
-from pytest_memorybench.runs import flags
-from pytest_memorybench.runs import messages as m
-from pytest_memorybench.runs.measurer import Job
-from pytest_memorybench.runs.recorder import Recorder
-from pytest_memorybench.runs.registry import ProviderSpec
-from pytest_memorybench.runs.resume import lost_questions
-from pytest_memorybench.runs.settings import Settings, read_table, resolve
+from pytest_memorybench.storage.resume import only_questions
+from pytest_memorybench.support.errors import MemorybenchError
+from pytest_memorybench.support.secrets import redact
+from pytest_memorybench.support.signals import termination_as_interrupt
 
 # How long workers get, after Ctrl-C, to finish their calls in flight and delete their namespaces.
 _GRACE_SECONDS = 60.0
-_creating = threading.Lock()
-
-
-def controller_of(config: pytest.Config) -> "Controller":
-    """Several workers may say hello at once, each on a thread of its own."""
-    with _creating:
-        if CONTROLLER not in config.stash:
-            config.stash[CONTROLLER] = Controller(config)
-        return config.stash[CONTROLLER]
 
 
 class Controller:
@@ -44,24 +41,25 @@ class Controller:
         self._lock = threading.RLock()
         self._channels: dict[str, Any] = {}
         self._gone: set[str] = set()
-        self._plan: m.Plan | None = None
+        self._collected: links.Collected | None = None
         self._recorder: Recorder | None = None
         self._tally: Tally | None = None
         self._verdicts: Verdicts | None = None
         self._blocks: list[Block] = []
         self._refusal: str | None = None
-        self._welcome = m.Welcome(new_run_id(), 1, flags.given(config.option), {})
+        self._spare_tickets = TicketDesk(Budget())
+        self._welcome = links.Welcome(new_run_id(), 1, given(config.option), {})
         # syrupy's own flag
         if config.getoption("update_snapshots", False) is True and config.pluginmanager.has_plugin("syrupy"):
             self._welcome.given["update-snapshots"] = True
         try:
             root = root_of(config)
             self._welcome.table = read_table(root)
+            become_replay(self._welcome)
             cwd = config.invocation_params.dir
             self._settings: Settings = resolve(self._welcome.given, self._welcome.table, root, cwd, "--mb-")
-            self._welcome.only = lost_questions(root) if self._settings.only else None
-            if self._welcome.only == []:
-                raise UsageError("The last run lost no question, so --mb-only=lost has nothing to run.")
+            self._spare_tickets = TicketDesk(budget_for(self._settings))
+            self._welcome.only = only_questions(self._settings) or self._welcome.only
         except MemorybenchError as error:
             self._refusal = self._welcome.error = redact(str(error))
 
@@ -79,31 +77,31 @@ class Controller:
         self._channels[worker] = channel
         self.handle(worker, links.unpack(packet), lambda reply: links.send(channel, packet[0], reply))
 
-    def handle(self, worker: str, message: m.AnyMessage, reply: Callable[[object], None]) -> None:
-        match message:
-            case m.Hello():
+    def handle(self, worker: str, event: events.Event, reply: Callable[[object], None]) -> None:
+        match event:
+            case links.Hello():
                 self._welcome.workers = self._workers()
                 reply(self._welcome)
-            case m.Refusal():
-                self._refusal = self._refusal or message.error
-            case m.Plan():
-                self._compare_plans(message)
-            case m.Progress():
+            case links.Refusal():
+                self._refusal = self._refusal or event.error
+            case links.Collected():
+                self._compare_plans(event)
+            case events.Progress():
                 with self._lock:
-                    terminal.show_progress(self._config, message.text, captured=not self._channels)
-            case m.Goodbye():
+                    terminal.show_progress(self._config, event.text, captured=not self._channels)
+            case links.Goodbye():
                 self._gone.add(worker)
             case _ if self._recorder:
-                self._recorder.handle(worker, message, reply)
+                self._recorder.handle(worker, event, reply)
             # A test without a dataset may call a model too.
-            case m.Acquire():
-                reply(0)
+            case events.Acquire() | events.Settle() | events.Stop():
+                self._spare_tickets.handle(worker, event, reply)
 
     def worker_collected(self) -> None:
         self.raise_refusal()
-        if self._plan and not self._plan.cases:
+        if self._collected and not self._collected.tests:
             self.start()
-        elif self._plan and self._recorder is None:
+        elif self._collected and self._recorder is None:
             from pytest_memorybench.plugin.scheduler import HistoryScheduling, take_over
 
             if self._config.getoption("dist") == "each":
@@ -111,32 +109,44 @@ class Controller:
             self.start()
             # Enough tests for each worker to have its share of the model calls in flight, and as many queued.
             depth = math.ceil(4 * self._settings.concurrency / self._workers()) if self._settings.answerer else 0
-            scheduler = HistoryScheduling(self._config, self._plan, depth, self._assign)
+            scheduler = HistoryScheduling(self._config, self._collected, depth, self._assign)
             take_over(self._config.pluginmanager.get_plugin("dsession"), scheduler)
 
     def start(self) -> None:
         """The last checks, and then the run's folder is made."""
-        if not self._plan or self._config.pluginmanager.is_registered(self):
+        if not self._collected or self._config.pluginmanager.is_registered(self):
             return
         self._config.pluginmanager.register(self, "memorybench-controller")
-        self._blocks = list(self._plan.notes)
-        if self._settings.estimate or not self._plan.cases:
+        self._blocks = list(self._collected.plan.notes)
+        if self._settings.estimate or not self._collected.tests:
             return
         command = ["pytest", *map(str, self._config.invocation_params.args)]
         try:
-            self._verdicts = Verdicts(self._config, self._settings, self._plan, command)
-            self._recorder = Recorder(self._settings, self._plan, self._welcome.run_id, command, self._workers())
+            self._verdicts = Verdicts(self._config, self._settings, self._collected, command)
+            self._recorder = Recorder(
+                self._settings,
+                self._collected.plan,
+                self._welcome.run_id,
+                command,
+                self._workers(),
+                self._verdicts.look,
+            )
         except MemorybenchError as error:
             raise pytest.UsageError(redact(str(error))) from None
         self._config.add_cleanup(self._recorder.close)
-        self._tally = Tally(self._plan, self._recorder)
+        signals = contextlib.ExitStack()
+        signals.enter_context(termination_as_interrupt())
+        self._config.add_cleanup(signals.close)
+        self._tally = Tally(self._collected, self._recorder, functools.cache(self._verdicts.gated_tests))
         self._config.pluginmanager.register(self._tally, "memorybench-tally")
 
-    def estimate(self, jobs: Sequence[Job], specs: Mapping[str, ProviderSpec]) -> None:
+    def estimate(self, planner: Planner, charged: Budget) -> None:
+        from pytest_memorybench.engine.estimate import estimate
         from pytest_memorybench.reports.estimate import estimate_blocks
 
         try:
-            self._blocks = list(estimate_blocks(jobs, specs, self._settings))
+            estimate(planner.jobs.values(), self._settings, planner.runtime)
+            self._blocks = list(estimate_blocks(list(planner.jobs.values()), charged.totals()))
         except MemorybenchError as error:
             raise pytest.UsageError(f"Cannot estimate: {redact(str(error))}") from None
 
@@ -149,7 +159,10 @@ class Controller:
                 self._wind_down(self._recorder)
         finally:
             self._tally.close()
-            self._blocks = self._verdicts.give(session, self._recorder, self._tally.passed)
+            if self._welcome.is_replay:
+                self._recorder.finish(self._tally.passed)
+            else:
+                self._blocks = self._verdicts.give(session, self._recorder, self._tally.passed)
         # xdist ends a run under -x as if it had been interrupted, with exit code 2.
         if type(stopped).__module__.startswith("xdist") and "keyboard" not in str(stopped) and session.shouldfail:
             return session.Failed(session.shouldfail)
@@ -179,10 +192,12 @@ class Controller:
     def _assign(self, worker: str, unit: int) -> None:
         links.send(self._channels[worker], links.ASSIGN, unit)
 
-    def _compare_plans(self, plan: m.Plan) -> None:
+    def _compare_plans(self, collected: links.Collected) -> None:
         with self._lock:
-            self._plan = self._plan or plan
-            measured = [[(each.retrieval, each.answers) for each in one.subjects] for one in (plan, self._plan)]
+            self._collected = self._collected or collected
+            measured = [
+                [(each.retrieval, each.answers) for each in one.plan.results] for one in (collected, self._collected)
+            ]
             if measured[0] != measured[1]:
                 self._refusal = "The workers differ in their data, prompts or version of pytest-memorybench."
 

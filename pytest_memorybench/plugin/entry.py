@@ -2,48 +2,57 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_memorybench.runs import flags
+from pytest_memorybench.config.options import OPTIONS, given
 
 if TYPE_CHECKING:
     from pytest_memorybench.core.question import Question
-    from pytest_memorybench.plugin.collection import Case
+    from pytest_memorybench.plugin.cases import Case
     from pytest_memorybench.plugin.controller import Controller
     from pytest_memorybench.plugin.outcomes import Answer, Retrieval
+    from pytest_memorybench.plugin.scenarios import Scenarios
     from pytest_memorybench.plugin.worker import Worker
+    from pytest_memorybench.scenarios.memory import AgentMemory
 
 MARKER = "memorybench"
 CHANNEL = "memorybench_channel"
-# The attribute of a call's report that says an assertion failed. It travels with the report under xdist.
-MISSED = "memorybench_missed"
 CONTROLLER: pytest.StashKey[Controller] = pytest.StashKey()
 WORKER: pytest.StashKey[Worker] = pytest.StashKey()
+_SCENARIOS: pytest.StashKey[Scenarios] = pytest.StashKey()
 _CHANNEL: pytest.StashKey[Any] = pytest.StashKey()
+_creating = threading.Lock()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("memorybench", "memory benchmarks")
-    for name in flags.FLAGS:
-        keywords = flags.argument(name)
-        if name in flags.SHORT:
-            keywords["help"] += f"; also --{name}"
+    for name, option in OPTIONS.items():
+        keywords = option.argument()
+        if option.short:
+            keywords["help"] += f" Also --{name}."
         group.addoption(f"--mb-{name}", **keywords)
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Generator[None]:
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None]:
     """Add a short flag only if it was typed, and no conftest or plugin has taken it."""
-    yield
     typed = {str(argument).partition("=")[0] for argument in args}
-    for name in flags.SHORT:
+    if given(early_config.known_args_namespace):
+        from pytest_memorybench.plugin.gateway import start_early
+
+        start_early(early_config, args)
+    yield
+    for name in (name for name, option in OPTIONS.items() if option.short):
         # pytest has no public list of its options.
         groups = (*parser._groups, parser._anonymous)
         if f"--{name}" in typed and not any(f"--{name}" in o.names() for group in groups for o in group.options):
-            parser.getgroup("memorybench").addoption(f"--{name}", **flags.argument(name))
+            parser.getgroup("memorybench").addoption(f"--{name}", **OPTIONS[name].argument())
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -54,13 +63,16 @@ def pytest_configure(config: pytest.Config) -> None:
     )
     if hasattr(config, "workerinput"):
         config.stash[_CHANNEL] = config.workerinput.pop(CHANNEL, None)
-    elif flags.given(config.option):
+    elif given(config.option):
         _controller(config).check_flags()
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     marker = metafunc.definition.get_closest_marker(MARKER)
-    if marker is not None and "_memorybench_case" in metafunc.fixturenames:
+    if "agent_memory" in metafunc.fixturenames and _uses_our(metafunc, "agent_memory"):
+        _scenarios(metafunc.config)
+        _worker(metafunc.config).collector.parametrize_scenario(metafunc, marker)
+    elif marker is not None and "_memorybench_case" in metafunc.fixturenames:
         _worker(metafunc.config).collector.parametrize(metafunc, marker)
     elif "_memorybench_spec" in metafunc.fixturenames:
         _worker(metafunc.config).collector.parametrize_providers(metafunc)
@@ -101,6 +113,15 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
     return result
 
 
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> Generator[None]:
+    if exitstatus == pytest.ExitCode.USAGE_ERROR and CONTROLLER in session.config.stash:
+        from pytest_memorybench.plugin.terminal import hush_other_plugins
+
+        hush_other_plugins(session.config)
+    yield
+
+
 @pytest.fixture
 def _memorybench_case() -> Case:
     pytest.fail(f'This fixture needs a dataset: add pytestmark = pytest.mark.{MARKER}("locomo").', pytrace=False)
@@ -114,25 +135,25 @@ def _memorybench_spec() -> None:
 @pytest.fixture
 def question(_memorybench_case: Case) -> Question:
     """The question under test, with its gold answer, category and evidence."""
-    return _memorybench_case.worker.question(_memorybench_case)
+    return _memorybench_case.stash[WORKER].question(_memorybench_case)
 
 
 @pytest.fixture
 def provider(_memorybench_case: Case) -> Any:
     """The provider's instance that holds the question's history."""
-    return _memorybench_case.worker.provider(_memorybench_case)
+    return _memorybench_case.stash[WORKER].provider(_memorybench_case)
 
 
 @pytest.fixture
 def retrieval(_memorybench_case: Case) -> Retrieval:
     """What the provider found for the question, and its scores."""
-    return _memorybench_case.worker.retrieval(_memorybench_case)
+    return _memorybench_case.stash[WORKER].retrieval(_memorybench_case)
 
 
 @pytest.fixture
 def answer(_memorybench_case: Case) -> Answer:
     """The answer to the question, and the judge's verdict. Needs --mb-answerer."""
-    return _memorybench_case.worker.answer(_memorybench_case)
+    return _memorybench_case.stash[WORKER].answer(_memorybench_case)
 
 
 @pytest.fixture(scope="session")
@@ -147,17 +168,41 @@ def provider_spec(_memorybench_spec: Any) -> Any:
     return _memorybench_spec
 
 
-def _controller(config: pytest.Config) -> Controller:
-    if CONTROLLER not in config.stash:
-        from pytest_memorybench.plugin.controller import controller_of
+@pytest.fixture(scope="session")
+def agent_memory(pytestconfig: pytest.Config) -> AgentMemory:
+    """An empty memory for each test. The test runs once for each provider."""
+    return _scenarios(pytestconfig).memory
 
-        controller_of(config)
+
+def _uses_our(metafunc: pytest.Metafunc, fixture: str) -> bool:
+    from pytest_memorybench.plugin.lookups import uses
+
+    return uses(metafunc.definition, fixture)
+
+
+def _scenarios(config: pytest.Config) -> Scenarios:
+    if _SCENARIOS not in config.stash:
+        from pytest_memorybench.plugin.scenarios import Scenarios
+
+        config.stash[_SCENARIOS] = Scenarios(config, _worker(config))
+        config.pluginmanager.register(config.stash[_SCENARIOS], "memorybench-scenarios")
+    return config.stash[_SCENARIOS]
+
+
+def _controller(config: pytest.Config) -> Controller:
+    # Several workers may say hello at once, each on a thread of its own.
+    with _creating:
+        if CONTROLLER not in config.stash:
+            from pytest_memorybench.plugin.controller import Controller
+
+            config.stash[CONTROLLER] = Controller(config)
     return config.stash[CONTROLLER]
 
 
 def _worker(config: pytest.Config) -> Worker:
     if WORKER not in config.stash:
-        from pytest_memorybench.plugin.links import ChannelLink, LocalLink
+        from pytest_memorybench.engine.events import LocalLink
+        from pytest_memorybench.plugin.links import ChannelLink
         from pytest_memorybench.plugin.worker import Worker
 
         channel = config.stash.get(_CHANNEL, None)

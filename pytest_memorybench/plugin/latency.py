@@ -1,26 +1,25 @@
-"""The bridge to pytest-benchmark, and the gate on latency.
+"""The bridge to pytest-benchmark.
 
 Its fixture would call a provider a hundred times, and records nothing under xdist. So the rows are added to its
 session from the calls that the run made anyway, through the private `config._benchmarksession`.
 """
 
-import statistics
-from collections.abc import Iterator, Mapping
+import os
+import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import pytest
 
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.reports.layout import duration
-from pytest_memorybench.reports.summary import ingest_seconds, search_seconds
-from pytest_memorybench.runs.manifest import Subject
-from pytest_memorybench.runs.saved import SavedRun
+from pytest_memorybench.gate.latency import timing_name, timings
+from pytest_memorybench.gate.recorded_calls import call_totals, pace_of
+from pytest_memorybench.gate.settings import SlowdownLimit
+from pytest_memorybench.storage.manifest import ResultRecord
+from pytest_memorybench.storage.saved import SavedRun
+from pytest_memorybench.support.errors import UsageError
 
-# A shorter ingest has too few samples, one for each history, to tell a slowdown from a busy machine.
-_SHORTEST_GATED_INGEST = 0.5
-# Saves are joined on this.
-_FULL_NAME = "memorybench::{}"
+# Of a row's full name, on which saves are joined.
+_PREFIX = "memorybench::"
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class _Timed:
 
     @property
     def fullname(self) -> str:
-        return _FULL_NAME.format(self.name)
+        return _PREFIX + self.name
 
 
 def add_benchmarks(config: pytest.Config, run: SavedRun) -> None:
@@ -44,55 +43,46 @@ def add_benchmarks(config: pytest.Config, run: SavedRun) -> None:
         return
     from pytest_benchmark.stats import Metadata
 
+    # Hooks get the rows in any case. The tables are drawn for a --benchmark flag, or beside the project's own rows.
+    if not session.benchmarks and not _tables_wanted(config):
+        session.display = lambda terminal: None
+
     # Part of a run is faster or slower than the whole, and must not become the save that others are held against.
-    for subject in (subject for subject in run.manifest.results if subject.status == "complete"):
-        for phase, name, samples in _samples(run, subject):
-            labels = {"dataset": subject.dataset, "provider": subject.provider, "workers": run.manifest.workers}
-            benchmark = Metadata(_Timed(name, f"memorybench {phase}", labels), 1, {})
+    for record in (record for record in run.manifest.results if record.status == "complete"):
+        for phase, samples in filter(lambda timed: timed[1], timings(run, record).items()):
+            labels = {"dataset": record.dataset, "provider": record.provider, "workers": run.manifest.workers}
+            labels["model_calls"] = pace = pace_of(call_totals(record))
+            group = f"memorybench {phase}" if pace == "live" else f"memorybench {phase}, {pace}"
+            benchmark = Metadata(_Timed(timing_name(phase, record), group, labels), 1, {})
             benchmark.stats.data += samples
             session.benchmarks.append(benchmark)
 
 
-def saved_benchmarks(config: pytest.Config) -> Mapping[str, Any]:
-    """By full name: the rows of the save that `--benchmark-compare` names, else of the newest one."""
+def _tables_wanted(config: pytest.Config) -> bool:
+    added = [*config.getini("addopts"), *shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))]
+    return any(str(part).startswith("--benchmark-") for part in (*added, *config.invocation_params.args))
+
+
+def slowdown_limit(config: pytest.Config, factor: float, records: list[ResultRecord]) -> SlowdownLimit:
+    """The limit against the save that `--benchmark-compare` names, else against the newest one."""
     session = getattr(config, "_benchmarksession", None)
     if session is None:
         raise UsageError("--mb-max-slowdown needs pytest-benchmark, which this run has turned off.")
     saves = list(session.storage.load(session.compare) if isinstance(session.compare, str) else session.storage.load())
     if not saves:
         raise UsageError("--mb-max-slowdown found no save to compare with. Make one with --benchmark-save=NAME.")
-    return {row["fullname"]: row for row in saves[-1][1]["benchmarks"]}
-
-
-def check_saved(saved: Mapping[str, Any], subjects: list[Subject]) -> None:
-    for subject in subjects:
-        if _FULL_NAME.format(_name("search", subject)) not in saved:
+    saved = {
+        row["fullname"].removeprefix(_PREFIX): (
+            row["stats"]["median"],
+            row["extra_info"].get("workers"),
+            row["extra_info"].get("model_calls", "live"),
+        )
+        for row in saves[-1][1]["benchmarks"]
+    }
+    for record in records:
+        if timing_name("search", record) not in saved:
             raise UsageError(
-                f"The pytest-benchmark save has no latency for {subject.provider} on {subject.dataset}. "
+                f"The pytest-benchmark save has no latency for {record.provider} on {record.dataset}. "
                 "Name another with --benchmark-compare, or make one with --benchmark-save=NAME."
             )
-
-
-def slowdowns(saved: Mapping[str, Any], run: SavedRun, subject: Subject, limit: float) -> Iterator[tuple[bool, str]]:
-    """For each phase: whether its median grew past the limit, and a sentence that says so."""
-    for phase, name, samples in _samples(run, subject):
-        row = saved.get(_FULL_NAME.format(name))
-        now = statistics.median(samples)
-        if row is None or (phase == "ingest" and now < _SHORTEST_GATED_INGEST):
-            continue
-        before, workers = row["stats"]["median"], row["extra_info"].get("workers")
-        unlike = f" That save had {workers} workers, this run {run.manifest.workers}." * (
-            workers != run.manifest.workers
-        )
-        change = f"{duration(before)} to {duration(now)}, {now / max(before, 1e-9):.2f} times"
-        yield now > limit * before, f"Median {phase} latency went from {change}; the limit is {limit:g}.{unlike}"
-
-
-def _samples(run: SavedRun, subject: Subject) -> Iterator[tuple[str, str, list[float]]]:
-    for phase, samples in (("ingest", ingest_seconds(subject)), ("search", search_seconds(run.rows_of(subject)))):
-        if samples:
-            yield phase, _name(phase, subject), samples
-
-
-def _name(phase: str, subject: Subject) -> str:
-    return f"{phase}[{subject.dataset}-{subject.provider}]"
+    return SlowdownLimit(factor, saved)

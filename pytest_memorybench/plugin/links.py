@@ -1,37 +1,81 @@
-"""The two ways from a worker to the controller: a call in one process, or a channel beside xdist's own.
+"""A worker's link to the controller under xdist: a channel beside xdist's own, and the events that only pytest has.
 
 A channel reaches remote workers too, and carries what a test report cannot: progress during a test, answers that
 finish between tests, and leave to call a model.
 """
 
 import contextlib
+import functools
 import itertools
+import operator
 import queue
 import threading
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from pytest_memorybench.core.errors import RunStopped
-from pytest_memorybench.runs.encoding import encode
-from pytest_memorybench.runs.messages import AnyMessage, Line
+from pytest_memorybench.engine import events
+from pytest_memorybench.support.encoding import encode
 
 # A packet is a number and bytes. A positive number pairs a request with its reply.
 NO_REPLY, ROW, PENDING_ROW, ASSIGN, INTERRUPT = 0, -1, -2, -3, -4
 Packet = tuple[int, bytes]
-Handler = Callable[[str, AnyMessage, Callable[[object], None]], None]
-
-_MESSAGES = msgspec.json.Decoder(AnyMessage)
 
 
-def unpack(packet: Packet) -> AnyMessage:
+class Hello(events.Event):
+    """Answered with a `Welcome`."""
+
+
+class Welcome(msgspec.Struct):
+    """The controller's settings, unresolved, so that a worker on another machine reads paths in its own folders."""
+
+    run_id: str
+    workers: int
+    given: dict[str, Any]
+    table: dict[str, Any]
+    # Under `--mb-only`: the dataset, provider and id of each question to run.
+    only: list[tuple[str, str, str]] | None = None
+    error: str | None = None
+    # This run only replays another, and so runs no test without a dataset.
+    is_replay: bool = False
+
+
+class Refusal(events.Event):
+    """A wrong flag, name or file, found while collecting."""
+
+    error: str
+
+
+class PlannedTest(NamedTuple):
+    # Its place among the plan's units.
+    unit: int
+    question: str
+    name: str
+    # The name with its file's, or without, whichever `name` is not.
+    other_name: str
+
+
+class Collected(events.Event):
+    plan: events.Plan
+    # By pytest's node id.
+    tests: dict[str, PlannedTest]
+
+
+class Goodbye(events.Event):
+    """This worker has nothing more to send."""
+
+
+_EVENTS: msgspec.json.Decoder[Any] = msgspec.json.Decoder(functools.reduce(operator.or_, events.Event.__subclasses__()))
+
+
+def unpack(packet: Packet) -> events.Event:
     number, payload = packet
     # A row is JSON already, and is most of the traffic.
     if number in (ROW, PENDING_ROW):
-        return Line(payload, pending=number == PENDING_ROW)
-    message: AnyMessage = _MESSAGES.decode(payload)
-    return message
+        return events.Line(payload, pending=number == PENDING_ROW)
+    event: events.Event = _EVENTS.decode(payload)
+    return event
 
 
 def send(channel: Any, number: int, payload: object) -> None:
@@ -40,24 +84,10 @@ def send(channel: Any, number: int, payload: object) -> None:
         channel.send((number, payload if isinstance(payload, bytes) else encode(payload)))
 
 
-class LocalLink:
-    def __init__(self, handler: Handler) -> None:
-        self.interrupted = False
-        self.assigned: list[int] = []
-        self._handler = handler
-
-    def tell(self, message: AnyMessage) -> None:
-        self._handler("main", message, lambda _: None)
-
-    def ask(self, message: AnyMessage, reply: Any) -> Any:
-        replies: queue.SimpleQueue[object] = queue.SimpleQueue()
-        self._handler("main", message, replies.put)
-        return replies.get()
-
-
 class ChannelLink:
     def __init__(self, channel: Any) -> None:
         self.interrupted = False
+        # The units that this worker has been given, in order.
         self.assigned: list[int] = []
         self._channel = channel
         self._closed = False
@@ -67,19 +97,19 @@ class ChannelLink:
         self._lock = threading.Lock()
         channel.setcallback(self._receive, endmarker=None)
 
-    def tell(self, message: AnyMessage) -> None:
+    def tell(self, event: events.Event) -> None:
         with self._lock:
-            if isinstance(message, Line):
-                send(self._channel, PENDING_ROW if message.pending else ROW, message.line)
+            if isinstance(event, events.Line):
+                send(self._channel, PENDING_ROW if event.pending else ROW, event.line)
             else:
-                send(self._channel, NO_REPLY, message)
+                send(self._channel, NO_REPLY, event)
 
-    def ask(self, message: AnyMessage, reply: Any) -> Any:
+    def ask(self, event: events.Event, reply: Any) -> Any:
         replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         with self._lock:
             number = next(self._numbers)
             self._waiting[number] = replies
-            send(self._channel, number, message)
+            send(self._channel, number, event)
         payload = None if self._closed else replies.get()
         if payload is None:
             raise RunStopped("The controller is gone.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from pytest_memorybench.core.errors import UsageError
+from pytest_memorybench.support.errors import UsageError
 
 _OUR_FIXTURES = "pytest_memorybench.plugin.entry"
 _FACTORY = "provider_factory"
@@ -24,7 +24,7 @@ class Override(NamedTuple):
 
     # It asks for ours, and so wraps the run's providers instead of being one.
     wraps: bool
-    definition: object
+    definition: Any
 
 
 def factory_override(test: Any) -> Override | None:

@@ -1,15 +1,18 @@
 """What the fixtures `retrieval` and `answer` give to a test."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import pytest
 
-from pytest_memorybench.core.question import Question
-from pytest_memorybench.core.secrets import redact_if_holding
-from pytest_memorybench.core.text import one_line
+from pytest_memorybench.core.question import Question, ScoringRules
 from pytest_memorybench.core.types import Memory
-from pytest_memorybench.runs.rows import FullRow
-from pytest_memorybench.scoring.retrieval import is_of_retrieval, needs_tracing
+from pytest_memorybench.scoring.hits import holds
+from pytest_memorybench.scoring.metrics import check_metric, measure_named, metric_named, without_evidence
+from pytest_memorybench.scoring.ranks import first_rank
+from pytest_memorybench.storage.rows import FullRow, found_evidence
+from pytest_memorybench.support.secrets import redact_if_holding
+from pytest_memorybench.support.text import one_line
 
 _WIDTH = 160
 _RESULTS_SHOWN = 5
@@ -28,7 +31,7 @@ class _Outcome:
         return f"<{type(self).__name__} {self._row.id}>"
 
     def _metrics(self) -> dict[str, float]:
-        return {name: value for name, value in self._row.metrics.items() if self._traceable or not needs_tracing(name)}
+        return dict(self._row.metrics) if self._traceable else without_evidence(self._row.metrics)
 
     def _line(self, text: str, limit: int = _WIDTH) -> str:
         return one_line(redact_if_holding(text, self._secrets), limit)
@@ -45,16 +48,28 @@ class _Outcome:
         for turn in self._row.evidence[:_EVIDENCE_SHOWN]:
             place = f"rank {ranks[turn.id]}" if turn.id in ranks else "not returned" if self._traceable else "untraced"
             yield f"  {self._line(turn.id)} ({place}) {self._line(turn.text)}"
+        for text in self.question.never:
+            if rank := first_rank(hits, functools.partial(holds, phrase=text)):
+                yield f"must never come back, but is at rank {rank}: {self._line(text)}"
         yield f"returned, {min(len(hits), _RESULTS_SHOWN)} of {len(hits)}:" if hits else "returned: nothing"
         for rank, hit in enumerate(hits[:_RESULTS_SHOWN], 1):
             sources = f"[{self._line(' '.join(hit.sources[:9]), 30)}] " if hit.sources else ""
             yield f"  {rank}. {sources}{self._line(hit.text)}"
 
 
+class _AnyDepth(dict[str, float]):
+    def __init__(self, stored: Mapping[str, float], measure: Callable[[str], Mapping[str, float]]) -> None:
+        super().__init__(stored)
+        self._measure = measure
+
+    def __missing__(self, name: str) -> float:
+        return self._measure(name)[name]
+
+
 class Retrieval(_Outcome):
-    def __init__(self, row: FullRow, traceable: bool, secrets: Sequence[str], found: str) -> None:
+    def __init__(self, row: FullRow, traceable: bool, secrets: Sequence[str], rules: ScoringRules, k: int) -> None:
         super().__init__(row, traceable, secrets)
-        self._found = found
+        self._rules, self._k = rules, k
 
     @property
     def memories(self) -> list[Memory]:
@@ -63,8 +78,14 @@ class Retrieval(_Outcome):
 
     @property
     def metrics(self) -> Mapping[str, float]:
-        """The retrieval metrics that apply to this question."""
-        return {name: value for name, value in self._metrics().items() if is_of_retrieval(name)}
+        """The retrieval metrics that apply to this question. Any depth or budget, such as `recall@3`, is a key too."""
+
+        def measure(name: str) -> dict[str, float]:
+            names = [check_metric(name, self._k).name] if metric_named(name).of_retrieval else []
+            return measure_named(names, self._row.search(self._rules), traceable=self._traceable)
+
+        stored = {name: value for name, value in self._metrics().items() if metric_named(name).of_retrieval}
+        return _AnyDepth(stored, measure)
 
     @property
     def seconds(self) -> float:
@@ -72,12 +93,14 @@ class Retrieval(_Outcome):
 
     @property
     def found_evidence(self) -> bool:
-        """`recall_any@10`, or `content_hit@10` where there is no evidence to go by. With neither, it skips."""
-        metrics = self._row.metrics
-        for name in (self._found, "session_recall_any@10", "content_hit@10"):
-            if name in metrics and (self._traceable or not needs_tracing(name)):
-                return metrics[name] == 1
-        pytest.skip("The question has neither evidence that can be traced nor an answer to look for.")
+        """`recall_any@10`, or `content_hit@10` where there is no evidence to go by. With neither, it skips.
+
+        False whenever a result holds one of the question's `never` texts.
+        """
+        found = found_evidence(self._row, self._rules, self._traceable)
+        if found is None:
+            pytest.skip("The question has neither evidence that can be traced nor an answer to look for.")
+        return found
 
     def explain(self) -> str:
         """The question, its evidence, and what came back instead."""
@@ -91,7 +114,11 @@ class Answer(_Outcome):
 
     @property
     def correct(self) -> bool:
-        return self._row.verdict is not None and self._row.verdict.correct
+        """The judge's verdict. Where the judge left the answer unscored, it skips."""
+        verdict = self._row.verdict
+        if verdict is None or verdict.correct is None:
+            pytest.skip(self.reason)
+        return verdict.correct
 
     @property
     def reason(self) -> str:
@@ -110,6 +137,6 @@ class Answer(_Outcome):
 
     def explain(self) -> str:
         """The question, the answer, the judge's reason, and the search behind it."""
-        verdict = "correct" if self.correct else f"wrong, {self.cause}"
+        verdict = f"wrong, {self.cause}" if self.cause else "correct" if "accuracy" in self._row.metrics else "unscored"
         judged = [f"answer: {self._line(self.text, 400)}", f"judge ({verdict}): {self._line(self.reason, 400)}"]
         return "\n".join([*self._heading(), *judged, *self._search()])

@@ -5,9 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_memorybench.runs.settings import project_root
-
-_PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg", "setup.py")
+from pytest_memorybench.config.project import project_root
 
 
 def root_of(config: pytest.Config) -> Path:
@@ -22,8 +20,4 @@ def root_of(config: pytest.Config) -> Path:
     named = [Path(os.path.normpath(cwd / argument.partition("::")[0])) for argument in config.args]
     folders = [path if path.is_dir() else path.parent for path in named if os.path.exists(path)]  # noqa: PTH110
     start = Path(os.path.commonpath(folders)) if len({folder.anchor for folder in folders}) == 1 else cwd
-    for names in (("pyproject.toml",), _PYTEST_FILES):
-        for folder in (start, *start.parents):
-            if any((folder / name).is_file() for name in names):
-                return folder
-    return cwd if start.is_relative_to(cwd) else start
+    return project_root(start, otherwise=cwd if start.is_relative_to(cwd) else start)

@@ -1,5 +1,6 @@
 """An xdist scheduler that keeps each history's tests together, on one worker."""
 
+import bisect
 import itertools
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -7,23 +8,29 @@ from typing import Any
 import pytest
 from xdist.scheduler import LoadScheduling
 
-from pytest_memorybench.runs.messages import Plan
+from pytest_memorybench.plugin.links import Collected
 
 
 class HistoryScheduling(LoadScheduling):  # type: ignore[misc]
     """Deals the tests out in runs that share a history, each to the worker with the least left to do."""
 
-    def __init__(self, config: pytest.Config, plan: Plan, depth: int, assign: Callable[[str, int], None]) -> None:
+    def __init__(
+        self, config: pytest.Config, collected: Collected, depth: int, assign: Callable[[str, int], None]
+    ) -> None:
         """A worker is dealt another history while it has fewer than `depth` tests, and is told so through `assign`."""
         super().__init__(config)
         self.collection: list[str] | None = None
-        self._plan = plan
+        self._tests = collected.tests
         # With a single test queued, a worker waits to learn what follows it.
         self._depth = max(depth, 2)
         self._assign = assign
         # Other tests of the run may rely on the grouping that --dist asked for, which one worker satisfies.
         self._spread_others = config.getoption("dist") in ("load", "worksteal")
         self._groups: list[Hashable] = []
+        # For each unit, the first of those that may share its ingest.
+        self._first = list(range(len(collected.plan.units)))
+        for unit in collected.plan.following:
+            self._first[unit] = self._first[unit - 1]
 
     def schedule(self) -> None:
         """xdist calls this when all workers have collected, and again for each that replaces a dead one."""
@@ -45,14 +52,15 @@ class HistoryScheduling(LoadScheduling):  # type: ignore[misc]
                 return
             group, members = next(itertools.groupby(self.pending, self._groups.__getitem__))
             if isinstance(group, int):
-                self._assign(idlest.gateway.id, group)
+                for unit in range(group, bisect.bisect_right(self._first, group)):
+                    self._assign(idlest.gateway.id, unit)
             self._send_tests(idlest, len(list(members)))
         for node in ready:
             node.shutdown()
 
     def _group(self, position: int, node_id: str) -> Hashable:
-        case = self._plan.cases.get(node_id)
-        return case.unit if case else ("other", position if self._spread_others else 0)
+        test = self._tests.get(node_id)
+        return self._first[test.unit] if test else ("other", position if self._spread_others else 0)
 
 
 def take_over(dsession: Any, scheduler: HistoryScheduling) -> None:

@@ -1,5 +1,6 @@
 """The fixtures and hooks of the forgetting and efficiency suites. Their conftest.py files import them."""
 
+import functools
 import hashlib
 import pickle
 from collections.abc import Callable, Iterable, Mapping
@@ -11,35 +12,38 @@ from typing import Any
 import pytest
 from filelock import FileLock
 
-from pytest_memorybench.core.errors import MemorybenchError, Unavailable
-from pytest_memorybench.core.files import safe_name
-from pytest_memorybench.core.secrets import redact
+from pytest_memorybench.core.errors import Unavailable
 from pytest_memorybench.datasets.base import Dataset
+from pytest_memorybench.hosting.registry import ProviderSpec
 from pytest_memorybench.plugin import terminal
 from pytest_memorybench.plugin.entry import WORKER
 from pytest_memorybench.reports.layout import Block, Heading, as_text
-from pytest_memorybench.reports.studies.efficiency import efficiency_blocks, efficiency_plot
-from pytest_memorybench.reports.studies.files import model_notes, save_study
-from pytest_memorybench.reports.studies.forgetting import forgetting_blocks, forgetting_plot
-from pytest_memorybench.runs.folder import RunFolder
-from pytest_memorybench.runs.registry import ProviderSpec
-from pytest_memorybench.runs.studies.bench import Bench, examiner_for, open_study_data
-from pytest_memorybench.runs.studies.efficiency import LENGTHS, study_efficiency
-from pytest_memorybench.runs.studies.forgetting import study_forgetting
+from pytest_memorybench.storage.folder import RunFolder
+from pytest_memorybench.studies.bench import StudyBench, open_study_data
+from pytest_memorybench.studies.efficiency import LENGTHS, study_efficiency
+from pytest_memorybench.studies.forgetting import study_forgetting
+from pytest_memorybench.studies.reports.efficiency import efficiency_blocks, efficiency_plot
+from pytest_memorybench.studies.reports.files import model_notes, save_study
+from pytest_memorybench.studies.reports.forgetting import forgetting_blocks, forgetting_plot
+from pytest_memorybench.support.errors import MemorybenchError
+from pytest_memorybench.support.files import safe_name
+from pytest_memorybench.support.secrets import redact
 
 
 @dataclass(frozen=True)
 class _Kind:
-    measure: Callable[[Bench, ProviderSpec], Any]
+    measure: Callable[[StudyBench, ProviderSpec], Any]
     blocks: Callable[[Any], Iterable[Block]]
     plot: Callable[[Any], str]
     synthetic: Mapping[str, Any]
+    cache: bool
 
 
 _KINDS = {
-    "forgetting": _Kind(study_forgetting, forgetting_blocks, forgetting_plot, {}),
+    "forgetting": _Kind(study_forgetting, forgetting_blocks, forgetting_plot, {}, cache=True),
     # In a longer history, few questions would have their evidence in the first sessions.
-    "efficiency": _Kind(study_efficiency, efficiency_blocks, efficiency_plot, {"sessions": max(LENGTHS)}),
+    # A cached reply costs nothing, and every longer prefix would be served the shorter one's.
+    "efficiency": _Kind(study_efficiency, efficiency_blocks, efficiency_plot, {"sessions": max(LENGTHS)}, cache=False),
 }
 _DATASETS: pytest.StashKey[dict[str, Dataset]] = pytest.StashKey()
 _SHOWN: pytest.StashKey[bool] = pytest.StashKey()
@@ -51,13 +55,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     """Open the data while collecting, where a wrong flag or file ends the run as a usage error."""
     datasets = metafunc.config.stash.setdefault(_DATASETS, {})
     for name in _KINDS.keys() & metafunc.fixturenames - datasets.keys():
-        collector = metafunc.config.stash[WORKER].collector
-        if collector.settings and not collector.error:
-            try:
-                datasets[name] = open_study_data(collector.settings, _KINDS[name].synthetic)
-                examiner_for(collector.settings, datasets[name])
-            except MemorybenchError as error:
-                collector.error = redact(str(error))
+        opening = functools.partial(open_study_data, synthetic=_KINDS[name].synthetic)
+        if dataset := metafunc.config.stash[WORKER].collector.checked(opening):
+            datasets[name] = dataset
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
@@ -118,10 +118,15 @@ def _measure(name: str, spec: ProviderSpec, request: pytest.FixtureRequest) -> A
     folder = worker.settings.out or worker.settings.root / ".memorybench" / "studies" / started
     with RunFolder(folder).writable():
         folder.mkdir(parents=True, exist_ok=True)
-    studies = len(datasets) * len(worker.collector.specs)
-    bench = Bench(worker.settings, datasets[name], lambda text: terminal.show_progress(config, text, True), studies)
-    study = kind.measure(bench, spec)
-    blocks = [*kind.blocks(study), *model_notes(bench.budget.totals(), bench.counters)]
+    progress = functools.partial(terminal.show_progress, config, captured=True)
+    studies = len(datasets) * len(worker.planner.specs)
+    with StudyBench(worker.settings, worker.runtime, datasets[name], progress, studies, kind.cache) as bench:
+        study = kind.measure(bench, spec)
+    blocks = [
+        *kind.blocks(study),
+        *model_notes(bench.budget.totals(), bench.counters),
+        *(f"Warning: {text}" for text in bench.warnings),
+    ]
     stem = f"{name}-{safe_name(datasets[name].label)}-{safe_name(spec.name)}"
     save_study(folder, stem, study, blocks, kind.plot(study))
     lines = [

@@ -1,23 +1,30 @@
 """The controller's view of the tests: which passed, missed or broke, and how each is shown."""
 
 from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 
 import pytest
 
-from pytest_memorybench.core.secrets import redact
-from pytest_memorybench.core.text import one_line
-from pytest_memorybench.plugin.entry import MISSED
-from pytest_memorybench.runs.messages import Plan
-from pytest_memorybench.runs.recorder import Recorder
-from pytest_memorybench.runs.rows import RowKey
+from pytest_memorybench.engine.recorder import Recorder
+from pytest_memorybench.plugin.links import Collected
+from pytest_memorybench.storage.rows import RowKey
+from pytest_memorybench.support.secrets import redact
+from pytest_memorybench.support.text import one_line
 
+# The attribute of a call's report that says an assertion failed. It travels with the report under xdist.
+MISSED = "memorybench_missed"
+# And the one that says a test was skipped after it had seen its result.
+DECLINED = "memorybench_declined"
 _REPEATED = "memorybench_repeated"
+# From a dataset and a provider, then a question: the tests whose outcomes a baseline holds.
+GatedTests = Callable[[str, str], Mapping[str, Collection[str]]]
 
 
 class Tally:
-    def __init__(self, plan: Plan, recorder: Recorder) -> None:
+    def __init__(self, collected: Collected, recorder: Recorder, gated: GatedTests) -> None:
+        self._gated = gated
         self.passed: dict[RowKey, dict[str, bool]] = defaultdict(dict)
-        self._plan = plan
+        self._tests, self._units = collected.tests, collected.plan.units
         self._recorder = recorder
         self._finished: set[str] = set()
         self._skipped: set[str] = set()
@@ -26,21 +33,25 @@ class Tally:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        case = self._plan.cases.get(report.nodeid)
+        case = self._tests.get(report.nodeid)
         if case is None:
             return
-        missed = hasattr(report, MISSED)
-        if report.when == "call" and (report.passed or missed):
-            # A test with parameters of its own passes a question only if all of them do.
-            tests = self.passed[self._key(report.nodeid)]
-            tests[case.test] = tests.get(case.test, True) and not missed
+        missed, key = hasattr(report, MISSED), self._key(report.nodeid)
+        if missed or hasattr(report, DECLINED) or (report.when == "call" and report.passed):
+            # A baseline may know the test by its other name, from when it did or did not share it with another file's.
+            gated = self._gated(key.dataset, key.provider).get(key.id, ())
+            names = [name for name in (case.name, case.other_name) if name in gated]
+            # To skip a question that the baseline holds is to miss it.
+            for name in names if hasattr(report, DECLINED) else {case.name, *names}:
+                # A test with parameters of its own passes a question only if all of them do.
+                self.passed[key][name] = self.passed[key].get(name, True) and report.passed and not missed
             self._finished.add(report.nodeid)
         elif report.skipped:
             self._skipped.add(report.nodeid)
             self._finished.add(report.nodeid)
         elif report.failed:
             self._finished.add(report.nodeid)
-            self._note_failure(report, case.test)
+            self._note_failure(report, case.name)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(
@@ -56,15 +67,15 @@ class Tally:
         """Tell the recorder what the tests' outcomes mean for each result."""
         unfinished: dict[tuple[str, str], int] = defaultdict(int)
         wanted: dict[RowKey, bool] = defaultdict(bool)
-        for nodeid in self._plan.cases:
+        for nodeid in self._tests:
             key = self._key(nodeid)
             wanted[key] |= nodeid not in self._skipped
             unfinished[key.dataset, key.provider] += nodeid not in self._finished
             if nodeid in self._broken and not self._recorder.has_error(key):
                 self._recorder.add_problem((key.dataset, key.provider), self._broken[nodeid])
         self._recorder.deselect(key for key in wanted if not wanted[key])
-        for subject, count in unfinished.items():
-            self._recorder.tests_ended(subject, count)
+        for result, count in unfinished.items():
+            self._recorder.tests_ended(result, count)
 
     def _note_failure(self, report: pytest.TestReport, test: str) -> None:
         text = report.longreprtext
@@ -78,6 +89,6 @@ class Tally:
         self._errors.add(text)
 
     def _key(self, nodeid: str) -> RowKey:
-        case = self._plan.cases[nodeid]
-        unit = self._plan.units[case.unit]
+        case = self._tests[nodeid]
+        unit = self._units[case.unit]
         return RowKey(unit.dataset, unit.provider, case.question, unit.repeat)

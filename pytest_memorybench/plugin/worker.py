@@ -1,71 +1,87 @@
-"""The process that runs the tests: it measures each history once, and tells misses from errors."""
+"""The process that runs the tests: it measures each history once, and gives the fixtures their results."""
 
+import atexit
 import contextlib
+import functools
 import gc
 import os
-import traceback
-from collections.abc import Generator
+import sys
 from concurrent import futures
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import pytest
 
-from pytest_memorybench.core.loading import describe_exception
+from pytest_memorybench.config.settings import Settings, resolve
 from pytest_memorybench.core.question import Question
-from pytest_memorybench.core.secrets import known_secrets, redact, redact_if_holding
-from pytest_memorybench.core.surrogates import encodable
 from pytest_memorybench.datasets.progress import set_progress
-from pytest_memorybench.models import runtime
+from pytest_memorybench.engine import events
+from pytest_memorybench.engine.history_runner import HistoryRunner, Measurement
+from pytest_memorybench.engine.live_provider import Maker
+from pytest_memorybench.engine.plan import Job, Planner
+from pytest_memorybench.gate.conclude import held_questions
+from pytest_memorybench.hosting.callers import Caller, InlineCaller, ThreadCaller, exit_despite_threads
+from pytest_memorybench.hosting.registry import ProviderSpec
+from pytest_memorybench.models.budget import Budget
 from pytest_memorybench.models.hub import share_cores
-from pytest_memorybench.plugin.collection import Case, Collector, case_of, is_left_out
-from pytest_memorybench.plugin.entry import MISSED
+from pytest_memorybench.models.runtime import runtime_for
+from pytest_memorybench.plugin.cases import Case, case_of, is_left_out, scenario_of
+from pytest_memorybench.plugin.collection import Collector
+from pytest_memorybench.plugin.controller import Controller
+from pytest_memorybench.plugin.gateway import start_for
+from pytest_memorybench.plugin.links import ChannelLink, Goodbye, Hello, Refusal, Welcome
 from pytest_memorybench.plugin.lookups import factory_of
+from pytest_memorybench.plugin.misses import Misses
 from pytest_memorybench.plugin.outcomes import Answer, Retrieval
 from pytest_memorybench.plugin.root import root_of
-from pytest_memorybench.runs import messages as m
-from pytest_memorybench.runs.calls import Caller, InlineCaller, ThreadCaller, exit_despite_threads
-from pytest_memorybench.runs.ingest import Maker
-from pytest_memorybench.runs.measurer import Job, Measurement, Measurer
-from pytest_memorybench.runs.rows import FullRow
-from pytest_memorybench.runs.settings import Settings, resolve
-
-if TYPE_CHECKING:
-    from pytest_memorybench.plugin.controller import Controller
-
-_MISS: pytest.StashKey[str] = pytest.StashKey()
-# Answers to keep queued, as a multiple of the concurrency, so that no slot idles while the next history is searched.
-_BACKLOG = 4
+from pytest_memorybench.storage.rows import FullRow
+from pytest_memorybench.support.errors import UsageError, describe_exception
+from pytest_memorybench.support.secrets import known_secrets, redact
+from pytest_memorybench.support.signals import termination_as_interrupt
 
 
 class Worker:
-    def __init__(self, config: pytest.Config, link: m.Link, controller: "Controller | None") -> None:
+    def __init__(self, config: pytest.Config, link: events.Link, controller: Controller | None) -> None:
         """`controller` is given where it lives in this process."""
-        self._link = link
+        self.link = link
         self._controller = controller
         self._open = contextlib.ExitStack()
         config.add_cleanup(self._open.close)
-        welcome: m.Welcome = link.ask(m.Hello(), m.Welcome)
-        self.collector = Collector(self, None, None if welcome.only is None else set(welcome.only), welcome.error)
-        self._units: list[m.Unit] = []
-        self._measurements: dict[m.Unit, Measurement] = {}
-        self._failures: dict[m.Unit, str] = {}
-        self._started: set[m.Unit] = set()
-        self._from_fixture: set[m.Unit] = set()
+        self._open.enter_context(termination_as_interrupt())
+        welcome: Welcome = link.ask(Hello(), Welcome)
+        self._is_replay = welcome.is_replay
+        self.collector = Collector(None, welcome.error)
+        self._units: list[events.Unit] = []
+        self._measurements: dict[events.Unit, Measurement] = {}
+        self._failures: dict[events.Unit, str] = {}
+        self._started: set[events.Unit] = set()
+        self._from_fixture: set[events.Unit] = set()
         self._upcoming = 0
         self._callers: dict[tuple[str, bool], Caller] = {}
         self._item: pytest.Item | None = None
-        self._measurer: Measurer | None = None
+        self._runner: HistoryRunner | None = None
         if welcome.error:
             return
         root = root_of(config)
         self.settings: Settings = resolve(welcome.given, welcome.table, root, config.invocation_params.dir, "--mb-")
-        self.collector.settings = self.settings
+        try:
+            start_for(config, self.settings, welcome.workers)
+        except UsageError as error:
+            self.collector.error = str(error)
+            return
         self._secrets = known_secrets()
-        self._open.enter_context(runtime.using(self.settings.runtime(m.LinkedLedger(link), welcome.workers)))
+        self._misses = Misses(self._measurements, self._secrets)
+        config.pluginmanager.register(self._misses, "memorybench-misses")
+        self._estimated = Budget()
+        ledger = self._estimated if self.settings.estimate else events.LinkedLedger(link)
+        self.runtime = runtime_for(
+            self.settings, ledger, welcome.workers, lambda text: link.tell(events.Progress(text))
+        )
+        held = functools.partial(held_questions, self.settings)
+        self.planner = self.collector.planner = Planner(self.settings, self.runtime, welcome.only, held)
         if welcome.workers > 1:
-            share_cores()
-        self._measurer = Measurer(self.settings, link, welcome.run_id)
-        set_progress(lambda text: link.tell(m.Progress(text)))
+            share_cores(welcome.workers)
+        self._runner = HistoryRunner(self.settings, self.runtime, link, welcome.run_id)
+        set_progress(lambda text: link.tell(events.Progress(text)))
         self._open.callback(set_progress, None)
 
     @pytest.hookimpl(tryfirst=True)
@@ -76,25 +92,26 @@ class Worker:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if not is_left_out(item)]
+        if self._is_replay:
+            items[:] = [item for item in items if (case := case_of(item)) and not case.is_scenario]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        if self.collector.error:
+        collected = self.collector.checked(lambda planner: self.collector.plan(planner, session.items))
+        if collected is None:
             session.items.clear()
-            self._link.tell(m.Refusal(self.collector.error))
+            self.link.tell(Refusal(str(self.collector.error)))
         else:
-            plan = self.collector.plan(session.items)
-            self._units = plan.units
+            self._units = collected.plan.units
             self._from_fixture = {case.unit for case in map(case_of, session.items) if case and case.from_fixture}
-            self._link.tell(plan)
+            self.link.tell(collected)
         if self._controller:
             self._controller.raise_refusal()
-            self._link.assigned = list(range(len(self._units)))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self) -> bool | None:
         if self._controller and self._units and self.settings.estimate:
-            self._controller.estimate(list(self.collector.jobs.values()), self.collector.specs)
+            self._controller.estimate(self.planner, self._estimated)
             return True
         return None
 
@@ -106,54 +123,32 @@ class Worker:
         if self._units:
             # Python would walk all the collected tests again and again, some of those times inside a timed search.
             gc.freeze()
-            self._open.callback(gc.unfreeze)
+            # Where the process ends with this run, pytest's own last collections need not walk them either.
+            if session.config.invocation_params.args == tuple(sys.argv[1:]):
+                atexit.register(gc.unfreeze)
+            else:
+                self._open.callback(gc.unfreeze)
 
     def end(self, session: pytest.Session, stopped: BaseException | None) -> None:
         early = bool(stopped or session.shouldfail or session.shouldstop)
         try:
             if early:
-                self._link.tell(m.Stop("The run was stopped early."))
+                self.link.tell(events.Stop("The run was stopped early."))
             while self._measurements:
                 self._measurements.popitem()[1].close()
-            if self._measurer:
-                self._measurer.finish(cancel=early)
+            if self._runner:
+                self._runner.close_spare()
+                self._runner.pool.close(cancel=early)
             for caller in self._callers.values():
                 caller.close()
         finally:
-            self._link.tell(m.Goodbye())
+            self.link.tell(Goodbye())
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         self._item = item
-        if self._link.interrupted:
+        if self.link.interrupted:
             raise KeyboardInterrupt
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
-        try:
-            yield
-        except AssertionError as miss:
-            case = case_of(item)
-            if case is None or self._came_from_provider(case, miss):
-                raise
-            item.stash[_MISS] = text = redact_if_holding(encodable(str(miss)), self._secrets)
-        else:
-            return
-        # Raised on, the assertion would have pytest draw a traceback for every miss, which costs more than the run.
-        if case.strict:
-            pytest.fail(text, pytrace=False)
-
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
-        if report.when == "call" and _MISS in item.stash:
-            explanation = item.stash[_MISS]
-            del item.stash[_MISS]
-            setattr(report, MISSED, True)
-            case = case_of(item)
-            if case and not case.strict:
-                report.outcome, report.longrepr, report.wasxfail = "skipped", None, explanation
-        return report
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
@@ -168,13 +163,20 @@ class Worker:
             exit_despite_threads(int(session.exitstatus))
 
     def create_provider(self, namespace: str) -> Any:
-        case = case_of(self._item)
+        case = case_of(self._item) or scenario_of(self._item)
         if case is None:
-            pytest.fail("provider_factory makes providers only during a benchmark's test.", pytrace=False)
-        return self.collector.specs[case.unit.provider].create(namespace)
+            pytest.fail("provider_factory makes providers only during a benchmark's test or a scenario.", pytrace=False)
+        return self.planner.specs[case.unit.provider].create(namespace)
+
+    def maker(self, spec: ProviderSpec, from_fixture: bool, inline: bool) -> Maker:
+        """How the present test makes and calls this provider: with `inline`, on its own thread."""
+        if (spec.name, inline) not in self._callers:
+            self._callers[spec.name, inline] = InlineCaller(self._give_up) if inline else ThreadCaller()
+        create = factory_of(self._item) if from_fixture else spec.create
+        return Maker(create, self._callers[spec.name, inline], spec.list_namespaces, spec.named_servers)
 
     def question(self, case: Case) -> Question:
-        question = self._searched(case)[1].question
+        question = self._searched(case, with_result=False)[1].question
         assert question is not None
         return question
 
@@ -186,8 +188,8 @@ class Worker:
 
     def retrieval(self, case: Case) -> Retrieval:
         measurement, row = self._searched(case)
-        found = self.collector.jobs[case.unit].dataset.rules.found
-        return Retrieval(row, measurement.traceable, self._secrets, found)
+        job = self.planner.jobs[case.unit]
+        return Retrieval(row, measurement.traceable, self._secrets, job.dataset.rules, job.spec.k(self.settings))
 
     def answer(self, case: Case) -> Answer:
         measurement, row = self._searched(case)
@@ -196,69 +198,60 @@ class Worker:
             self._work_ahead(measurement)
             if futures.wait([future], timeout=0.05).done:
                 break
-            if self._link.interrupted:
+            if self.link.interrupted:
                 raise KeyboardInterrupt
         if row.verdict is None:
+            self._misses.served = None
             _unmeasured(row)
         return Answer(row, measurement.traceable, self._secrets)
 
-    def _came_from_provider(self, case: Case, error: AssertionError) -> bool:
-        """A test may call the provider itself. An assertion that fails in there is an error, not a miss."""
-        live = self._measurements[case.unit].provider if case.unit in self._measurements else None
-        frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
-        return live is not None and any(frame.f_locals.get("self") is live.handle.instance for frame in frames)
-
-    def _searched(self, case: Case) -> tuple[Measurement, FullRow]:
+    def _searched(self, case: Case, with_result: bool = True) -> tuple[Measurement, FullRow]:
         if case.unit not in self._measurements and case.unit not in self._failures:
-            self._measure(self.collector.jobs[case.unit], case.from_fixture)
+            self._measure(self.planner.jobs[case.unit], case.from_fixture)
         if case.unit in self._failures:
             pytest.fail(self._failures[case.unit], pytrace=False)
         measurement = self._measurements[case.unit]
         row = measurement.rows[case.question]
         if row.retrieved is None:
             _unmeasured(row)
+        if with_result:
+            self._misses.served = self._item
         return measurement, row
 
     def _measure(self, job: Job, from_fixture: bool) -> None:
-        assert self._measurer is not None
-        spec = self.collector.specs[job.unit.provider]
+        assert self._runner is not None
         # A fixture's database connection, and an instance that a test calls, must stay on the tests' thread.
-        inline = (from_fixture or job.holds_provider) and InlineCaller.available()
-        if (spec.name, inline) not in self._callers:
-            self._callers[spec.name, inline] = InlineCaller(self._give_up) if inline else ThreadCaller()
-        create = factory_of(self._item) if from_fixture else spec.create
-        maker = Maker(create, self._callers[spec.name, inline], spec.list_namespaces)
+        maker = self.maker(job.spec, from_fixture, (from_fixture or job.holds_provider) and InlineCaller.available())
         self._started.add(job.unit)
+        if from_fixture or job.holds_provider:
+            job.ingest = None
         try:
-            self._measurements[job.unit] = self._measurer.measure(job, maker)
+            self._measurements[job.unit] = self._runner.measure(job, maker)
+        # Either is remembered, or each of the history's tests would ingest it again.
         except Exception as error:
-            # Remembered, or each of the history's tests would ingest it again.
             self._failures[job.unit] = redact(describe_exception(error))
+        except pytest.fail.Exception as error:
+            self._failures[job.unit] = (
+                f"{job.unit.provider} on {job.unit.history} was cut short: {error} A history's first test bears its "
+                "whole ingest and all its searches. Raise the limit on a test, or use --mb-timeout in its place."
+            )
 
     def _give_up(self) -> None:
         """A call on this thread ignores its time limit. The folder holds all so far, and says that it is incomplete."""
-        self._link.tell(m.Progress("A provider's call timed out and cannot be interrupted. The run is incomplete."))
+        self.link.tell(events.Progress("A provider's call timed out and cannot be interrupted. The run is incomplete."))
         os._exit(1)
 
     def _work_ahead(self, current: Measurement) -> None:
         """Search the next histories while answers are awaited, so that model calls overlap across histories too."""
-        from pytest_memorybench.runs.answering import uses_local_model
-
-        assert self._measurer is not None
-        assigned = self._link.assigned
-        while self._upcoming < len(assigned) and 0 < self._measurer.backlog < _BACKLOG * self.settings.concurrency:
-            unit = self._units[assigned[self._upcoming]]
-            job = self.collector.jobs[unit]
-            if unit not in self._started:
-                # One instance at a time; and a local model would take the cores from the searches that are timed.
-                if (
-                    current.provider
-                    or job.holds_provider
-                    or unit in self._from_fixture
-                    or uses_local_model(self.settings)
-                ):
-                    return
-                if len(self._measurements) > _BACKLOG * self.settings.concurrency or job.examiner is None:
+        assert self._runner is not None
+        pool = self._runner.pool
+        assigned = self.link.assigned if isinstance(self.link, ChannelLink) else range(len(self._units))
+        while self._upcoming < len(assigned) and 0 < pool.backlog < pool.depth:
+            job = self.planner.jobs[self._units[assigned[self._upcoming]]]
+            if job.unit not in self._started:
+                needs_its_turn = current.provider or job.holds_provider or job.unit in self._from_fixture
+                has_room = len(self._measurements) <= pool.depth and self._runner.may_work_ahead
+                if needs_its_turn or job.grader is None or not has_room:
                     return
                 self._measure(job, from_fixture=False)
             self._upcoming += 1

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from pytest_memorybench.core.types import Memory, Query, Session
-from pytest_memorybench.providers.basic_memory.notes import Note, Notes
-from pytest_memorybench.providers.remote.hosted import Connected, Service
+from pytest_memorybench.providers.basic_memory.notes import Note, Notes, SearchType
+from pytest_memorybench.providers.remote.hosted import Service, ServiceOptions
 from pytest_memorybench.providers.remote.http_client import segment
 from pytest_memorybench.providers.remote.polling import wait_until
 from pytest_memorybench.providers.remote.replies import Reply
@@ -17,16 +17,17 @@ _FOLDERS = re.compile(r"turns/zq((?:[0-9a-f]{2})+)/zq((?:[0-9a-f]{2})*)/")
 _LONGEST_ID = 120
 
 
-class BasicMemoryCloud(Connected):
-    service = Service("basic-memory-cloud", "https://cloud.basicmemory.com", "BASIC_MEMORY_API_KEY", over_mcp=True)
+class BasicMemoryCloud(Service):
+    name = "basic-memory-cloud"
+    default_url = "https://cloud.basicmemory.com"
+    key_env = "BASIC_MEMORY_API_KEY"
+    over_mcp = True
+    floor_setting = "min_similarity"
+    _project: str | None = None
+    _unindexed = False
 
-    def __init__(
-        self, namespace: str, *, url: str | None = None, search_type: Literal["hybrid", "vector", "text"] = "hybrid"
-    ) -> None:
-        self._project: str | None = None
-        self._unindexed = False
-        super().__init__(namespace, url, search_type=search_type, min_similarity=0)
-        self._notes = _KeptNotes(self.service.name, self._mcp.call, namespace, search_type)
+    class Options(ServiceOptions):
+        search_type: SearchType = "hybrid"
 
     def add(self, session: Session) -> None:
         for note in self._notes.of(session):
@@ -43,10 +44,15 @@ class BasicMemoryCloud(Connected):
             wait_until(self._index_state, self._note)
             self._unindexed = False
 
+    def forget(self, turn_id: str) -> None:
+        self.ready()
+        self._notes.forget(turn_id)
+
     def _connect(self) -> None:
-        host = self._url.removesuffix("/mcp")
+        host = self.url.removesuffix("/mcp")
         self._mcp, self._http = self._open_mcp(f"{host}/mcp"), self._open_http(host)
         self._project = self._own_project()
+        self._notes = _KeptNotes(self.name, self._mcp.call, self._namespace, self.options.search_type)
 
     def _index_state(self) -> str | None:
         phase = self._http.request("GET", f"/proxy/v2/projects/{segment(self._project)}/status").text("readiness.phase")
@@ -70,8 +76,7 @@ class BasicMemoryCloud(Connected):
         return next((p.name("external_id") for p in projects if p.get("name") == self._namespace), None)
 
     def _call(self, tool: str, **arguments: Any) -> Reply:
-        reply = self._mcp.call(tool, {**arguments, "output_format": "json"})
-        return Reply(reply, f"{self.service.name}: the tool {tool}")
+        return self._mcp.reply(tool, {**arguments, "output_format": "json"})
 
 
 class _KeptNotes(Notes):

@@ -9,27 +9,25 @@ from urllib.parse import quote, unquote
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.providers.remote.errors import Refused, quota_spent
-from pytest_memorybench.providers.remote.hosted import Hosted, Service
+from pytest_memorybench.providers.remote.hosted import Hosted
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
 from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.splitting import Granularity, Write, recalled
+from pytest_memorybench.providers.remote.splitting import Write, recalled
 from pytest_memorybench.providers.remote.times import rfc3339
 
 _SHORTEST_BODY = 20
 
 
 class Core(Hosted):
-    service = Service("core", "https://app.getcore.me", "CORE_API_KEY")
+    name = "core"
+    default_url = "https://app.getcore.me"
+    key_env = "CORE_API_KEY"
     # Past about 1,800 tokens the server cuts a body into chunks, and calls it completed after the first.
     write_limit = 5000
     version = "API v1"
-
-    def __init__(self, namespace: str, *, url: str | None = None, granularity: Granularity = "turn") -> None:
-        self._canary: str | None = None
-        # Hits carry no metadata. This credits a part of a long turn, which tracing by text would not.
-        self._turns_with: dict[str, set[str]] = {}
-        super().__init__(namespace, url, granularity)
+    # A text that was written, which a search as another user must not find.
+    _canary: str | None = None
 
     def ready(self) -> None:
         super().ready()
@@ -38,7 +36,9 @@ class Core(Hosted):
         self._canary = None
 
     def _connect(self) -> None:
-        self._http = self._open_http(f"{self._url}/api/v1")
+        # Hits carry no metadata. This credits a part of a long turn, which tracing by text would not.
+        self._turns_with: dict[str, set[str]] = {}
+        self._http = self._open_http(f"{self.url}/api/v1")
         self._documents(source=self._namespace, limit=1).each("documents")
 
     def _write(self, write: Write) -> str:
@@ -79,14 +79,21 @@ class Core(Hosted):
         episodes = [recalled(hit.text("content").rstrip(), self._sources(hit)) for hit in reply.each("episodes")]
         return episodes + [_ended_fact(fact) for fact in reply.each("invalidatedFacts", optional=True)]
 
+    def _forget(self, turn_id: str, receipts: list[str]) -> None:
+        for receipt in receipts:
+            self._delete_documents(receipt, sessionId=receipt)
+
     def _delete(self) -> None:
+        self._delete_documents(f"{self._namespace}/", source=self._namespace)
+
+    def _delete_documents(self, session_prefix: str, **filters: str) -> None:
         def page(cursor: str | None) -> tuple[list[Reply], Any]:
-            reply = self._documents(source=self._namespace, limit=100, cursor=cursor)
+            reply = self._documents(**filters, limit=100, cursor=cursor)
             return reply.each("documents"), reply.get("hasMore") and reply.get("nextCursor")
 
         # The key reaches the whole workspace, so the server's filter is not trusted with a deletion.
         for row in list(paged(page)):
-            if str(row.get("sessionId")).startswith(f"{self._namespace}/"):
+            if str(row.get("sessionId")).startswith(session_prefix):
                 with unless_status(404):
                     self._http.request("DELETE", f"/documents/{segment(row.name('id'))}")
 

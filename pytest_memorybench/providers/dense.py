@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.provider import session_memory, turn_memories
 from pytest_memorybench.core.types import Memory, Query, Session
-from pytest_memorybench.models import embedding, runtime
+from pytest_memorybench.models import embedding
+from pytest_memorybench.models.runtime import UsesRuntime
+from pytest_memorybench.providers.verbatim import Unit, Verbatim
+from pytest_memorybench.support.errors import UsageError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -19,7 +20,7 @@ _EMBED_EVERY = 512
 _DECIMALS = 6
 
 
-class Dense:
+class Dense(UsesRuntime):
     """Cosine similarity between embeddings. Of equally similar memories, the older comes first.
 
     Options:
@@ -28,8 +29,7 @@ class Dense:
         unit: `turn` (the default) or `session`. A local model reads only the start of a long text: 256 tokens
             for the default one.
 
-    Embeddings are cached on disk, which shortens the recorded ingest and search times. The manifest says whether
-    they came from there, and `--mb-no-cache` gives the times without it.
+    Embeddings are cached on disk, which shortens the recorded times. `--mb-no-cache` gives the times without that.
     """
 
     deterministic = True
@@ -38,36 +38,51 @@ class Dense:
         self,
         namespace: str,
         embedder: str | None = None,
-        unit: Literal["turn", "session"] = "turn",
+        unit: Unit = "turn",
         model: str | None = None,
     ) -> None:
-        self._embedder = embedding.embedder(_spec(embedder, model))
+        self._embedder = embedding.embedder(_spec(embedder, model), self.runtime)
         # A server may give other vectors for the same text tomorrow.
         self.deterministic = self._embedder.backend != "server"
         self.version = self._embedder.name
-        self._unit = unit
-        self._memories: list[Memory] = []
+        self._held = Verbatim(unit)
         self._blocks: list[NDArray[np.float32]] = []
         self._embedded = 0
 
     @classmethod
     def preflight(cls, embedder: str | None = None, model: str | None = None, **options: object) -> None:
-        embedding.check_embedder(_spec(embedder, model))
+        embedding.check_embedder(_spec(embedder, model), cls.runtime)
 
     @property
     def details(self) -> dict[str, str]:
         used = self._embedder
         source = "computed" if not used.cached else "partly cached" if used.computed else "cached"
-        return {"embedder": used.name, "backend": used.backend, "unit": self._unit, "embeddings": source}
+        return {"embedder": used.name, "backend": used.backend, "unit": self._held.unit, "embeddings": source}
+
+    @property
+    def counters(self) -> dict[str, int]:
+        return self._embedder.counters
 
     def add(self, session: Session) -> None:
-        self._memories += turn_memories(session) if self._unit == "turn" else [session_memory(session)]
+        self._held.add(session)
         # An estimate ends at its first call, so it has to cover the whole history.
-        if len(self._memories) - self._embedded >= _EMBED_EVERY and not runtime.current().estimate:
+        if len(self._held.memories) - self._embedded >= _EMBED_EVERY and not self.runtime.estimate:
             self.ready()
 
+    def forget(self, turn_id: str) -> None:
+        import numpy as np
+
+        rows = (row for block in self._blocks for row in block)
+        vectors = {memory.text: row for memory, row in zip(self._held.memories, rows, strict=False)}
+        self._held.forget(turn_id)
+        texts = [memory.text for memory in self._held.memories]
+        if missing := [text for text in texts if text not in vectors]:
+            vectors.update(zip(missing, self._embedder.embed(missing), strict=True))
+        self._blocks = [np.stack([vectors[text] for text in texts])] if texts else []
+        self._embedded = len(texts)
+
     def ready(self) -> None:
-        if waiting := self._memories[self._embedded :]:
+        if waiting := self._held.memories[self._embedded :]:
             self._blocks.append(self._embedder.embed([memory.text for memory in waiting]))
             self._embedded += len(waiting)
 
@@ -80,7 +95,7 @@ class Dense:
         asked = self._embedder.embed([query.text])[0]
         # Not BLAS: it would take every core, and sums a row differently according to its place.
         scores = np.concatenate([np.einsum("ij,j->i", block, asked) for block in self._blocks])
-        return [self._memories[place] for place in np.argsort(-scores.round(_DECIMALS), kind="stable")[:k]]
+        return [self._held.memories[place] for place in np.argsort(-scores.round(_DECIMALS), kind="stable")[:k]]
 
 
 def _spec(embedder: str | None, model: str | None) -> str:

@@ -1,17 +1,18 @@
-"""Any system with a JSON API. With only a URL it speaks the protocol in docs/http-and-mcp.md."""
+"""Any system with a JSON API. With only a URL it speaks the protocol in docs/how-to/http-and-mcp.md."""
 
 import contextlib
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from pytest_memorybench.core.errors import Unavailable, UsageError, unknown_name
-from pytest_memorybench.core.secrets import redact
+from pytest_memorybench.core.errors import Unavailable
 from pytest_memorybench.providers.remote.configured import Configured, request_headers
-from pytest_memorybench.providers.remote.errors import Refused
+from pytest_memorybench.providers.remote.errors import Refused, excerpt
 from pytest_memorybench.providers.remote.http_client import HttpClient, check_url, segment, unless_status
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.steps import STEPS, Keys, Step, check_steps, given_steps
+from pytest_memorybench.providers.remote.steps import STEPS, TABLE, TEXT, Keys, Step, Tables, check_steps
 from pytest_memorybench.providers.remote.templates import as_text, fill, fill_text, placeholders
+from pytest_memorybench.support.errors import UsageError, unknown_name
+from pytest_memorybench.support.secrets import redact
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 _NAMESPACE = {"namespace": "{namespace}"}
@@ -23,48 +24,40 @@ _PROTOCOL: Mapping[str, Step] = {
     "namespaces": {"path": "/namespaces"},
     "version": {"path": "/version"},
 }
+# Made only where the settings ask for it: a server that lacks it must be known before a test relies on it.
+_FORGET = {"path": "/forget", "body": {**_NAMESPACE, "turn_id": "{turn_id}"}}
+_BODY = (dict | list | str, "a table, a list or text")
 _NOT_OFFERED = (404, 405, 501)
 
 
 class GenericHttp(Configured):
     name = "http"
-    request_keys: ClassVar[Keys] = {"method": (str,), "path": (str,), "params": (dict,), "body": (dict, list, str)}
+    request_keys: ClassVar[Keys] = {"method": TEXT, "path": TEXT, "params": TABLE, "body": _BODY}
 
-    def __init__(
-        self,
-        namespace: str,
-        *,
-        url: str | None = None,
-        key_env: str | None = None,
-        headers: dict[str, str] | None = None,
-        create: dict[str, Any] | None = None,
-        add: dict[str, Any] | None = None,
-        ready: dict[str, Any] | None = None,
-        search: dict[str, Any] | None = None,
-        delete: dict[str, Any] | None = None,
-        namespaces: dict[str, Any] | None = None,
-        version: dict[str, Any] | None = None,
-    ) -> None:
-        tables = dict(zip(STEPS, (create, add, ready, search, delete, namespaces, version), strict=True))
-        self.preflight(url=url, key_env=key_env, headers=headers, **tables)
-        super().__init__(namespace, _steps(tables))
-        self._optional = {name for name in STEPS if tables[name] is None} - {"add", "search"}
-        self.details = {"url": redact(str(url))}
-        sent = request_headers(self.name, headers, key_env, namespace)
-        with self._connecting():
-            client = HttpClient(self.name, str(url), sent, key_env, self._note)
-            self._http = self._resources.enter_context(contextlib.closing(client))
-            if "version" not in self._steps:
-                with contextlib.suppress(Refused):  # any answer shows that the server is there
-                    self._http.request("GET", "", repeatable=False)
-            self._read_version()
+    class Options(Tables, kw_only=True):
+        version: Step | None = None
+
+    def _connect(self) -> None:
+        options = self.options
+        self._use(_steps(options))
+        self._optional = set(STEPS) - {"add", "search", *options.steps(self.name)}
+        self.details = {"url": redact(options.url)}
+        headers = request_headers(self.name, options.headers, options.key_env, self._namespace)
+        self._http = self._own(
+            HttpClient(self.name, options.url, headers, options.key_env, self._note, self.runtime.pace)
+        )
+        if "version" not in self._steps:
+            with contextlib.suppress(Refused):  # any answer shows that the server is there
+                self._http.request("GET", "", repeatable=False)
+        elif (reply := self._run("version")) is not None:
+            self.version = excerpt(reply.name(self._steps["version"].get("text", "version")), 100)
 
     @classmethod
     def preflight(cls, **options: Any) -> None:
         if not options.get("url"):
             raise Unavailable("http needs the address of a server. Pass --mb-option url=URL, or see its settings.")
         check_url(cls.name, options["url"])
-        steps = _steps(options)
+        steps = _steps(cls.Options(**options))
         by_header = "namespace" in placeholders(options.get("headers"), "headers")
         check_steps(cls.name, steps, cls.request_keys, set(STEPS) if by_header else set())
         for name, step in steps.items():
@@ -97,9 +90,10 @@ def _method(step: Step) -> str:
     return str(step.get("method", "POST" if "body" in step else "GET")).upper()
 
 
-def _steps(options: Mapping[str, Any]) -> dict[str, Step]:
+def _steps(options: Tables) -> dict[str, Step]:
     """A table without a path amends the protocol's step. A system with paths of its own gets no step unasked."""
-    tables = given_steps("http", options)
+    tables = options.steps("http")
     own_api = any("path" in tables.get(name, {}) for name in ("add", "search"))
     steps = {name: step for name, step in _PROTOCOL.items() if not own_api or name in ("add", "search")}
-    return steps | {name: t if "path" in t else {**_PROTOCOL.get(name, {}), **t} for name, t in tables.items()}
+    defaults = {**_PROTOCOL, "forget": _FORGET}
+    return steps | {name: t if "path" in t else {**defaults.get(name, {}), **t} for name, t in tables.items()}

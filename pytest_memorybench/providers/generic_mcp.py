@@ -1,64 +1,50 @@
 """Any system with an MCP server, which is started for each history or reached at a URL."""
 
-import contextlib
 import shutil
-import tempfile
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from pytest_memorybench.core.errors import Unavailable, UsageError, unknown_name
+from pytest_memorybench.core.errors import Unavailable
 from pytest_memorybench.core.provider import require_extra
 from pytest_memorybench.providers.remote.base import read_key
 from pytest_memorybench.providers.remote.configured import Configured, check_text_table, request_headers
 from pytest_memorybench.providers.remote.http_client import check_url
 from pytest_memorybench.providers.remote.mcp_client import Http, McpClient, Stdio
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.steps import STEPS, Keys, check_steps, given_steps
+from pytest_memorybench.providers.remote.steps import STEPS, TABLE, TEXT, Keys, Tables, check_steps, require
 from pytest_memorybench.providers.remote.templates import fill, fill_text, placeholders
+from pytest_memorybench.support.errors import UsageError, unknown_name
 
 _OF_SERVER = {"namespace", "folder"}
 
 
 class GenericMcp(Configured):
     name = "mcp"
-    request_keys: ClassVar[Keys] = {"tool": (str,), "arguments": (dict,)}
+    request_keys: ClassVar[Keys] = {"tool": TEXT, "arguments": TABLE}
 
-    def __init__(
-        self,
-        namespace: str,
-        *,
-        command: list[str] | None = None,
-        env: dict[str, str] | None = None,
-        url: str | None = None,
-        key_env: str | None = None,
-        headers: dict[str, str] | None = None,
-        create: dict[str, Any] | None = None,
-        add: dict[str, Any] | None = None,
-        ready: dict[str, Any] | None = None,
-        search: dict[str, Any] | None = None,
-        delete: dict[str, Any] | None = None,
-        namespaces: dict[str, Any] | None = None,
-    ) -> None:
-        tables = dict(create=create, add=add, ready=ready, search=search, delete=delete, namespaces=namespaces)  # noqa: C408
-        self.preflight(command=command, env=env, url=url, key_env=key_env, headers=headers, **tables)
-        super().__init__(namespace, given_steps(self.name, tables))
-        with self._connecting():
-            server: Stdio | Http
-            if command:
-                server = self._process(command, env or {}, key_env)
-            else:
-                server = Http(str(url), request_headers(self.name, headers, key_env, namespace), key_env)
-            client = McpClient(self.name, server, note=self._note)
-            self._mcp = self._resources.enter_context(contextlib.closing(client))
-            self.version = client.version
-            offered = client.tools()
-            for name, step in self._steps.items():
-                if step["tool"] not in offered:
-                    raise unknown_name(f"tool in the table `{name}` of mcp:", step["tool"], offered)
+    class Options(Tables):
+        command: list[str] | None = None
+        env: dict[str, str] | None = None
+
+    def _connect(self) -> None:
+        options, key_env = self.options, self.options.key_env
+        self._use(options.steps(self.name))
+        server: Stdio | Http
+        if options.command:
+            server = self._process(options.command, options.env or {}, key_env)
+        else:
+            headers = request_headers(self.name, options.headers, key_env, self._namespace)
+            server = Http(options.url, headers, key_env, self.runtime.pace)
+        self._mcp = self._own(McpClient(self.name, server, note=self._note))
+        self.version = self._mcp.version
+        offered = self._mcp.tools()
+        for name, step in self._steps.items():
+            if step["tool"] not in offered:
+                raise unknown_name(f"tool in the table `{name}` of mcp:", step["tool"], offered)
 
     @classmethod
     def preflight(cls, **options: Any) -> None:
-        command, url, steps = options.get("command"), options.get("url"), given_steps(cls.name, options)
+        command, url, steps = options.get("command"), options.get("url"), cls.Options(**options).steps(cls.name)
         if not command and not url:
             raise Unavailable("mcp needs settings: a `command` or a `url`, and the tables `add` and `search`.")
         for option in ("url", "headers") if command else ("env",):
@@ -69,7 +55,7 @@ class GenericMcp(Configured):
                 raise UsageError(f'mcp needs a table `{name}` with a line such as tool = "{name}".')
         scope = placeholders([command, options.get("env"), options.get("headers")], "The server's settings")
         # A process of its own may keep its memories to itself. Only a name or a folder of its own is proof of that.
-        isolated = set(STEPS) if scope & _OF_SERVER else {"add", "search"} if command else set()
+        isolated = set(STEPS) if scope & _OF_SERVER else {"add", "search", "forget"} if command else set()
         check_steps(cls.name, steps, cls.request_keys, isolated)
         if command:
             _check_process(command, options.get("env") or {}, options.get("key_env"))
@@ -79,24 +65,20 @@ class GenericMcp(Configured):
         require_extra(cls.name, "mcp", "mcp")
 
     def _process(self, command: list[str], env: Mapping[str, str], key_env: str | None) -> Stdio:
-        folder = self._resources.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        folder = str(self._temporary_folder())
         values = {"namespace": self._namespace, "folder": folder, "key": key_env and read_key(self.name, key_env)}
         inherited = {key_env: "{key}"} if key_env else {}
         program, *arguments = (fill_text(part, values) for part in command)
         return Stdio(program, arguments, {name: fill_text(text, values) for name, text in {**inherited, **env}.items()})
 
     def _send(self, name: str, values: Mapping[str, Any]) -> Reply:
-        tool = self._steps[name]["tool"]
-        return Reply(
-            self._mcp.call(tool, fill(self._steps[name].get("arguments", {}), values)), f"mcp: the tool {tool}"
-        )
+        return self._mcp.reply(self._steps[name]["tool"], fill(self._steps[name].get("arguments", {}), values))
 
 
 def _check_process(command: Any, env: Any, key_env: str | None) -> None:
-    if not isinstance(command, list) or not all(isinstance(part, str) for part in command):
-        raise UsageError('`command` of mcp must be a list of texts, such as ["node", "server.js"].')
+    require(command, (list[str], 'a list of texts, such as ["node", "server.js"]'), "`command` of mcp")
     # No key among the arguments: every user of the machine can read those.
-    check_text_table("mcp", "command", dict(enumerate(command)), _OF_SERVER)
+    check_text_table("mcp", "command", {part: part for part in command}, _OF_SERVER)
     check_text_table("mcp", "env", env, _OF_SERVER | ({"key"} if key_env else set()))
     if key_env:
         read_key("mcp", key_env)

@@ -9,18 +9,19 @@ from pytest_memorybench.core.provider import require_extra, spoken, turn_memorie
 from pytest_memorybench.core.types import Memory, Query, Session
 from pytest_memorybench.models.embedding import DEFAULT_EMBEDDER, check_embedder
 from pytest_memorybench.models.embedding import embedder as make_embedder
+from pytest_memorybench.models.runtime import UsesRuntime
 from pytest_memorybench.providers.system_llm import SystemLlm, check_llm
 
 _NAME = "langgraph"
 
 
-class LangGraph:
+class LangGraph(UsesRuntime):
     @classmethod
     def preflight(cls, embedder: str = DEFAULT_EMBEDDER, llm: str | None = None) -> None:
         require_extra(_NAME, "langgraph", "langgraph", *(["langmem", "orjson"] if llm else []))
-        check_embedder(embedder)
+        check_embedder(embedder, cls.runtime)
         if llm is not None:
-            check_llm(_NAME, llm)
+            check_llm(_NAME, llm, cls.runtime)
 
     def __init__(self, namespace: str, embedder: str = DEFAULT_EMBEDDER, llm: str | None = None) -> None:
         self.preflight(embedder, llm)
@@ -29,8 +30,8 @@ class LangGraph:
             os.environ[f"{prefix}_TRACING"] = os.environ[f"{prefix}_TRACING_V2"] = "false"
         from langgraph.store.memory import InMemoryStore
 
-        self._embedder = make_embedder(embedder, cache=False)
-        self._llm = SystemLlm(_NAME, llm) if llm else None
+        self._embedder = make_embedder(embedder, self.runtime, cache=False)
+        self._llm = SystemLlm(_NAME, llm, self.runtime) if llm else None
         # The in-memory store never reads `dims`. LangMem keeps a memory's text under content.content.
         self._store = InMemoryStore(index={"dims": 0, "embed": self._embed, "fields": ["content.content"]})
         self._namespace = ("memories", namespace.replace(".", "_"))
@@ -38,6 +39,8 @@ class LangGraph:
         # By the store's key: the sources and time of what it holds.
         self._held: dict[str, Memory] = {}
         self.version = ", ".join(f"{name} {version(name)}" for name in ["langgraph", *(["langmem"] if llm else [])])
+        if llm:  # LangMem does not say which turns a memory came from
+            self.forget = None  # type: ignore[assignment,method-assign]
         self.deterministic = llm is None and self._embedder.backend != "server"
         self.details = {"embedder": self._embedder.name, "llm": self._llm.name if self._llm else None}
 
@@ -49,6 +52,10 @@ class LangGraph:
             key = str(len(self._held))
             self._store.put(self._namespace, key, {"content": {"content": memory.text}})
             self._held[key] = memory
+
+    def forget(self, turn_id: str) -> None:
+        for key in [key for key, memory in self._held.items() if turn_id in memory.sources]:
+            self._store.delete(self._namespace, key)
 
     def search(self, query: Query, k: int) -> list[Memory]:
         # Without a query the store would list its first items.

@@ -6,35 +6,32 @@ from typing import Any
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.providers.remote.base import present
 from pytest_memorybench.providers.remote.errors import Refused, quota_spent
-from pytest_memorybench.providers.remote.hosted import Hosted, Service
+from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
 from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.polling import wait_until
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.splitting import Granularity, Write, recalled
+from pytest_memorybench.providers.remote.splitting import Write, recalled
 from pytest_memorybench.providers.remote.times import unix_time
 
 
 class Mem0Cloud(Hosted):
-    service = Service("mem0-cloud", "https://api.mem0.ai", "MEM0_API_KEY", scheme="Token")
+    name = "mem0-cloud"
+    default_url = "https://api.mem0.ai"
+    key_env = "MEM0_API_KEY"
+    scheme = "Token"
+    floor_setting = "threshold"
     # The service names no limit for a write. This one keeps a write well inside an extracting model's window.
     write_limit = 20_000
     version = "API v3"
+    search_options = ("rerank",)
 
-    def __init__(
-        self,
-        namespace: str,
-        *,
-        url: str | None = None,
-        granularity: Granularity = "turn",
-        infer: bool = True,
-        rerank: bool = False,
-    ) -> None:
-        self._infer, self._rerank = infer, rerank
-        super().__init__(namespace, url, granularity, infer=infer, rerank=rerank, threshold=0)
+    class Options(HostedOptions):
+        infer: bool = True
+        rerank: bool = False
 
     def _connect(self) -> None:
-        self._http = self._open_http(self._url)
+        self._http = self._open_http(self.url)
         self._request("GET", "/v1/ping/")
 
     def _write(self, write: Write) -> str | None:
@@ -43,10 +40,10 @@ class Mem0Cloud(Hosted):
             user_id=self._namespace,
             metadata=write.metadata,
             timestamp=unix_time(write.time),
-            infer=self._infer,
+            infer=self.options.infer,
         )
         reply = self._request("POST", "/v3/memories/add/", body)
-        return None if not self._infer and reply.get("results") else reply.name("event_id")
+        return None if not self.options.infer and reply.get("results") else reply.name("event_id")
 
     def _unfinished(self, receipt: str) -> str | None:
         event = self._request("GET", f"/v1/event/{segment(receipt)}/")
@@ -62,11 +59,17 @@ class Mem0Cloud(Hosted):
             filters={"user_id": self._namespace},
             top_k=k,
             threshold=0,
-            rerank=self._rerank,
+            rerank=self.options.rerank,
             reference_date=unix_time(query.time),
         )
         hits = self._request("POST", "/v3/memories/search/", body, repeatable=True).each("results")
         return [recalled(h.text("memory"), h.names("metadata.turn_id"), h.time("metadata.session_time")) for h in hits]
+
+    def _forget(self, turn_id: str, receipts: list[str]) -> None:
+        memories = self._listed("POST", "/v3/memories/", {"filters": {"user_id": self._namespace}})
+        for memory in [memory for memory in memories if turn_id in memory.names("metadata.turn_id")]:
+            with unless_status(404):
+                self._request("DELETE", f"/v1/memories/{segment(memory.name('id'))}/")
 
     def _delete(self) -> None:
         with unless_status(404):
@@ -77,12 +80,15 @@ class Mem0Cloud(Hosted):
             self._request("DELETE", f"/v2/entities/user/{self._namespace}/")
 
     def _names(self) -> Iterable[object]:
+        return [entity.get("name") for entity in self._listed("GET", "/v1/entities/") if entity.get("type") == "user"]
+
+    def _listed(self, method: str, path: str, body: Any = None) -> Iterable[Reply]:
         def page(number: int) -> tuple[list[Reply], int | None]:
             # `next` is a URL, which is never followed: the key would go with it.
-            reply = self._request("GET", "/v1/entities/", params={"page": number})
+            reply = self._request(method, path, body, params={"page": number}, repeatable=True)
             return reply.each("results"), number + 1 if reply.get("next") else None
 
-        return [entity.get("name") for entity in paged(page, 1) if entity.get("type") == "user"]
+        return paged(page, 1)
 
     def _request(self, method: str, path: str, body: Any = None, **options: Any) -> Reply:
         try:

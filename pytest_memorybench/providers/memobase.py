@@ -8,12 +8,12 @@ from typing import Any, Literal
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.providers.remote.base import present
 from pytest_memorybench.providers.remote.errors import Refused, excerpt, quota_spent
-from pytest_memorybench.providers.remote.hosted import Hosted, Service
+from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
 from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.polling import wait_until
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.splitting import Granularity, Write
+from pytest_memorybench.providers.remote.splitting import Write
 
 _WAIT = {"wait_process": "true"}
 # The server counts its window from the day of the write, and would drop a kept namespace's events after 180 days.
@@ -22,25 +22,18 @@ _CONTEXT_TOKENS = 3000
 
 
 class Memobase(Hosted):
-    service = Service("memobase", "https://api.memobase.dev", "MEMOBASE_API_KEY", url_env="MEMOBASE_PROJECT_URL")
+    name = "memobase"
+    default_url = "https://api.memobase.dev"
+    key_env = "MEMOBASE_API_KEY"
+    url_env = "MEMOBASE_PROJECT_URL"
+    floor_setting = "threshold"
     # A flush keeps only the newest 16,384 tokens.
     write_limit = 12_000
     version = "API v1"
+    _unsaved = False
 
-    def __init__(
-        self,
-        namespace: str,
-        *,
-        url: str | None = None,
-        granularity: Granularity = "turn",
-        mode: Literal["events", "gists", "context"] = "events",
-    ) -> None:
-        self._mode = mode
-        self._user = _user_id(namespace)
-        self._exists = self._unsaved = False
-        # Hits carry no metadata, so what each event came from is kept here, and in the user's data.
-        self._origins: dict[str, Any] = {}
-        super().__init__(namespace, url, granularity, mode=mode, threshold=0)
+    class Options(HostedOptions):
+        mode: Literal["events", "gists", "context"] = "events"
 
     def ready(self) -> None:
         if self._unsaved:
@@ -49,7 +42,11 @@ class Memobase(Hosted):
             self._unsaved = False
 
     def _connect(self) -> None:
-        self._http = self._open_http(f"{self._url}/api/v1")
+        self._user = _user_id(self._namespace)
+        self._exists = False
+        # Hits carry no metadata, so what each event came from is kept here, and in the user's data.
+        self._origins: dict[str, Any] = {}
+        self._http = self._open_http(f"{self.url}/api/v1")
         self._request("GET", "/healthcheck")
         with unless_status(404):
             self._origins = _ours(self._request("GET", f"/users/{self._user}").at("data")).get("origins") or {}
@@ -82,14 +79,20 @@ class Memobase(Hosted):
     def _search(self, query: Query, k: int) -> list[Memory]:
         if not self._exists:
             return []
-        if self._mode == "context":
+        if self.options.mode == "context":
             return self._context(query)
         params = {"query": query.text, "topk": k, "similarity_threshold": 0, "time_range_in_days": _DAYS}
-        if self._mode == "gists":
+        if self.options.mode == "gists":
             reply = self._request("GET", f"/users/event_gist/search/{self._user}", params=params)
             return [Memory(gist.text("gist_data.content")) for gist in reply.each("gists")]
         reply = self._request("GET", f"/users/event/search/{self._user}", params=params)
         return [self._event(event) for event in reply.each("events")]
+
+    def _forget(self, turn_id: str, receipts: list[None]) -> None:
+        """Deletes the turn's events. What it added to the user's profile cannot be told apart, and stays."""
+        for event in [event for event, origin in self._origins.items() if origin.get("turn_id") == turn_id]:
+            self._request("DELETE", f"/users/event/{self._user}/{segment(event)}")
+            del self._origins[event]
 
     def _delete(self) -> None:
         with unless_status(404):
@@ -139,7 +142,7 @@ class Memobase(Hosted):
         if errno == 503 and path.startswith("/blobs/insert/"):
             raise quota_spent(said)
         if errno:
-            advice = f" Check the key in {self.service.key_env}." if errno in (401, 403) else ""
+            advice = f" Check the key in {self.key_env}." if errno in (401, 403) else ""
             raise Refused(said + advice, errno)
         return reply.at("data")
 

@@ -1,37 +1,45 @@
-"""The floor and the ceiling: providers that never look at the question."""
+"""Reference providers that ignore the question: nothing, the newest turns, and the whole history."""
 
-from pytest_memorybench.core.provider import session_memory, turn_memories
 from pytest_memorybench.core.types import Memory, Query, Session
+from pytest_memorybench.providers.verbatim import Verbatim
 
 
-class Recent:
+class NoMemory:
+    """Remembers nothing, to show what an answerer scores without a memory."""
+
+    deterministic = True
+
+    def __init__(self, namespace: str) -> None:
+        pass
+
+    def add(self, session: Session) -> None:
+        pass
+
+    def search(self, query: Query, k: int) -> list[Memory]:
+        return []
+
+
+class Recent(Verbatim):
     """The newest turns, newest first."""
 
     deterministic = True
 
     def __init__(self, namespace: str) -> None:
-        self._turns: list[Memory] = []
-
-    def add(self, session: Session) -> None:
-        self._turns += turn_memories(session)
+        super().__init__("turn")
 
     def search(self, query: Query, k: int) -> list[Memory]:
-        return self._turns[::-1][:k]
+        return self.memories[::-1][:k]
 
 
-class FullContext:
+class FullContext(Verbatim):
     """The whole history as one memory, each session under its date."""
 
     deterministic = True
 
     def __init__(self, namespace: str) -> None:
-        self._texts: list[str] = []
-        self._ids: list[str] = []
-
-    def add(self, session: Session) -> None:
-        heading = f"[{session.time:%Y-%m-%d %H:%M}]\n" if session.time else ""
-        self._texts.append(heading + session_memory(session).text)
-        self._ids.append(session.id)
+        super().__init__("session")
 
     def search(self, query: Query, k: int) -> list[Memory]:
-        return [Memory("\n\n".join(self._texts), tuple(self._ids))][:k] if self._ids else []
+        texts = [(f"[{each.time:%Y-%m-%d %H:%M}]\n" if each.time else "") + each.text for each in self.memories]
+        sources = tuple(source for each in self.memories for source in each.sources)
+        return [Memory("\n\n".join(texts), sources)][:k] if texts else []

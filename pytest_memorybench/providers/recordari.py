@@ -7,10 +7,9 @@ from typing import Any
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.providers.remote.base import present
-from pytest_memorybench.providers.remote.hosted import Hosted, Service
-from pytest_memorybench.providers.remote.polling import wait_until
+from pytest_memorybench.providers.remote.hosted import Hosted
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.splitting import Granularity, Write, recalled
+from pytest_memorybench.providers.remote.splitting import Write, recalled
 from pytest_memorybench.providers.remote.times import rfc3339
 
 _MOST_NODES = 500
@@ -21,35 +20,25 @@ _TURN_TAG = re.compile(r"\bturn-((?:[0-9a-f]{2})+)\b")
 
 
 class Recordari(Hosted):
-    service = Service(
-        "recordari",
-        "https://api.recordar.io/mcp",
-        "RECORDARI_API_KEY",
-        url_env="RECORDARI_MCP_URL",
-        over_mcp=True,
-    )
+    name = "recordari"
+    default_url = "https://api.recordar.io/mcp"
+    key_env = "RECORDARI_API_KEY"
+    url_env = "RECORDARI_MCP_URL"
+    over_mcp = True
     # The service names no limit for a write. A node is embedded whole, so it is kept to what an embedder reads.
     write_limit = 8000
 
-    def __init__(self, namespace: str, *, url: str | None = None, granularity: Granularity = "turn") -> None:
-        self._nodes: dict[str, Reply] = {}
-        self._last_write: tuple[str, str] | None = None
-        super().__init__(namespace, url, granularity)
-
-    def ready(self) -> None:
-        """`remember` returns once a node is stored. No tool tells more, so the last one is looked for."""
-        if last := self._last_write:
-            wait_until(lambda: self._unfinished(last), self._note)
-            self._last_write = None
-
     def _connect(self) -> None:
-        self._mcp = self._open_mcp(self._url)
+        self._nodes: dict[str, Reply] = {}
+        self._mcp = self._open_mcp(self.url)
+        # Its search is semantic and may miss a node, so nodes are listed with a tool that takes no query.
+        offered = self._mcp.tools()
+        self._lister = next((tool for tool in ("recent", "history") if tool in offered), None)
 
-    def _write(self, write: Write) -> None:
-        label = " ".join(write.undated_text.split())[:80]
+    def _write(self, write: Write) -> str:
         arguments = present(
             domain=self._namespace,
-            label=label,
+            label=" ".join(write.undated_text.split())[:80],
             description=write.text,
             why_matters=_REASON,
             node_kind="finding",
@@ -57,27 +46,37 @@ class Recordari(Hosted):
             occurred_at=rfc3339(write.time),
         )
         reply = self._call("remember", **arguments)
-        self._last_write = (reply.name("memory.id" if reply.has("memory.id") else "id"), label)
+        return reply.name("memory.id" if reply.has("memory.id") else "id")
 
-    def _unfinished(self, receipt: tuple[str, str]) -> str | None:
-        node, label = receipt
-        return None if node in self._find(label, _MOST_NODES) else f"a search does not find node {node} yet"
+    def _unfinished(self, receipt: str) -> str | None:
+        """`remember` returns once a node is stored, so only the last write is checked."""
+        if receipt != self._unconfirmed[-1]:
+            return None
+        if self._lister == "recent":
+            return None if receipt in self._listed() else f"node {receipt} is not listed yet"
+        self._own_node(receipt)
+        return None
 
     def _search(self, query: Query, k: int) -> list[Memory]:
         self._check_k(k, _MOST_NODES)
         return [_memory(self._own_node(node)) for node in self._find(query.text, k)[:k]]
 
+    def _forget(self, turn_id: str | None, receipts: list[str]) -> None:
+        for node in receipts:
+            self._own_node(node)
+            self._call("forget", id=node, reason="Deleted by pytest-memorybench.")
+            self._call("forget", id=node, purge=True)
+
     def _delete(self) -> None:
-        has_history = "history" in self._mcp.tools()
-        archived: set[str] = set()
-        while nodes := (self._timeline() if has_history else self._find(_REASON, _MOST_NODES)):
-            for node in nodes:
-                if node in archived:
-                    raise self._failed("a node is still listed after it was forgotten", node)
-                self._own_node(node)
-                self._call("forget", id=node, reason="The benchmark has ended.")
-                self._call("forget", id=node, purge=True)
-                archived.add(node)
+        # Without a tool that lists, the ids of this instance's own writes are surer than a search.
+        while self._receipts and not self._lister:
+            self._forget(*self._receipts.popitem())
+        forgotten: set[str] = set()
+        while nodes := self._listed():
+            if again := forgotten.intersection(nodes):
+                raise self._failed("a node is still listed after it was forgotten", min(again))
+            self._forget(None, nodes)
+            forgotten.update(nodes)
         # What an interrupted deletion archived and did not purge.
         for left in self._call("audit", mode="archived", domain=self._namespace, limit=_MOST_NODES).each("nodes"):
             if left.get("domain") == self._namespace:
@@ -92,8 +91,10 @@ class Recordari(Hosted):
             for hit in self._call("search", query=text, domain=self._namespace, limit=limit).each("nodes")
         ]
 
-    def _timeline(self) -> list[str]:
-        reply = self._call("history", domain=self._namespace, limit=_MOST_NODES)
+    def _listed(self) -> list[str]:
+        if self._lister is None:
+            return self._find(_REASON, _MOST_NODES)
+        reply = self._call(self._lister, domain=self._namespace, limit=_MOST_NODES)
         return [node.name("id") for node in reply.each("" if isinstance(reply.value, list) else "nodes")]
 
     def _own_node(self, node: str) -> Reply:
@@ -106,7 +107,7 @@ class Recordari(Hosted):
         return self._nodes[node]
 
     def _call(self, tool: str, **arguments: Any) -> Reply:
-        return Reply(self._mcp.call(tool, arguments), f"recordari: the tool {tool}")
+        return self._mcp.reply(tool, arguments)
 
 
 def _memory(node: Reply) -> Memory:

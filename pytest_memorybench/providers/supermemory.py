@@ -7,37 +7,28 @@ from typing import Any, Literal
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.providers.remote.base import present
 from pytest_memorybench.providers.remote.errors import Refused
-from pytest_memorybench.providers.remote.hosted import Hosted, Service
+from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
 from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.splitting import Granularity, Write, recalled
+from pytest_memorybench.providers.remote.splitting import Write, recalled
 from pytest_memorybench.providers.remote.times import rfc3339
 
 
 class Supermemory(Hosted):
-    service = Service(
-        "supermemory",
-        "https://api.supermemory.ai",
-        "SUPERMEMORY_API_KEY",
-        url_env="SUPERMEMORY_BASE_URL",
-    )
+    name = "supermemory"
+    default_url = "https://api.supermemory.ai"
+    key_env = "SUPERMEMORY_API_KEY"
+    url_env = "SUPERMEMORY_BASE_URL"
+    floor_setting = "threshold"
     write_limit = 900_000
 
-    def __init__(
-        self,
-        namespace: str,
-        *,
-        url: str | None = None,
-        granularity: Granularity = "turn",
-        mode: Literal["hybrid", "memories", "chunks"] = "hybrid",
-        dreaming: Literal["dynamic", "instant"] = "dynamic",
-    ) -> None:
-        self._mode, self._dreaming = mode, dreaming
-        super().__init__(namespace, url, granularity, mode=mode, dreaming=dreaming, threshold=0)
+    class Options(HostedOptions):
+        mode: Literal["hybrid", "memories", "chunks"] = "hybrid"
+        dreaming: Literal["dynamic", "instant"] = "dynamic"
 
     def _connect(self) -> None:
-        self._http = self._open_http(self._url)
+        self._http = self._open_http(self.url)
         self._space = f"/ns/{segment(self._namespace)}"
         self._v5 = False
         with unless_status(404, 405):
@@ -46,13 +37,13 @@ class Supermemory(Hosted):
         if not self._v5:
             body = {"containerTags": [self._namespace], "limit": 1}
             self._http.request("POST", "/v3/documents/list", body, repeatable=True).each("memories")
-        hosted = self._url == self.service.url
+        hosted = self.url == self.default_url
         self.version = ("API v5" if self._v5 else "API v3/v4") + ("" if hosted else ", self-hosted")
 
     def _write(self, write: Write) -> str:
         # An id of its own: a repeated id would append, and without one a repeated text would be dropped.
         name, date = uuid.uuid4().hex, rfc3339(write.time)
-        body = present(content=write.text, metadata=write.metadata, dreaming=self._dreaming)
+        body = present(content=write.text, metadata=write.metadata, dreaming=self.options.dreaming)
         if self._v5:
             return self._http.request("POST", f"{self._space}/document", body | present(id=name, date=date)).name("id")
         body |= present(containerTag=self._namespace, customId=name, documentDate=date)
@@ -75,14 +66,26 @@ class Supermemory(Hosted):
         return None if state.get("dreamingStatus") in (None, "done") else f"document {receipt} is dreaming"
 
     def _search(self, query: Query, k: int) -> list[Memory]:
-        body: dict[str, Any] = {"limit": k, "threshold": 0, "searchMode": self._mode, "include": {"documents": True}}
+        body: dict[str, Any] = {
+            "limit": k,
+            "threshold": 0,
+            "searchMode": self.options.mode,
+            "include": {"documents": True},
+        }
         if self._v5:
             path, body = f"{self._space}/search", body | {"query": query.text}
         else:
             self._check_k(k, 100)
-            mode = "documents" if self._mode == "chunks" else self._mode
+            mode = "documents" if self.options.mode == "chunks" else self.options.mode
             path, body = "/v4/search", body | {"q": query.text, "containerTag": self._namespace, "searchMode": mode}
         return [_memory(hit) for hit in self._http.request("POST", path, body, repeatable=True).each("results")]
+
+    def _forget(self, turn_id: str, receipts: list[str]) -> None:
+        for document in receipts:
+            if not self._v5:
+                self._http.request("DELETE", f"/v3/documents/{segment(document)}")
+            elif errors := self._http.request("DELETE", f"{self._space}/document", {"ids": [document]}).get("errors"):
+                raise self._failed(f"document {document} was not deleted", errors)
 
     def _delete(self) -> None:
         with unless_status(404):

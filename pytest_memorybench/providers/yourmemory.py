@@ -1,17 +1,14 @@
 """YourMemory: a local MCP server that answers only once its vendor has activated it. Each history gets a server."""
 
-import contextlib
 import shutil
-import tempfile
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from pytest_memorybench.core.errors import ProviderError, Unavailable
+from pytest_memorybench.core.errors import Unavailable
 from pytest_memorybench.core.provider import require_extra
 from pytest_memorybench.core.types import Memory, Query, Session
 from pytest_memorybench.providers.remote.base import Remote, present
-from pytest_memorybench.providers.remote.errors import excerpt
 from pytest_memorybench.providers.remote.mcp_client import McpClient, Stdio
 from pytest_memorybench.providers.remote.replies import Reply
 from pytest_memorybench.providers.remote.splitting import Write, recalled, writes
@@ -31,9 +28,9 @@ class YourMemory(Remote):
         self.details = {"importance": importance}
         self.counters = {"writes_declined": 0}
         with self._connecting():
-            folder = Path(self._resources.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
-            client = McpClient("yourmemory", Stdio(command, env=_environment(folder)))
-            self._mcp = self._resources.enter_context(contextlib.closing(client))
+            client = self._mcp = self._own(
+                McpClient("yourmemory", Stdio(command, env=_environment(self._temporary_folder())))
+            )
             self.version = client.version
             # A server that is not activated says so in a reply that is no error.
             notice = client.call("recall_memory", {"query": "anything", "user_id": namespace, "top_k": 1})
@@ -82,10 +79,7 @@ class YourMemory(Remote):
             self._origins[memory] = (tuple(dict.fromkeys((*earlier, write.turns[0].id))), write.time)
 
     def _call(self, tool: str, **arguments: Any) -> Reply:
-        reply = Reply(self._mcp.call(tool, {**arguments, "user_id": self._namespace}), f"yourmemory: the tool {tool}")
-        if reply.get("error"):
-            raise ProviderError(f"{reply.request} failed: {excerpt(reply.get('error'))}")
-        return reply
+        return self._mcp.reply(tool, {**arguments, "user_id": self._namespace}).unless_error()
 
 
 def _environment(folder: Path) -> dict[str, str]:

@@ -1,18 +1,19 @@
 """Zep Cloud, API v4. A namespace is a standalone graph of that name."""
 
 import itertools
+import threading
 import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.providers.remote.base import present
-from pytest_memorybench.providers.remote.hosted import Hosted, Service
+from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
 from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.polling import wait_until
 from pytest_memorybench.providers.remote.replies import Reply
-from pytest_memorybench.providers.remote.splitting import Granularity, Write
+from pytest_memorybench.providers.remote.splitting import Write
 from pytest_memorybench.providers.remote.times import rfc3339
 
 _LONGEST_QUERY = 400
@@ -20,26 +21,23 @@ _LARGEST_PAGE = 50
 
 
 class ZepCloud(Hosted):
-    service = Service("zep-cloud", "https://api.getzep.com/api/v4", "ZEP_API_KEY", scheme="Api-Key")
+    name = "zep-cloud"
+    default_url = "https://api.getzep.com/api/v4"
+    key_env = "ZEP_API_KEY"
+    scheme = "Api-Key"
     write_limit = 10_000
     version = "API v4"
+    search_options = ("scope", "reranker")
 
-    def __init__(
-        self,
-        namespace: str,
-        *,
-        url: str | None = None,
-        granularity: Granularity = "turn",
-        scope: Literal["edges", "episodes"] = "edges",
-        reranker: Literal["rrf", "cross_encoder"] = "rrf",
-    ) -> None:
-        self._scope, self._reranker = scope, reranker
-        self._turns_of: dict[str, tuple[str, ...]] = {}
-        self.counters = {"queries_cut": 0}
-        super().__init__(namespace, url, granularity, scope=scope, reranker=reranker)
+    class Options(HostedOptions):
+        scope: Literal["edges", "episodes"] = "edges"
+        reranker: Literal["rrf", "cross_encoder"] = "rrf"
 
     def _connect(self) -> None:
-        self._http = self._open_http(self._url)
+        self._turns_of: dict[str, tuple[str, ...]] = {}
+        self.counters = {"queries_cut": 0}
+        self._counting = threading.Lock()
+        self._http = self._open_http(self.url)
         self._graph = next(iter(self._own_graphs()), None)
 
     def _write(self, write: Write) -> Reply:
@@ -62,14 +60,21 @@ class ZepCloud(Hosted):
     def _search(self, query: Query, k: int) -> list[Memory]:
         if self._graph is None:
             return []
-        self.counters["queries_cut"] += len(query.text) > _LONGEST_QUERY
-        body = {"query": query.text[:_LONGEST_QUERY], "reranker": self._reranker}
+        with self._counting:
+            self.counters["queries_cut"] += len(query.text) > _LONGEST_QUERY
+        body = {"query": query.text[:_LONGEST_QUERY], "reranker": self.options.reranker}
         hits = list(
-            itertools.islice(self._items(f"{self._graph}/search/{self._scope}", body, min(k, _LARGEST_PAGE)), k)
+            itertools.islice(self._items(f"{self._graph}/search/{self.options.scope}", body, min(k, _LARGEST_PAGE)), k)
         )
-        if self._scope == "edges":
+        if self.options.scope == "edges":
             return [self._fact(edge) for edge in hits]
         return [Memory(h.text("content"), self._turns(h.name("uuid")), h.time("reference_time")) for h in hits]
+
+    def _forget(self, turn_id: str, receipts: list[Reply]) -> None:
+        for receipt in receipts:
+            with unless_status(404):
+                path = f"{self._graph}/episodes/{segment(receipt.name('episode'))}"
+                self._wait_for_task(self._http.request("DELETE", path))
 
     def _delete(self) -> None:
         # Listed anew: a graph may have been made by a request whose reply was lost.

@@ -1,29 +1,25 @@
 """What `--mb-estimate` prints."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
 
-from pytest_memorybench.models.budget import total_cost
+from pytest_memorybench.engine.estimate import can_price_itself, is_free
+from pytest_memorybench.engine.plan import Job
+from pytest_memorybench.models.budget import Spend, total_cost
 from pytest_memorybench.reports.layout import Block, Heading
 from pytest_memorybench.reports.results import spending_table
-from pytest_memorybench.runs.estimate import can_price_itself, estimate, is_free
-from pytest_memorybench.runs.measurer import Job
-from pytest_memorybench.runs.registry import ProviderSpec
-from pytest_memorybench.runs.settings import Settings
 
 
-def estimate_blocks(jobs: Sequence[Job], specs: Mapping[str, ProviderSpec], settings: Settings) -> Iterator[Block]:
-    spending = estimate(jobs, specs, settings)
-    for (dataset, provider), job in {job.unit.subject: job for job in jobs}.items():
+def estimate_blocks(jobs: Sequence[Job], spending: Sequence[Spend]) -> Iterator[Block]:
+    for (dataset, provider), job in {job.unit.result_key: job for job in jobs}.items():
         yield Heading(f"{provider} on {dataset}: estimate")
-        own = [asdict(spend) for spend in spending if (spend.dataset, spend.provider) == (dataset, provider)]
+        own = [spend for spend in spending if (spend.dataset, spend.provider) == (dataset, provider)]
         if job.unavailable:
             yield f"It would be skipped: {job.unavailable}"
             continue
         yield spending_table(own) if own else "No answerer or judge would call a model."
-        if can_price_itself(specs[provider]):
+        if can_price_itself(job.spec):
             yield f"{provider}'s ingest is priced. Its searches were not made, so contexts are sized as bm25's."
-        elif not is_free(specs[provider]):
+        elif not is_free(job.spec):
             yield (
                 f"{provider} was not run, since it may cost money itself. What it spends is not in this estimate, "
                 "and contexts are sized as bm25's."

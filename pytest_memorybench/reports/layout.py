@@ -1,12 +1,14 @@
 """A report as headings, tables and sentences, and its two plain renderings."""
 
+import html
+import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tabulate import tabulate
 
-from pytest_memorybench.core.text import markdown_text, one_line
+from pytest_memorybench.support.text import inert, markdown_text, one_line, unlinked
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Table:
     align: str
 
     def draw(self, style: str = "simple") -> str:
-        clean = one_line if style == "simple" else markdown_text
+        clean = markdown_text if style == "pipe" else one_line
         return tabulate(
             [[clean(cell) for cell in row] for row in self.rows],
             [clean(header) for header in self.headers],
@@ -33,7 +35,22 @@ class Table:
         )
 
 
-Block = Heading | Table | str
+@dataclass(frozen=True)
+class Commands:
+    """Shell commands to copy, by their purpose."""
+
+    commands: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Detail that a reader opens: `<details>` in Markdown, and -v in pytest."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block = Heading | Table | Commands | Folded | str
 
 
 def as_text(block: Block, width: int = 120) -> str:
@@ -41,6 +58,10 @@ def as_text(block: Block, width: int = 120) -> str:
         return f"\n{block.draw()}\n"
     if isinstance(block, Heading):
         return one_line(block.text)
+    if isinstance(block, Commands):
+        return "\n".join(f"{one_line(purpose)}: {inert(command)}" for purpose, command in block.commands.items())
+    if isinstance(block, Folded):
+        return "\n".join(["", *(as_text(each, width) for each in (block.title, *block.blocks))])
     # A command to copy must stay on one line.
     if " pytest " in block or " memorybench " in block:
         return one_line(block)
@@ -54,16 +75,19 @@ def as_markdown(blocks: Iterable[Block]) -> str:
             parts.append(f"\n{block.draw('pipe')}\n")
         elif isinstance(block, Heading):
             parts.append(f"\n## {markdown_text(block.text)}\n")
+        elif isinstance(block, Commands):
+            code = "\n".join(f"# {one_line(why)}\n{inert(command)}" for why, command in block.commands.items())
+            fence = "```" + max(re.findall("`+", code), key=len, default="")
+            parts.append(f"\n{fence}sh\n{code}\n{fence}\n")
+        elif isinstance(block, Folded):
+            title = f"<summary>{html.escape(unlinked(one_line(block.title)))}</summary>"
+            parts.append(f"\n<details>\n{title}\n\n{as_markdown(block.blocks)}\n</details>\n")
         else:
             parts.append(f"- {markdown_text(block)}")
     return "\n".join(parts).replace("\n\n\n", "\n\n").strip() + "\n"
 
 
-def duration(seconds: float) -> str:
-    if seconds >= 1:
-        return f"{seconds:,.1f} s"
-    return f"{seconds * 1000:.0f} ms" if seconds >= 0.1 else f"{seconds * 1000:.3g} ms"
-
-
-def signed(change: float) -> str:
-    return f"{change:+.3f}".replace("-0.000", "+0.000") if change else "0.000"
+def signed(change: float, form: str = ".3f") -> str:
+    """With its sign. A change that rounds to zero is never negative, and none at all has no sign."""
+    size = f"{abs(change):{form}}"
+    return size if not change else ("-" if change < 0 and size.strip("0.") else "+") + size

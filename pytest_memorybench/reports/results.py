@@ -1,122 +1,168 @@
 """A summary as a person reads it, in the terminal and in `summary.md`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+
+import msgspec
 
 from pytest_memorybench.core.scored import OVERALL
+from pytest_memorybench.gate.recorded_calls import pace_of
+from pytest_memorybench.gate.summary import ResultSummary, Summary
+from pytest_memorybench.gate.verdict import Finding, Verdict
+from pytest_memorybench.models.budget import Spend
+from pytest_memorybench.reports.brief import gist, headline, repeats_a_move, what_moved, what_was_lost
 from pytest_memorybench.reports.comparison.blocks import comparison_blocks
-from pytest_memorybench.reports.layout import Block, Heading, Table, duration, signed
-from pytest_memorybench.reports.summary import Summary
-from pytest_memorybench.scoring.retrieval import needs_tracing
+from pytest_memorybench.reports.layout import Block, Commands, Folded, Heading, Table, as_markdown, signed
+from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.storage.folder import SUMMARY, SUMMARY_PAGE, RunFolder
+from pytest_memorybench.support.files import write_json, write_text
+from pytest_memorybench.support.wording import duration, listed
 
-Entry = Mapping[str, Any]
 _CAUSES = ("not-retrieved", "partly-retrieved", "misanswered", "abstained", "unknown")
 # Shown beside the gated metrics, where a run has them.
 _BESIDE = ("f1", "abstained", "context_holds_answer")
 
 
+def write_summary(folder: RunFolder, summary: Summary) -> None:
+    write_json(folder.path / SUMMARY, msgspec.to_builtins(summary))
+    write_text(folder.path / SUMMARY_PAGE, as_markdown(summary_blocks(summary)))
+
+
 def summary_blocks(summary: Summary) -> Iterator[Block]:
-    for entry in summary["results"]:
-        yield from _result_blocks(entry)
-    yield from comparison_blocks(summary)
-    yield from summary["notes"]
+    for entry in summary.results:
+        yield from _brief(entry)
+    if summary.commands:
+        yield Commands(summary.commands)
+    for entry in summary.results:
+        if details := list(_details(entry)):
+            yield Folded(f"All scores of {entry.provider} on {entry.dataset}", details)
+    yield from comparison_blocks(summary.comparisons, summary.rankings)
+    yield from summary.notes
 
 
-def spending_table(spending: Sequence[Entry]) -> Table:
+def spending_table(spending: Sequence[Spend]) -> Table:
     def amount(value: int | None) -> str:
         return "unknown" if value is None else f"{value:,}"
 
     rows = [
         [
-            spend["phase"],
-            spend["model"],
-            *(amount(spend[name]) for name in ("calls", "cached", "input_tokens", "output_tokens")),
-            "unknown" if spend["cost"] is None else f"${spend['cost']:,.4f}",
+            spend.phase,
+            spend.model + (f" (served: {', '.join(spend.served)})" if set(spend.served) - {spend.model} else ""),
+            *map(amount, (spend.calls, spend.cached, spend.input_tokens, spend.output_tokens)),
+            "unknown" if spend.cost is None else f"${spend.cost:,.4f}",
         ]
         for spend in spending
     ]
     return Table(["phase", "model", "calls", "cached", "tokens in", "tokens out", "cost"], rows, "llrrrrr")
 
 
-def _result_blocks(entry: Entry) -> Iterator[Block]:
-    gate, counts = entry["gate"], entry["questions"]
-    scope = (
-        f" ({counts['selected']:,} of {counts['dataset']:,} questions)"
-        if counts["selected"] < counts["dataset"]
-        else ""
-    )
-    yield Heading(f"{entry['provider']} on {entry['dataset']}{scope}: {gate['verdict']}", gate["failed"])
-    if any(entry["scores"].values()):
-        yield _score_table(entry)
+def _brief(entry: ResultSummary) -> Iterator[Block]:
+    gate, counts = entry.gate, entry.questions
+    scope = f" ({counts.selected:,} of {counts.dataset:,} questions)" if counts.selected < counts.dataset else ""
+    accepted = ", with an accepted drop" if gate.accepted else ""
+    yield Heading(f"{entry.provider} on {entry.dataset}{scope}: {gate.verdict}{accepted}", gate.failed)
+    if not gist(entry):
+        yield from headline(entry)
+    yield from what_moved(gate.findings)
+    yield from what_was_lost(entry)
+    if any(entry.scores.values()) and not gist(entry):
         yield from _costs(entry)
-    if entry["causes"]:
-        yield _cause_table(entry["causes"])
-    if entry["spending"]:
-        yield spending_table(entry["spending"])
-    yield from (f"Warning: {warning}" for warning in entry["warnings"])
-    yield from gate["messages"]
+    if entry.spending:
+        yield _spent(entry.spending)
+    if calls := entry.recordings:
+        untied = f" {calls.untied:,} could not be tied to a history." if calls.untied else ""
+        yield f"Recordings: {calls.replayed:,} calls replayed, {calls.paid:,} paid.{untied}"
+    if entry.imported_from:
+        yield f"Imported {listed((f'{name} from {place}' for name, place in entry.imported_from.items()), '; ')}."
+    yield from (f"Warning: {warning}" for warning in entry.warnings)
+    yield from (message for message in gate.messages if not repeats_a_move(message))
 
 
-def _score_table(entry: Entry) -> Table:
-    findings = {(finding["slice"], finding["metric"]): finding for finding in entry["gate"]["findings"]}
+def _details(entry: ResultSummary) -> Iterator[Block]:
+    if any(entry.scores.values()):
+        yield _score_table(entry)
+        if gist(entry):
+            yield from _costs(entry)
+    if entry.causes:
+        yield _cause_table(entry.causes)
+    if entry.spending:
+        yield spending_table(entry.spending)
+    yield from filter(repeats_a_move, entry.gate.messages)
+
+
+def _spent(spending: Sequence[Spend]) -> str:
+    costs = [spend.cost for spend in spending if spend.cost is not None]
+    cost = f"${sum(costs):,.4f}" if len(costs) == len(spending) else "cost unknown"
+    return f"Model calls: {sum(s.calls for s in spending):,} made, {sum(s.cached for s in spending):,} cached; {cost}."
+
+
+def _score_table(entry: ResultSummary) -> Table:
+    findings = {(finding.slice, finding.metric): finding for finding in entry.gate.findings}
     shown = _cells_to_show(entry, findings)
     rows = []
     for name, metric in shown:
-        score, finding = entry["scores"][name].get(metric), findings.get((name, metric))
+        score, finding = entry.scores[name].get(metric), findings.get((name, metric))
         if score is None:
             rows.append([name, metric, "", "n/a", "", "", "", ""])
             continue
-        interval = "one history" if score["low"] is None else f"{score['low']:.3f} to {score['high']:.3f}"
-        gated = [f"{finding['baseline']:.3f}", signed(finding["delta"]), finding["verdict"]] if finding else ["-"] * 3
-        if entry["status"] != "complete":
+        form = ",.0f" if metric_named(metric).is_amount else ".3f"
+        interval = "one history" if score.low is None else f"{score.low:{form}} to {score.high:{form}}"
+        gated = [f"{finding.baseline:{form}}", signed(finding.delta, form), finding.verdict] if finding else ["-"] * 3
+        if entry.status != "complete":
             gated[2] = "incomplete"
-        elif finding and finding["n"] != score["n"]:
-            gated[0] += f" (n={finding['n']})"
-        rows.append([name, metric, str(score["n"]), f"{score['value']:.3f}", interval, *gated])
+        elif finding and finding.n != score.n:
+            gated[0] += f" (n={finding.n})"
+        rows.append([name, metric, str(score.n), f"{score.value:{form}}", interval, *gated])
     return Table(
         ["category", "metric", "n", "score", "95% interval", "baseline", "change", "verdict"], rows, "llrrlrrl"
     )
 
 
-def _cells_to_show(entry: Entry, findings: Mapping[tuple[str, str], Entry]) -> list[tuple[str, str]]:
+def _cells_to_show(entry: ResultSummary, findings: Mapping[tuple[str, str], Finding]) -> list[tuple[str, str]]:
     """The leading metrics in every category, the other gated ones overall, and whatever else has a verdict to tell."""
-    scores = entry["scores"]
+    scores = entry.scores
     measured = {metric for by_metric in scores.values() for metric in by_metric}
-    retrieval = [metric for metric in entry["gated"] if metric in measured and metric != "accuracy"]
+    retrieval = [metric for metric in entry.gated if metric in measured and metric != "accuracy"]
     leading = [*retrieval[:1], "stale_hit@10", "accuracy", "trap_given"]
     cells = [(name, metric) for metric in leading for name in scores if metric in scores[name]]
-    for metric in (*entry["gated"], *_BESIDE):
+    for metric in (*entry.gated, *_BESIDE):
         if metric in scores[OVERALL] or (
-            needs_tracing(metric) and metric in entry["gated"] and entry["latency"]["searches"]
+            metric_named(metric).needs_evidence and metric in entry.gated and entry.latency.searches
         ):
             cells.append((OVERALL, metric))
-    cells += [cell for cell, finding in findings.items() if finding["verdict"] != "pass" and cell[0] in scores]
+    cells += [cell for cell, finding in findings.items() if finding.verdict != Verdict.PASS and cell[0] in scores]
     return list(dict.fromkeys(cells))
 
 
-def _costs(entry: Entry) -> Iterator[str]:
-    latency = entry["latency"]
-    scores = entry["scores"][OVERALL] or next(scores for scores in entry["scores"].values() if scores)
+def _costs(entry: ResultSummary) -> Iterator[str]:
+    latency = entry.latency
+    scores = entry.scores[OVERALL] or next(scores for scores in entry.scores.values() if scores)
     parts = []
-    if latency["searches"]:
-        parts.append(f"search p50 {duration(latency['search_p50'])}, p95 {duration(latency['search_p95'])}")
-    if latency["ingests"]:
-        parts.append(f"ingest {duration(latency['ingest_p50'])} a history, {duration(latency['ingest_total'])} in all")
-    if parts and latency["workers"] > 1:
-        parts[-1] += f" ({latency['workers']} workers)"
+    if latency.search_p50 is not None and latency.search_p95 is not None:
+        parts.append(f"search p50 {duration(latency.search_p50)}, p95 {duration(latency.search_p95)}")
+        if latency.under_load:
+            alone = latency.search_alone_p50
+            parts[-1] += " under load" + ("" if alone is None else f", p50 {duration(alone)} alone")
+    if latency.ingest_p50 is not None and latency.ingest_total is not None:
+        parts.append(f"ingest {duration(latency.ingest_p50)} a history, {duration(latency.ingest_total)} in all")
+    if parts and latency.workers > 1:
+        parts[-1] += f" ({latency.workers} workers)"
+    if parts and latency.cached_embeddings:
+        parts[-1] += f" ({latency.cached_embeddings:.0%} of embeddings cached; --mb-no-cache times them)"
+    if parts and (pace := pace_of(entry.recordings)) != "live":
+        parts[-1] += f" ({pace}: without the model's time)"
     if "context_chars" in scores:
-        parts.append(f"context {scores['context_chars']['value']:,.0f} chars")
+        parts.append(f"context {scores['context_chars'].value:,.0f} chars")
     if "answer_words" in scores:
-        parts.append(f"answers {scores['answer_words']['value']:,.1f} words")
+        parts.append(f"answers {scores['answer_words'].value:,.1f} words")
     if parts:
         yield " | ".join(parts)
-    if entry["contexts_cut"]:
-        yield f"{entry['contexts_cut']:,} contexts were cut to fit the model, from the lowest rank up."
-    if spread := entry["noise"].get(OVERALL):
+    if entry.contexts_cut:
+        yield f"{entry.contexts_cut:,} contexts were cut to fit the model, from the lowest rank up."
+    if spread := entry.noise.get(OVERALL):
         spreads = ", ".join(f"{metric} {value:.3f}" for metric, value in spread.items())
-        yield f"Scores are means of {entry['questions']['repeats']} repeats. Highest less lowest: {spreads}."
-    if entry["counters"]:
-        yield "Counted: " + ", ".join(f"{name} {count:,.0f}" for name, count in entry["counters"].items()) + "."
+        yield f"Scores are means of {entry.questions.repeats} repeats. Highest less lowest: {spreads}."
+    if counted := {name: count for name, count in entry.counters.items() if not name.startswith("embeddings_")}:
+        yield "Counted: " + ", ".join(f"{name} {count:,.0f}" for name, count in counted.items()) + "."
 
 
 def _cause_table(causes: Mapping[str, Mapping[str, int]]) -> Table:

@@ -1,1 +1,1 @@
-"""One run: its settings, its providers, ingest, search and answer, and its folder."""
+"""Import paths that copied suites rely on."""

@@ -1,19 +1,18 @@
 """From per-question values to scores: a mean, its n and a 95% interval, for each slice and metric."""
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pytest_memorybench.core.scored import OVERALL, PASS_RATE, Scored
+from pytest_memorybench.core.scored import OVERALL, Scored
+from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.statistics import group_numbers, grouped_mean, share_interval
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-
-_COUNT_ENDINGS = ("_chars", "_words", "_tokens", "_calls", "_count", "_seconds", "_ms")
-_FAULTS = frozenset({"trap_given", "stale_hit", "support_none", "empty", "history_share"})
 
 
 @dataclass(frozen=True)
@@ -53,9 +52,10 @@ def aggregate(questions: Sequence[Scored]) -> dict[str, dict[str, Score]]:
 
     # One order for the sums, so that the last digit does not depend on which worker finished first.
     ordered = sorted(questions, key=lambda question: (question.history, question.id))
-    metrics = list(dict.fromkeys(metric for question in ordered for metric in question.metrics))
-    table = np.array([[q.metrics.get(metric, math.nan) for metric in metrics] for q in ordered], dtype=np.float64)
-    histories = group_numbers([question.history for question in ordered])
+    metrics = list(dict.fromkeys(itertools.chain.from_iterable(question.metrics for question in ordered)))
+    # numpy reads None, for a metric that is absent, as NaN.
+    table = np.array([list(map(q.metrics.get, metrics)) for q in ordered], dtype=np.float64)
+    histories = group_numbers([question.interval_group for question in ordered])
     row_of = {id(question): row for row, question in enumerate(ordered)}
     scores: dict[str, dict[str, Score]] = {}
     for name, members in slices(ordered).items():
@@ -68,19 +68,10 @@ def aggregate(questions: Sequence[Scored]) -> dict[str, dict[str, Score]]:
     return scores
 
 
-def is_count(metric: str) -> bool:
-    """Whether the name is that of a size or a duration, which has no upper bound."""
-    return metric.endswith(_COUNT_ENDINGS) and "@" not in metric and not metric.startswith(PASS_RATE)
-
-
-def lower_is_better(metric: str) -> bool:
-    return is_count(metric) or metric.partition("@")[0] in _FAULTS
-
-
 def score_of(metric: str, values: "NDArray[np.float64]", histories: "NDArray[np.intp]") -> Score:
     mean = grouped_mean(values, histories)
     never_negative = values.min() >= 0
-    if never_negative and values.max() <= 1 and not is_count(metric):
+    if never_negative and values.max() <= 1 and not metric_named(metric).is_amount:
         low, high = share_interval(mean) or (None, None)
         return Score(mean.value, low, high, mean.n)
     margin = mean.margin

@@ -1,178 +1,187 @@
 """The retrieval metrics of one question, from nothing but what its row stores."""
 
 import functools
-import math
-import re
-from collections.abc import Collection, Sequence
-from datetime import datetime
+import itertools
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-import msgspec
-
+from pytest_memorybench.core.metric import AMOUNT, Metric
 from pytest_memorybench.core.question import Question, ScoringRules
-from pytest_memorybench.core.types import Memory
-from pytest_memorybench.scoring.tracing import Tracer
+from pytest_memorybench.scoring.damage import damage_to
+from pytest_memorybench.scoring.hits import EvidenceTurn, Hit, content_rank, holds
+from pytest_memorybench.scoring.ranks import first_rank, ndcg, outranks
 
 # Part of every baseline's fingerprint: raise it when a metric, or tracing, gives another value for the same input.
 SCORER_VERSION = 1
 
 CHARS_PER_TOKEN = 4
-_BUDGET_CHARS = 1000 * CHARS_PER_TOKEN
-_NEED_TRACING = ("recall", "precision", "mrr", "ndcg", "session_", "support_", "stale_hit")
-# Chinese and Japanese are written without spaces, so each of their characters counts as a word.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+# Under any other grading the key is a rubric or an explanation, whose words say nothing about a result.
+_KEY_IS_ANSWER = ("fact", "temporal", "update", "substring")
 
 
-class Hit(msgspec.Struct, omit_defaults=True, gc=False):
-    """One returned memory, and what it covers."""
+class Search:
+    """One question's results, and the ranks (from 1, ascending) at which its evidence came back."""
 
-    text: str
-    # Turn or session ids: the provider's own, or those that its text was traced to.
-    sources: tuple[str, ...] = ()
-    time: datetime | None = None
-    sessions: tuple[str, ...] = ()
-    # The question's evidence turns that it covers, and whether it covers a stale one.
-    evidence: tuple[str, ...] = ()
-    stale: bool = False
+    def __init__(
+        self,
+        question: Question,
+        sessions: Collection[str],
+        hits: Sequence[Hit],
+        rules: ScoringRules,
+        evidence: Sequence[EvidenceTurn] = (),
+    ) -> None:
+        self.question, self.hits, self.rules = question, hits, rules
+        self.gold, self.gold_sessions = len(set(question.evidence)), len(set(sessions))
+        self.relevant = [rank for rank, hit in enumerate(hits, 1) if hit.evidence]
+        self.turns = sorted({turn: rank for rank in self.relevant[::-1] for turn in hits[rank - 1].evidence}.values())
+        ranking = dict.fromkeys([session for hit in hits for session in hit.sessions])
+        self.sessions = [rank for rank, session in enumerate(ranking, 1) if session in sessions]
+        answer = question.answerable and question.grading in _KEY_IS_ANSWER and question.answer
+        self.content = content_rank(answer, hits) if answer else None
+        if answer and question.accept:
+            ranks = [self.content, *(content_rank(other, hits) for other in question.accept)]
+            self.content = min(filter(None, ranks), default=None)
+        self.chars = [0, *itertools.accumulate([len(hit.text) for hit in hits])]
+        carriers = [hit for hit in hits if hit.evidence or not hit.sources]
+        self.damage = [damage for turn in evidence if (damage := damage_to(turn, carriers))]
+        self.misdated = [damage.date for damage in self.damage if damage.date is not None]
+
+    def found(self, depth: int) -> int:
+        return bisect_right(self.turns, depth)
+
+    def fitting(self, tokens: int) -> int:
+        """How many leading results fit this budget."""
+        return bisect_right(self.chars, tokens * CHARS_PER_TOKEN) - 1
 
 
-def needs_tracing(metric: str) -> bool:
-    return metric.startswith(_NEED_TRACING)
+# From a search, and the number that stands for the N in the metric's name.
+_Measure = Callable[[Search, int], float]
+_Applies = Callable[[Search], object]
 
 
-def is_of_retrieval(metric: str) -> bool:
-    return needs_tracing(metric) or metric.startswith(("content_hit@", "context_chars", "empty"))
+@dataclass(frozen=True, kw_only=True)
+class RetrievalMetric(Metric):
+    measure: _Measure
+    applies: _Applies
+    # The values of N that every row stores; None is 5, 10 and k. With none, it is computed only when it is named.
+    stored: tuple[str, ...] | None = None
+
+    @property
+    def number(self) -> int:
+        """The depth or the budget in its name, else 0."""
+        return _number(self.name.partition("@")[2].removesuffix("_tokens") or "0")
 
 
-def evidence_sessions(question: Question, tracer: Tracer) -> tuple[str, ...]:
-    return question.evidence_sessions or tuple(dict.fromkeys(tracer.session_of[turn] for turn in question.evidence))
+def _where(applies: _Applies, **shared: Any) -> Callable[..., RetrievalMetric]:
+    def define(name: str, measure: _Measure, **own: Any) -> RetrievalMetric:
+        return RetrievalMetric(name, "retrieval", measure=measure, applies=applies, **shared, **own)
+
+    return define
 
 
-def locate(question: Question, memory: Memory, tracer: Tracer) -> Hit:
-    sources = tracer.real(memory.sources) or tracer.by_text(memory.text)
-    turns = tracer.expand(sources)
-    session_of = tracer.session_of
-    return Hit(
-        memory.text,
-        sources,
-        memory.time,
-        (session_of[sources[0]],) if len(sources) == 1 else tuple(dict.fromkeys(map(session_of.__getitem__, sources))),
-        tuple([turn for turn in question.evidence if turn in turns]),
-        bool(question.stale_evidence) and any(turn in turns for turn in question.stale_evidence),
-    )
+def _spared(losses: Sequence[float]) -> float:
+    return 1 - sum(losses) / len(losses)
+
+
+def _can_tell_stale(s: Search) -> object:
+    return s.question.stale_evidence and (s.question.traps or any(hit.sources for hit in s.hits))
+
+
+def _stale_and_current(s: Search) -> tuple[int | None, int | None]:
+    """Their first ranks. Without traced results or evidence, they go by words: the outdated values, and the answer."""
+    question = s.question
+    answers = [question.answer, *question.accept] if question.answerable else []
+
+    def holds_any(hit: Hit, values: Iterable[str | None]) -> bool:
+        return any(value and holds(hit, value) for value in values)
+
+    def is_current(hit: Hit) -> object:
+        return hit.evidence if hit.sources and question.evidence else holds_any(hit, answers)
+
+    stale = first_rank(s.hits, lambda hit: hit.stale if hit.sources else holds_any(hit, question.traps))
+    return stale, first_rank(s.hits, is_current)
+
+
+_NOT_FOR_RUBRICS = "content_hit no longer applies to a question whose key is a rubric or an explanation"
+
+_of_turns = _where(lambda s: s.gold, needs_evidence=True)
+_of_supports = _where(lambda s: s.gold and s.rules.count_supports, needs_evidence=True, stored=("5",))
+_of_sessions = _where(lambda s: s.gold_sessions, needs_evidence=True)
+_of_content = _where(lambda s: s.content, reads="words")
+_of_stale = _where(lambda s: s.question.stale_evidence, needs_evidence=True, lower_is_better=True)
+_of_updates = _where(_can_tell_stale, reads="words", lower_is_better=True, conditional=True)
+_of_conflicts = _where(lambda s: s.question.answerable and _can_tell_stale(s), reads="words", conditional=True)
+_of_forbidden = _where(lambda s: s.question.never, reads="words", lower_is_better=True, threshold=0.0, strict=True)
+_of_returned = _where(lambda s: s.damage, reads="evidence", conditional=True)
+_of_dated = _where(lambda s: s.misdated, reads="evidence", conditional=True)
+_of_size = _where(lambda s: True, reads="lengths", lower_is_better=True, range=AMOUNT, relative=True, threshold=0.25)
+_of_any = _where(lambda s: True)
+
+RETRIEVAL_METRICS = [
+    _of_turns("recall@N", lambda s, n: s.found(n) / s.gold),
+    _of_turns("recall_any@N", lambda s, n: s.found(n) > 0),
+    _of_turns("recall_all@N", lambda s, n: s.found(n) == s.gold),
+    _of_turns("precision@N", lambda s, n: bisect_right(s.relevant, n) / n),
+    _of_turns("ndcg@N", lambda s, n: ndcg(tuple(s.turns), s.gold, n, "usual")),
+    _of_turns("mrr", lambda s, _: 1 / s.relevant[0] if s.relevant else 0),
+    _of_turns("recall@N_tokens", lambda s, n: s.found(s.fitting(n)) / s.gold, stored=("1k",), reads="lengths"),
+    _of_supports("support_both@N", lambda s, n: s.found(n) == s.gold),
+    _of_supports("support_one@N", lambda s, n: 0 < s.found(n) < s.gold),
+    _of_supports("support_none@N", lambda s, n: s.found(n) == 0, lower_is_better=True),
+    _of_sessions("session_recall_any@N", lambda s, n: bisect_right(s.sessions, n) > 0),
+    _of_sessions("session_recall_all@N", lambda s, n: bisect_right(s.sessions, n) == s.gold_sessions),
+    _of_sessions("session_ndcg@N", lambda s, n: ndcg(tuple(s.sessions), s.gold_sessions, n, s.rules.session_ndcg)),
+    _of_content("content_hit@N", lambda s, n: s.content <= n, corrected=_NOT_FOR_RUBRICS),
+    _of_stale("stale_hit@N", lambda s, n: any(hit.stale for hit in s.hits[:n]), stored=("10",)),
+    _of_size("context_chars", lambda s, _: s.chars[-1]),
+    _of_size("context_tokens", lambda s, _: s.chars[-1] / CHARS_PER_TOKEN, stored=()),
+    _of_any("empty", lambda s, _: not any(hit.text.strip() for hit in s.hits), lower_is_better=True),
+    # This and `words_kept` move a little whenever a system that paraphrases picks other words.
+    _of_content("content_mrr", lambda s, _: 1 / s.content, threshold=0.02),
+    _of_dated("date_intact", lambda s, _: _spared(s.misdated)),
+    _of_returned("speaker_intact", lambda s, _: _spared([damage.speaker for damage in s.damage])),
+    _of_returned("text_intact", lambda s, _: _spared([damage.text for damage in s.damage])),
+    _of_returned("words_kept", lambda s, _: _spared([damage.words_lost for damage in s.damage]), threshold=0.05),
+    _of_updates("stale_first", lambda s, _: outranks(*_stale_and_current(s))),
+    _of_conflicts("current_first", lambda s, _: outranks(*_stale_and_current(s)[::-1])),
+    _of_forbidden("never_hit", lambda s, _: any(holds(hit, text) for hit in s.hits for text in s.question.never)),
+]
 
 
 def score_retrieval(
-    question: Question, gold_sessions: Collection[str], hits: Sequence[Hit], k: int, rules: ScoringRules
+    question: Question,
+    gold_sessions: Collection[str],
+    hits: Sequence[Hit],
+    k: int,
+    rules: ScoringRules,
+    evidence: Sequence[EvidenceTurn] = (),
 ) -> dict[str, float]:
-    """A metric that does not apply to the question is left out. Hits past k are ignored."""
-    hits = hits[:k]
-    depths = sorted({5, 10, k})
-    metrics: dict[str, float] = {}
-    if question.evidence:
-        metrics |= _turn_metrics(len(set(question.evidence)), hits, depths, rules.count_supports)
-    if gold_sessions:
-        metrics |= _session_metrics(set(gold_sessions), hits, depths, rules.session_ndcg)
-    if question.answerable and question.answer and (rank := content_rank(question.answer, hits)) is not None:
-        metrics |= {f"content_hit@{depth}": float(rank <= depth) for depth in depths}
-    if question.stale_evidence:
-        metrics["stale_hit@10"] = float(any(hit.stale for hit in hits[:10]))
-    metrics["context_chars"] = float(sum([len(hit.text) for hit in hits]))
-    metrics["empty"] = float(not any(hit.text.strip() for hit in hits))
-    return metrics
+    """The metrics that a row stores. One that does not apply to the question is left out. Hits past k are ignored."""
+    search = Search(question, gold_sessions, hits[:k], rules, evidence)
+    applying = [run for applies, run in _stored(k) if applies(search)]
+    return {name: float(measure(search, n)) for run in applying for name, measure, n in run}
 
 
-def content_rank(answer: str, hits: Sequence[Hit]) -> float | None:
-    """How many leading hits it takes to hold the answer: infinity if all fail, None if the answer has no word."""
-    whole = _spaced_words(answer)
-    if not whole.strip():
-        return None
-    missing = [f" {word} " for word in set(whole.split()) if len(word) > 3]
-    may_miss = len(missing) / 2 if missing else -1
-    for rank, hit in enumerate(hits, 1):
-        text = _spaced_words(hit.text)
-        missing = [word for word in missing if word not in text]
-        if whole in text or len(missing) <= may_miss:
-            return rank
-    return math.inf
-
-
-def _turn_metrics(gold: int, hits: Sequence[Hit], depths: Sequence[int], count_supports: bool) -> dict[str, float]:
-    first_seen: dict[str, int] = {}
-    relevant = []
-    for rank, hit in enumerate(hits, 1):
-        if hit.evidence:
-            relevant.append(rank)
-            for turn in hit.evidence:
-                first_seen.setdefault(turn, rank)
-    gains = sorted(set(first_seen.values()))
-
-    def found_within(depth: int) -> int:
-        return len([rank for rank in first_seen.values() if rank <= depth])
-
-    metrics = {}
-    for depth in depths:
-        found = found_within(depth)
-        metrics[f"recall@{depth}"] = found / gold
-        metrics[f"recall_any@{depth}"] = float(found > 0)
-        metrics[f"recall_all@{depth}"] = float(found == gold)
-        metrics[f"precision@{depth}"] = len([rank for rank in relevant if rank <= depth]) / depth
-        metrics[f"ndcg@{depth}"] = _ndcg(gains, gold, depth, "usual")
-    metrics["mrr"] = 1 / relevant[0] if relevant else 0.0
-    metrics["recall@1k_tokens"] = found_within(_fitting_budget(hits)) / gold
-    if count_supports:
-        found = found_within(5)
-        metrics["support_both@5"] = float(found == gold)
-        metrics["support_one@5"] = float(0 < found < gold)
-        metrics["support_none@5"] = float(found == 0)
-    return metrics
-
-
-def _session_metrics(gold: set[str], hits: Sequence[Hit], depths: Sequence[int], discount: str) -> dict[str, float]:
-    ranking = dict.fromkeys([session for hit in hits for session in hit.sessions])
-    gains = [rank for rank, session in enumerate(ranking, 1) if session in gold]
-    metrics = {}
-    for depth in depths:
-        found = len([rank for rank in gains if rank <= depth])
-        metrics[f"session_recall_any@{depth}"] = float(found > 0)
-        metrics[f"session_recall_all@{depth}"] = float(found == len(gold))
-        metrics[f"session_ndcg@{depth}"] = _ndcg(gains, len(gold), depth, discount)
-    return metrics
-
-
-def _ndcg(gains: Sequence[int], gold: int, depth: int, discount: str) -> float:
-    """The ideal comes from the gold, never from the results."""
-    gained = math.fsum([_weight(rank, discount) for rank in gains if rank <= depth])
-    return gained / _ideal(min(gold, depth), discount)
+def stored_names(k: int) -> list[str]:
+    return [name for _, run in _stored(k) for name, _, _ in run]
 
 
 @functools.cache
-def _ideal(ranks: int, discount: str) -> float:
-    return math.fsum(_weight(rank, discount) for rank in range(1, ranks + 1))
+def _stored(k: int) -> list[tuple[_Applies, list[tuple[str, _Measure, int]]]]:
+    """What a row holds, in its order: neighbours in the table that apply alike go depth by depth."""
+
+    def kind(metric: RetrievalMetric) -> tuple[_Applies, Sequence[str]]:
+        depths = [str(depth) for depth in sorted({5, 10, k})] if "@N" in metric.name else ["0"]
+        return metric.applies, depths if metric.stored is None else metric.stored
+
+    stored = []
+    for (applies, numbers), run in itertools.groupby(RETRIEVAL_METRICS, kind):
+        pairs = itertools.product(numbers, run)
+        stored.append((applies, [(m.name.replace("@N", f"@{n}"), m.measure, _number(n)) for n, m in pairs]))
+    return stored
 
 
-def _weight(rank: int, discount: str) -> float:
-    return 1 / math.log2(rank + 1 if discount == "usual" else max(rank, 2))
-
-
-def _fitting_budget(hits: Sequence[Hit]) -> int:
-    used = 0
-    for count, hit in enumerate(hits):
-        used += len(hit.text)
-        if used > _BUDGET_CHARS:
-            return count
-    return len(hits)
-
-
-def _spaced_words(text: str) -> str:
-    """Lower-case words with a space on both sides, so that `in` matches whole words only."""
-    return _split_short(text) if len(text) < 2000 else _split_long(text)
-
-
-def _split(text: str) -> str:
-    return f" {' '.join(_WORD.findall(text.casefold()))} "
-
-
-# The same memories come back for question after question. Two caches bound the memory that this takes.
-_split_short = functools.lru_cache(maxsize=2048)(_split)
-_split_long = functools.lru_cache(maxsize=64)(_split)
+def _number(text: str) -> int:
+    return int(text.replace("k", "000"))

@@ -3,10 +3,12 @@
 import importlib.util
 import threading
 
-from pytest_memorybench.core.errors import MissingExtra, UsageError
-from pytest_memorybench.core.secrets import redact
+from pytest_memorybench.core.errors import MissingExtra
 from pytest_memorybench.models.base import Embedder
 from pytest_memorybench.models.embedding import embedder
+from pytest_memorybench.models.runtime import Runtime
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.secrets import redact
 
 SIMILARITY_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 # The model reads 256 tokens, so the rest would only cost time.
@@ -14,7 +16,7 @@ _MOST_CHARS = 2_000
 
 
 class Similarity:
-    def __init__(self, wanted: bool | None) -> None:
+    def __init__(self, wanted: bool | None, runtime: Runtime) -> None:
         installed = importlib.util.find_spec("sentence_transformers") is not None
         if wanted and not installed:
             raise UsageError(str(MissingExtra("Embedding similarity", "dense")))
@@ -22,6 +24,7 @@ class Similarity:
         # Why it was switched off during the run.
         self.failure: str | None = None
         self._embedder: Embedder | None = None
+        self._runtime = runtime
         self._lock = threading.Lock()
 
     def between(self, reply: str, gold: str) -> float | None:
@@ -30,7 +33,7 @@ class Similarity:
             if not self.on:
                 return None
             try:
-                self._embedder = self._embedder or embedder(SIMILARITY_MODEL)
+                self._embedder = self._embedder or embedder(SIMILARITY_MODEL, self._runtime)
                 said, wanted = self._embedder.embed([reply[:_MOST_CHARS], gold[:_MOST_CHARS]])
             except Exception as error:
                 self.on = False

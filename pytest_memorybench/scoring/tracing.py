@@ -1,11 +1,16 @@
 """Finding the turns behind what a provider returned."""
 
+import functools
+import itertools
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
+
+import msgspec
 
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.types import Memory, Session, Turn
+from pytest_memorybench.scoring.wording import letters_of
 
 # A turn with fewer words and fewer characters than this could stand inside any text by chance.
 _DISTINCTIVE_WORDS = 4
@@ -17,6 +22,15 @@ _TRACEABLE_SHARE = 0.1
 def can_be_traced(*, sourced: int, traced: int, untraced: int) -> bool:
     """Decide from counts of memories: with real sources, traced by their text, and neither (blank ones aside)."""
     return sourced > 0 or traced >= _TRACEABLE_SHARE * (traced + untraced)
+
+
+class Place(msgspec.Struct, gc=False):
+    """Where a turn stands: how many turns come before and after it, in its session and in its history."""
+
+    in_session: tuple[int, int]
+    in_history: tuple[int, int]
+    # The date of the history's last turn.
+    history_ends: datetime | None = None
 
 
 class Tracer:
@@ -33,7 +47,10 @@ class Tracer:
                 self.turns[turn.id] = (turn, session.time)
                 self.session_of[turn.id] = session.id
                 self._covered_by[turn.id] = (turn.id,)
-        self._texts: _TextIndex | None = None
+        self._found: dict[int, tuple[str, ...]] = {}
+        self.single_turn = functools.lru_cache(maxsize=2048)(
+            functools.partial(_single_turn, self.turns, self.session_of)
+        )
 
     def real(self, sources: Iterable[str]) -> tuple[str, ...]:
         """Those of the ids that name a turn or a session of this history."""
@@ -43,38 +60,67 @@ class Tracer:
         """The distinct turn ids that real sources stand for."""
         if len(sources) == 1:
             return self._covered_by[sources[0]]
-        return tuple(dict.fromkeys(turn for source in sources for turn in self._covered_by[source]))
+        return tuple(dict.fromkeys(itertools.chain.from_iterable(map(self._covered_by.__getitem__, sources))))
+
+    def place_of(self, turn: str) -> Place:
+        session, number = self._covered_by[self.session_of[turn]], self._numbers[turn]
+        earlier = number - self._numbers[session[0]]
+        _, ends = next(reversed(self.turns.values()))
+        return Place((earlier, len(session) - earlier - 1), (number, len(self.turns) - number - 1), ends)
 
     def by_text(self, text: str) -> tuple[str, ...]:
-        """The ids of the turns whose text this text holds."""
-        self._texts = self._texts or _TextIndex(turn for turn, _ in self.turns.values())
-        return self._texts.find(text)
+        """The ids of the turns whose text this text holds: with their punctuation, or failing that without it."""
+        key = hash(text)
+        if key not in self._found:
+            self._found[key] = self._punctuated.find(text) or self._unpunctuated.find(text)
+        return self._found[key]
 
     def trace(self, memory: Memory) -> tuple[str, ...]:
         """The ids of the turns that a memory covers: by its sources, or failing those by its text."""
         return self.expand(self.real(memory.sources) or self.by_text(memory.text))
 
+    @functools.cached_property
+    def _numbers(self) -> dict[str, int]:
+        return dict(zip(self.turns, itertools.count()))
+
+    @functools.cached_property
+    def _punctuated(self) -> "_TextIndex":
+        return _TextIndex((turn for turn, _ in self.turns.values()), _normal)
+
+    @functools.cached_property
+    def _unpunctuated(self) -> "_TextIndex":
+        return _TextIndex((turn for turn, _ in self.turns.values()), letters_of)
+
+
+def _single_turn(
+    turns: Mapping[str, tuple[Turn, datetime | None]], session_of: Mapping[str, str], sources: tuple[str, ...]
+) -> tuple[str | None, tuple[str, ...]]:
+    """Where the sources name just one turn: that turn with its speaker, and its session."""
+    if len(sources) != 1 or sources[0] not in turns:
+        return None, ()
+    return spoken(turns[sources[0]][0]), (session_of[sources[0]],)
+
 
 class _TextIndex:
-    def __init__(self, turns: Iterable[Turn]) -> None:
+    """Finds turns by their text, as `normal` writes it."""
+
+    def __init__(self, turns: Iterable[Turn], normal: Callable[[str], str]) -> None:
+        self._normal = normal
         self._exact: dict[str, list[str]] = {}
         distinctive: dict[str, list[str]] = {}
         for turn in turns:
-            text = _normal(turn.text)
-            if text:
-                self._exact.setdefault(text, []).append(turn.id)
-                self._exact.setdefault(_normal(spoken(turn)), []).append(turn.id)
+            text = normal(turn.text)
+            if not text:
+                continue
+            self._exact.setdefault(text, []).append(turn.id)
+            self._exact.setdefault(normal(spoken(turn)), []).append(turn.id)
             if len(text) >= _DISTINCTIVE_CHARS or text.count(" ") + 1 >= _DISTINCTIVE_WORDS:
                 distinctive.setdefault(text, []).append(turn.id)
         self._longest_first = sorted(distinctive.items(), key=lambda entry: -len(entry[0]))
-        self._known: dict[int, tuple[str, ...]] = {}
 
     def find(self, text: str) -> tuple[str, ...]:
-        key = hash(text)
-        if key not in self._known:
-            normal = _normal(text)
-            self._known[key] = tuple(self._exact.get(normal) or self._held_by(normal))
-        return self._known[key]
+        normal = self._normal(text)
+        return tuple(self._exact.get(normal) or self._held_by(normal))
 
     def _held_by(self, text: str) -> list[str]:
         found: list[tuple[int, list[str]]] = []

@@ -2,8 +2,8 @@
 
 import pytest
 
+from pytest_memorybench.conformance import bound
 from pytest_memorybench.plugin.entry import WORKER
-from pytest_memorybench.runs.conformance import bound
 
 _SAID = pytest.StashKey[bool]()
 

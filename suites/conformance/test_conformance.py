@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 from pytest_memorybench import Unavailable
-from pytest_memorybench.runs.conformance import PROPERTIES, Checker
+from pytest_memorybench.conformance import PROPERTIES, Checker
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ import re
 import pytest
 
 from pytest_memorybench.cli.main import main
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.scoring.judges.audit.cases import read_cases
+from pytest_memorybench.support.errors import UsageError
 from tests.fake_openai import Fault
 
 ROWS = [
@@ -73,12 +73,12 @@ def test_a_spreadsheet_reads_like_json_lines(labelled, tmp_path, encoding):
         ("", "empty"),
         (HEADER, "from 1 to"),
         ("a,b\n1,2\n", "the columns question, gold"),
-        (f"{HEADER}q,g,a,perhaps\n", "line 2: correct must be true or false"),
-        (f"{HEADER}q,g,a,b,true\n", "line 2: more cells"),
+        (f"{HEADER}q,g,a,perhaps\n", "line 2: Expected `bool`.*correct"),
+        (f"{HEADER}q,g,a,b,true\n", "line 2: 'true' is beyond the last named column"),
         (f"{HEADER}q,,a,true\n", "line 2: gold is missing"),
         (f'{HEADER}q,g,"a,true\n', "quotes"),
-        ('{"question": "q", "gold": "g", "correct": true}', "record 1: answer is missing"),
-        ('{"question": "q", "gold": ["g"], "answer": "a", "correct": true}', "gold must be text"),
+        ('{"question": "q", "gold": "g", "correct": true}', "record 1: .*missing required field `answer`"),
+        ('{"question": "q", "gold": ["g"], "answer": "a", "correct": true}', "Expected `str.*gold"),
         ('{"question": ', "line 1"),
     ],
 )

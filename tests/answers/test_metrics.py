@@ -4,7 +4,7 @@ import pytest
 
 from pytest_memorybench.core.question import ScoringRules
 from pytest_memorybench.scoring.answers import hotpotqa_f1, locomo_f1, overlap_metrics
-from pytest_memorybench.scoring.judges.ordering import listed_events, order_verdict
+from pytest_memorybench.scoring.judges.ordering import grade_order, listed_events
 from tests.answers.conftest import ask
 
 
@@ -72,7 +72,7 @@ def test_metrics_that_do_not_apply_are_absent():
     ],
 )
 def test_an_order_scores_kendalls_tau_b(matches, tau):
-    assert order_verdict(3, matches).score == pytest.approx((tau + 1) / 2)
+    assert grade_order(3, matches).score == pytest.approx((tau + 1) / 2)
 
 
 @pytest.mark.parametrize("reply", ["a, b\n\nc", "1. a, b 2. c", "a, b; c", "a, b -> c"])

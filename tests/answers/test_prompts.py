@@ -2,10 +2,11 @@ from datetime import datetime, timezone
 
 import pytest
 
-from pytest_memorybench.core.errors import ModelError, UsageError
+from pytest_memorybench.core.errors import ModelError
 from pytest_memorybench.core.types import Memory, Turn
-from pytest_memorybench.runs.context import Context, fit_context, write_context
+from pytest_memorybench.scoring.context import Context, fit_context, write_context
 from pytest_memorybench.scoring.prompts import load_prompts, prompts_hash
+from pytest_memorybench.support.errors import UsageError
 
 MAY, JUNE = datetime(2023, 5, 8, 13, 56), datetime(2023, 6, 1)
 MEMORIES = [Memory("Ada moved.", ("t2",), JUNE), Memory("No date"), Memory("Ada: Hi.", ("t1", "t2", "gone"), MAY)]
@@ -78,3 +79,12 @@ def test_the_lowest_ranks_are_cut_first(room, expected):
 def test_no_room_at_all_is_an_error(memories):
     with pytest.raises(ModelError, match="no room"):
         fit_context("dated", memories, {}, lambda text: False)
+
+
+def test_each_speaker_has_a_block_and_the_users_comes_first():
+    turns = {**TURNS, "t3": (Turn("t3", "Abe", "assistant", "Welcome!"), JUNE)}
+    memories = [Memory("Abe greeted her.", ("t3",)), *MEMORIES[:2]]
+    assert write_context("speakers", memories, turns, load_prompts()["speaker"]) == (
+        "Memories of Ada:\n- (Thursday 1 June 2023) Ada moved.\n\n"
+        "Memories of Abe:\n- Abe greeted her.\n\nMemories of an unknown speaker:\n- No date"
+    )

@@ -114,44 +114,38 @@ def test_declining_does_not_excuse_the_trap():
     assert not judge(ask(answer=None, answerable=False, traps=("Bergen",)), "Not mentioned. Bergen.").correct
 
 
-def test_a_checklist_scores_the_mean_of_its_items():
-    items = ("The reply should state: 4 weeks", "The reply should mention: sanding the oak floor twice", "varnish")
-    question = ask("What is the plan?", grading="checklist", checklist=items)
-    assert judge(question, "It takes four weeks, and ends with varnish.").score == pytest.approx(2 / 3)
-    assert judge(question, "It takes 5 weeks.").score == 0
-
-
 def test_an_ordering_matches_lines_to_events():
     question = ask("In what order?", grading="ordering", checklist=("buying seeds", "digging beds", "the harvest"))
     assert judge(question, "1. Bought seeds\n2. Digging the beds\n3. Harvest").correct
     assert judge(question, "harvest, digging beds, buying seeds").score == 0
 
 
-def test_a_preference_needs_less_of_its_rubric_than_a_full_rubric():
-    wish = "The user would prefer quiet hotels with a sauna near the harbour. They may not prefer hostels."
-    reply = "Try the Anker: it has a sauna."
-    assert judge(ask("Suggest a hotel", wish, grading="preference"), reply).correct
-    assert not judge(ask("Suggest a hotel", wish, grading="rubric"), reply).correct
-    assert not judge(ask("Suggest a hotel", wish, grading="preference"), "Try hostels.").correct
-
-
 PIECES = ["May", "31", "2023", "the week before", "999 years before", "or", "not", "one", "hundred", ",", ".", "\n",
-          "(", "yes", "I don't know", "Answer:", "ſix", "İ", "²", "٣", "9" * 40, "1.2.3", "-", "late", "x"]  # fmt: skip
+          "(", "yes", "I don't know", "Answer:", "ſix", "İ", "²", "٣", "9" * 40, "1.2.3", "-", "late", "x", "So",
+          "in what order", "How many days", "Which came first,", "=", ":", "then", "If you"]  # fmt: skip
 texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=10).map(" ".join)
 
 
-@given(texts, texts, texts, st.sampled_from(["fact", "temporal", "update", "preference", "checklist", "ordering"]))
+@given(texts, texts, texts, st.sampled_from(["fact", "temporal", "update", "ordering"]))
 def test_any_text_gets_a_score(question, key, reply, grading):
     asked = ask(question, key, grading=grading, checklist=(key, question), traps=(question,))
     assert 0 <= judge(asked, reply).score <= 1
 
 
-def test_agreement_with_a_model_judge_holds_on_conversations_held_out(real_data):
-    real_data("locomo/locomo10.json")
+def test_agreement_with_published_verdicts_holds_on_the_half_held_out(real_data):
+    for name in ("locomo/locomo10.json", "longmemeval/longmemeval_oracle.json.gz", "results"):
+        real_data(name)
     script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "rules_judge.py"))
-    bounds = {"wrong-specific": (0, 0.08), "wrong-vague": (0, 0.12)}
-    for name, rows in script["read_judged"](real_data("locomo-judged").parent).items():
-        low, high = bounds.get(name, (0.85, 1))
-        held_out = script["part"](rows, development=False)
-        for sample in (rows, held_out, script["chatty"](held_out)):
-            assert low <= script["figure"](name, sample) <= high, name
+    held_out = {
+        name: script["part"](rows, False)
+        for name, rows in script["read_judged"](real_data("locomo-judged").parent).items()
+    }
+    found = {name: script["figures"](rows) for name, rows in held_out.items()}
+
+    assert found["longmemeval"]["agreed"] >= 0.9 and found["longmemeval"]["rejected, accepted"] <= 0.15
+    assert found["gpt-4o-mini"]["agreed"] >= 0.885 and found["gpt-4.1-mini"]["agreed"] >= 0.87
+    assert script["figures"](script["chatty"](held_out["gpt-4o-mini"]))["agreed"] >= 0.88
+    vague, specific = found.pop("wrong-vague"), found.pop("wrong-specific")
+    assert specific["rules accept"] <= 0.02 and vague["rules accept"] <= 0.085
+    assert vague["rules+model accept"] <= vague["published accept"] / 2
+    assert all(each["to the model"] <= 0.5 and each["the rest agreed"] >= 0.94 for each in found.values())

@@ -1,11 +1,15 @@
 import os
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
+from pytest_memorybench.cli.ci import gating
+from pytest_memorybench.cli.ci.__main__ import main
 from tests.ci.github import FakeGitHub
-from tests.support import Project
+from tests.support import Project, Run
 
 SETTINGS = """
 [tool.memorybench]
@@ -16,6 +20,7 @@ use = "stores.py:Store"
 """
 # Both histories lose their two temporal questions.
 DROP = 'miss = ["box8", "box10"]\n'
+LABEL = "--labels=bug,accept-memory-drop"
 
 
 class Repository(Project):
@@ -99,3 +104,30 @@ def program():
         return (pytest.fail if os.environ.get("MEMORYBENCH_TEST_ALL") else pytest.skip)(f"needs the program {name}")
 
     return find
+
+
+@pytest.fixture
+def shell(program):
+    def run(script, folder, **variables):
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        env = {**os.environ, "PATH": path, **variables}
+        return subprocess.run(
+            [program("bash"), "-ec", script], cwd=folder, env=env, capture_output=True, encoding="utf-8"
+        )
+
+    return run
+
+
+@pytest.fixture
+def gate(repository, tmp_path, monkeypatch):
+    """Commit the change, and gate it against main. The result's output is the job's summary."""
+    monkeypatch.setattr(gating, "_draw_report", lambda job: ())
+
+    def run(*arguments):
+        repository.commit()
+        out = tmp_path / "out"
+        shutil.rmtree(out, ignore_errors=True)
+        code = main(["gate", f"--out={out}", "--suites=test_suite.py", "--baseline-ref=main", *arguments])
+        return Run(code, (out / "summary.md").read_text(encoding="utf-8").replace("\\", ""), out / "run")
+
+    return run

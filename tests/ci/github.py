@@ -27,6 +27,7 @@ class FakeGitHub(HTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.comments = []
         self.refusal = None
+        self.pull_request = None
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def add(self, body, user):
@@ -36,6 +37,8 @@ class FakeGitHub(HTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         address = urlsplit(self.path)
+        if address.path == "/repos/acme/agent/pulls/7" and self.server.pull_request:
+            return self._reply(200, self.server.pull_request)
         if address.path != "/repos/acme/agent/issues/7/comments":
             return self._reply(404, {})
         query = {name: int(value) for name, (value,) in parse_qs(address.query).items()}
@@ -70,9 +73,16 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def pull_request_event(base, head, labels=()):
-    labels = [{"name": name} for name in labels]
-    return {"pull_request": {"number": 7, "base": {"sha": base}, "head": {"sha": head}, "labels": labels}}
+def pull_request_event(base, head, labels=(), source="acme/agent"):
+    sides = {
+        "base": {"sha": base, "repo": {"full_name": "acme/agent"}},
+        "head": {"sha": head, "repo": source and {"full_name": source}},
+    }
+    return {"pull_request": {"number": 7, **sides, "labels": [{"name": name} for name in labels]}}
+
+
+def merge_group_event(base):
+    return {"merge_group": {"base_sha": base, "head_ref": f"refs/heads/gh-readonly-queue/main/pr-7-{base}"}}
 
 
 @dataclass
@@ -82,6 +92,7 @@ class Outcome:
     summary: str = ""
     # The inputs of each step that would have called another action, by the step's name.
     used: dict = field(default_factory=dict)
+    outputs: dict = field(default_factory=dict)
 
     def commands(self):
         """The lines of the log that the runner would obey."""
@@ -97,13 +108,14 @@ class Outcome:
         return obeyed
 
 
-def run_action(workspace, temp, server, event, **inputs):
-    action = yaml.safe_load(ACTION.read_text(encoding="utf-8"))
+def run_action(workspace, temp, server, event, *, file=ACTION, variables=None, only=None, **inputs):
+    """`only` names the one step to run."""
+    action = yaml.safe_load(file.read_text(encoding="utf-8"))
     temp.mkdir(exist_ok=True)
     files = {name: temp / name for name in ("GITHUB_EVENT_PATH", "GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT")}
     files["GITHUB_EVENT_PATH"].write_text(json.dumps(event), encoding="utf-8")
     files["GITHUB_STEP_SUMMARY"].touch()
-    kind = "pull_request" if "pull_request" in event else "push"
+    kind = next(iter(event), "push")
     context = {f"inputs.{name}": inputs.get(name, entry.get("default")) for name, entry in action["inputs"].items()}
     context |= {"runner.temp": str(temp), "github.token": TOKEN, "github.event_name": kind}
     environment = {
@@ -113,6 +125,7 @@ def run_action(workspace, temp, server, event, **inputs):
         "GITHUB_REPOSITORY": "acme/agent",
         "GITHUB_EVENT_NAME": kind,
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        **(variables or {}),
     }
 
     def filled(value):
@@ -120,7 +133,7 @@ def run_action(workspace, temp, server, event, **inputs):
 
     outcome = Outcome()
     for step in action["runs"]["steps"]:
-        if not _runs(step.get("if", "True"), context, outcome.failed):
+        if only not in (None, step["name"]) or not _runs(step.get("if", "True"), context, outcome.failed):
             continue
         if "uses" in step:
             outcome.used[step["name"]] = {name: filled(value) for name, value in step["with"].items()}
@@ -139,7 +152,7 @@ def run_action(workspace, temp, server, event, **inputs):
         context[f"steps.{step.get('id')}.outcome"] = "failure" if done.returncode else "success"
         for line in files["GITHUB_OUTPUT"].read_text(encoding="utf-8").splitlines():
             name, _, value = line.partition("=")
-            context[f"steps.{step['id']}.outputs.{name}"] = value
+            context[f"steps.{step['id']}.outputs.{name}"] = outcome.outputs[name] = value
     outcome.summary = files["GITHUB_STEP_SUMMARY"].read_text(encoding="utf-8")
     return outcome
 

@@ -1,8 +1,10 @@
 """The action's shell steps, run as a runner would run them, and its files as GitHub would read them."""
 
+import os
 import re
 import shutil
 import subprocess
+import venv
 from pathlib import Path
 
 import pytest
@@ -10,9 +12,11 @@ import yaml
 
 from pytest_memorybench.cli.init import TEMPLATES
 from pytest_memorybench.cli.main import main
+from pytest_memorybench.cli.workflows import filled
 from tests.ci.conftest import DROP, SETTINGS
-from tests.ci.github import ACTION, TOKEN, pull_request_event, run_action
+from tests.ci.github import ACTION, TOKEN, merge_group_event, pull_request_event, run_action
 
+RELEASED_ACTION = ACTION.parent / "tests/promises/action-0.1.0.yml"
 LOUD = """
 import os, sys
 
@@ -85,18 +89,81 @@ def test_a_drop_from_push_to_red_to_accepted(repository, server, tmp_path, progr
     assert "## Memory gate: passed" in comment["body"]
 
 
-def test_the_package_carries_this_action():
-    assert (TEMPLATES / "action.yml").read_bytes() == ACTION.read_bytes(), f"Copy {ACTION} to {TEMPLATES}."
+def test_a_merge_queue_takes_the_labels_of_its_pull_request(repository, server, tmp_path):
+    base = repository.git("rev-parse", "main")
+    repository.configure(SETTINGS + DROP)
+    repository.baseline.write_bytes(repository.lowered)
+    head, event = repository.commit(), merge_group_event(base)
+
+    unread = run_action(repository.root, tmp_path / "red", server, event, suites="test_suite.py")
+    assert unread.failed
+    assert "recall@10 fell from 1.000" in unread.summary
+    assert "Pull request 7 could not be read" in unread.commands()[0]
+
+    server.pull_request = pull_request_event(base, head, ["accept-memory-drop"])["pull_request"]
+    labelled = run_action(repository.root, tmp_path / "green", server, event, suites="test_suite.py")
+    assert not labelled.failed, labelled.log
+    assert server.comments == []
+
+
+def test_the_released_action_still_gates_and_lets_an_accepted_drop_through_a_queue(repository, server, tmp_path):
+    base = repository.git("rev-parse", "main")
+    repository.configure(SETTINGS + DROP)
+    repository.baseline.write_bytes(repository.lowered)
+    event = pull_request_event(base, repository.commit())
+    inputs = {"file": RELEASED_ACTION, "suites": "test_suite.py"}
+
+    assert run_action(repository.root, tmp_path / "red", server, event, **inputs).failed
+    (comment,) = server.comments
+    assert "recall@10 fell from 1.000" in comment["body"]
+    queued = run_action(repository.root, tmp_path / "queue", server, merge_group_event(base), **inputs)
+    assert not queued.failed, queued.log
+
+
+@pytest.mark.parametrize(
+    ("installed", "inputs", "found"),
+    [
+        (["on-path", "top/app/.venv"], {}, "on-path"),
+        (["top/app/.venv"], {}, "top/app/.venv"),
+        (["top/.venv"], {}, "top/.venv"),
+        (["poetry's cache"], {}, "poetry's cache"),
+        (["on-path", "top/app/own"], {"python": "own/bin/python"}, "top/app/own"),
+        (["on-path"], {"python": "own/bin/python"}, None),
+        ([], {}, None),
+    ],
+)
+def test_the_environment_with_the_package_is_found(tmp_path, server, installed, inputs, found):
+    for name in {"on-path", "top/app/.venv", *installed}:
+        venv.create(tmp_path / name, symlinks=True)
+    for name in installed:
+        next((tmp_path / name).glob("lib/*/site-packages")).joinpath("pytest_memorybench.py").touch()
+    # A folder of that name in the checkout is no install.
+    (tmp_path / "top/app/pytest_memorybench.py").touch()
+    poetry = tmp_path / "on-path/bin/poetry"
+    poetry.write_text(f'#!/bin/sh\n[ "$*" = "env info --path" ] && echo "{tmp_path}/poetry\'s cache"\n')
+    poetry.chmod(0o755)
+    variables = {
+        "PATH": f"{poetry.parent}{os.pathsep}{os.defpath}",
+        "PYTHONPATH": "",
+        "GITHUB_WORKSPACE": str(tmp_path / "top"),
+    }
+
+    step = run_action(
+        tmp_path / "top/app", tmp_path / "temp", server, {}, only="Find Python", variables=variables, **inputs
+    )
+
+    assert step.outputs == ({"path": str(tmp_path / found / "bin/python")} if found else {})
+    assert step.failed == ("No Python with pytest-memorybench" in step.log) == (not found)
 
 
 def documented_workflows():
-    page = (ACTION.parent / "docs/ci.md").read_text(encoding="utf-8")
+    page = (ACTION.parent / "docs/how-to/ci.md").read_text(encoding="utf-8")
     return [block for block in re.findall(r"```yaml\n(.*?)```", page, re.DOTALL) if "runs-on" in block]
 
 
 @pytest.mark.parametrize(
     "text",
-    [ACTION.read_text("utf-8"), (TEMPLATES / "workflow.yml").read_text("utf-8"), *documented_workflows()],
+    [ACTION.read_text("utf-8"), filled(TEMPLATES / "workflow.yml", TEMPLATES), *documented_workflows()],
     ids=len,
 )
 def test_safe_for_forks(text):
@@ -110,7 +177,7 @@ def test_safe_for_forks(text):
 
 def test_actionlint(tmp_path, program):
     command = [program("actionlint"), f"-shellcheck={program('shellcheck')}"]
-    assert main(["init", str(tmp_path)]) == 0
+    assert main(["init", str(tmp_path), "--recordings=recordings"]) == 0
     subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
     # actionlint reads a composite action's inputs but not its steps, so these are given to it as a workflow's.
     action = yaml.safe_load(ACTION.read_text(encoding="utf-8"))
@@ -122,4 +189,4 @@ def test_actionlint(tmp_path, program):
         (tmp_path / f".github/workflows/{number}.yml").write_text(text, encoding="utf-8")
     done = subprocess.run([*command, "-verbose"], cwd=tmp_path, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Found 0 errors in 3 files" in done.stderr
+    assert "Found 0 errors in 4 files" in done.stderr

@@ -59,3 +59,8 @@ def test_a_gate_that_died_replaces_an_earlier_pass(comment, server):
     server.add(f"{MARKER}\n## Memory gate: passed", "Bot")
     comment(None)
     assert [each["body"].splitlines()[1] for each in server.comments] == ["## Memory gate: failed"]
+
+
+def test_a_long_page_is_cut_with_its_fold_closed(comment, server):
+    comment("## Lost\n\n<details>\n" + "| row |\n" * 10_000 + "</details>\n")
+    assert server.comments[-1]["body"].partition("</details>")[2].lstrip().startswith("The rest is cut.")

@@ -1,8 +1,15 @@
+import json
+import re
+import subprocess
+from importlib import metadata
+
 import pytest
+import yaml
 
 from pytest_memorybench.cli.init import TEMPLATES
 from pytest_memorybench.cli.main import main
-from pytest_memorybench.runs.settings import read_table
+from pytest_memorybench.config.project import read_table
+from tests.ci.github import ACTION
 
 TABLE = {"provider": "bm25", "providers": {"mine": {"use": "memory_provider.py:Store"}}}
 
@@ -100,3 +107,90 @@ def test_what_it_writes_runs_at_once_with_bm25(project):
     assert main(["init", str(project.root)]) == 0
     run = project.pytest("suites/smoke")
     assert (run.code, run.result["provider"], run.result["status"]) == (0, "bm25", "complete")
+
+
+def test_a_suite_comes_with_its_files_and_nothing_else(tmp_path):
+    assert main(["init", str(tmp_path), "--suite=forgetting", "--suite=suites/beam/"]) == 0
+    assert contents(tmp_path).keys() == {
+        "suites/forgetting/conftest.py",
+        "suites/forgetting/test_forgetting.py",
+        "suites/beam/test_beam.py",
+    }
+
+
+def test_every_suite_and_fixture_that_the_manual_names_can_be_written(tmp_path):
+    pages = [ACTION.parent / "README.md", *(ACTION.parent / "docs").rglob("*.md")]
+    text = "".join(page.read_text(encoding="utf-8") for page in pages)
+    named = set(re.findall(r"\bsuites/[a-z][a-z_-]+|\bfixtures/[a-z_-]+\.[a-z]+", text))
+
+    assert main(["init", str(tmp_path), "--suite=all"]) == 0
+    assert {"suites/conformance", "fixtures/example.yaml"} <= named
+    assert [name for name in named if not (tmp_path / name).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("flag", "said"),
+    [("--suite=locmo", "Did you mean 'locomo'?"), ("--suite=../fixtures", "Unknown suite"), ("--sample=0", "--sample")],
+)
+def test_a_wrong_flag_writes_nothing(tmp_path, capsys, flag, said):
+    assert main(["init", str(tmp_path), "--suite=smoke", flag]) == 4
+    assert said in capsys.readouterr().err
+    assert contents(tmp_path) == {}
+
+
+def test_flags_become_settings_or_are_printed_for_a_table_that_exists(tmp_path, capsys):
+    assert main(["init", str(tmp_path), "--histories=3", '--recordings=my "tapes"']) == 0
+    assert read_table(tmp_path) == {**TABLE, "histories": 3, "recordings": 'my "tapes"'}
+    assert main(["init", str(tmp_path), "--sample=50"]) == 0
+    assert "Set these there:\n\nsample = 50\n" in capsys.readouterr().out
+
+
+def workflow(root):
+    return yaml.safe_load((root / ".github/workflows/memorybench.yml").read_text(encoding="utf-8"))
+
+
+def test_the_workflow_runs_on_the_default_branch_and_in_a_merge_queue(tmp_path):
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    head = ["git", "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/trunk"]
+    subprocess.run(head, cwd=tmp_path, check=True)
+    assert main(["init", str(tmp_path)]) == 0
+    # YAML 1.1 reads the key `on` as true.
+    triggers = workflow(tmp_path)[True]
+    assert triggers["push"] == {"branches": ["main", "master", "trunk"]}
+    assert "merge_group" in triggers
+
+
+GIT = {"vcs_info": {"vcs": "git", "commit_id": "c0ffee"}}
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "origin", "last_command"),
+    [
+        ("uv.lock", 'name = "pytest-memorybench"', {}, "uv sync --locked --all-groups --all-extras"),
+        ("poetry.lock", 'name = "pytest-memorybench"', {}, "poetry install --all-groups --all-extras"),
+        ("requirements.txt", "./pytest_memorybench-1.whl", {}, "python -m pip install -r requirements.txt"),
+        ("uv.lock", 'name = "pytest"', {}, "exit 1"),
+        ("a b.whl", "", {"url": "PROJECT/a%20b.whl"}, "python -m pip install './a b.whl'"),
+        ("x", "", {"url": "PROJECT/../elsewhere.whl"}, "exit 1"),
+        (
+            "x",
+            "",
+            {"url": "https://example.com/m.git", **GIT},
+            "python -m pip install 'pytest-memorybench @ git+https://example.com/m.git@c0ffee'",
+        ),
+        ("x", "", {"url": "https://token@example.com/m.git", **GIT}, "exit 1"),
+    ],
+)
+def test_the_install_step_is_filled_in_where_ci_can_reach_the_package(
+    tmp_path, monkeypatch, file, content, origin, last_command
+):
+    root, record = tmp_path / "project", tmp_path / "direct_url.json"
+    root.mkdir()
+    (root / file).write_text(content, encoding="utf-8")
+    (tmp_path / "elsewhere.whl").touch()
+    record.write_text(json.dumps(origin).replace("PROJECT", root.as_uri()), encoding="utf-8")
+    monkeypatch.setattr(metadata, "distribution", lambda name: metadata.PathDistribution(tmp_path))
+
+    assert main(["init", str(root)]) == 0
+    (step,) = [step for step in workflow(root)["jobs"]["memorybench"]["steps"] if step.get("name") == "Install"]
+    assert step["run"].splitlines()[-1] == last_command

@@ -5,28 +5,8 @@ import shutil
 
 import pytest
 
-from pytest_memorybench.cli.ci import gating
-from pytest_memorybench.cli.ci.__main__ import main
-from tests.ci.conftest import DROP, SETTINGS
+from tests.ci.conftest import DROP, LABEL, SETTINGS
 from tests.ci.github import pull_request_event
-from tests.support import Run
-
-LABEL = "--labels=bug,accept-memory-drop"
-
-
-@pytest.fixture
-def gate(repository, tmp_path, monkeypatch):
-    """Commit the change, and gate it against main. The result's output is the job's summary."""
-    monkeypatch.setattr(gating, "_draw_report", lambda job: ())
-
-    def run(*arguments):
-        repository.commit()
-        out = tmp_path / "out"
-        shutil.rmtree(out, ignore_errors=True)
-        code = main(["gate", f"--out={out}", "--suites=test_suite.py", "--baseline-ref=main", *arguments])
-        return Run(code, (out / "summary.md").read_text(encoding="utf-8").replace("\\", ""), out / "run")
-
-    return run
 
 
 def test_a_label_needs_the_updated_baseline_and_looser_settings_do_not_help(repository, gate):
@@ -35,6 +15,9 @@ def test_a_label_needs_the_updated_baseline_and_looser_settings_do_not_help(repo
     run = gate(LABEL)
     assert (run.code, run.verdict) == (1, "regression")
     assert run.says("it has not been updated")
+    # The commands are for a checkout with the artifact in it, and not for the runner's folders.
+    assert run.says("--mb-only=out/run") and run.says("memorybench diagnose out/run")
+    assert run.says(f"memorybench bisect out/run --good={repository.git('rev-parse', 'main')[:12]}")
     assert run.says("tool.memorybench.noise-threshold was not set, and is now 0.9")
     assert run.says('tool.memorybench.snapshot-dir was not set, and is now "elsewhere"')
 
@@ -64,6 +47,21 @@ def test_leaving_out_the_lost_questions_fails_whatever_the_exit_code(repository,
     assert run.code == 1
     assert run.says("--mb-fail-on=partial"), run
     assert run.says("conftest.py (added), pytest.ini (added)")
+
+
+def test_a_sample_with_a_chosen_metric_is_green_and_cannot_drop_it(repository, gate):
+    def choose(metrics):
+        repository.configure(SETTINGS.replace("\n\n", f'\nsample = 8\ngate = "{metrics}"\n\n'))
+        assert repository.pytest("--update-snapshots").code == 0
+
+    repository.baseline.unlink()
+    choose("default,recall@3")
+    repository.git("branch", "-f", "main", repository.commit())
+    run = gate()
+    assert (run.code, run.verdict) == (0, "pass"), run
+    choose("default")
+    run = gate()
+    assert (run.code, run.says("stops gating recall@3")) == (1, True), run
 
 
 FORCE_SUCCESS = """

@@ -1,12 +1,8 @@
-"""The commands of docs/tutorial.md and of the GitLab example, taken from the pages."""
+"""The commands of the tutorial and of the GitLab example, taken from the pages."""
 
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
-import pytest
 import yaml
 
 from tests.ci.conftest import DROP, SETTINGS
@@ -18,39 +14,31 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.fixture
-def shell(program):
-    def run(script, folder, **variables):
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        env = {**os.environ, "PATH": path, **variables}
-        return subprocess.run(
-            [program("bash"), "-ec", script], cwd=folder, env=env, capture_output=True, encoding="utf-8"
-        )
-
-    return run
-
-
 def test_the_tutorial(tmp_path, shell):
-    set_up, record, gate, report = blocks("tutorial.md", "sh")
-    (change,), (table,) = blocks("tutorial.md", "python"), blocks("tutorial.md", "text")
-    first = shell(set_up + record, tmp_path)
-    assert first.returncode == 0, first
-
-    provider = tmp_path / "memory_provider.py"
-    before, line, after = provider.read_text(encoding="utf-8").partition("        return sorted(")
-    provider.write_text(before + change + line + after, encoding="utf-8")
-    red = shell(gate, tmp_path)
+    set_up, record, commits, gate, find, fix = blocks("start/tutorial.md", "sh")
+    (test,), (shown,) = blocks("start/tutorial.md", "python"), blocks("start/tutorial.md", "text")
+    red = shell(set_up + record + commits + gate, tmp_path)
     assert red.returncode == 1, red
-    printed = [line.split() for line in red.stdout.splitlines()]
-    assert [row for row in table.splitlines() if row.split() not in printed] == []
-    assert "Lost 28 questions: syn-01-q002, syn-01-q004," in red.stdout
+    assert len(shell("git rev-list main..", tmp_path).stdout.split()) == 8
 
-    assert shell(report, tmp_path).returncode == 0
-    assert (tmp_path / "report.html").is_file()
+    found = shell(find, tmp_path)
+    culprit = shell("git rev-parse ':/Never recall'", tmp_path).stdout
+    assert f"First bad commit: {culprit}" in found.stdout, found
+    assert found.returncode == 1
+    assert "FAILED test_regression.py::" in found.stdout
+    printed, expected = (re.sub("[0-9a-f]{10,}", "", text) for text in (found.stdout, shown))
+    assert [line for line in expected.splitlines() if line.removesuffix("...") not in printed] == []
+    written = (tmp_path / "test_regression.py").read_text(encoding="utf-8")
+    assert written.endswith(test)
+    assert len(written.splitlines()) <= 20
+
+    (define_edit,) = re.findall(r"edit\(\).*\n", commits)
+    fixed = shell(define_edit + fix, tmp_path)
+    assert fixed.returncode == 0, fixed
 
 
 def test_the_gitlab_job(repository, shell):
-    (script,) = yaml.safe_load(blocks("ci.md", "yaml")[-1])["memorybench"]["script"]
+    (script,) = yaml.safe_load(blocks("how-to/ci.md", "yaml")[-1])["memorybench"]["script"]
     base = repository.git("rev-parse", "main")
     repository.configure(SETTINGS + DROP)
     repository.baseline.write_bytes(repository.lowered)

@@ -4,10 +4,10 @@ import hashlib
 import json
 import zipfile
 
-from pytest_memorybench.runs.bundle.archive import open_bundle
-from pytest_memorybench.runs.bundle.records import claims_of
-from pytest_memorybench.runs.encoding import encode
-from pytest_memorybench.runs.saved import SavedRun
+from pytest_memorybench.bundles.archive import open_bundle
+from pytest_memorybench.bundles.records import claims_of
+from pytest_memorybench.storage.saved import SavedRun
+from pytest_memorybench.support.encoding import encode
 
 
 def copy_of(run, target, provider=None, name=None, manifest=None, row=None):

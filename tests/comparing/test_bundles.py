@@ -4,10 +4,10 @@ from datetime import datetime
 
 import pytest
 
+from pytest_memorybench.bundles import archive
+from pytest_memorybench.bundles.scrubbing import public_text
 from pytest_memorybench.datasets import transfer
-from pytest_memorybench.runs.bundle import archive
-from pytest_memorybench.runs.bundle.scrubbing import public_text
-from pytest_memorybench.scoring.retrieval import needs_tracing
+from pytest_memorybench.scoring.metrics import metric_named
 from tests.comparing.edits import copy_of, edit_json, edit_rows, members, repack, setting
 from tests.fake_openai import FakeOpenAI
 from tests.support import SUITE, Project
@@ -173,7 +173,9 @@ def claim_a_session(rows):
 
 def withhold_a_miss(rows):
     rows[4]["tracing"]["withheld"] = True
-    rows[4]["metrics"] = {name: value for name, value in rows[4]["metrics"].items() if not needs_tracing(name)}
+    rows[4]["metrics"] = {
+        name: value for name, value in rows[4]["metrics"].items() if not metric_named(name).needs_evidence
+    }
 
 
 def borrow_a_key(rows):
@@ -192,7 +194,6 @@ def borrow_a_key(rows):
         (lambda rows: rows[4].update(retrieved=None, tracing=None, metrics={}), "only some of its questions"),
         (withhold_a_miss, "withheld where they can be traced"),
         (claim_evidence, "does not follow from its sources"),
-        (setting("0.retrieved.0.chars", 10**30), "a number that no run could give"),
     ],
 )
 def test_an_edit_shows_though_the_summary_and_checksums_were_redone(cli, blind, change, said):
@@ -241,6 +242,14 @@ def test_a_run_that_was_edited_is_not_published(cli, contest, tmp_path):
     assert cli("publish", folder).refused("mrr is stored as 1.0")
     assert cli("publish", folder, "--out=run/manifest.json").refused("ends in .zip")
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+@pytest.mark.parametrize("field", ["retrieved.0.chars", "metrics.recall@10", "timings.search", "tracing.turns"])
+def test_a_number_that_no_run_could_give_is_damage(cli, blind, field):
+    content = members(blind)
+    row = json.loads(content["questions.jsonl"].splitlines()[0])
+    setting(field, 10**15)(row)
+    assert failed(cli("verify", repack(blind, {**content, "questions.jsonl": json.dumps(row).encode()})), "is damaged")
 
 
 def test_damaged_and_oversized_files_are_refused(cli, blind, monkeypatch):

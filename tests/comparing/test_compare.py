@@ -30,22 +30,28 @@ def alone(contest, tmp_path):
     return make
 
 
-def test_a_run_of_several_providers_ends_with_each_against_the_first(contest):
+def test_a_run_of_several_providers_ends_with_their_ranking_and_stores_each_against_the_first(contest):
     comparisons = contest.read("summary.json")["comparisons"]
     assert names(comparisons) == [("sharp", "twin"), ("sharp", "near"), ("sharp", "blind")]
     assert [recall(pair)["overall"]["verdict"] for pair in comparisons] == ["tied", "worse", "worse"]
-    assert contest.says("D - A recall@10 48 1.000 0.667 -0.333")
-    assert contest.says("D - A, beyond chance: temporal recall@10 -1.000 (100% of the gap).")
-    shown = contest.output.partition("Comparison on locomo-tiny")[2].splitlines()
+    (ranking,) = contest.read("summary.json")["rankings"]
+    scores = {each["name"]: each["score"]["value"] for each in ranking["standings"]}
+    assert scores == pytest.approx({"sharp": 1, "twin": 1, "near": 40 / 48, "blind": 32 / 48})
+    assert contest.says("The runner-up is tied with the best")
+    shown = contest.output.partition("Ranking on locomo-tiny")[2].splitlines()
     assert 0 < len(shown) < 30 and max(map(len, shown)) <= 120
-    assert "## Comparison on locomo-tiny" in (contest.folder / "summary.md").read_text(encoding="utf-8")
+    assert "## Ranking on locomo-tiny" in (contest.folder / "summary.md").read_text(encoding="utf-8")
 
 
 def test_a_sweep_compares_its_arms_pair_by_pair(project):
     run = project.store("--mb-sweep=returns=memories,text,nothing")
     arms = [tuple(name.partition("=")[2] for name in pair) for pair in names(run.read("summary.json")["comparisons"])]
     assert arms == [("memories", "text"), ("memories", "nothing"), ("text", "nothing")]
-    assert run.says("C - B recall@10 12 1.000 0.000 -1.000")
+
+
+def test_more_context_is_not_called_better_without_the_score_at_equal_tokens(project):
+    run = project.store("--mb-sweep=returns=memories,sessions")
+    assert run.says("overall recall@1k_tokens 12 1.000") and run.says("times the context")
 
 
 def test_a_gain_in_one_category_does_not_hide_a_loss_in_another(cli, alone):

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from pytest_memorybench.runs.folder import RunFolder
+from pytest_memorybench.storage.folder import RunFolder
 from tests.comparing.conftest import ARMS
 from tests.comparing.edits import copy_of, setting
 

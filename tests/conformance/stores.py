@@ -3,6 +3,7 @@
 import itertools
 import re
 import threading
+import weakref
 from collections import Counter
 from dataclasses import replace
 from datetime import datetime
@@ -54,6 +55,38 @@ class WholeSessionsAsync(Sound):
 
     async def search(self, query, k):
         return super().search(query, k)
+
+
+class Forgets(Sound):
+    def forget(self, turn_id):
+        self.memories = [memory for memory in self.memories if turn_id not in memory.sources]
+
+
+class ForgetsOnlyTheSource(Sound):
+    def forget(self, turn_id):
+        self.memories = [Memory(each.text) if turn_id in each.sources else each for each in self.memories]
+
+
+class ForgetsOnlyTheText(Sound):
+    def forget(self, turn_id):
+        self.memories = [replace(each, text="(deleted)") if turn_id in each.sources else each for each in self.memories]
+
+
+class ForgetsTheSession(Sound):
+    def forget(self, turn_id):
+        self.memories = []
+
+
+class ForgetsInEveryNamespace(Forgets):
+    alive: ClassVar[weakref.WeakSet] = weakref.WeakSet()
+
+    def __init__(self, namespace):
+        super().__init__(namespace)
+        self.alive.add(self)
+
+    def forget(self, turn_id):
+        for store in self.alive:
+            Forgets.forget(store, turn_id)
 
 
 class IndexLags(Sound):
@@ -227,7 +260,9 @@ def counting(kind):
             self.inner = kind(namespace)
 
         def __getattr__(self, method):
-            if method not in ("add", "ready", "search", "delete", "close"):
+            if method not in ("add", "ready", "search", "delete", "close") and not (
+                method == "forget" and hasattr(kind, method)
+            ):
                 raise AttributeError(method)
 
             def call(*arguments):

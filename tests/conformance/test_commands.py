@@ -8,8 +8,8 @@ import pytest
 
 from pytest_memorybench.cli.main import main
 from pytest_memorybench.core.provider import new_namespace
+from pytest_memorybench.hosting import liveness, registry
 from pytest_memorybench.providers.catalog import BUILT_IN
-from pytest_memorybench.runs import liveness, registry
 
 STORES = Path(__file__).with_name("stores.py")
 
@@ -44,7 +44,7 @@ def left_by_a_run(disk, hours_ago, tag):
 
 def test_check_prints_its_bound_first_and_leaves_nothing(command, disk, tmp_path):
     code, output = command("check", *on_disk(disk))
-    assert output.startswith("stores.py:OnDisk: at most 1,560 calls that add at most 3,120 turns")
+    assert output.startswith("stores.py:OnDisk: at most 1,680 calls that add at most 3,360 turns")
     assert (code, "13 passed, 0 failed" in output) == (0, True)
     assert list(tmp_path.rglob("*")) == [disk]
 
@@ -52,7 +52,7 @@ def test_check_prints_its_bound_first_and_leaves_nothing(command, disk, tmp_path
 @pytest.mark.parametrize(
     ("provider", "code", "shown"),
     [
-        ("bm25,full-context", 0, "full-context: 13 passed"),
+        ("bm25,full-context", 0, "full-context: 14 passed"),
         ("recent", 1, "FAILED early-sessions"),
         (f"{STORES}:Keyless", 1, "skipped: Set STORE_KEY."),
         (f"{STORES}:Keyless,full-context", 0, "skipped: Set STORE_KEY."),

@@ -1,10 +1,11 @@
 import random
-from types import SimpleNamespace
+from pathlib import Path
 
 import pytest
 
+from pytest_memorybench.conformance import PROPERTIES, Checker
 from pytest_memorybench.core.errors import ProviderError, RunStopped
-from pytest_memorybench.runs.conformance import PROPERTIES, Checker
+from pytest_memorybench.hosting.registry import ProviderSpec
 from tests.conformance import stores
 
 # The provider, the property that it lacks, and what the smallest example must show.
@@ -29,13 +30,17 @@ BROKEN = [
         "non-latin",
         "example:\n  add D1:1 (2023-01-09, user) 'Mira: My pet parrot is called 小白龙.'\n",
     ),
+    (stores.ForgetsOnlyTheSource, "forget", "'Bolira' still comes back"),
+    (stores.ForgetsOnlyTheText, "forget", "still names D1:1"),
+    (stores.ForgetsTheSession, "forget", "'Kalira' is gone too."),
+    (stores.ForgetsInEveryNamespace, "forget", "from the other namespace"),
     (stores.TiesByChance, "stable-order", "differ at rank 1"),
     (stores.Reinforces, "read-only-search", "differ at rank 1"),
 ]
 
 
 def checker(factory, timeout=None):
-    return Checker(SimpleNamespace(create=factory), timeout)
+    return Checker(ProviderSpec("checked", "", Path(), given=factory), timeout)
 
 
 def test_every_property_has_a_provider_that_lacks_it():
@@ -57,7 +62,11 @@ def test_a_broken_provider_fails_within_the_bound_and_is_cleaned_up(kind, name, 
 
 @pytest.mark.parametrize(
     ("kind", "skipped"),
-    [(stores.Sound, []), (stores.WholeSessionsAsync, []), (stores.Paraphrases, ["stable-order", "read-only-search"])],
+    [
+        (stores.Forgets, []),
+        (stores.WholeSessionsAsync, ["forget"]),
+        (stores.Paraphrases, ["forget", "stable-order", "read-only-search"]),
+    ],
 )
 def test_a_sound_provider_passes_in_any_words(kind, skipped):
     with checker(kind) as checking:
@@ -69,7 +78,7 @@ def test_a_sound_provider_passes_in_any_words(kind, skipped):
 def test_the_bound_holds_for_a_provider_that_fails_by_chance(name):
     chance = random.Random(name)
 
-    class Moody(stores.Sound):
+    class Moody(stores.Forgets):
         def search(self, query, k):
             if chance.random() < 0.15:
                 raise ConnectionError("dropped")

@@ -31,12 +31,19 @@ class FileServer(ThreadingHTTPServer):
         self.content_type = "application/octet-stream"
         # The connection is dropped after this many bytes of a reply.
         self.cut = None
+        # Statuses, each with its headers, that answer the next requests.
+        self.refusals = []
+        self.authorizations, self.sent = [], 0
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         name, asked = self.path[1:], self.headers.get("Range")
         self.server.requests.append((name, asked))
+        self.server.authorizations.append(self.headers.get("Authorization"))
+        if self.server.refusals:
+            status, headers = self.server.refusals.pop(0)
+            return self._send(status, b"", headers)
         if name in self.server.redirects:
             return self._send(302, b"", {"Location": f"/{self.server.redirects[name]}"})
         if name not in self.server.files:
@@ -52,6 +59,7 @@ class _Handler(BaseHTTPRequestHandler):
         return self._send(206, part, {"Content-Range": f"bytes {start}-{start + len(part) - 1}/{len(body)}"})
 
     def _send(self, status, body, headers):
+        self.server.sent += len(body)
         self.send_response(status)
         for name, value in {**headers, "Content-Length": len(body), "Content-Type": self.server.content_type}.items():
             self.send_header(name, str(value))

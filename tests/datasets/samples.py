@@ -161,7 +161,7 @@ def convomem(size=3, gold=(0, 1), count=3):
         {
             "question": f"Question {position}?",
             "answer": "blue",
-            "message_evidences": [{"speaker": "user", "text": f"shed {n}  is blue."}, {"text": "Never said."}],
+            "message_evidences": [{"speaker": "user", "text": f"shed {n}  is blue."}],
             "conversations": [chats[n]],
             "category": "Home",
             "scenario_description": "SECRET",

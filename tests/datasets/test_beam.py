@@ -2,7 +2,8 @@ from datetime import datetime
 
 import pytest
 
-from pytest_memorybench.core.errors import UsageError
+from pytest_memorybench.datasets.beam import ABOUT
+from pytest_memorybench.support.errors import UsageError
 from tests.datasets.samples import beam, beam_chat, beam_questions, histories, opened, questions, write
 
 
@@ -17,6 +18,18 @@ def test_a_chat(tmp_path):
         ("100k-7-event-ordering-0", "Map, frame", True, "ordering", ("map", "frame"), ("m0", "m2", "m4")),
         ("100k-7-summarization-0", "A map.", True, "checklist", ("map",), ("m4", "m0")),
     ]
+
+
+def test_nothing_of_the_generators_plan_is_ingested(tmp_path):
+    chat = beam_chat()
+    chat[0]["turns"][0][0]["content"] = "I drew a map. ->-> 3,4) Hobby Labels: will repot the fern on 2 June\nand more"
+    write(beam(tmp_path) / "chat.json", chat)
+    assert histories(opened("beam", tmp_path))[0].sessions[0].turns[0].text == "I drew a map."
+
+
+def test_every_file_of_the_two_smaller_tiers_has_a_pinned_hash():
+    unpinned = {tier: sum(not pin.sha256 for pin in ABOUT.pins(tier)) for tier in (None, "500k", "1m", "10m")}
+    assert unpinned == {None: 0, "500k": 0, "1m": 26, "10m": 10}
 
 
 def test_a_tier_is_picked_from_a_folder_of_several(tmp_path):

@@ -2,10 +2,11 @@ import json
 
 import pytest
 
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.datasets import convomem as loader
 from pytest_memorybench.datasets.convomem import files as convomem_files
+from pytest_memorybench.datasets.convomem import leading
 from pytest_memorybench.datasets.convomem.cases import KINDS
+from pytest_memorybench.support.errors import UsageError
 from tests.datasets.samples import convomem, histories, opened, questions, write
 
 FOLDER = "user_evidence/1_evidence"
@@ -77,15 +78,16 @@ def test_only_the_files_needed_are_downloaded(hub, sizes, files, cases):
 
 
 def test_the_default_is_size_ten_of_every_category(hub):
-    assert not loader.ABOUT.is_cached()
+    assert not loader.ABOUT.is_cached(None)
     dataset = opened("convomem")
     assert (dataset.label, dataset.total) == ("convomem", 6 * 3 * 2)
     assert opened("convomem", options={"context_sizes": [10]}).label == "convomem"
-    assert loader.ABOUT.is_cached()
+    assert loader.ABOUT.is_cached(None)
 
 
 def test_a_sample_covers_categories_and_sizes(hub):
     options = {"categories": "abstention,preference", "context_sizes": [10, 50]}
+    opened("convomem", options=options)
     dataset = opened("convomem", options=options, sample=4, seed=5)
     strata = ["abstention/size10", "abstention/size50", "preference/size10", "preference/size50"]
     populations = dict(zip(strata, [6, 2, 6, 2], strict=True))
@@ -96,6 +98,40 @@ def test_a_sample_covers_categories_and_sizes(hub):
         "counts": dict.fromkeys(strata, 1),
     }
     assert dataset.label == "convomem-categories-abstention_preference-context_sizes-10_50"
+
+
+def test_a_small_sample_fetches_only_the_start_of_the_files(hub, monkeypatch, capsys):
+    monkeypatch.setattr(leading, "FIRST_BYTES", 5000)
+    name = f"{FOLDER}/batched_005.json"
+    hub.files[name] = json.dumps([convomem(10, count=40)] * 300).encode()
+    options = {"categories": "user-facts"}
+    sample = opened("convomem", options=options, sample=2)
+    assert (len(sample.index), sample.total, "first cases" in sample.warnings[0]) == (2, 10, True)
+    assert hub.sent < len(hub.files[name]) / 10
+    hub.requests.clear()
+    assert (opened("convomem", options=options, sample=2).index, hub.requests) == (sample.index, [])
+    capsys.readouterr()
+    whole = opened("convomem", options=options)
+    size = (len(hub.files[name]) + len(hub.files[f"{FOLDER}/batched_004.json"])) / 1e6
+    assert capsys.readouterr().err.startswith(f"About to download 2 files, {size:.1f} MB in all.")
+    assert all(whole.load(history.id) == history for history in histories(sample))
+
+
+@pytest.mark.parametrize(
+    ("quote", "matched"),
+    [
+        ("Hello. Shed 0 is blue, as I said before.", True),
+        ("Well, hello - shed 0 is blue", True),
+        ("OK, and the barn behind the house is painted red.", False),
+    ],
+)
+def test_a_loose_quotation_is_matched_or_counted(tmp_path, quote, matched):
+    case = convomem(gold=(0,))
+    case["evidenceItems"][0]["message_evidences"] = [{"text": quote}]
+    path = write(tmp_path / "case.json", case)
+    for dataset in (opened("convomem", path), opened("convomem", path)):
+        assert questions(dataset)[0].evidence == (("s1:1",) if matched else ())
+        assert ["1 question matches no message" in warning for warning in dataset.warnings] == [True] * (not matched)
 
 
 def test_failures_say_what_to_do(hub):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_memorybench.core.dates import parse_date
+from pytest_memorybench.support.dates import parse_date
 
 
 @pytest.mark.parametrize(

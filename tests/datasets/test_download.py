@@ -1,15 +1,18 @@
 import gzip
+import importlib
 import socket
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 
 import pytest
 
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.paths import data_dir
 from pytest_memorybench.datasets import download, progress
 from pytest_memorybench.datasets.download import DownloadError, cached, ensure
+from pytest_memorybench.support import clock
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.paths import data_dir
 from tests.datasets.samples import served
 
 CONTENT = bytes(range(250)) * 4
@@ -126,6 +129,61 @@ def test_a_full_data_folder_is_only_read(server, pin, name, pack):
     assert ensure(pin) == path
     assert list(path.parent.iterdir()) == [path]
     assert server.requests == []
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_server_is_waited_for_as_long_as_it_asks(server, pin, monkeypatch, status):
+    pauses = []
+    monkeypatch.setattr(clock, "sleep", pauses.append)
+    server.refusals = [(status, {"Retry-After": 7}), (status, {"Retry-After": 86_400})]
+    with pytest.raises(DownloadError, match=f"HTTP {status} and asked to wait 86,400 s"):
+        ensure(pin)
+    server.refusals = [(status, {"Retry-After": 3})]
+    assert (ensure(pin).read_bytes(), pauses) == (CONTENT, [7, 3])
+
+
+def test_the_hubs_endpoint_and_token_are_used_for_the_hub_alone(server, pin, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", f"{server.url}/")
+    monkeypatch.setenv("HF_TOKEN", "hf_a-secret-token\n")
+    on_hub = replace(pin, path="other.json", url=f"https://huggingface.co/{pin.path}")
+    server.refusals = [(401, {})]
+    with pytest.raises(DownloadError, match="HF_TOKEN is missing or not valid"):
+        ensure(on_hub)
+    assert ensure(on_hub).read_bytes() == ensure(pin).read_bytes()
+    assert server.authorizations == ["Bearer hf_a-secret-token", "Bearer hf_a-secret-token", None]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "advice"), [("socks5", r"pip install 'httpx\[socks\]'"), ("socks4", "proxy variables")]
+)
+def test_a_proxy_that_cannot_be_used_says_what_to_do(server, pin, monkeypatch, scheme, advice):
+    # httpcore looks for socksio once, when it is imported.
+    importlib.import_module("httpcore")
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    monkeypatch.setenv("all_proxy", server.url.replace("http://", f"{scheme}://me:hunter2@"))
+    with pytest.raises(DownloadError, match=advice) as caught:
+        ensure(pin)
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_file_comes_through_a_socks_proxy(server, pin, monkeypatch):
+    def serve(listener):
+        """Agree to SOCKS5's greeting and its request to connect, then let the file server take the connection."""
+        client, address = listener.accept()
+        for reply in (b"\x05\x00", b"\x05\x00\x00\x01" + bytes(6)):
+            client.recv(300)
+            client.sendall(reply)
+        server.process_request(client, address)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        proxy = threading.Thread(target=serve, args=(listener,), daemon=True)
+        proxy.start()
+        monkeypatch.setenv("no_proxy", "")
+        monkeypatch.setenv("http_proxy", "")
+        monkeypatch.setenv("all_proxy", f"socks5://127.0.0.1:{listener.getsockname()[1]}")
+        assert ensure(pin).read_bytes() == CONTENT
+        proxy.join(5)
+        assert not proxy.is_alive()
 
 
 def test_a_data_folder_that_cannot_be_written_to(pin):

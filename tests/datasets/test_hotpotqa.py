@@ -1,3 +1,4 @@
+import hashlib
 import json
 from collections import Counter
 from dataclasses import replace
@@ -5,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from pytest_memorybench import Turn
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.datasets import hotpotqa as loader
+from pytest_memorybench.support.errors import UsageError
 from tests.datasets.samples import histories, hotpotqa, hugging_face, opened, questions, served, write
 
 
@@ -28,14 +29,24 @@ def test_the_parquet_mirror_stands_in_for_a_host_that_is_down(tmp_path, server, 
 
     path = tmp_path / "h.parquet"
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist([hugging_face(hotpotqa())]), path)
-    monkeypatch.setattr(loader, "ORIGINAL", replace(loader.ORIGINAL, url=f"{server.url}/down"))
-    monkeypatch.setattr(loader, "MIRROR", served(server, "h.parquet", path.read_bytes()))
+    monkeypatch.setattr(loader, "COPIES", [replace(loader.ORIGINAL, url=f"{server.url}/down")])
+    monkeypatch.setattr(loader, "PARQUET", served(server, "h.parquet", path.read_bytes()))
     original = opened("hotpotqa", write(tmp_path / "h.json", [hotpotqa()]))
     assert opened("hotpotqa").data_hash == opened("hotpotqa").data_hash == original.data_hash
     assert len(server.requests) == 2
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(UsageError, match="damaged Parquet"):
         opened("hotpotqa", path)
+
+
+def test_a_base_install_gets_json_from_the_hub_and_the_dead_host_is_asked_last(tmp_path, server, monkeypatch):
+    content = write(tmp_path / "h.json", [hotpotqa()]).read_bytes()
+    first, second = loader.COPIES
+    server.files[second.url.removeprefix("https://huggingface.co/")] = content
+    monkeypatch.setenv("HF_ENDPOINT", server.url)
+    monkeypatch.setattr(loader, "parquet_is_readable", lambda: False)
+    monkeypatch.setattr(loader, "COPIES", (first, replace(second, sha256=hashlib.sha256(content).hexdigest())))
+    assert (opened("hotpotqa").total, opened("hotpotqa").total, len(server.requests)) == (1, 1, 2)
 
 
 def test_gold_only_pools_the_supporting_sentences(tmp_path):

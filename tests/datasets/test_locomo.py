@@ -6,11 +6,11 @@ from datetime import datetime
 import pytest
 
 from pytest_memorybench import Session, Turn
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.paths import data_dir
 from pytest_memorybench.datasets import locomo
 from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.locomo_audit import corrected_answer
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.paths import data_dir
 from tests.datasets import samples
 from tests.datasets.samples import histories, opened, questions, served, write
 

@@ -6,9 +6,10 @@ from statistics import fmean
 import pytest
 
 from pytest_memorybench import Memory, Query
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.scoring.retrieval import evidence_sessions, locate, score_retrieval
+from pytest_memorybench.scoring.hits import evidence_sessions, locate
+from pytest_memorybench.scoring.retrieval import score_retrieval
 from pytest_memorybench.scoring.tracing import Tracer
+from pytest_memorybench.support.errors import UsageError
 from tests.datasets.samples import histories, longmemeval, opened, questions, write
 
 

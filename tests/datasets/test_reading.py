@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.datasets import reading
 from pytest_memorybench.datasets.fields import Field
+from pytest_memorybench.support.errors import UsageError
 
 RECORDS = [{"text": "naïve \u2028 ], \U0001f600"}, {"n": [1.5, None]}]
 _VALUES = st.recursive(st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(), st.lists)

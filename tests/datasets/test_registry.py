@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from pytest_memorybench.cli.main import main
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.paths import data_dir
 from pytest_memorybench.datasets import beam, locomo
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.paths import data_dir
 from tests.datasets import samples
 from tests.datasets.samples import opened, questions, served, write
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from hypothesis import strategies as st
 
-from pytest_memorybench.core.scored import Result, Scored
+from pytest_memorybench.core.scored import DataHashes, Result, Scored
+from pytest_memorybench.datasets.outline import digest_of
 from pytest_memorybench.gate.decide import decide
 
 RECALL = "recall@10"
@@ -38,6 +39,15 @@ def result(values, *, per_cluster=1, also=None, right=None, **fields):
     return replace(made, **fields)
 
 
+def hashed(run, questions=None, histories=None):
+    """The run with hashes for its data. `questions` and `histories` give other hashes to some, by id."""
+    hashes = DataHashes(
+        {q.history: f"sessions of {q.history}" for q in run.questions} | (histories or {}),
+        {q.id: f"text of {q.id}" for q in run.questions} | (questions or {}),
+    )
+    return replace(run, hashes=hashes, retrieval={**run.retrieval, "data": digest_of(vars(hashes))[:8]})
+
+
 def losing(lost, n=100, to=0):
     return [to if i in lost else 1 for i in range(n)]
 
@@ -48,6 +58,10 @@ def selection(whole, start, stop):
 
 def update(run, settings, **chosen):
     return decide(run, replace(settings, update=True, **chosen))
+
+
+def outcome(verdict):
+    return verdict.verdict, verdict.failed
 
 
 def said(verdict):

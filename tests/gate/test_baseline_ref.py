@@ -1,29 +1,13 @@
-import os
 import shutil
-import subprocess
 from dataclasses import replace
 
 import pytest
 
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.gate.decide import check_baseline, decide
+from pytest_memorybench.support.errors import UsageError
 from tests.gate.results import RECALL, TEST, losing, result, said, selection, update
 
 GOOD, WORSE = result(losing([])), result(losing(range(10)))
-
-
-@pytest.fixture
-def commit(tmp_path, monkeypatch):
-    for name in [name for name in os.environ if name.startswith("GIT_")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-
-    def git(*arguments):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        subprocess.run(["git", *identity, *arguments], cwd=tmp_path, check=True, capture_output=True)
-
-    git("init", "--initial-branch=main")
-    return lambda: (git("add", "."), git("commit", "--allow-empty", "-m", "Baseline"))
 
 
 @pytest.fixture

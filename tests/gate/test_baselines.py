@@ -9,28 +9,36 @@ from hypothesis import given
 from hypothesis import strategies as st
 from syrupy.extensions.single_file import SingleFileSnapshotExtension
 
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.scored import Scored
+from pytest_memorybench.core.scored import Retrieved, Scored
 from pytest_memorybench.gate.baseline import baseline_path, read_baseline
 from pytest_memorybench.gate.decide import against, check_baseline, decide
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.stored import decode, encode
 from pytest_memorybench.gate.update import obstacles, updated
-from tests.gate.results import JUDGED, RECALL, TEST, finding, result, runs, said, selection, update
+from pytest_memorybench.support.errors import UsageError
+from tests.gate.results import JUDGED, RECALL, TEST, finding, hashed, result, runs, said, selection, update
 
 ONES, ZEROS = [1] * 8, [0] * 8
 OTHER_DATA = {"data": "xyz", "k": 30}
 # As the first release wrote it: this must keep opening.
 FORMAT_1 = Path(__file__).with_name("format-1.json")
+FORMAT_2 = Path(__file__).parents[1] / "promises" / "format-2" / "baseline.json"
 
 
 def column(path, metric=RECALL):
     return [question.metrics.get(metric) for question in read_baseline(path).questions]
 
 
-def test_format_1_is_read_and_written_unchanged(settings, path):
-    update(result([1, 1 / 3], right=[0, 1], also={TEST: [1, 1]}, noise={"overall": {"accuracy": 0.01}}), settings)
-    assert path.read_text(encoding="utf-8") == FORMAT_1.read_text(encoding="utf-8")
+def test_format_2_is_read_and_written_unchanged(settings, path):
+    run = result([1, 1 / 3], right=[0, 1], also={TEST: [1, 1], "mrr": [0.5, 0.1]}, secondary=frozenset({"mrr"}))
+    retrieved = {"q000": Retrieved((2,), 30, 4100), "q001": Retrieved((10, None, None), 12, 950)}
+    update(replace(hashed(run), retrieved=retrieved, sampled=True), settings)
+    assert path.read_text(encoding="utf-8") == FORMAT_2.read_text(encoding="utf-8")
+    stored = read_baseline(FORMAT_2)
+    assert (stored.retrieved, stored.hashes, stored.sampled) == (retrieved, hashed(run).hashes, True)
+
+
+def test_format_1_is_read():
     stored = read_baseline(FORMAT_1).as_result()
     assert stored.questions[1].metrics == {RECALL: 0.333333, "accuracy": 1, TEST: 1}
     assert (stored.answers, stored.noise) == (JUDGED, {"overall": {"accuracy": 0.01}})
@@ -166,12 +174,12 @@ def swap(old, new):
         (lambda text: b"\xff" + text, "corrupt"),
         (lambda text: b"[" * 100_000, "nested"),
         (lambda text: b"[]", "no format number"),
-        (swap(b'"format": 1', b'"format": 2'), "Upgrade"),
+        (swap(b'"format": 2', b'"format": 3'), "Upgrade"),
         (swap(b'"q001"', b'"q000"'), "'q000' stands in it twice"),
         (swap(b'"recall@10": 1}', b'"recall@10": 0}'), "disagree"),
         (swap(b'"value": 1.0', b'"value": 0.9'), "disagree"),
         (swap(b'"recall@10": 1}', b'"recall@10": NaN}'), "line of 'q000'"),
-        (swap(b'"default": 0.004', b'"default": Infinity'), "not a usable number"),
+        (swap(b'"default": 0.004', b'"default": Infinity'), "gate.thresholds"),
         (swap(b'"answers": null', b'"answers": {}'), "do not belong together"),
     ],
 )
@@ -196,7 +204,7 @@ def places(data):
 
 @pytest.mark.parametrize("wrong", [None, [], [[]], {}, {"x": {}}, "x", -1, True, 10**400])
 def test_a_wrong_value_anywhere_is_refused_or_harmless(wrong):
-    data, refused = json.loads(FORMAT_1.read_bytes()), 0
+    data, refused = json.loads(FORMAT_2.read_bytes()), 0
     for parent, key in list(places(data)):
         right, parent[key] = parent[key], wrong
         try:
@@ -258,6 +266,6 @@ def test_after_any_updates_the_last_run_passes_against_a_readable_baseline(histo
 
 def test_what_would_not_read_back_is_not_written(settings, path):
     update(result(ONES), settings)
-    with pytest.raises(UsageError, match="not a usable number"):
+    with pytest.raises(UsageError, match="line of 'q000'"):
         update(result([1e300] * 8), settings)
     assert column(path) == ONES

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_memorybench.gate.comparison import compare, why_incomparable
 from pytest_memorybench.gate.decide import against
+from pytest_memorybench.gate.differences import compare, why_incomparable
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.update import updated
+from pytest_memorybench.scoring.aggregate import aggregate
 from tests.gate.results import JUDGED, RECALL, losing, result, selection, two_runs
 
 ALL = losing([])
@@ -44,6 +45,13 @@ def test_clusters_widen_the_interval_and_few_detect_nothing():
     assert (single.verdict, grouped.verdict, grouped.detectable) == ("regression", "inconclusive", None)
 
 
+def test_each_side_has_the_interval_of_its_summary_where_the_dataset_names_the_clusters():
+    run = result(losing(range(20)), per_cluster=10)
+    run = replace(run, questions=[replace(q, cluster=f"cluster:{q.cluster}") for q in run.questions])
+    shown, summarized = compare(run, run).get("overall", RECALL).a, aggregate(run.questions)["overall"][RECALL]
+    assert (shown.low, shown.high) == pytest.approx((summarized.low, summarized.high))
+
+
 def test_equal_results_do_not_claim_certainty():
     row = compare(result(ALL), result(ALL)).get("overall", RECALL)
     assert (row.low, row.high, row.detectable) == (-0.03, 0.03, 0.06)
@@ -52,12 +60,19 @@ def test_equal_results_do_not_claim_certainty():
 def test_two_deterministic_systems_must_still_differ_beyond_chance():
     a, b = result(ALL, deterministic=True), result(losing(range(3)), deterministic=True)
     assert compare(a, b).get("overall", RECALL).verdict == "regression"
-    assert compare(a, replace(b, provider="other")).get("overall", RECALL).verdict == "inconclusive"
+    assert compare(a, replace(b, provider="other")).get("overall", RECALL).verdict == "tied"
+
+
+def test_a_fall_within_the_stored_noise_of_the_first_side_passes():
+    noise, worse = {"overall": {RECALL: 0.09}}, losing(range(8))
+    within = compare(result(ALL, noise=noise), result(worse)).get("overall", RECALL)
+    assert (within.verdict, within.detectable) == ("pass", 0.09)
+    assert compare(result(ALL), result(worse, noise=noise)).get("overall", RECALL).verdict == "regression"
 
 
 def test_only_shared_questions_count():
     comparison = compare(selection(result(losing([0])), 0, 10), selection(result(ALL), 1, 11))
-    assert (comparison.only_in_a, comparison.only_in_b) == (("q000",), ("q010",))
+    assert (comparison.only_in_a, comparison.only_in_b) == (["q000"], ["q010"])
     assert (comparison.get("overall", RECALL).a.n, comparison.get("overall", RECALL).delta) == (9, 0)
 
 

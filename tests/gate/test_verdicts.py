@@ -5,25 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.gate.decide import against, decide
 from pytest_memorybench.gate.update import updated
-from tests.gate.results import JUDGED, RECALL, TEST, finding, losing, result, said, selection, update
+from pytest_memorybench.support.errors import UsageError
+from tests.gate.results import JUDGED, RECALL, TEST, finding, losing, outcome, result, said, selection, update
 
 ALL = losing([])
-
-
-@pytest.fixture
-def gate(settings):
-    def run(before, after, **chosen):
-        assert update(before, settings).verdict == "updated"
-        return decide(after, replace(settings, **chosen))
-
-    return run
-
-
-def outcome(verdict):
-    return verdict.verdict, verdict.failed
 
 
 def test_a_regression_names_the_slice_the_lost_questions_and_the_fix(gate):
@@ -74,8 +61,31 @@ def test_returning_nothing_fails_however_few_the_clusters(gate, per_cluster):
     assert outcome(gate(before, result([0] * 45, per_cluster=per_cluster))) == ("regression", True)
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ([1] * 200, [1] * 10 + [0] * 190, "regression"),
+        ([1] * 20, [1, 1, 0, 0] * 5, "regression"),
+        ([1] * 21, [1, 1, 0, 0] * 5 + [1], "inconclusive"),
+        ([1] * 18, [1, 0] * 9, "inconclusive"),
+        ([1] * 12, [0.5] * 12, "regression"),
+    ],
+)
+def test_half_the_score_and_ten_questions_fail_within_one_session(gate, before, after, expected):
+    assert gate(result(before, per_cluster=200), result(after, per_cluster=200)).verdict == expected
+
+
+def test_a_collapse_counts_in_a_category_against_any_noise_and_in_either_direction(gate):
+    one = {"per_cluster": 100}
+    assert finding(gate(result(ALL, **one), result(losing(range(0, 50, 2)), **one)), "temporal").verdict == "regression"
+    noise = {name: {RECALL: 0.9} for name in ("overall", "temporal", "single-hop")}
+    assert gate(result(ALL, noise=noise, **one), result(losing(range(50)), **one)).verdict == "regression"
+    clean, stale = (result(ALL, also={"stale_first": [value] * 100}, **one) for value in (0, 1))
+    assert (gate(clean, stale).verdict, gate(stale, clean).verdict) == ("regression", "pass")
+
+
 def test_too_few_clusters_are_pointed_out(gate):
-    assert "form 2 clusters" in said(gate(result(ALL, per_cluster=50), result(losing(range(60)), per_cluster=50)))
+    assert "form 2 clusters" in said(gate(result(ALL, per_cluster=50), result(losing(range(40)), per_cluster=50)))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_memorybench.providers.remote import clock
+from pytest_memorybench.models.runtime import Runtime
+from pytest_memorybench.support import clock
 from tests.hosted.fakes.server import KEY
 from tests.hosted.helpers import SERVICES, namespace
 
@@ -47,10 +48,14 @@ def serve(closing, monkeypatch):
     def start(name):
         adapter, fake_class = SERVICES[name]
         fake = closing(fake_class())
-        monkeypatch.setenv(adapter.service.key_env, KEY)
+        monkeypatch.setenv(adapter.key_env, KEY)
 
-        def open_provider(space=None, **options):
-            return closing(adapter(namespace() if space is None else space, url=fake.url, **options))
+        def open_provider(space=None, rate_limit=None, **options):
+            return closing(
+                adapter.using(Runtime(rate_limit=rate_limit))(
+                    namespace() if space is None else space, url=fake.url, **options
+                )
+            )
 
         return SimpleNamespace(name=name, adapter=adapter, fake=fake, open=open_provider)
 

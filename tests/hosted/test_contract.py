@@ -1,10 +1,13 @@
 """What every hosted adapter must do, each against the fake of its service."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from pytest_memorybench import Session
-from pytest_memorybench.core.errors import ProviderError, RunStopped, Unavailable, UsageError
-from pytest_memorybench.models import runtime
+from pytest_memorybench.core.errors import ProviderError, RunStopped, Unavailable
+from pytest_memorybench.support.errors import UsageError
 from tests.hosted.fakes.server import KEY, Answer, Fake
 from tests.hosted.helpers import MAY, SERVICES, ask, filled, namespace, session
 
@@ -13,7 +16,7 @@ TURNS = ("I adopted a greyhound.", "My kiln cracked.", "We sailed to Skye.")
 
 @pytest.fixture(
     params=[
-        pytest.param(name, marks=[pytest.mark.needs("mcp")] if adapter.service.over_mcp else [])
+        pytest.param(name, marks=[pytest.mark.needs("mcp")] if adapter.over_mcp else [])
         for name, (adapter, _) in SERVICES.items()
     ]
 )
@@ -51,6 +54,31 @@ def test_a_namespace_starts_empty_and_sees_no_other(service):
     other = service.open()
     assert ask(other, "greyhound") == []
     assert [memory.text for memory in ask(filled(other, "I keep bees."), "greyhound")] == ["Ann: I keep bees."]
+
+
+def test_a_forgotten_turn_is_gone_with_all_its_parts_and_from_no_other_namespace(service):
+    long_turn = "kiln " * (getattr(service.adapter, "write_limit", 4000) // 4)
+    bystander, provider = filled(service.open(), *TURNS), service.open()
+    provider.add(session(TURNS[0], long_turn, TURNS[2]))
+    provider.forget("D1:2")
+    provider.forget("D1:2")
+    assert sorted(memory.sources for memory in ask(provider, "kiln")) == [("D1:1",), ("D1:3",)]
+    assert ask(bystander, "kiln")[0].sources == ("D1:2",)
+
+
+def test_overlapping_searches_give_what_they_give_alone(service):
+    provider, words = filled(service.open(), *TURNS), ["greyhound", "kiln", "Skye", "sailed"]
+    arrived, answer = threading.Barrier(provider.concurrent_searches, timeout=60), service.fake.answer
+
+    def together(request):
+        if service.fake.is_search(request):
+            arrived.wait()
+        return answer(request)
+
+    service.fake.answer = together
+    with ThreadPoolExecutor(provider.concurrent_searches) as pool:
+        best = list(pool.map(lambda word: ask(provider, word, k=1)[0].sources, words))
+    assert best == [("D1:1",), ("D1:2",), ("D1:3",), ("D1:3",)]
 
 
 def test_a_long_turn_is_split_and_none_of_it_is_lost(service):
@@ -118,7 +146,7 @@ def test_a_write_that_never_finishes_says_what_is_waited_for(service, monkeypatc
     provider = service.open()
     provider.add(session("I keep bees."))
     times = iter(range(0, 10**6, 2000))
-    monkeypatch.setattr("pytest_memorybench.providers.remote.clock.now", lambda: next(times))
+    monkeypatch.setattr("pytest_memorybench.support.clock.now", lambda: next(times))
     with pytest.raises(ProviderError, match="without progress") as error:
         provider.ready()
     assert provider.last_error
@@ -139,9 +167,7 @@ def test_a_rate_limit_is_waited_out_and_the_write_is_stored_once(service, slept)
 
 
 def test_the_rate_limit_flag_spaces_requests(service, slept):
-    provider = service.open()
-    with runtime.using(runtime.Runtime(rate_limit=4)):
-        provider.add(session(*TURNS))
+    service.open(rate_limit=4).add(session(*TURNS))
     assert len(slept) >= 2
     assert set(slept) == {0.25}
 
@@ -168,7 +194,7 @@ def test_a_broken_search_is_an_error_not_an_empty_result(service, answer):
 
 
 def test_a_missing_key_or_server_is_unavailable_and_a_bad_key_is_an_error(service, monkeypatch, dead_url):
-    variable = service.adapter.service.key_env
+    variable = service.adapter.key_env
     with pytest.raises(Unavailable, match="cannot be reached"):
         service.adapter(namespace(), url=dead_url)
     with pytest.raises(UsageError, match="url must look like"):

@@ -8,8 +8,9 @@ from datetime import date, timezone
 import pytest
 
 from pytest_memorybench import Memory
-from pytest_memorybench.core.errors import ProviderError, Unavailable, UsageError
+from pytest_memorybench.core.errors import ProviderError, Unavailable
 from pytest_memorybench.providers.generic_http import GenericHttp
+from pytest_memorybench.support.errors import UsageError
 from tests.hosted.documented import DOCS, documented_options
 from tests.hosted.fakes.mem0 import Mem0Fake
 from tests.hosted.fakes.server import KEY, Answer, Fake
@@ -22,7 +23,7 @@ MAY_UTC = MAY.replace(tzinfo=timezone.utc)
 def example_url():
     if (node := shutil.which("node")) is None:
         (pytest.fail if os.environ.get("MEMORYBENCH_TEST_ALL") else pytest.skip)("needs node")
-    with subprocess.Popen([node, DOCS / "examples" / "server.js", "0"], stdout=subprocess.PIPE) as server:
+    with subprocess.Popen([node, DOCS / "server.js", "0"], stdout=subprocess.PIPE) as server:
         try:
             yield server.stdout.readline().decode("ascii").strip()
         finally:
@@ -149,6 +150,20 @@ def test_hits_are_credited_through_the_ids_of_their_writes(bare, closing):
         provider.add(session("c"))
 
 
+def test_forget_is_offered_only_with_its_table_and_goes_by_turn_or_by_write(bare, closing):
+    name = namespace()
+    assert closing(GenericHttp(name, url=bare.url)).forget is None
+    replies(bare, "/forget", {})
+    closing(GenericHttp(name, url=bare.url, forget={})).forget("D1:2")
+    assert bare.requests[-1].body == {"namespace": name, "turn_id": "D1:2"}
+
+    replies(bare, "/add", {"id": 7}, {"id": 8})
+    replies(bare, "/notes/8", {})
+    options = {"add": {"each": "turn", "id": "id"}, "forget": {"method": "DELETE", "path": "/notes/{id}"}}
+    filled(closing(GenericHttp(name, url=bare.url, **options)), "a", "b").forget("D1:2")
+    assert [request.path for request in bare.requests if request.method == "DELETE"] == ["/notes/8"]
+
+
 def test_a_404_on_delete_is_an_error_only_where_something_was_written(bare, closing):
     provider = closing(GenericHttp(namespace(), url=bare.url, delete={"path": "/wrong/{namespace}"}))
     provider.delete()
@@ -181,11 +196,15 @@ def test_max_bytes_splits_a_session(bare, closing):
         ({"search": {"ids": "id"}, "add": {"id": "id"}}, 'needs each = "turn"'),
         ({"add": {"body": ["{namespace}", "{turn_text}"]}}, 'needs each = "turn"'),
         ({"add": {"body": ["{namespace}"]}}, "sends nothing that was said"),
-        ({"add": {"each": "message"}}, "Known: session, turn"),
+        ({"add": {"each": "message"}}, 'must be "session" or "turn"'),
         ({"add": {"max_bytes": 5}}, "500 or more"),
         ({"add": {"method": "SEND"}}, "Unknown method"),
         ({"delete": {"path": "/everything"}}, "must use {namespace}"),
         ({"delete": {"path": "@host/{namespace}"}}, "needs a path"),
+        ({"forget": {"path": "/{namespace}"}}, "must use {turn_id} or {id}"),
+        ({"forget": {"path": "/{turn_id}"}}, "must use {namespace}"),
+        ({"forget": {"path": "/{id}"}, "add": {"id": "id"}}, 'needs each = "turn"'),
+        ({"concurrent_searches": 0}, "from 1 to 64"),
         ({"namespaces": {"next": "cursor"}}, "needs both"),
         ({"headers": {"X-Key": "{key}"}}, "Set key_env"),
         ({"headers": {"X-A": "a\r\nX-B: b"}}, "cannot send"),

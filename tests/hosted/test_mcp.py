@@ -1,6 +1,9 @@
 """The provider `mcp`, and the client under it."""
 
+import contextlib
+import importlib.metadata
 import json
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,10 +12,11 @@ from pathlib import Path
 import pytest
 
 from pytest_memorybench import Memory
-from pytest_memorybench.core.errors import ProviderError, Unavailable, UsageError
+from pytest_memorybench.core.errors import ProviderError, RunStopped, Unavailable
 from pytest_memorybench.providers.generic_mcp import GenericMcp
 from pytest_memorybench.providers.remote import limits
 from pytest_memorybench.providers.remote.mcp_client import Http, McpClient, Stdio
+from pytest_memorybench.support.errors import UsageError
 from tests.hosted.documented import documented_options
 from tests.hosted.fakes.over_mcp import McpFake, ToolFailure
 from tests.hosted.fakes.server import KEY, Answer
@@ -140,3 +144,37 @@ def test_a_call_that_hangs_blocks_no_other_and_ends_with_close(fake, client):
         client.close()
         assert isinstance(hung.exception(60), ProviderError)
         release.set()
+
+
+def test_overlapping_calls_each_get_their_own_failure(fake, client):
+    arrived, answer = threading.Barrier(3, timeout=60), fake.answer
+
+    def together(request):
+        if fake.is_search(request):
+            arrived.wait()
+            if (status := request.body["params"]["arguments"]["query"]) != "fine":
+                raise Answer(status)
+        return answer(request)
+
+    fake.answer = together
+    with ThreadPoolExecutor(3) as pool:
+        calls = [pool.submit(client.call, "tell", {"space": "a", "query": query}) for query in (402, 500, "fine")]
+    assert isinstance(calls[0].exception(), RunStopped)
+    assert "HTTP 500" in str(calls[1].exception())
+    assert calls[2].result() == ""
+
+
+@pytest.mark.parametrize("over", ["http", "stdio"])
+def test_a_server_that_speaks_only_the_protocol_of_2026_07_28_connects(over, closing):
+    if importlib.metadata.version("mcp").startswith("1."):
+        pytest.skip("needs version 2 of the MCP SDK")
+    server = str(Path(SERVER).with_name("modern_server.py"))
+    with contextlib.ExitStack() as stack:
+        place = Stdio(sys.executable, [server])
+        if over == "http":
+            process = stack.enter_context(subprocess.Popen([sys.executable, server, "http"], stdout=subprocess.PIPE))
+            stack.callback(process.kill)
+            place = Http(process.stdout.readline().decode("ascii").strip())
+        client = stack.enter_context(contextlib.closing(McpClient("test", place)))
+        assert (client.version, list(client.tools())) == ("7.1", ["echo"])
+        assert client.call("echo", {"text": "печь"}) == "печь"

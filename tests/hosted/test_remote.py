@@ -1,5 +1,6 @@
 """The shared client, limits, paging and splitting."""
 
+import contextlib
 import gzip
 import time
 from email.utils import formatdate
@@ -10,13 +11,13 @@ from hypothesis import strategies as st
 
 from pytest_memorybench import Memory
 from pytest_memorybench.core.errors import ProviderError, RunStopped
-from pytest_memorybench.core.secrets import register_secret
 from pytest_memorybench.providers.remote import limits
 from pytest_memorybench.providers.remote.errors import excerpt
 from pytest_memorybench.providers.remote.http_client import HttpClient
 from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.polling import wait_until
 from pytest_memorybench.providers.remote.splitting import recalled, split_text, writes
+from pytest_memorybench.support.secrets import register_secret
 from tests.hosted.fakes.server import Answer, Fake
 from tests.hosted.helpers import MAY, session
 
@@ -62,9 +63,13 @@ def test_a_rate_limit_that_never_lifts_stops_the_run(fake, client):
         ({}, "Monthly quota exceeded", None),
     ],
 )
-def test_the_wait_after_a_429(monkeypatch, headers, body, wait):
+def test_the_wait_after_a_429(fake, client, slept, monkeypatch, headers, body, wait):
     monkeypatch.setattr(time, "time", lambda: 1_800_000_000)
-    assert limits.rate_limit_wait(headers, body, attempt=1) == wait
+    fake.interrupt(Answer(429, body.encode(), headers))
+    fake.interrupt(Answer(200, {}))
+    with pytest.raises(RunStopped) if wait is None else contextlib.nullcontext():
+        client.request("POST", "/x", {})
+    assert slept == ([] if wait is None else [wait])
 
 
 @pytest.mark.parametrize("packed", [False, True])

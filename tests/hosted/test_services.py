@@ -20,6 +20,7 @@ def test_a_write_of_a_whole_session_claims_no_turn(serve, name):
     assert sum(map(service.fake.is_write, service.fake.requests)) == 1
     assert "Bo: My kiln cracked." in memories[0].text
     assert {memory.sources for memory in memories} == {()}
+    assert service.open(granularity="session").forget is None
 
 
 @pytest.mark.parametrize(("name", "most"), [("mem0-cloud", 1000), ("supermemory-old", 100)])
@@ -99,7 +100,7 @@ def test_supermemory_takes_a_vanished_document_for_a_failed_one(serve):
 def test_supermemory_reads_the_address_from_its_own_variable(serve, monkeypatch):
     service = serve("supermemory")
     monkeypatch.setenv("SUPERMEMORY_BASE_URL", service.fake.url)
-    assert service.adapter.service.address(None) == service.fake.url
+    assert service.adapter.address(None) == service.fake.url
 
 
 def test_core_refuses_a_server_that_would_mix_histories(serve):
@@ -147,11 +148,19 @@ def test_memobase_s_other_modes_follow_the_question_and_claim_no_source(serve, m
 
 
 @pytest.mark.needs("mcp")
-@pytest.mark.parametrize("has_history", [True, False])
-def test_recordari_purges_what_it_archives(serve, has_history):
+@pytest.mark.parametrize("lacks", [(), ("tool_recent",), ("tool_recent", "tool_history")])
+def test_recordari_is_ready_and_cleans_up_though_its_search_finds_nothing(serve, lacks):
     service = serve("recordari")
-    if not has_history:
-        service.fake.tool_history = None
+    service.fake.tool_search = lambda **arguments: {"nodes": None}
+    for tool in lacks:
+        setattr(service.fake, tool, None)
+    filled(service.open(), *TURNS).delete()
+    assert service.fake.records == service.fake.archived == []
+
+
+@pytest.mark.needs("mcp")
+def test_recordari_purges_what_an_interrupted_deletion_archived(serve):
+    service = serve("recordari")
     provider = filled(service.open(), *TURNS)
     service.fake.tool_forget(service.fake.records[0].id)
     provider.delete()

@@ -5,9 +5,11 @@ from pathlib import Path
 import pytest
 
 from pytest_memorybench import Session, Turn
+from pytest_memorybench.hosting.handle import ProviderHandle
+from pytest_memorybench.hosting.registry import ProviderSpec
+from pytest_memorybench.models.budget import Budget
+from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.providers.catalog import BUILT_IN
-from pytest_memorybench.runs.handle import ProviderHandle
-from pytest_memorybench.runs.registry import ProviderSpec
 from tests.fake_openai import FakeOpenAI
 
 ROOT = Path(__file__).parents[2]
@@ -26,12 +28,17 @@ def environment():
 
 
 @pytest.fixture
-def start():
+def budget():
+    return Budget()
+
+
+@pytest.fixture
+def start(budget):
     """A function from a built-in provider's name and options to an instance, as a run would call it."""
     handles = []
 
     def started(name, **options):
-        spec = ProviderSpec(name, BUILT_IN[name], ROOT, options)
+        spec = ProviderSpec(name, BUILT_IN[name], ROOT, options, Runtime(budget))
         spec.preflight()
         handles.append(ProviderHandle(spec.create, "mb-test"))
         return handles[-1]

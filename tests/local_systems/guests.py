@@ -13,6 +13,7 @@ from pytest_memorybench import Memory, Unavailable
 from pytest_memorybench.core import errors
 from pytest_memorybench.models import runtime
 from pytest_memorybench.models.budget import Spend
+from pytest_memorybench.support.errors import UsageError
 
 
 class Echo:
@@ -56,7 +57,7 @@ class Complete(Echo):
         self.file.unlink()
 
 
-class Obedient:
+class Obedient(runtime.UsesRuntime):
     """Does what the query says."""
 
     def __init__(self, namespace, closed=None):
@@ -84,7 +85,7 @@ class Obedient:
         return [str(importlib.util.find_spec(module) is not None)]
 
     def fail(self, kind):
-        raise getattr(errors, kind, KeyError)("as asked")
+        raise {**vars(errors), "UsageError": UsageError}.get(kind, KeyError)("as asked")
 
     def leave(self, _):
         sys.exit(3)
@@ -109,13 +110,17 @@ class Obedient:
         os.replace(f"{pids}.part", pids)
         time.sleep(600)
 
+    def importable(self, _):
+        names = ("tenacity", "platformdirs", "msgspec", "pytest")
+        return [importlib.import_module(name).__name__ for name in names if importlib.util.find_spec(name)]
+
     def spend(self, _):
-        ledger = runtime.current().ledger
+        ledger = self.runtime.ledger
         ledger.settle(ledger.acquire(0.5), Spend(*runtime.account(), "model", calls=1, cost=0.25))
         return []
 
     def crash_in_a_model_call(self, _):
-        runtime.current().ledger.acquire(0.0)
+        self.runtime.ledger.acquire(0.0)
         os._exit(1)
 
 

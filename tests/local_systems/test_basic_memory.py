@@ -4,16 +4,19 @@ import sysconfig
 import tempfile
 import urllib.error
 import urllib.request
+from dataclasses import replace
 from datetime import datetime
 
 import pytest
 
 from pytest_memorybench import Memory, Query, Session, Turn
-from pytest_memorybench.core.errors import ProviderError, Unavailable, UsageError
+from pytest_memorybench.core.errors import ProviderError, Unavailable
 from pytest_memorybench.models.embedding import embedder
+from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.providers.basic_memory import BasicMemory
-from pytest_memorybench.providers.basic_memory.embedding_server import EmbeddingServer
 from pytest_memorybench.providers.basic_memory.notes import Notes
+from pytest_memorybench.providers.embedding_server import EmbeddingServer
+from pytest_memorybench.support.errors import UsageError
 from tests.fake_openai import Fault
 
 GREYHOUND = Memory("Ada: I adopted a greyhound.", ("D1:1",), datetime(2023, 5, 8, 13, 56))
@@ -60,7 +63,7 @@ def test_a_turn_that_a_search_would_cut_is_split_without_loss(text):
         ({}, Unavailable, r"pip install 'pytest-memorybench\[basic-memory\]'"),
         ({"command": "nowhere/basic-memory"}, UsageError, "no such program"),
         ({"checkout": "."}, UsageError, "no src/basic_memory"),
-        ({"search_type": "hybird"}, UsageError, "Did you mean 'hybrid'"),
+        ({"search_type": "hybird"}, UsageError, "must be 'text' or 'vector' or 'hybrid'"),
         ({"search_type": "text", "embedder": "some/model"}, UsageError, "uses no embedder"),
     ],
 )
@@ -73,7 +76,7 @@ def test_what_it_lacks_is_named(monkeypatch, tmp_path, options, kind, message):
 
 
 def test_the_relayed_embedder_serves_no_one_without_its_key(models):
-    server = EmbeddingServer(embedder(models.spec(), cache=False))
+    server = EmbeddingServer(embedder(models.spec(), Runtime(), cache=False))
     request = urllib.request.Request(f"{server.url}/embeddings", b"", {"Authorization": "Bearer guess"})
     with pytest.raises(urllib.error.HTTPError, match="401") as refused:
         urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
@@ -97,6 +100,9 @@ def test_the_default_searches_text_and_leaves_nothing_behind(open_notes, session
         assert isinstance(notes.search(Query(odd, None), 30), list)
     assert notes.internal("details") == {"search_type": "text"}
     assert notes.attribute("version").startswith("basic-memory 0.")
+    notes.forget("D1:1")
+    notes.add(replace(sessions[0], turns=(Turn("D3:1", "Ada", "user", "A greyhound won the race."),)))
+    assert [memory.sources for memory in notes.search(Query("greyhound", None), 30)] == [("D3:1",)]
     notes.close()
     assert list(tmp_path.iterdir()) == []
 

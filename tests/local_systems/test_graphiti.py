@@ -10,16 +10,15 @@ from datetime import datetime
 import pytest
 
 from pytest_memorybench import Memory, Query
-from pytest_memorybench.core.errors import ProviderError, RunStopped, Unavailable, UsageError
-from pytest_memorybench.models import runtime
-from pytest_memorybench.models.budget import Budget
+from pytest_memorybench.core.errors import ProviderError, RunStopped, Unavailable
 from pytest_memorybench.providers import graphiti
+from pytest_memorybench.support.errors import UsageError
 from tests.fake_openai import Fault
 from tests.local_systems.processes import has_ended, wait_for
 
 
 def extract(request):
-    """One fact for each turn, between its speaker and its last word."""
+    """One fact for each turn, between its speaker and its longest word."""
     asked = request.body["response_format"]["json_schema"]["name"]
     if asked not in ("ExtractedEntities", "ExtractedEdges"):
         schema = request.body["response_format"]["json_schema"]["schema"]
@@ -27,7 +26,7 @@ def extract(request):
         return json.dumps({name: [] for name in lists})
     message = re.findall(r"<CURRENT[ _]MESSAGE>\s*(.*?)\s*</CURRENT[ _]MESSAGE>", request.prompt, re.DOTALL)[-1]
     speaker, _, text = message.partition(":")
-    words = re.findall(r"\w+", text)
+    words = sorted(re.findall(r"\w+", text), key=len)
     if asked == "ExtractedEntities":
         names = [speaker, *words[-1:]]
         return json.dumps({"extracted_entities": [{"name": name, "entity_type_id": 0} for name in names]})
@@ -59,13 +58,11 @@ def test_an_llm_that_it_cannot_use_is_named(llm, kind, message):
 
 
 @pytest.mark.system
-def test_facts_carry_their_turn_and_date_and_every_call_is_charged(open_graph, models, sessions):
-    budget = Budget()
-    with runtime.using(runtime.Runtime(budget)):
-        graph = open_graph()
-        for session in sessions:
-            graph.add(session)
-        found = graph.search(Query("Who adopted a greyhound?", None), 30)
+def test_facts_carry_their_turn_and_date_and_every_call_is_charged(open_graph, models, sessions, budget):
+    graph = open_graph()
+    for session in sessions:
+        graph.add(session)
+    found = graph.search(Query("Who adopted a greyhound?", None), 30)
     assert found[0] == Memory("Ada says: I adopted a greyhound.", ("D1:1",), datetime(2023, 5, 8, 13, 56))
     # The other two share no word with the question, so Graphiti's own floor on similarity would drop them.
     assert sorted(memory.sources for memory in found) == [("D1:1",), ("D1:2",), ("D2:1",)]
@@ -78,6 +75,14 @@ def test_facts_carry_their_turn_and_date_and_every_call_is_charged(open_graph, m
 
 
 @pytest.mark.system
+def test_a_forgotten_turn_takes_its_facts_along(open_graph, sessions):
+    graph = open_graph()
+    graph.add(sessions[0])
+    graph.forget("D1:1")
+    assert [memory.sources for memory in graph.search(Query("Who adopted a greyhound?", None), 30)] == [("D1:2",)]
+
+
+@pytest.mark.system
 def test_an_undated_history_gets_no_dates(open_graph, sessions):
     graph = open_graph()
     graph.add(replace(sessions[1], time=None))
@@ -87,13 +92,12 @@ def test_an_undated_history_gets_no_dates(open_graph, sessions):
 @pytest.mark.system
 @pytest.mark.parametrize(("fault", "kind"), [(Fault.quota(), RunStopped), (Fault.cut_off("{"), ProviderError)])
 def test_a_failed_model_call_is_an_error_and_the_database_ends(open_graph, models, sessions, fault, kind):
-    with runtime.using(runtime.Runtime(Budget())):
-        before = databases()
-        graph = open_graph()
-        [database] = databases() - before
-        models.reply = lambda request: fault
-        with pytest.raises(kind, match=r"quota|cut off"):
-            graph.add(sessions[0])
+    before = databases()
+    graph = open_graph()
+    [database] = databases() - before
+    models.reply = lambda request: fault
+    with pytest.raises(kind, match=r"quota|cut off"):
+        graph.add(sessions[0])
     assert len(models.chats) == 1
     graph.close()
     wait_for(lambda: has_ended(database))

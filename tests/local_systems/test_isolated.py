@@ -4,19 +4,22 @@ import sys
 import sysconfig
 import threading
 import venv
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
 
 from pytest_memorybench import Memory, Query, Session, Turn
-from pytest_memorybench.core.errors import MissingExtra, ModelError, ProviderError, RunStopped, Unavailable, UsageError
+from pytest_memorybench.core.errors import MissingExtra, ModelError, ProviderError, RunStopped, Unavailable
+from pytest_memorybench.hosting.handle import ProviderHandle
+from pytest_memorybench.hosting.isolated.proxy import isolated_factory
+from pytest_memorybench.hosting.registry import ProviderSpec
 from pytest_memorybench.models import runtime
 from pytest_memorybench.models.budget import Budget, Spend
+from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.providers.catalog import BUILT_IN
-from pytest_memorybench.runs.handle import ProviderHandle
-from pytest_memorybench.runs.isolated import isolated_factory
-from pytest_memorybench.runs.registry import ProviderSpec
+from pytest_memorybench.support.errors import UsageError
 from tests.local_systems.processes import has_ended, wait_for
 
 GUESTS = Path(__file__).with_name("guests.py")
@@ -85,7 +88,7 @@ def test_an_installed_version_wins_over_the_working_copy(tmp_path):
     for folder, version in ((site, "installed"), (tmp_path, "working copy")):
         source = f"class Store:\n    version = {version!r}\n    def __init__(self, namespace): pass\n"
         (folder / "shop.py").write_text(source, encoding="utf-8")
-    provider = isolated_factory("old", "shop:Store", {}, tmp_path)("mb-x")
+    provider = isolated_factory("old", "shop:Store", {}, tmp_path, Runtime())("mb-x")
     provider.close()
     assert provider.version == "installed"
 
@@ -147,9 +150,10 @@ def test_a_killed_parent_leaves_no_process_behind(bare, tmp_path):
     script = (
         "import sys, pathlib\n"
         "from pytest_memorybench import Query\n"
-        "from pytest_memorybench.runs.isolated import isolated_factory\n"
+        "from pytest_memorybench.hosting.isolated.proxy import isolated_factory\n"
         "python, target, closed, pids = sys.argv[1:]\n"
-        "provider = isolated_factory(python, target, {'closed': closed}, pathlib.Path())('mb-x')\n"
+        "from pytest_memorybench.models.runtime import Runtime\n"
+        "provider = isolated_factory(python, target, {'closed': closed}, pathlib.Path(), Runtime())('mb-x')\n"
         "provider.search(Query(f'hang {pids}', None), 1)\n"
     )
     closed, pids = tmp_path / "closed", tmp_path / "pids"
@@ -162,8 +166,8 @@ def test_a_killed_parent_leaves_no_process_behind(bare, tmp_path):
 
 def test_the_runs_limits_on_model_calls_hold_in_the_child(bare):
     budget = Budget(max_calls=2)
-    with runtime.using(runtime.Runtime(budget)), runtime.charging(runtime.Account("data", "guest", "search")):
-        handle = ProviderHandle(spec(bare, "Obedient").create, "mb-x")
+    with runtime.charging(runtime.Account("data", "guest", "search")):
+        handle = ProviderHandle(replace(spec(bare, "Obedient"), runtime=Runtime(budget)).create, "mb-x")
         ask(handle, "spend")
         ask(handle, "spend")
         with pytest.raises(RunStopped, match="limit of 2 model calls"):
@@ -172,12 +176,17 @@ def test_the_runs_limits_on_model_calls_hold_in_the_child(bare):
     assert budget.totals() == [Spend("data", "guest", "search", "model", calls=2, cost=0.5)]
 
 
+def test_the_child_borrows_only_the_packages_that_our_own_code_needs(bare):
+    handle = ProviderHandle(spec(bare, "Obedient").create, "mb-x")
+    assert [memory.text for memory in ask(handle, "importable")] == ["tenacity", "platformdirs"]
+    handle.close()
+
+
 def test_a_child_that_dies_in_a_model_call_blocks_no_other(bare):
     budget = Budget(concurrency=1)
-    with runtime.using(runtime.Runtime(budget)):
-        handle = ProviderHandle(spec(bare, "Obedient").create, "mb-x")
-        with pytest.raises(ProviderError):
-            ask(handle, "crash_in_a_model_call")
+    handle = ProviderHandle(replace(spec(bare, "Obedient"), runtime=Runtime(budget)).create, "mb-x")
+    with pytest.raises(ProviderError):
+        ask(handle, "crash_in_a_model_call")
     granted = []
     budget.request(0.0, granted.append)
     wait_for(lambda: granted)
@@ -199,7 +208,7 @@ def test_a_child_that_dies_in_a_model_call_blocks_no_other(bare):
 def test_preflight_tells_a_mistake_from_a_missing_package(bare, tmp_path, target, options, kind, message):
     (tmp_path / "needy.py").write_text("import numpy\n", encoding="utf-8")
     with pytest.raises(kind, match=message):
-        isolated_factory(bare, target, options, tmp_path).preflight()
+        isolated_factory(bare, target, options, tmp_path, Runtime()).preflight()
 
 
 def test_a_constructor_can_still_ask_to_be_skipped(bare):
@@ -213,7 +222,7 @@ def test_a_constructor_can_still_ask_to_be_skipped(bare):
 def test_what_is_no_interpreter_is_refused(tmp_path, python):
     (tmp_path / "notes.txt").write_text("hello", encoding="utf-8")
     with pytest.raises(UsageError, match="python"):
-        isolated_factory(python, f"{GUESTS}:Echo", {}, tmp_path).preflight()
+        isolated_factory(python, f"{GUESTS}:Echo", {}, tmp_path, Runtime()).preflight()
 
 
 def test_an_interpreter_that_cannot_start_says_why(bare, monkeypatch, tmp_path):

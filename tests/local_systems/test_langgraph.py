@@ -8,8 +8,6 @@ import pytest
 
 from pytest_memorybench import Memory, Query
 from pytest_memorybench.core.errors import ProviderError, RunStopped
-from pytest_memorybench.models import runtime
-from pytest_memorybench.models.budget import Budget
 from tests.fake_openai import Fault
 
 pytestmark = pytest.mark.needs("langgraph")
@@ -22,13 +20,6 @@ def remembering(text):
     return Fault(body={"choices": [{"message": message, "finish_reason": "tool_calls"}], "usage": usage})
 
 
-@pytest.fixture
-def budget():
-    budget = Budget()
-    with runtime.using(runtime.Runtime(budget)):
-        yield budget
-
-
 def test_turns_come_back_by_similarity_with_their_ids_and_dates(start, models, sessions):
     store = start("langgraph", embedder=models.spec())
     for session in sessions:
@@ -39,6 +30,8 @@ def test_turns_come_back_by_similarity_with_their_ids_and_dates(start, models, s
     assert len(store.search(Query("Who moved to Porto?", None), 2)) == 2
     assert store.search(Query(" ", None), 2) == []
     assert models.chats == []
+    store.forget("D2:1")
+    assert sorted(memory.sources for memory in store.search(Query("Porto", None), 30)) == [("D1:1",), ("D1:2",)]
 
 
 def test_equal_turns_are_all_kept_and_no_vector_is_cached(start, models, sessions):

@@ -11,10 +11,13 @@ from tests.fake_openai import Fault
 
 def spent(models, text, **usage):
     message = {"role": "assistant", "content": "{}"}
-    models.reply = lambda request: Fault(body={"choices": [{"message": message}], "usage": usage})
+    models.reply = lambda request: Fault(
+        body={"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}
+    )
     budget = Budget()
-    with runtime.using(runtime.Runtime(budget)):
-        SystemLlm("system", models.spec()).complete({"messages": [{"role": "user", "content": text}]})
+    SystemLlm("system", models.spec(), runtime.Runtime(budget)).complete(
+        {"messages": [{"role": "user", "content": text}]}
+    )
     [spend] = budget.totals()
     return spend.input_tokens, spend.output_tokens
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_memorybench.core.loading import load_target
+from pytest_memorybench.hosting.loading import load_target
 from pytest_memorybench.methods.shared import base
 from pytest_memorybench.providers.catalog import BUILT_IN
 from tests.methods.scripted import HandEmbedder, ScriptedModel
@@ -11,14 +11,14 @@ from tests.methods.scripted import HandEmbedder, ScriptedModel
 @pytest.fixture
 def model(monkeypatch):
     scripted = ScriptedModel()
-    monkeypatch.setattr(base, "chat_model", lambda spec: scripted)
+    monkeypatch.setattr(base, "chat_model", lambda spec, runtime: scripted)
     return scripted
 
 
 @pytest.fixture
 def embedder(monkeypatch):
     by_hand = HandEmbedder()
-    monkeypatch.setattr(base, "embedder", lambda spec: by_hand)
+    monkeypatch.setattr(base, "embedder", lambda spec, runtime: by_hand)
     return by_hand
 
 

@@ -165,6 +165,7 @@ class HandEmbedder:
     def __init__(self):
         self.vectors = {}
         self.seen = []
+        self.counters = {}
 
     def embed(self, texts):
         self.seen += texts

@@ -8,17 +8,17 @@ from pathlib import Path
 import pytest
 
 from pytest_memorybench import Query, Session, Turn
-from pytest_memorybench.core.errors import ModelError, RunStopped, Unavailable, UsageError
-from pytest_memorybench.core.loading import load_target
+from pytest_memorybench.config.values import json_or_text
+from pytest_memorybench.core.errors import ModelError, RunStopped, Unavailable
+from pytest_memorybench.hosting.loading import load_target
 from pytest_memorybench.methods.nemori import Nemori
-from pytest_memorybench.models import runtime
 from pytest_memorybench.providers.catalog import BUILT_IN
-from pytest_memorybench.runs.values import json_or_text
+from pytest_memorybench.support.errors import UsageError
 from tests.fake_openai import FakeOpenAI, Fault
 from tests.methods.scripted import START, STEP_NAMES, ask, session, sources
 
 WITH_MODEL = ["memoryos", "temporal-graph", "nemori", "memora", "facts"]
-ALL = ["hybrid", "ebbinghaus", *WITH_MODEL]
+ALL = ["hybrid", "hybrid-2", "ebbinghaus", *WITH_MODEL]
 THINGS = ["accordion", "blueberries", "carpentry", "dalmatians", "espresso", "fireworks", "geraniums", "harpsichord"]
 FILLER = [f"{who}: Filler{n} chatter{n}." for n, who in enumerate(["Ann", "Bob"] * 8)]
 HISTORY = [
@@ -36,6 +36,26 @@ def test_an_early_turn_is_found_with_real_sources_and_at_most_k(make, model, nam
     assert set(sources(ask(method, "Ann chatter3"))) <= {turn.id for each in HISTORY for turn in each.turns}
     assert ask(method, "Wonderful carpentry", k=0) == []
     assert not method.counters.get("fallbacks")
+
+
+@pytest.mark.parametrize("falls_back", [False, True])
+@pytest.mark.parametrize("name", ALL)
+def test_a_forgotten_turn_is_gone_and_its_neighbours_stay(make, model, name, falls_back):
+    model.too_long = set(STEP_NAMES.values()) if falls_back else set()
+    method = make(name, *HISTORY)
+    method.forget("s1:3")
+    method.forget("no such turn")
+    found = ask(method, "Wonderful carpentry", k=30)
+    assert "s1:3" not in sources(found)
+    assert not [memory for memory in found if memory.sources and "carpentry" in memory.text.lower()]
+    assert "s1:4" in sources(ask(method, "Wonderful dalmatians"))
+    for each in HISTORY:
+        for turn in each.turns:
+            method.forget(turn.id)
+    assert sources(ask(method, "Wonderful dalmatians")) == []
+    method.add(session("s3", "Ann: Wonderful carpentry.", "Bob: Wonderful igloos.", day=5))
+    method.ready()
+    assert "s3:1" in sources(ask(method, "Wonderful carpentry"))
 
 
 @pytest.mark.parametrize("name", ALL)
@@ -121,7 +141,7 @@ def test_a_reply_that_stays_unusable_falls_back(make, reply):
     ids=["outage", "refused", "quota", "key"],
 )
 def test_a_failing_service_is_an_error_even_after_a_malformed_reply(make, fault):
-    with FakeOpenAI(reply=fault) as server, runtime.using(runtime.Runtime()):
+    with FakeOpenAI(reply=fault) as server:
         server.script("Sure!")
         method = make("facts", llm=server.spec())
         with pytest.raises((ModelError, RunStopped)):
@@ -178,8 +198,10 @@ def test_details_name_the_model_and_not_its_address(make):
 
 @pytest.mark.parametrize("name", ALL)
 def test_the_manual_lists_every_option_with_its_default(name):
-    manual = (Path(__file__).parents[2] / "docs" / "methods.md").read_text(encoding="utf-8")
-    section = manual.partition(f"\n## `{name}`\n")[2].partition("\n## ")[0]
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "methods.md").read_text(encoding="utf-8")
+    # A successor's section lists only what differs.
+    headings = dict.fromkeys([name.removesuffix("-2"), name])
+    section = "".join(manual.partition(f"\n## `{each}`\n")[2].partition("\n## ")[0] for each in headings)
     listed = dict(re.findall(r"`(\w+)=([^`]*)`", "\n".join(re.findall(r"(?m)^\|.*", section))))
     for option in dataclasses.fields(load_target(BUILT_IN[name], Path.cwd()).Options):
         if option.name not in ("llm", "embedder"):

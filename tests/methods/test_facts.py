@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_memorybench.runs.context import FORMATS, write_context
+from pytest_memorybench.scoring.context import FORMATS, write_context
 from tests.methods.scripted import ask, session, sources
 
 RACE = session("s1", "Bob: Any news?", "Ann: Yes! I ran a race yesterday. It was hot.")

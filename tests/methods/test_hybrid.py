@@ -2,11 +2,13 @@ import dataclasses
 
 import pytest
 
+import pytest_memorybench as mb
 from pytest_memorybench import Query
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
-from pytest_memorybench.methods.hybrid import Hybrid, asking
+from pytest_memorybench.methods.hybrid import Hybrid, Hybrid2, asking
 from pytest_memorybench.methods.hybrid import method as hybrid_module
+from tests.fake_openai import FakeOpenAI
 from tests.methods.scripted import ask, at_cosine, session, sources
 
 WEIGHTS = [option.name for option in dataclasses.fields(Hybrid.Options) if option.name.endswith("_weight")]
@@ -76,10 +78,51 @@ def test_the_reranker_reorders_only_the_leading_turns(make, monkeypatch):
         def score(self, query, texts):
             return list(range(len(texts)))
 
-    monkeypatch.setattr(hybrid_module, "reranker", lambda name: PrefersTheLast())
+    monkeypatch.setattr(hybrid_module, "Reranker", lambda *_: PrefersTheLast())
     plain = sources(ask(make("hybrid", *HISTORY), "cello"))
     method = make("hybrid", *HISTORY, reranker="any", rerank_turns=3, rerank_weight=100)
     assert sources(ask(method, "cello")) == plain[2::-1] + plain[3:]
+
+
+def talk(name, *topics):
+    """A session in which Ann speaks of each topic, which is a single word."""
+    return session(name, *(f"Ann: {topic}" for topic in topics))
+
+
+@pytest.mark.parametrize(
+    ("history", "trust"),
+    [
+        ([talk("a", "bees", "bees", "bees"), talk("b", "kilns", "kilns", "kilns")], 1),
+        ([talk("a", "bees", "bees", "kilns", "kilns"), talk("b", "newts", "newts", "oars", "oars")], 0),
+        ([talk("a", "bees"), talk("b", "kilns")], 0),
+    ],
+    ids=["a topic a session", "a topic an exchange", "no neighbours"],
+)
+def test_the_successor_trusts_neighbours_only_where_sessions_keep_to_a_topic(make, history, trust):
+    old, new = (make(name, *history).signals(Query("bees", None)) for name in ("hybrid", "hybrid-2"))
+    assert old["window"].any() and old["session"].any()
+    for name, values in old.items():
+        assert new[name].tolist() == (values * (trust if name in ("window", "session") else 1)).tolist()
+
+
+@pytest.mark.needs("onnxruntime")
+def test_the_successor_keeps_up_with_dense_on_a_seed_that_it_was_not_fitted_on(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    options = {"data_option": {"seed": 7, "histories": 2, "sessions": 30}}
+    dense, new = (mb.run("synthetic", name, **options).score("recall@10").value for name in ("dense", "hybrid-2"))
+    assert new >= dense - 0.02
+
+
+def test_times_that_cached_embeddings_shorten_are_marked(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MEMORYBENCH_CACHE", str(tmp_path / "empty"))
+    with FakeOpenAI() as server:
+        options = {"embedder": server.spec("vectors")}
+        cold, warm = (mb.run("smoke", name, options=options) for name in ("dense", "hybrid"))
+        uncached = mb.run("smoke", "hybrid", options=options, no_cache=True)
+    assert "100% of embeddings cached" in str(warm)
+    assert "embeddings" not in str(cold) + str(uncached) + str(mb.compare(cold, uncached))
+    assert "100% of B's embeddings were cached" in str(mb.compare(cold, warm))
 
 
 def test_a_name_is_not_the_common_word():
@@ -88,9 +131,10 @@ def test_a_name_is_not_the_common_word():
 
 
 @pytest.mark.needs("sentence_transformers")
-def test_the_defaults_reach_their_goal_on_a_conversation_that_they_were_not_tuned_on(real_data):
+@pytest.mark.parametrize("kind", [Hybrid, Hybrid2])
+def test_the_defaults_reach_their_goal_on_a_conversation_that_they_were_not_tuned_on(real_data, kind):
     history = open_dataset(DatasetRequest("locomo", real_data("locomo/locomo10.json"))).load("conv-49")
-    method = Hybrid("mb-test")
+    method = kind("mb-test")
     for each in history.sessions:
         method.add(each)
     recalls = [

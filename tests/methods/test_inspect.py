@@ -65,7 +65,7 @@ def test_the_limit_on_calls_stops_it(inspect, server):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([], "one of the reference methods: hybrid, memoryos"),
+        ([], "one of the reference methods: hybrid, hybrid-2, memoryos"),
         (["--provider", "hybrid,facts"], "one of the reference methods"),
         (["--provider", "nemori"], "Pass --option llm=SPEC"),
         (["--provider", "hybrid", "--history", "x"], "Known: h."),

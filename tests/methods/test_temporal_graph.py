@@ -8,7 +8,7 @@ from tests.methods.scripted import ask, at_cosine, session, sources
 
 @pytest.fixture(autouse=True)
 def _facts_as_said(model):
-    """A turn "Subject verb Object [since DATE]" gives exactly that fact."""
+    """A turn "ResultRecord verb Object [since DATE]" gives exactly that fact."""
 
     def said(call):
         return call.texts("Current message")[0].partition(": ")[2].split()

@@ -1,10 +1,12 @@
-import contextlib
 import uuid
 
 import pytest
 
-from pytest_memorybench.models import calls, runtime
+from pytest_memorybench.config.model_table import ModelTerms
 from pytest_memorybench.models.budget import Budget
+from pytest_memorybench.models.chat import chat_model
+from pytest_memorybench.models.runtime import Runtime
+from pytest_memorybench.support import clock
 from tests.fake_openai import FakeOpenAI
 
 
@@ -28,24 +30,34 @@ def name():
 
 
 @pytest.fixture
+def model_with(run, server, name):
+    """A function from the settings of a model's table to that model, in a new run."""
+
+    def make(budget=None, **table):
+        run(budget, terms={name: ModelTerms(**table)})
+        return chat_model(server.spec(name), run.runtime)
+
+    return make
+
+
+@pytest.fixture
 def pauses(monkeypatch):
     """The waits between tries, recorded and not slept."""
     waits = []
-    monkeypatch.setattr(calls, "sleep", waits.append)
+    monkeypatch.setattr(clock, "sleep", waits.append)
     return waits
 
 
 @pytest.fixture
 def run(pauses):
-    """Start a run with these `Runtime` settings, and return its budget."""
-    with contextlib.ExitStack() as stack:
+    """Start a run with these settings, and return its budget. `run.runtime` is that of the latest run."""
 
-        def start(budget=None, **settings):
-            budget = budget or Budget()
-            stack.enter_context(runtime.using(runtime.Runtime(ledger=budget, **settings)))
-            return budget
+    def start(budget=None, **settings):
+        start.runtime = Runtime(budget or Budget(), progress=start.progress.append, **settings)
+        return start.runtime.ledger
 
-        yield start
+    start.progress = []
+    return start
 
 
 @pytest.fixture(autouse=True)

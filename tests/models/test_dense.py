@@ -1,8 +1,8 @@
 import pytest
 
 from pytest_memorybench import Memory, Session, Turn
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.providers.dense import Dense
+from pytest_memorybench.support.errors import UsageError
 from tests.models.history import JUNE, SESSIONS, ask, filled
 
 

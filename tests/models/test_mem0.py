@@ -11,12 +11,13 @@ import numpy as np
 import pytest
 
 from pytest_memorybench import Memory, Session, Turn
-from pytest_memorybench.core.errors import ModelError, ProviderError, RunStopped, Unavailable, UsageError
+from pytest_memorybench.config.model_table import ModelTerms
+from pytest_memorybench.core.errors import ModelError, ProviderError, RunStopped, Unavailable
 from pytest_memorybench.models import runtime
 from pytest_memorybench.models.budget import Budget
-from pytest_memorybench.providers import mem0
-from pytest_memorybench.providers.mem0 import Mem0
+from pytest_memorybench.providers.mem0 import Mem0, assembly
 from pytest_memorybench.providers.mem0.supervision import package
+from pytest_memorybench.support.errors import UsageError
 from tests.fake_openai import Fault
 from tests.models.history import JUNE, MAY, SESSIONS, ask, filled
 
@@ -28,12 +29,12 @@ def facts(*texts):
 
 
 @pytest.fixture
-def make(server):
+def make(server, run):
     made = []
 
     def make(**options):
         llm = {"llm": server.spec("chat")} if options.get("infer") else {}
-        made.append(Mem0("mb-1", embedder=server.spec("vectors"), **llm, **options))
+        made.append(Mem0.using(run.runtime)("mb-1", embedder=server.spec("vectors"), **llm, **options))
         return made[-1]
 
     yield make
@@ -45,6 +46,15 @@ def make(server):
 def test_a_model_is_needed_for_inference_and_only_then(options):
     with pytest.raises(UsageError, match="infer=true"):
         Mem0.preflight(**options)
+
+
+@needs_mem0
+def test_a_forgotten_turn_is_gone_and_the_others_stay(make):
+    provider = filled(make())
+    before = {memory.sources for memory in ask(provider, "puppy")}
+    provider.forget("a")
+    assert ("a",) in before - {memory.sources for memory in ask(provider, "puppy")}
+    assert ask(provider, "violin")[0].sources == ("c",)
 
 
 @needs_mem0
@@ -86,13 +96,33 @@ def test_facts_keep_their_turn_and_are_charged_to_the_run(make, server, budget, 
 
 
 @needs_mem0
-@pytest.mark.parametrize(
-    "reply", ["Sorry?", Fault.empty(), Fault.cut_off(facts("A")), '{"facts": ["A"]}', '{"memory": ["A"]}', "[]"]
-)
+@pytest.mark.parametrize("reply", ["Sorry?", Fault.empty(), '{"facts": ["A"]}', '{"memory": ["A"]}', "[]"])
 def test_a_reply_that_mem0_would_take_for_no_facts_is_an_error(make, server, reply):
     server.reply = lambda request: reply
     with pytest.raises(ProviderError, match="no usable reply"):
         make(infer=True).add(SESSIONS[0])
+    assert len({request.prompt for request in server.chats}) == 3
+
+
+@needs_mem0
+def test_a_reply_that_is_cut_off_is_an_error(make, server):
+    server.reply = lambda request: Fault.cut_off(facts("A"))
+    with pytest.raises(ModelError, match="cut off"):
+        make(infer=True).add(SESSIONS[0])
+
+
+@needs_mem0
+def test_it_runs_on_a_server_that_refuses_top_p_and_json_mode(make, server, run):
+    def picky(request):
+        if "top_p" in request.body:
+            return Fault.http(400, "Unsupported parameter: 'top_p' is not supported with this model.", param="top_p")
+        if "response_format" in request.body:
+            return Fault(400, {"error": "'response_format.type' must be 'json_schema' or 'text'"})
+        return f"<think>{facts('Has a cat')}</think>{facts('Has a puppy')}"
+
+    server.reply = picky
+    assert ask(filled(make(infer=True), SESSIONS[:1]), "puppy")[0].text == "Has a puppy"
+    assert run.runtime.warnings == ["Requests to chat were adapted: no JSON mode, no top_p."]
 
 
 @needs_mem0
@@ -118,9 +148,9 @@ def test_a_spent_quota_and_the_call_limit_stop_ingest(make, server, run):
     server.reply = lambda request: Fault.quota()
     with pytest.raises(RunStopped, match="quota"):
         provider.add(SESSIONS[0])
-    run(Budget(max_calls=1))
+    run(Budget(max_calls=2))
     with pytest.raises(RunStopped, match="max-calls"):
-        provider.add(SESSIONS[0])
+        make(infer=True).add(SESSIONS[0])
     assert len(server.chats) == 1
 
 
@@ -129,8 +159,20 @@ def test_a_spent_quota_and_the_call_limit_stop_ingest(make, server, run):
 def test_an_estimate_prices_every_turn(server, run):
     budget = run(estimate=True)
     with pytest.raises(runtime.Estimated):
-        filled(Mem0("mb-1", infer=True, llm=server.spec()))
+        filled(Mem0.using(run.runtime)("mb-1", infer=True, llm=server.spec()))
     assert budget.totals()[0].calls == 5
+    assert server.requests == []
+
+
+@needs_mem0
+def test_an_estimate_with_a_servers_embedder_prices_the_calls_that_the_ingest_makes(make, server, run):
+    made = run()
+    filled(make())
+    server.reset()
+    priced = run(estimate=True, terms={"vectors": ModelTerms(input_price=1e6)})
+    filled(make())
+    assert priced.totals()[0].calls == made.totals()[0].calls == 6
+    assert priced.totals()[0].cost == pytest.approx(made.totals()[0].input_tokens, rel=0.5)
     assert server.requests == []
 
 
@@ -154,7 +196,7 @@ def test_the_option_decides_the_ranking_whatever_is_installed(make, monkeypatch)
     fastembed = importlib.util.module_from_spec(importlib.util.spec_from_loader("fastembed", None))
     fastembed.SparseTextEmbedding = Keywords
     monkeypatch.setitem(sys.modules, "fastembed", fastembed)
-    monkeypatch.setattr(mem0, "_bm25", mem0._bm25.__wrapped__)
+    monkeypatch.setattr(assembly, "_bm25", assembly._bm25.__wrapped__)
     for pipeline in ("_nlp_full", "_nlp_lemma"):
         monkeypatch.setattr(f"mem0.utils.spacy_models.{pipeline}", lambda text: pytest.fail("spaCy was used"))
     dense, keywords = filled(make()), filled(make(ranking="dense+bm25"))

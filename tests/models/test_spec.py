@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_memorybench.core.errors import MissingExtra, UsageError
+from pytest_memorybench.config.model_table import ModelTerms
+from pytest_memorybench.core.errors import MissingExtra
 from pytest_memorybench.models.chat import chat_model, check_chat_model, is_local
 from pytest_memorybench.models.embedding import DEFAULT_EMBEDDER, check_embedder
-from pytest_memorybench.models.runtime import ModelTerms
 from pytest_memorybench.models.spec import parse_chat, parse_embedder
+from pytest_memorybench.support.errors import UsageError
 
 
 @pytest.mark.parametrize(
@@ -24,19 +25,19 @@ from pytest_memorybench.models.spec import parse_chat, parse_embedder
         ("local:google/flan-t5-base", "google/flan-t5-base"),
     ],
 )
-def test_a_name_is_the_model_alone(spec, expected):
-    assert chat_model(spec).name == expected
+def test_a_name_is_the_model_alone(run, spec, expected):
+    assert chat_model(spec, run.runtime).name == expected
     assert is_local(spec) == spec.startswith("local:")
 
 
-def test_a_folder_is_named_without_its_path_and_known_by_its_files(tmp_path):
+def test_a_folder_is_named_without_its_path_and_known_by_its_files(run, tmp_path):
     folder = tmp_path / "my model"
     folder.mkdir()
     with pytest.raises(UsageError, match="holds no model"):
         parse_embedder(str(folder))
     (folder / "config.json").write_bytes(b"{}")
     before = parse_embedder(str(folder)).identity()
-    assert chat_model(f"local:{folder}").name == "my model"
+    assert chat_model(f"local:{folder}", run.runtime).name == "my model"
     (folder / "config.json").write_bytes(b"{ }")
     assert parse_embedder(str(folder)).identity() != before
 
@@ -56,9 +57,9 @@ def test_a_folder_is_named_without_its_path_and_known_by_its_files(tmp_path):
         ("openai:gpt-4o", "Set OPENAI_API_KEY"),
     ],
 )
-def test_a_wrong_spec_is_explained(spec, message):
+def test_a_wrong_spec_is_explained(run, spec, message):
     with pytest.raises(UsageError, match=message):
-        check_chat_model(spec)
+        check_chat_model(spec, run.runtime)
 
 
 @given(st.lists(st.sampled_from(["openai", "-compat", "local", ":", "@", "http://", "[", "/", "~", "?"]) | st.text()))
@@ -68,22 +69,24 @@ def test_any_text_is_a_spec_or_a_usage_error(parts):
             assert parse("".join(parts)).model
 
 
-def test_a_missing_extra_is_named(monkeypatch):
+def test_a_missing_extra_is_named(run, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(UsageError, match=r"\[local\]"):
-        check_chat_model("local:google/flan-t5-base")
+        check_chat_model("local:google/flan-t5-base", run.runtime)
+    with pytest.raises(MissingExtra, match=r"\[onnx\]"):
+        check_embedder(DEFAULT_EMBEDDER, run.runtime)
     with pytest.raises(MissingExtra, match=r"\[dense\]"):
-        check_embedder(DEFAULT_EMBEDDER)
+        check_embedder("sentence-transformers/all-mpnet-base-v2", run.runtime)
 
 
 def test_a_cost_limit_needs_prices(run, server):
     run(cost_limited=True, terms={"half": ModelTerms(input_price=1), "free": ModelTerms(0, 0)})
-    check_chat_model(server.spec("free"))
-    check_embedder(server.spec("half"))
+    check_chat_model(server.spec("free"), run.runtime)
+    check_embedder(server.spec("half"), run.runtime)
     with pytest.raises(UsageError, match=r'models\."half"'):
-        check_chat_model(server.spec("half"))
+        check_chat_model(server.spec("half"), run.runtime)
     with pytest.raises(UsageError, match="price"):
-        chat_model(server.spec("unpriced")).complete("Hello")
+        chat_model(server.spec("unpriced"), run.runtime).complete("Hello")
     assert server.requests == []
 
 
@@ -91,7 +94,8 @@ def test_naming_models_imports_nothing_heavy():
     script = (
         "import sys; from pytest_memorybench.providers import dense, mem0;"
         "from pytest_memorybench.models import chat, embedding, reranking;"
-        "chat.chat_model('local:a/b'); chat.chat_model('openai:m').fits('Hi'); embedding.embedder('openai:m');"
+        "from pytest_memorybench.models.runtime import Runtime; run = Runtime(); embedding.embedder('openai:m', run);"
+        "chat.chat_model('local:a/b', run); chat.chat_model('openai:m', run).fits('Hi');"
         "print(sorted({'numpy', 'openai', 'httpx', 'torch', 'transformers', 'mem0'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"[]"

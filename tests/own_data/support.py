@@ -1,6 +1,6 @@
-from pytest_memorybench.core.paths import bundled
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
+from pytest_memorybench.support.paths import bundled
 
 FIXTURES = bundled("fixtures")
 FORMATS = ("csv", "json", "jsonl", "yaml")

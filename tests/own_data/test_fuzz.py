@@ -7,11 +7,12 @@ import unicodedata
 
 import pytest
 import yaml
+from hypothesis import example as also
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.datasets.custom.records import FIELDS
+from pytest_memorybench.support.errors import UsageError
 from tests.own_data.support import FORMATS, custom, example, histories, saved, turns_of
 
 PIECES = st.sampled_from([*"{}[]\"',;:#&*!|>-?\\\n\t\0 é\x85\u2028", "<<: ", "---\n", "null", "9" * 5000, "1/2/03"])
@@ -72,6 +73,7 @@ def test_any_value_in_any_field(turn, question, top, folder):
         assert_sound_or_refused(saved(folder, json.dumps(data)))
 
 
+@also(text="hi\u200b\u200bho", question="Why \ue000", answer="caf\xc3\xa9")
 @given(text=TEXTS, question=TEXTS.map("Why {}".format), answer=TEXTS)
 def test_text_survives_every_format(text, question, answer, folder):
     rows = [{"role": "user", "text": text}, {"question": question, "answer": answer}]

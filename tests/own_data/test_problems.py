@@ -6,10 +6,10 @@ import json
 import pytest
 
 from pytest_memorybench.cli.main import main
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.custom import decoding
 from pytest_memorybench.datasets.registry import open_dataset
+from pytest_memorybench.support.errors import UsageError
 from tests.own_data.support import FIXTURES, custom, example, saved
 
 CSV, JSON, JSONL, YAML = (example(suffix) for suffix in ("csv", "json", "jsonl", "yaml"))
@@ -65,8 +65,7 @@ BROKEN = {
     "prose": ("Dear team,\nhere is the data.", "this is not JSON, YAML"),
     "empty": (" \n", "it is empty"),
     "workbook": (b"PK\x03\x04...", "Save it as CSV"),
-    "other-code-page": ("role,text\nuser,Привет".encode("cp1251"), "line 2: this is not UTF-8 .* option encoding"),
-    "damaged-utf8": (CSV.encode("utf-8").replace(b"Braga", b"Br\xe1ga", 1), "line 5: this is not UTF-8"),
+    "no-known-encoding": (CSV.encode("utf-8") + b"\x81\x8d\x90", "not Unicode or Windows-1252 .* option encoding"),
     "cut-gzip": (gzip.compress(CSV.encode("utf-8"))[:90], "cannot be unpacked"),
 }
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.datasets.base import DatasetRequest, Entry
 from pytest_memorybench.datasets.outline import outline
 from pytest_memorybench.datasets.registry import open_dataset
@@ -16,6 +15,7 @@ from pytest_memorybench.datasets.synthetic import ABOUT
 from pytest_memorybench.datasets.synthetic.wording import phrases
 from pytest_memorybench.providers.bm25 import Bm25
 from pytest_memorybench.providers.plain import Recent
+from pytest_memorybench.support.errors import UsageError
 from tests.own_data.support import histories, recall_at_10, synthetic, turns_of
 
 # A change to either makes every baseline incomparable. If it is meant, raise GENERATOR_VERSION.

@@ -18,10 +18,8 @@ SETTINGS = (
 
 @pytest.fixture
 def model(project):
-    from pytest_memorybench.models.chat import chat_model
-
     with FakeOpenAI(right_answer) as server:
-        project.configure(SETTINGS.format(chat_model(server.spec()).name))
+        project.configure(SETTINGS.format("fake"))
         server.flag = f"--mb-answerer={server.spec()}"
         yield server
 
@@ -93,7 +91,7 @@ def test_a_judge_that_fails_on_one_answer_spoils_only_that_one(project, model):
         arguments = (model.flag, f"--mb-judge={judging.spec('judge')}", "--mb-no-cache")
         run = project.store(*arguments)
         assert (run.code, run.score("accuracy"), run.score("recall@10")) == (1, (1, 11), (1, 12)), run
-        assert run.result["spending"][1]["cost"] is None and run.says("unknown")
+        assert run.result["spending"][1]["cost"] is None and run.says("cost unknown")
 
         judging.reset()
         judging.reply = lambda request: "Verdict: CORRECT"
@@ -147,6 +145,11 @@ def test_an_estimate_calls_nothing_and_comes_near_the_real_cost(project, model):
     real = project.pytest(model.flag).result["spending"][0]["cost"]
 
     assert 0.5 * real < float(estimate.output.partition("Estimated cost: $")[2].partition(",")[0]) < 2 * real
+
+
+def test_an_estimate_gives_the_provider_none_its_own_empty_contexts(project, model):
+    estimate = project.pytest(model.flag, "--mb-estimate", "--provider=none")
+    assert estimate.says("for 12 calls") and not estimate.says("was not run"), estimate
 
 
 def test_repeats_go_past_the_cache_and_store_their_spread(project, model):

@@ -20,13 +20,14 @@ def test_collecting_makes_no_provider_and_no_folder(project):
     assert not project.calls("__init__") and not run.folder.exists()
 
 
-def test_last_failed_reruns_only_the_errors_as_a_selection(project):
+def test_last_failed_runs_nothing_more_once_the_gate_has_passed_in_full(project):
+    project.write("test_other.py", "def test_other(): assert False")
     project.store("--update-snapshots")
     assert project.store(fault="search raise box2 of room1").code == 1
 
-    run = project.store("--lf")
-
-    assert (run.code, run.verdict, [row["id"] for row in run.rows]) == (0, "pass", ["h1-q001"]), run
+    again = project.store("--lf")
+    assert (again.verdict, len(again.rows)) == ("pass", 12), again
+    assert not project.store("--lf").folder.exists()
 
 
 def test_a_projects_own_flags_and_fixtures_win(project, workers):

@@ -84,10 +84,13 @@ def test_two_factories_cannot_share_one_result(project):
     assert odd(project, "    pass\n", "one", "two").refused("provider_factory fixtures differ")
 
 
-def test_a_copy_of_a_suite_with_another_assertion_is_no_regression(project):
+def test_a_copy_of_a_suite_with_another_assertion_is_held_to_the_baseline_until_an_update(project):
     project.store("--update-snapshots")
     project.write("test_copy.py", SUITE.replace("assert retrieval.found", "assert not retrieval.found"))
 
+    # The baseline does not say which of the two it was written from, so neither may hide the other's misses.
+    assert project.store().verdict == "regression"
+    project.store("--update-snapshots")
     run = project.store()
 
     assert run.code == 0, run

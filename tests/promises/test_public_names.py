@@ -12,12 +12,14 @@ from pathlib import Path
 import pytest_memorybench
 from pytest_memorybench import datasets
 from pytest_memorybench.cli.main import COMMANDS
-from pytest_memorybench.core.loading import load_target
+from pytest_memorybench.config.options import OPTIONS
 from pytest_memorybench.datasets.registry import BUILT_IN as DATASETS
 from pytest_memorybench.datasets.registry import find_loader
+from pytest_memorybench.hosting.loading import load_target
 from pytest_memorybench.plugin import entry, outcomes
 from pytest_memorybench.providers.catalog import BUILT_IN as PROVIDERS
-from pytest_memorybench.runs import flags
+from pytest_memorybench.scenarios.memory import AgentMemory
+from pytest_memorybench.scenarios.recalled import Recalled
 
 PINNED = Path(__file__).with_name("public-names.json")
 REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
@@ -25,7 +27,7 @@ REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
 
 def public_names():
     names = {
-        "flags": [*(f"--mb-{name}" for name in flags.FLAGS), *(f"--{name}" for name in flags.SHORT)],
+        "flags": [*(f"--mb-{name}" for name in OPTIONS), *(f"--{name}" for name in OPTIONS if OPTIONS[name].short)],
         "fixtures": [n for n, value in vars(entry).items() if "Fixture" in type(value).__name__ and n[0] != "_"],
     }
     for module in (pytest_memorybench, datasets):
@@ -33,8 +35,15 @@ def public_names():
             kind = getattr(module, name)
             fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
             names[f"{module.__name__}.{name}"] = [field.name for field in fields]
+            if inspect.isfunction(kind):
+                names[f"{module.__name__}.{name}"] = list(inspect.signature(kind).parameters)
     for kind in (outcomes.Retrieval, outcomes.Answer):
         names[f"fixture {kind.__name__.lower()}"] = [name for name in dir(kind) if name[0] != "_"]
+    for kind, fixture in ((AgentMemory, "agent_memory"), (Recalled, "agent_memory.recall")):
+        methods = [method for name, method in vars(kind).items() if name[0] != "_"]
+        names[f"fixture {fixture}"] = [
+            f"{method.__name__}({','.join(list(inspect.signature(method).parameters)[1:])})" for method in methods
+        ]
     for command in COMMANDS:
         parser = argparse.ArgumentParser(add_help=False)
         importlib.import_module(f"pytest_memorybench.cli.{command.replace('-', '_')}").configure(parser)

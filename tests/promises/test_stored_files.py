@@ -7,12 +7,15 @@ from pathlib import Path
 import pytest
 
 from pytest_memorybench.cli.main import main
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.gate.baseline import read_baseline
+from pytest_memorybench.gate.losses import read_diagnosis
+from pytest_memorybench.gate.summary import read_summary
 from pytest_memorybench.models import runtime
 from pytest_memorybench.models.chat import chat_model
 from pytest_memorybench.models.embedding import embedder
-from pytest_memorybench.runs.saved import open_run
+from pytest_memorybench.storage.folder import RunFolder
+from pytest_memorybench.storage.saved import open_run
+from pytest_memorybench.support.errors import UsageError
 
 STORED = Path(__file__).with_name("format-1")
 # In each of two histories, the provider missed the first of six questions.
@@ -49,13 +52,28 @@ def test_a_run_folder_opens_whole_and_every_command_takes_it(tmp_path):
         assert main(list(map(str, command))) == 0, command
 
 
+def test_a_failing_sweep_opens_with_its_losses_ranking_and_diagnosis(tmp_path):
+    folder = STORED.with_name("format-2") / "red-sweep"
+    run = open_run(folder)
+    summary = read_summary(run)
+    lost = ["h0-q000", "h0-q001", "h1-q000", "h1-q001"]
+    assert [(record.k, record.histories["h0"].shared_from) for record in run.manifest.results] == [
+        (1, None),
+        *((k, "stores.py:Store+k=1") for k in (2, 10)),
+    ]
+    assert [(each.id, each.before.ranks) for each in summary.results[0].lost] == [(key, (1,)) for key in lost]
+    assert [each.score.value for each in summary.rankings[0].standings] == pytest.approx([8 / 12] * 3)
+    assert [each.id for each in read_diagnosis(run.folder).questions] == lost * 3
+    assert main(["report", str(folder), f"--out={tmp_path}/report.html"]) == 0
+
+
 def test_a_cache_still_answers(tmp_path, monkeypatch):
     monkeypatch.setenv("MEMORYBENCH_CACHE", str(shutil.copytree(STORED / "cache", tmp_path / "cache")))
 
     # In an estimate, whatever is not cached raises instead of being asked for.
-    with runtime.using(runtime.Runtime(estimate=True)):
-        assert chat_model("openai:stored").complete("What is in the box?").text == "Amber."
-        assert embedder("openai:stored").embed(["amber"])[0].tolist() == pytest.approx([0.6, 0.8])
+    run = runtime.Runtime(estimate=True)
+    assert chat_model("openai:stored", run).complete("What is in the box?").text == "Amber."
+    assert embedder("openai:stored", run).embed(["amber"])[0].tolist() == pytest.approx([0.6, 0.8])
 
 
 @pytest.mark.parametrize("name", ["baseline.json", "run/manifest.json", "run/questions.jsonl"])
@@ -65,3 +83,9 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path, name):
 
     with pytest.raises(UsageError, match="Upgrade pytest-memorybench"):
         open_run(copy / "run") and read_baseline(copy / "baseline.json")
+
+
+def test_a_diagnosis_opens():
+    diagnosis = read_diagnosis(RunFolder(STORED.with_name("diagnosis-1")))
+    assert [(each.id, each.stage) for each in diagnosis.questions] == [("h0-q001", "outranked")]
+    assert diagnosis.patterns[0].startswith("36 of 36")

@@ -7,13 +7,15 @@ from datetime import datetime, timezone
 
 from pytest_memorybench.cli.main import main
 from pytest_memorybench.core.question import Question, ScoringRules
+from pytest_memorybench.gate.conclude import conclude
 from pytest_memorybench.gate.settings import GateSettings
-from pytest_memorybench.reports.conclusion import conclude
-from pytest_memorybench.runs.folder import RunFolder
-from pytest_memorybench.runs.manifest import DatasetRecord, Manifest, ProviderRecord, Subject
-from pytest_memorybench.runs.rows import EvidenceTurn, FullRow, Tracing
-from pytest_memorybench.runs.saved import save_run
-from pytest_memorybench.scoring.retrieval import Hit, score_retrieval
+from pytest_memorybench.reports.results import write_summary
+from pytest_memorybench.scoring.hits import EvidenceTurn, Hit
+from pytest_memorybench.scoring.retrieval import score_retrieval
+from pytest_memorybench.storage.folder import RunFolder
+from pytest_memorybench.storage.manifest import DatasetRecord, Manifest, ProviderRecord, ResultRecord
+from pytest_memorybench.storage.rows import FullRow, Judgement, Tracing
+from pytest_memorybench.storage.saved import save_run
 
 GOLD_TURN = "Ana: The key is under the blue pot."
 FOUND = (Hit("Bo: Fine weather today.", ("t0",)), Hit(GOLD_TURN, ("t1",), evidence=("t1",)))
@@ -22,7 +24,7 @@ NOT_FOUND = FOUND[:1]
 
 @dataclass
 class Search:
-    """`row` overrides fields of the stored row."""
+    """`metrics` are added to those of the search, and `row` overrides fields of the stored row."""
 
     hits: tuple = FOUND
     category: str = "single-hop"
@@ -30,23 +32,28 @@ class Search:
     text: str = "Where is the key?"
     seconds: float = 0.01
     in_overall: bool = True
+    metrics: dict = field(default_factory=dict)
     row: dict = field(default_factory=dict)
 
 
 def make_run(path, *repeats, provider="store", dataset="notes", k=10, baseline=None, update=False, **details):
     """Each of `repeats` lists the searches for the questions q0, q1 and so on, which alternate between two histories.
 
-    `baseline` is the folder of baselines that the run is gated against.
+    `baseline` is the folder of baselines that the run is gated against, and `gate` has further settings of the gate.
     """
     data_hash, fail_on = details.pop("data_hash", "a" * 64), frozenset(details.pop("fail_on", ()))
-    subject = Subject(
+    gate = baseline and GateSettings(snapshot_dir=baseline, update=update, fail_on=fail_on, **details.pop("gate", {}))
+    # A sample holds the first questions of a dataset twice its size.
+    seed = details.pop("seed", None)
+    subject = ResultRecord(
         dataset=dataset,
         provider=provider,
         data=DatasetRecord(
             name=dataset,
             variant=None,
             data_hash=data_hash,
-            total=len(repeats[0]),
+            total=len(repeats[0]) * (1 if seed is None else 2),
+            notes={} if seed is None else {"sample": {"size": len(repeats[0]), "seed": seed}},
             rules=ScoringRules(),
             licence="CC BY-NC 4.0",
             shareable=False,
@@ -59,7 +66,14 @@ def make_run(path, *repeats, provider="store", dataset="notes", k=10, baseline=N
     )
     started = datetime(2024, 5, 1, tzinfo=timezone.utc)
     manifest = Manifest(
-        run_id="r", started=started, command=["pytest"], versions={}, k=k, repeats=len(repeats), results=[subject]
+        run_id="r",
+        started=started,
+        command=["pytest"],
+        versions={},
+        k=k,
+        seed=seed,
+        repeats=len(repeats),
+        results=[subject],
     )
     rows = [
         _row(subject, number, repeat, search, k)
@@ -67,12 +81,23 @@ def make_run(path, *repeats, provider="store", dataset="notes", k=10, baseline=N
         for number, search in enumerate(searches)
     ]
     run = save_run(RunFolder(path), manifest, {row.key: row.without_texts() for row in rows}, rows, {})
-    conclude(run, baseline and GateSettings(snapshot_dir=baseline, update=update, fail_on=fail_on))
+    write_summary(run.folder, conclude(run, gate))
     return path
 
 
 def failed_search(message="the store is down"):
     return Search(row={"status": "error", "error": message, "metrics": {}, "tests": {}, "retrieved": None})
+
+
+def skipped_search(message="KEY is not set."):
+    return Search(row=failed_search(message).row | {"status": "skipped", "tracing": None, "timings": {}})
+
+
+def answered(correct, cause=None, hits=FOUND, **metrics):
+    """A search with an answer that is right, wrong, or with None unscored."""
+    graded = {"unscored": 1.0} if correct is None else {"accuracy": float(correct)}
+    verdict = Judgement(correct, "As the key says.")
+    return Search(hits, metrics=graded | metrics, row={"answer": "Under a pot.", "verdict": verdict, "cause": cause})
 
 
 def untraceable_search():
@@ -85,7 +110,7 @@ def _row(subject, number, repeat, search, k):
     metrics = score_retrieval(question, (), search.hits, k, ScoringRules())
     fields = {
         "status": "ok",
-        "metrics": metrics,
+        "metrics": metrics | search.metrics,
         "tests": {"test_retrieval": metrics.get("recall_any@10") == 1},
         "timings": {"search": search.seconds},
         "tracing": Tracing(sourced=len(search.hits)),

@@ -47,8 +47,8 @@ def chromium():
     return path
 
 
-# Playwright keeps an event loop running in this thread, which must be gone before other modules' tests.
-@pytest.fixture(scope="module")
+# Playwright keeps an event loop running in this thread, which must be gone before other packages' tests.
+@pytest.fixture(scope="package")
 def browser_tab(chromium):
     from playwright.sync_api import sync_playwright
 
@@ -74,9 +74,9 @@ def visit(browser_tab):
         opened.add(path.as_uri())
         browser_tab.set_viewport_size({"width": width, "height": 800})
         browser_tab.emulate_media(color_scheme=scheme)
-        loaded = browser_tab.goto(f"{path.as_uri()}#{fragment}")
-        if loaded is None:
-            browser_tab.reload()
+        # A reload would return to the place that an earlier test left.
+        browser_tab.goto("about:blank")
+        browser_tab.goto(f"{path.as_uri()}#{fragment}")
         return browser_tab
 
     for event, listener in listeners.items():

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from pytest_memorybench.models.budget import Spend
-from pytest_memorybench.runs.rows import Judgement
-from pytest_memorybench.scoring.retrieval import Hit
+from pytest_memorybench.scoring.hits import Hit
+from pytest_memorybench.storage.rows import Judgement
 from tests.report.building import (
     GOLD_TURN,
     NOT_FOUND,
@@ -15,27 +15,14 @@ from tests.report.building import (
     kill,
     make_run,
     report,
+    skipped_search,
     untraceable_search,
 )
+from tests.report.reading import follow, listed, words
 
 pytestmark = pytest.mark.needs("playwright")
 TEMPORAL = ["h0-q004", "h0-q005", "h1-q004", "h1-q005"]
 MARKUP = '</script><!--<img src=x onerror="document.title=1"><b>$title</b>'
-
-
-def words(tab, selector):
-    return " ".join(tab.locator(selector).first.inner_text().split())
-
-
-def listed(tab):
-    return tab.locator("#listing .meta > :first-child").all_inner_texts()
-
-
-def follow(tab, action):
-    """Do what changes the address, and wait until the page is drawn again."""
-    old = tab.query_selector("main")
-    action()
-    old.wait_for_element_state("hidden")
 
 
 def test_one_click_leads_from_a_red_gate_to_its_cause(red_gate, visit):
@@ -153,7 +140,7 @@ def test_what_is_not_available_is_not_drawn(tmp_path, visit):
     traced = make_run(tmp_path / "traced", [Search(), *[Search(NOT_FOUND)] * 15], spending=spent)
     tab = visit(report(traced, make_run(tmp_path / "facts", [untraceable_search()] * 16, provider="facts")))
     rows = [" ".join(row.split()) for row in tab.locator(".scores tbody:first-of-type tr").all_inner_texts()]
-    assert re.fullmatch(r"overall store 0\.062 0\.\d+ to 0\.\d+ 16", rows[0])
+    assert re.fullmatch(r"overall store 0\.062 0\.\d+ to 0\.\d+ 16 6", rows[0])
     assert rows[1] == "facts not available: the memories cannot be traced to turns"
     for plot in ("#recall-k", "#recall-tokens", "#quality-latency", "#quality-cost"):
         assert (tab.locator(f"{plot} .marks").count(), "Not available for facts" in words(tab, plot)) == (1, True)
@@ -164,11 +151,10 @@ def test_what_is_not_available_is_not_drawn(tmp_path, visit):
 
 
 def test_the_page_opens_on_the_result_that_failed(tmp_path, visit):
-    skipped = Search(row=failed_search("KEY is not set.").row | {"status": "skipped", "tracing": None, "timings": {}})
     runs = [
         make_run(tmp_path / "fine", [Search()] * 2),
         make_run(tmp_path / "broken", [failed_search(), failed_search()], dataset="mail"),
-        make_run(tmp_path / "skipped", [skipped] * 2, provider="hosted", dataset="wiki"),
+        make_run(tmp_path / "skipped", [skipped_search()] * 2, provider="hosted", dataset="wiki"),
     ]
     tab = visit(report(*runs))
     assert (words(tab, "h1"), words(tab, ".subject strong")) == ("Incomplete", "store on mail")

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from pytest_memorybench.cli.main import main
-from pytest_memorybench.scoring.retrieval import Hit
+from pytest_memorybench.scoring.hits import Hit
 from tests.report.building import Search, columns_of, data_of, make_run, read, report
 
 
@@ -47,6 +47,11 @@ def test_the_longest_texts_are_cut_to_keep_the_page_under_10_mb(tmp_path):
     # The curve is of the whole texts: 15,001 tokens come before the evidence.
     reached = {point["at"]: point["value"] for point in data["boards"][0]["columns"][0]["curves"]["overall"]["tokens"]}
     assert (reached[15_000], reached[20_000]) == (0, 1)
+
+
+def test_cis_artifact_opens_as_the_run_that_it_holds(tmp_path):
+    run = make_run(tmp_path / "artifact" / "run", [Search()] * 2)
+    assert columns_of(run.parent) == columns_of(run)
 
 
 def test_a_gzipped_run_opens(run):

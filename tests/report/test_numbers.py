@@ -5,7 +5,7 @@ import random
 import pytest
 
 from pytest_memorybench.models.budget import Spend
-from pytest_memorybench.scoring.retrieval import Hit
+from pytest_memorybench.scoring.hits import Hit
 from tests.report.building import (
     FOUND,
     NOT_FOUND,

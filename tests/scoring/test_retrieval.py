@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from pytest_memorybench import Memory, Session, Turn
 from pytest_memorybench.core.question import Question, ScoringRules
-from pytest_memorybench.scoring.retrieval import evidence_sessions, locate, score_retrieval
+from pytest_memorybench.scoring.hits import evidence_sessions, locate
+from pytest_memorybench.scoring.retrieval import score_retrieval
 from pytest_memorybench.scoring.tracing import Tracer, can_be_traced
 
 # Six sessions, S1 to S6, of four turns each, such as "2.3".

@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 import pytest
 
 from pytest_memorybench import Session, Turn
+from pytest_memorybench.config.settings import resolve
 from pytest_memorybench.core.question import History, Question, ScoringRules
 from pytest_memorybench.datasets.base import Dataset, Entry
+from pytest_memorybench.hosting.registry import resolve_providers
 from pytest_memorybench.models import runtime
-from pytest_memorybench.runs.registry import resolve_providers
-from pytest_memorybench.runs.settings import resolve
-from pytest_memorybench.runs.studies.bench import Bench
+from pytest_memorybench.studies.bench import StudyBench
 
 
 def boxes(name):
@@ -37,7 +37,7 @@ def study(tmp_path):
         settings = resolve(
             {name.replace("_", "-"): value for name, value in flags.items()}, table or {}, *[tmp_path] * 2
         )
-        with runtime.using(settings.runtime(settings.budget())):
-            return measure(Bench(settings, dataset, lambda text: None, 1), *resolve_providers(settings))
+        with StudyBench(settings, runtime.runtime_for(settings), dataset, lambda text: None, 1, cache=False) as bench:
+            return measure(bench, *resolve_providers(settings, bench.runtime))
 
     return run

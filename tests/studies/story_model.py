@@ -1,4 +1,4 @@
-"""The replies that a careful reader would give about the three turns of docs/guides/methods.md."""
+"""The replies that a careful reader would give about the three turns of docs/start/methods.md."""
 
 from typing import NamedTuple
 

@@ -3,12 +3,12 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.reports.layout import as_markdown
-from pytest_memorybench.reports.studies import lines
-from pytest_memorybench.reports.studies.efficiency import efficiency_blocks
-from pytest_memorybench.reports.studies.files import model_notes
-from pytest_memorybench.runs.studies.efficiency import Usage, prefix, study_efficiency
+from pytest_memorybench.studies.efficiency import Usage, prefix, study_efficiency
+from pytest_memorybench.studies.reports import lines
+from pytest_memorybench.studies.reports.efficiency import efficiency_blocks
+from pytest_memorybench.studies.reports.files import model_notes
+from pytest_memorybench.support.errors import UsageError
 from tests.fake_openai import FakeOpenAI
 from tests.studies.conftest import boxes
 

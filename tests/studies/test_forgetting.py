@@ -3,11 +3,12 @@ from dataclasses import replace
 import pytest
 
 from pytest_memorybench import Session
-from pytest_memorybench.core.errors import ProviderError, RunStopped, UsageError
+from pytest_memorybench.core.errors import ProviderError, RunStopped
 from pytest_memorybench.reports.layout import as_markdown
-from pytest_memorybench.reports.studies.forgetting import forgetting_blocks, verdict
-from pytest_memorybench.runs.studies.forgetting import Arm, Forgetting, study_forgetting
 from pytest_memorybench.scoring.aggregate import Score
+from pytest_memorybench.studies.forgetting import Arm, Forgetting, study_forgetting
+from pytest_memorybench.studies.reports.forgetting import forgetting_blocks, verdict
+from pytest_memorybench.support.errors import UsageError
 from tests.fake_openai import FakeOpenAI
 from tests.studies.conftest import boxes
 

@@ -1,11 +1,11 @@
-"""Every block of docs/guides is run, and every output that it shows is checked."""
+"""Every block of the guides in docs/start is run, and every output that it shows is checked."""
 
 import shutil
 
 import pytest
 
 from pytest_memorybench.cli.main import main
-from pytest_memorybench.core.paths import bundled
+from pytest_memorybench.support.paths import bundled
 from tests.fake_openai import FakeOpenAI
 from tests.studies import story_model
 from tests.studies.guides import GUIDES, commands, shows
@@ -32,7 +32,8 @@ def follow(project, monkeypatch, capsys):
 
 
 def test_every_guide_has_its_test():
-    assert {page.name for page in GUIDES.iterdir()} == {"locomo.md", "methods.md", "metrics.md"}
+    guides = {page.name for page in GUIDES.glob("*.md") if "```console" in page.read_text(encoding="utf-8")}
+    assert guides == {"locomo.md", "methods.md", "metrics.md"}
 
 
 def test_an_output_that_differs_is_noticed():

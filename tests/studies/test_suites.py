@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pytest_memorybench.core.paths import bundled
+from pytest_memorybench.support.paths import bundled
 
 SUITES = ("suites/forgetting", "suites/efficiency")
 SMALL = ("--mb-data-option=histories=1", "--mb-data-option=sessions=10")
@@ -73,3 +73,11 @@ def test_a_wrong_request_is_refused_before_any_work(project, flag, message):
     run = project.store(*SUITES, flag)
     assert run.refused(message), run
     assert not project.calls("__init__")
+
+
+def test_an_unusable_usage_is_a_warning_as_in_any_suite(project):
+    project.write("odd.py", "import stores\nclass Odd(stores.Store):\n    def usage(self): return {'total_tokens': 5}")
+
+    run = project.pytest("suites/efficiency", *TINY, "--provider=odd.py:Odd", "-k", "nothing")
+
+    assert run.code == 0 and run.says("Warning: usage() gave none of calls"), run

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_memorybench.cli.ci import github
-from pytest_memorybench.cli.ci.job import Job
-from pytest_memorybench.core.errors import MemorybenchError, UsageError
-from pytest_memorybench.core.files import write_text
-from pytest_memorybench.core.secrets import redact
-from pytest_memorybench.core.text import one_line
+from pytest_memorybench.cli.ci.job import Change, GateJob
 from pytest_memorybench.reports.layout import Heading, as_markdown
+from pytest_memorybench.support.errors import MemorybenchError, UsageError
+from pytest_memorybench.support.files import write_text
+from pytest_memorybench.support.secrets import redact
+from pytest_memorybench.support.text import one_line
 
 PAGE = "summary.md"
 
@@ -43,7 +43,16 @@ def _parser() -> argparse.ArgumentParser:
     gate.add_argument("--accept-label", default="accept-memory-drop", help="the label that accepts a drop")
     gate.add_argument("--baseline-ref", default="", help="the commit that the change is to be merged into")
     gate.add_argument("--labels", default="", help="the change's labels, by comma")
-    gate.add_argument("--github", action="store_true", help="take the base and the labels from GitHub's event")
+    gate.add_argument("--fork", action="store_true", help="the change comes from a fork")
+    gate.add_argument("--github", action="store_true", help="take those three from GitHub's event")
+    gate.add_argument("--queued", type=Path, help="in a merge queue, the file that `look-up` wrote")
+    gate.add_argument("--recordings", default="", help="the folder of committed recordings (the project's setting)")
+    gate.add_argument("--recordings-cache", default="", help="a cached folder of recordings, in place of that")
+    gate.add_argument("--record", default="", help="new, none or all (none, or new with a cache; a fork: none)")
+
+    look_up = commands.add_parser("look-up", help="save the pull request that GitHub's merge queue is testing")
+    look_up.set_defaults(run=_look_up)
+    look_up.add_argument("--out", type=Path, required=True, help="the file to write")
 
     comment = commands.add_parser("comment", help="put the summary in the GitHub pull request's one comment")
     comment.set_defaults(run=_comment)
@@ -57,32 +66,19 @@ def _gate(args: argparse.Namespace) -> int:
     if args.out.exists() and any(args.out.iterdir()):
         raise UsageError(f"{args.out} is not empty. Give each use of the action its own name, or --out a new folder.")
     if not args.github:
-        return _run_job(args, args.baseline_ref or None, args.labels.split(","))
+        return _run_job(args)
     with github.commands_stopped():
-        code = _run_job(args, None, [])
+        code = _run_job(args)
     github.publish((args.out / PAGE).read_text(encoding="utf-8"), failed=code != 0)
     return code
 
 
-def _run_job(args: argparse.Namespace, base: str | None, labels: Sequence[str]) -> int:
-    """However the job ends, there is a page: an earlier comment must not go on saying that it passed."""
+def _run_job(args: argparse.Namespace) -> int:
+    """Run the gate and write summary.md, also after an error, so that an earlier "passed" comment is replaced."""
     from pytest_memorybench.cli.ci.gating import run_gate
 
     try:
-        base, labels = github.base_and_labels() if args.github else (base, labels)
-        job = Job(
-            out=args.out,
-            suites=args.suites,
-            arguments=args.args,
-            snapshot_dir=args.snapshot_dir,
-            patterns=args.baselines,
-            shards=Path(args.shards) if args.shards else None,
-            before=args.before,
-            base=base,
-            label=args.accept_label,
-            labelled=bool(base and args.accept_label) and args.accept_label in labels,
-        )
-        code, page = run_gate(job)
+        code, page = run_gate(_job(args))
     except (MemorybenchError, OSError) as error:
         print(f"memorybench: {one_line(redact(str(error)))}")
         code = 4 if isinstance(error, UsageError) else 1
@@ -91,8 +87,42 @@ def _run_job(args: argparse.Namespace, base: str | None, labels: Sequence[str]) 
     return code
 
 
+def _job(args: argparse.Namespace) -> GateJob:
+    from pytest_memorybench.cli.shared import settings_from
+
+    if args.record not in ("", "new", "none", "all"):
+        raise UsageError(f"`record` must be new, none or all, not {args.record!r}.")
+    if args.github:
+        change = github.change_under_test(args.queued, args.accept_label)
+    else:
+        change = Change(args.baseline_ref or None, args.labels.split(","), args.fork)
+    return GateJob(
+        out=args.out,
+        suites=args.suites,
+        arguments=args.args,
+        snapshot_dir=args.snapshot_dir,
+        patterns=args.baselines,
+        shards=Path(args.shards) if args.shards else None,
+        before=args.before,
+        base=change.base,
+        label=args.accept_label,
+        labelled=bool(change.base and args.accept_label) and args.accept_label in change.labels,
+        fork=change.fork,
+        recordings=Path(args.recordings) if args.recordings else settings_from(argparse.Namespace()).recordings,
+        recordings_cache=Path(args.recordings_cache) if args.recordings_cache else None,
+        record=args.record,
+    )
+
+
+def _look_up(args: argparse.Namespace) -> int:
+    from pytest_memorybench.cli.ci.github_api import save_queued_request
+
+    print(save_queued_request(args.out))
+    return 0
+
+
 def _comment(args: argparse.Namespace) -> int:
-    from pytest_memorybench.cli.ci.comment import keep_comment
+    from pytest_memorybench.cli.ci.github_api import keep_comment
 
     path = args.out / PAGE
     unfinished = as_markdown([Heading("Memory gate: failed"), "The gate did not finish. The job's log says why."])

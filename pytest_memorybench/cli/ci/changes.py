@@ -1,29 +1,23 @@
-"""What a pull request changes in how it is measured. Any of it may be meant, so it is shown and does not fail."""
+"""List a pull request's changes to settings, suites and baselines. They are shown, and do not fail the job."""
 
 import json
 import os
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_memorybench.cli.ci.job import Job, files_at, git
-from pytest_memorybench.core.secrets import redact, redact_data
-from pytest_memorybench.core.text import one_line
-from pytest_memorybench.runs.settings import project_root
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from pytest_memorybench.cli.ci.job import GateJob, files_at, git
+from pytest_memorybench.config.project import parse_toml, project_root
+from pytest_memorybench.support.secrets import redact, redact_data
+from pytest_memorybench.support.text import one_line
 
 _CONFIGURATION = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "setup.cfg")
-# One that is nearer to the suites takes the place of the project's own.
+# pytest prefers a pyproject.toml that is nearer to the suites.
 _NESTED_PROJECTS = ":(glob)*/**/pyproject.toml"
 _PIPELINES = (".github/workflows", ".github/actions", ".gitlab-ci.yml")
 
 
-def changes(job: Job, base: str) -> Iterator[str]:
+def changes(job: GateJob, base: str) -> Iterator[str]:
     old, new = settings_at(base), settings_at(None)
     for key in sorted(old.keys() | new.keys()):
         if old.get(key) != new.get(key):
@@ -35,10 +29,17 @@ def changes(job: Job, base: str) -> Iterator[str]:
         "CI": [f":(top){name}" for name in _PIPELINES],
     }
     for what, paths in watched.items():
-        fields = git("diff", "--name-status", "--no-renames", "-z", base, "--", *paths).split("\0")[:-1]
-        kinds = ({"A": "added", "D": "deleted"}.get(letter, "changed") for letter in fields[::2])
-        if files := [f"{name} ({kind})" for kind, name in zip(kinds, fields[1::2], strict=True)]:
+        if files := changed_files(base, paths):
             yield f"{what}: {', '.join(files)}."
+
+
+def changed_files(base: str, pathspecs: Sequence[str]) -> list[str]:
+    """Each file that differs from the base, as `NAME (added)`, `(changed)` or `(deleted)`."""
+    if not pathspecs:
+        return []
+    fields = git("diff", "--name-status", "--no-renames", "-z", base, "--", *pathspecs).split("\0")[:-1]
+    kinds = ({"A": "added", "D": "deleted"}.get(letter, "changed") for letter in fields[::2])
+    return [f"{name} ({kind})" for kind, name in zip(kinds, fields[1::2], strict=True)]
 
 
 def settings_at(commit: str | None) -> dict[str, Any]:
@@ -49,7 +50,7 @@ def settings_at(commit: str | None) -> dict[str, Any]:
     else:
         text = git("show", f"{commit}:./{path.as_posix()}") if files_at(commit, path) else ""
     try:
-        tools = tomllib.loads(text.removeprefix("\ufeff")).get("tool")
+        tools = parse_toml(text).get("tool")
     except (ValueError, RecursionError):
         # pytest reports the working tree's fault, and a change that mends the base's must be able to pass.
         return {}

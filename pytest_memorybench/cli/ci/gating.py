@@ -1,49 +1,55 @@
-"""One CI job: the run, the checks on it, its report, and the page that tells of them."""
+"""Run one CI job: pytest, the checks on its run, the HTML report and the Markdown summary."""
 
 import argparse
+import shlex
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 
 from pytest_memorybench.cli.ci.changes import changes
 from pytest_memorybench.cli.ci.guards import FAIL_ON, baseline_hashes, escapes
-from pytest_memorybench.cli.ci.job import Job, check_base
+from pytest_memorybench.cli.ci.job import GateJob, check_base
+from pytest_memorybench.cli.ci.recordings import recording_changes, recording_flags, recording_problems
 from pytest_memorybench.cli.shared import settings_from
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.gate.verdict import INCOMPARABLE, REGRESSION
+from pytest_memorybench.gate.summary import Summary, read_summary
+from pytest_memorybench.gate.verdict import Verdict
 from pytest_memorybench.reports.layout import Block, Heading, as_markdown, as_text
 from pytest_memorybench.reports.results import summary_blocks
-from pytest_memorybench.reports.summary import Summary
-from pytest_memorybench.runs.folder import SUMMARY, RunFolder
-from pytest_memorybench.runs.saved import open_run
+from pytest_memorybench.storage.folder import SUMMARY, RunFolder
+from pytest_memorybench.storage.saved import open_run
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.wording import listed
 
 
-def run_gate(job: Job) -> tuple[int, str]:
+def run_gate(job: GateJob) -> tuple[int, str]:
     """The job's exit code, and its summary as Markdown."""
     if not job.suites:
         raise UsageError("No suite was named. Give the action `suites`, such as suites/smoke.")
     if job.base:
         check_base(job.base)
     changed = list(changes(job, job.base)) if job.base else []
+    rerecorded = recording_changes(job, job.base) if job.base else []
+    if rerecorded:
+        changed.append(f"Recordings: {listed(rerecorded)}.")
     checked_out = baseline_hashes(job)
     code = _python(*_command(job))
-    summary: Summary = {"results": [], "notes": []}
+    summary = Summary()
     if (job.run_folder / SUMMARY).is_file():
         run = open_run(job.run_folder)
-        summary = run.folder.read_json(SUMMARY)
-        problems = list(escapes(job, run, summary, checked_out))
+        summary = read_summary(run)
+        problems = [*escapes(job, run, summary, checked_out), *recording_problems(job, run, rerecorded)]
         remarks = list(_draw_report(job))
     else:
         problems, remarks = [f"Nothing was measured (exit code {code}). The job's log says why."], []
 
-    verdicts = [entry["gate"] for entry in summary["results"]]
-    gate_failed = any(verdict["failed"] for verdict in verdicts)
-    if code and not gate_failed and not problems:
+    if code and not summary.failed and not problems:
         problems.append(f"The scores pass, but another test failed (exit code {code}). The job's log names it.")
-    code = code or int(gate_failed or bool(problems))
+    code = code or int(summary.failed or bool(problems))
     if job.labelled:
         remarks.append(f"The label {job.label} is set: it accepts whatever drop the updated baselines record.")
-    elif job.base and any(verdict["verdict"] in (REGRESSION, INCOMPARABLE) for verdict in verdicts):
+    elif job.base and any(
+        entry.gate.verdict in (Verdict.REGRESSION, Verdict.INCOMPARABLE) for entry in summary.results
+    ):
         remarks.append(f"If this is meant, commit the updated baseline, and add the label {job.label}.")
 
     lead: list[Block] = [
@@ -56,25 +62,39 @@ def run_gate(job: Job) -> tuple[int, str]:
         lead += [Heading("This change also alters how it is measured"), *changed]
     print("", *map(as_text, lead), sep="\n")
     # What failed comes first, since a long page is cut.
-    results = sorted(summary["results"], key=lambda entry: not entry["gate"]["failed"])
-    return code, as_markdown([*lead, *summary_blocks({**summary, "results": results})])
+    summary.results.sort(key=lambda entry: not entry.gate.failed)
+    summary.commands = {why: _off_the_runner(command, job) for why, command in summary.commands.items()}
+    return code, as_markdown([*lead, *summary_blocks(summary)])
+
+
+def _off_the_runner(command: str, job: GateJob) -> str:
+    """The command for a checkout into which the artifact was unpacked, as a folder of its name."""
+    for flag in ("--mb-only=", "") if job.out.is_absolute() else ():
+        here = f"{flag}{job.out.name}/{job.run_folder.name}"
+        command = command.replace(f" {shlex.quote(f'{flag}{job.run_folder}')}", f" {shlex.quote(here)}")
+    # Only committed recordings are in a checkout.
+    for flag in recording_flags(job) if job.recordings_cache or job.record == "all" else ():
+        for prefix in ("--mb-", "--"):
+            command = command.replace(f" {shlex.quote(prefix + flag)}", "")
+    return command
 
 
 def _tally(summary: Summary) -> Iterator[str]:
-    for entry in summary["results"]:
-        gate = entry["gate"]
-        yield f"{entry['provider']} on {entry['dataset']}: {gate['verdict']}{' (fails)' if gate['failed'] else ''}"
+    for entry in summary.results:
+        gate = entry.gate
+        note = " (fails)" if gate.failed else ", with an accepted drop" if gate.accepted else ""
+        yield f"{entry.provider} on {entry.dataset}: {gate.verdict}{note}"
 
 
-def _command(job: Job) -> Sequence[str]:
-    """The job's own flags come last, and so win over `addopts` and pyproject.toml."""
+def _command(job: GateJob) -> Sequence[str]:
+    """The pytest or merge command. The job's flags come last, to override `addopts` and pyproject.toml."""
     # The flag replaces the project's own conditions, which must not be lost.
     fail_on = sorted({*FAIL_ON, *settings_from(argparse.Namespace()).fail_on})
     flags = [f"out={job.run_folder}", f"snapshot-dir={job.snapshot_dir}", f"fail-on={','.join(fail_on)}"]
     flags += [f"baseline-ref={job.base}"] if job.base else []
     flags += ["accept-drop"] if job.labelled else []
     if job.shards is None:
-        return ["pytest", *job.suites, *job.arguments, *(f"--mb-{flag}" for flag in flags)]
+        return ["pytest", *job.suites, *job.arguments, *(f"--mb-{flag}" for flag in (*flags, *recording_flags(job)))]
     shards = sorted(str(path.absolute()) for path in job.shards.glob("*") if RunFolder(path).holds_run())
     if not shards:
         raise UsageError(
@@ -83,8 +103,8 @@ def _command(job: Job) -> Sequence[str]:
     return ["pytest_memorybench", "merge", *shards, *job.arguments, *(f"--{flag}" for flag in flags)]
 
 
-def _draw_report(job: Job) -> Iterator[str]:
-    """Yield what went wrong, if anything. The base's run comes from a cache, and may no longer compare."""
+def _draw_report(job: GateJob) -> Iterator[str]:
+    """Write report.html, without the base's cached run if that no longer compares. Yields a message on failure."""
     report = ("pytest_memorybench", "report", f"--out={job.out / 'report.html'}")
     before = job.before if job.base and job.before and RunFolder(job.before).holds_run() else None
     if before and not _python(*report, str(before), str(job.run_folder)):

@@ -1,4 +1,4 @@
-"""Ways past the gate that pytest cannot see, since the project's own settings steer it. Each of them fails the job."""
+"""Checks made outside pytest, whose settings a pull request controls. Each problem that they find fails the job."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -6,56 +6,57 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pytest_memorybench.cli.ci.changes import settings_at
-from pytest_memorybench.cli.ci.job import Job, files_at
-from pytest_memorybench.core.files import sha256_of
-from pytest_memorybench.core.scored import Result
-from pytest_memorybench.core.wording import listed
+from pytest_memorybench.cli.ci.job import GateJob, files_at
 from pytest_memorybench.gate.baseline import baseline_path, find_baseline
 from pytest_memorybench.gate.committed import baseline_at
+from pytest_memorybench.gate.conclude import gated_result
 from pytest_memorybench.gate.decide import decide
 from pytest_memorybench.gate.settings import GateSettings
-from pytest_memorybench.gate.verdict import UPDATED
-from pytest_memorybench.reports.conclusion import NOT_GATED
-from pytest_memorybench.reports.summary import Summary
-from pytest_memorybench.runs.saved import SavedRun
+from pytest_memorybench.gate.summary import Summary
+from pytest_memorybench.gate.verdict import Verdict
+from pytest_memorybench.storage.manifest import ResultRecord
+from pytest_memorybench.storage.saved import SavedRun
+from pytest_memorybench.support.files import sha256_of
+from pytest_memorybench.support.wording import listed
 
 FAIL_ON = ("no-baseline", "partial")
 
 
-def baseline_hashes(job: Job) -> dict[str, str]:
-    """By the name under the snapshot folder, such as `locomo/bm25.json`."""
+def baseline_hashes(job: GateJob) -> dict[str, str]:
+    """Each baseline's SHA-256, by its name under the snapshot folder, such as `locomo/bm25.json`."""
     return {_name(job, path): sha256_of(path) for path in job.snapshot_dir.glob("*/*.json") if path.is_file()}
 
 
-def escapes(job: Job, run: SavedRun, summary: Summary, checked_out: Mapping[str, str]) -> Iterator[str]:
-    """`checked_out` is what `baseline_hashes` gave before the run."""
-    verdicts = {entry["gate"]["verdict"] for entry in summary["results"]}
-    if UPDATED in verdicts or baseline_hashes(job) != checked_out:
+def escapes(job: GateJob, run: SavedRun, summary: Summary, checked_out: Mapping[str, str]) -> Iterator[str]:
+    """Describe each way in which the run avoided the gate. `checked_out` is `baseline_hashes` from before it."""
+    verdicts = {entry.gate.verdict for entry in summary.results}
+    if Verdict.UPDATED in verdicts or baseline_hashes(job) != checked_out:
         yield "The run wrote baselines, which must be committed instead. Remove --update-snapshots from its settings."
-    if NOT_GATED in verdicts:
+    if Verdict.NOT_GATED in verdicts:
         yield "The run is a shard, which is not gated. Remove --mb-shard, or merge the shards first."
     ran = set()
-    for subject, entry in zip(run.manifest.results, summary["results"], strict=True):
+    for subject, entry in zip(run.manifest.results, summary.results, strict=True):
         path = baseline_path(job.snapshot_dir, *subject.key)
         ran.add(_name(job, path))
-        if job.base and not entry["gate"]["failed"]:
-            yield from _against_base(job, job.base, run.result(subject), path)
+        if job.base and not entry.gate.failed:
+            yield from _against_base(job, job.base, run, subject)
     yield from _left_out(job, ran, set(checked_out))
 
 
-def _against_base(job: Job, base: str, result: Result, path: Path) -> Iterator[str]:
+def _against_base(job: GateJob, base: str, run: SavedRun, record: ResultRecord) -> Iterator[str]:
+    path = baseline_path(job.snapshot_dir, *record.key)
     committed = baseline_at(base, path)
     if committed is None:
         return
-    subject = f"{result.provider} on {result.dataset}"
+    subject = f"{record.provider} on {record.dataset}"
     working = find_baseline(path)
     if working is None:
         yield f"The baseline of {subject} is deleted, though it still runs. Restore it, or it is no longer gated."
         return
     # The verdict again, from flags that no `addopts` or conftest has added to.
-    verdict = decide(
-        result, GateSettings(job.snapshot_dir, fail_on=frozenset(FAIL_ON), baseline_ref=base, accept_drop=job.labelled)
-    )
+    gate = GateSettings(job.snapshot_dir, fail_on=frozenset(FAIL_ON), baseline_ref=base, accept_drop=job.labelled)
+    result = gated_result(run, record, gate)
+    verdict = decide(result, gate)
     if verdict.failed:
         yield (
             f"{subject} passed only through the project's own pytest settings, such as --mb-accept-drop in addopts. "
@@ -69,7 +70,7 @@ def _against_base(job: Job, base: str, result: Result, path: Path) -> Iterator[s
         )
 
 
-def _left_out(job: Job, ran: set[str], present: set[str]) -> Iterator[str]:
+def _left_out(job: GateJob, ran: set[str], present: set[str]) -> Iterator[str]:
     def wanted(names: set[str]) -> list[str]:
         return sorted(name for name in names - ran if any(fnmatchcase(name, pattern) for pattern in job.patterns))
 
@@ -83,5 +84,5 @@ def _left_out(job: Job, ran: set[str], present: set[str]) -> Iterator[str]:
         yield f"These baselines are deleted and no longer gated: {listed(deleted)}. That needs the label {job.label}."
 
 
-def _name(job: Job, path: Path) -> str:
+def _name(job: GateJob, path: Path) -> str:
     return Path(os.path.relpath(path, job.snapshot_dir)).as_posix()

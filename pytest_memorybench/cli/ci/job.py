@@ -4,12 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_memorybench.core.errors import UsageError
-from pytest_memorybench.core.git import GitFailed, GitMissing, run_git
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.git import GitFailed, GitMissing, run_git
 
 
 @dataclass(frozen=True)
-class Job:
+class Change:
+    """The pull request under test. A push has no base."""
+
+    base: str | None = None
+    labels: Sequence[str] = ()
+    fork: bool = False
+
+
+@dataclass(frozen=True)
+class GateJob:
+    """The inputs of one use of the action."""
+
     out: Path
     suites: Sequence[str]
     arguments: Sequence[str]
@@ -22,6 +33,12 @@ class Job:
     base: str | None
     label: str
     labelled: bool
+    fork: bool
+    # The folder of committed recordings, and the one that is restored from a cache in its place.
+    recordings: Path | None
+    recordings_cache: Path | None
+    # The value for --mb-record, or "" to choose it by the event.
+    record: str
 
     @property
     def run_folder(self) -> Path:

@@ -2,10 +2,11 @@ name: memorybench
 
 on:
   push:
-    branches: [main]
+    branches: @BRANCHES@
   pull_request:
     # Adding or removing the label that accepts a drop runs the gate again.
     types: [opened, synchronize, reopened, labeled, unlabeled]
+  merge_group:
 
 permissions: {}
 
@@ -19,25 +20,20 @@ jobs:
     timeout-minutes: 60
     permissions:
       contents: read
-      # For the comment alone. A fork's token cannot write, which costs it only the comment.
+      # For the comment, and a queued pull request's labels. A fork's token cannot write, which costs it the comment.
       pull-requests: write
     steps:
       - uses: actions/checkout@v5
         with:
-          # The merge commit, and the base that its baselines are read from.
-          fetch-depth: 2
+          # Baselines are read from the base: a merge commit's parent, but in a merge queue it can lie further back.
+          fetch-depth: ${{ github.event_name == 'merge_group' && '0' || '2' }}
           persist-credentials: false
 
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
 
-      # EDIT THIS STEP: install your project, and pytest-memorybench from where you got it (a wheel, or a pinned
-      # git address). It has no release on PyPI, so a package of that name there is someone else's.
-      - name: Install
-        run: |
-          echo "::error::Fill in the Install step of .github/workflows/memorybench.yml."
-          exit 1
+@INSTALL@
 
       - uses: ./.github/actions/memorybench
         with:

@@ -1,29 +1,35 @@
 """ConvoMem: questions of six kinds, each in haystacks of 1 to 300 conversations."""
 
+import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_memorybench.core.errors import UsageError, unknown_name
 from pytest_memorybench.core.question import History
 from pytest_memorybench.datasets.about import About, Pin
-from pytest_memorybench.datasets.assemble import from_outlines
+from pytest_memorybench.datasets.assemble import IndexedHistories, from_histories, indexed
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
-from pytest_memorybench.datasets.convomem.cases import KINDS, context_size, read_case
+from pytest_memorybench.datasets.convomem.cases import KINDS, UNMATCHED_TAG, context_size, read_case
 from pytest_memorybench.datasets.convomem.files import NotProbed, needed_files
-from pytest_memorybench.datasets.download import cached, ensure
+from pytest_memorybench.datasets.convomem.leading import leading_cases
+from pytest_memorybench.datasets.download import announce, cached, ensure
+from pytest_memorybench.datasets.fields import Field
+from pytest_memorybench.datasets.history_cache import cached_histories
 from pytest_memorybench.datasets.reading import read_records
-from pytest_memorybench.datasets.shelf import shelve
+from pytest_memorybench.support.errors import UsageError, unknown_name
+from pytest_memorybench.support.wording import count
 
-LOADER_VERSION = 1
+LOADER_VERSION = 2
 CONTEXT_SIZES = (1, 2, 3, 4, 5, 6, 10, 20, 30, 50, 70, 100, 150, 200, 300)
 _DEFAULT_SIZES = (10,)
+# A sample up to this size is drawn from the start of the files, which is to hold `_POOL` times as many questions.
+_SMALL_SAMPLE, _POOL = 2000, 5
 _EVIDENCE_FOLDER = re.compile(r"(\d{1,3})_evidence")
 _CATEGORY_OF = {kind.folder: category for category, kind in KINDS.items()}
 
 
-def _default_is_cached() -> bool:
+def _default_is_cached(variant: str | None) -> bool:
     try:
         return all(map(cached, _pins(_Choice(_DEFAULT_SIZES, (), ()), probe=False)))
     except NotProbed:
@@ -43,7 +49,7 @@ ABOUT = About(
 
 
 class _Choice(NamedTuple):
-    """The options, sorted. What is empty was not chosen."""
+    """The dataset's options, sorted. An option that was not given is empty."""
 
     context_sizes: tuple[int, ...]
     categories: tuple[str, ...]
@@ -63,24 +69,54 @@ def open_dataset(request: DatasetRequest) -> Dataset:
         choice = choice._replace(context_sizes=choice.context_sizes or _DEFAULT_SIZES)
         if choice.context_sizes == _DEFAULT_SIZES:
             options.pop("context_sizes", None)
-    paths = _own_files(request.data) if request.data else [ensure(pin) for pin in _pins(choice)]
-    sources = [source for path in paths if (source := _source(path, request.data, choice))]
-    reading = ["convomem", LOADER_VERSION, choice, [source[1:] for source in sources]]
-    where = str(request.data or "convomem")
-    shelf = shelve([s.path for s in sources], reading, lambda: _read(sources, choice.context_sizes, request), where)
-    if not shelf.outlines:
-        raise UsageError(f"{where} has no case that fits the options {options}. Choose others.")
-    strata = {e.id: f"{e.category}/{item.id.rpartition('-')[2]}" for item in shelf.outlines for e in item.entries}
-    return from_outlines(
+    pins = [] if request.data else _pins(choice)
+    if request.sample and request.sample <= _SMALL_SAMPLE and not all(map(cached, pins)):
+        histories = _for_sample(choice, request.sample, request.seed)
+        notes: dict[str, Any] = {"only_leading_cases": True}
+        warnings = [
+            "The sample is drawn from the first cases of ConvoMem's files, so it covers few personas. "
+            "After `memorybench fetch convomem` it is drawn from all of them."
+        ]
+    else:
+        announce(pins, f"With --mb-sample of up to {_SMALL_SAMPLE:,}, only their first cases are fetched.")
+        paths = _own_files(request.data) if request.data else list(map(ensure, pins))
+        sources = [source for path in paths if (source := _source(path, request.data, choice))]
+        key = ["convomem", LOADER_VERSION, choice, [source[1:] for source in sources]]
+        files, where = [source.path for source in sources], str(request.data or "convomem")
+        histories = cached_histories(files, key, lambda: _read(sources, choice.context_sizes, request), where)
+        notes, warnings = {"files": [source.name for source in sources]}, []
+    if not histories.outlines:
+        raise UsageError(f"{request.data or 'convomem'} has no case that fits the options {options}. Choose others.")
+    if unmatched := histories.tagged.get(UNMATCHED_TAG):
+        warnings.append(
+            f"A quotation of {count(unmatched)} matches no message, so it counts in their session metrics only. "
+            f"They are the slice {UNMATCHED_TAG}."
+        )
+    strata = {e.id: f"{e.category}/{item.id.rpartition('-')[2]}" for item in histories.outlines for e in item.entries}
+    return from_histories(
         request,
         ABOUT,
-        shelf.outlines,
-        shelf.load,
+        histories,
         loader_version=LOADER_VERSION,
         options=options,
-        notes={"files": [source.name for source in sources]},
+        notes=notes,
         strata=strata,
+        warnings=warnings,
     )
+
+
+def _for_sample(choice: _Choice, sample: int, seed: int) -> IndexedHistories:
+    strata = [(folder, size) for folder in _folders(choice) for size in choice.context_sizes]
+    histories = []
+    for folder, size in strata:
+        files = needed_files([folder], [size])
+        # The first file may begin with many smaller cases, so the seed chooses among the others.
+        start = 1 + seed % max(len(files) - 1, 1)
+        pins = [*files[start:], *files[1:start], *files[:1]]
+        for pin, position, case in leading_cases(pins, size, math.ceil(_POOL * sample / len(strata))):
+            if source := _source(Path(pin.path), None, choice):
+                histories.append(_history(source, position, case))
+    return indexed(histories, "convomem")
 
 
 def _choice(options: Mapping[str, Any]) -> _Choice:
@@ -105,13 +141,16 @@ def _numbers(options: Mapping[str, Any], name: str) -> tuple[int, ...]:
 def _pins(choice: _Choice, probe: bool = True) -> list[Pin]:
     for size in sorted(set(choice.context_sizes) - set(CONTEXT_SIZES)):
         raise UsageError(f"ConvoMem has no context size {size}. Choose from {', '.join(map(str, CONTEXT_SIZES))}.")
-    folders = [
-        f"{kind.folder}/{count}_evidence"
+    return needed_files(_folders(choice), choice.context_sizes, probe=probe)
+
+
+def _folders(choice: _Choice) -> list[str]:
+    return [
+        f"{kind.folder}/{number}_evidence"
         for category, kind in KINDS.items()
-        for count in choice.evidence or kind.evidence[:1]
-        if count in kind.evidence and category in (choice.categories or KINDS)
+        for number in choice.evidence or kind.evidence[:1]
+        if number in kind.evidence and category in (choice.categories or KINDS)
     ]
-    return needed_files(folders, choice.context_sizes, probe=probe)
 
 
 def _own_files(data: Path) -> list[Path]:
@@ -124,17 +163,17 @@ def _own_files(data: Path) -> list[Path]:
 
 
 def _source(path: Path, root: Path | None, choice: _Choice) -> _Source | None:
-    """The kind of question is in the path alone. None for a file that the options leave out."""
+    """The file with the category that its path gives. None if the options leave it out."""
     folders = path.absolute().parts[:-1]
     stem = path.name.removesuffix(".gz").removesuffix(".json")
     category = next((_CATEGORY_OF[folder] for folder in reversed(folders) if folder in _CATEGORY_OF), None)
-    count = _EVIDENCE_FOLDER.fullmatch(folders[-1])
+    messages = _EVIDENCE_FOLDER.fullmatch(folders[-1])
     if category and choice.categories and category not in choice.categories:
         return None
-    if count and choice.evidence and int(count[1]) not in choice.evidence:
+    if messages and choice.evidence and int(messages[1]) not in choice.evidence:
         return None
-    if category and count:
-        return _Source(path, f"{category}-{count[1]}-{stem}", category)
+    if category and messages:
+        return _Source(path, f"{category}-{messages[1]}-{stem}", category)
     inner = path.relative_to(root).parts[:-1] if root and root.is_dir() else ()
     stated = choice.categories[0] if len(choice.categories) == 1 else "unspecified"
     return _Source(path, "-".join([*inner, stem]), category or stated)
@@ -152,4 +191,8 @@ def _read(sources: Sequence[_Source], sizes: Collection[int], request: DatasetRe
                 )
             previous = size
             if not sizes or size in sizes:
-                yield read_case(case, f"{source.name}-{position}-size{size}", source.category)
+                yield _history(source, position, case)
+
+
+def _history(source: _Source, position: int, case: Field) -> History:
+    return read_case(case, f"{source.name}-{position}-size{context_size(case)}", source.category)

@@ -1,5 +1,7 @@
 """One of ConvoMem's cases as a history: conversations without dates, and the questions about them."""
 
+import difflib
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,6 +9,11 @@ from pytest_memorybench.core.question import Grading, History, Question
 from pytest_memorybench.core.types import Session, Turn
 from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.outline import digest_of
+
+# For a question with a quotation that matches no message.
+UNMATCHED_TAG = "unmatched-quotation"
+# The share of the words of a quotation, or of a message, that the other must hold in the same order.
+_LEAST_SHARED = 0.7
 
 
 class Kind(NamedTuple):
@@ -28,6 +35,10 @@ KINDS = {
 
 def context_size(case: Field) -> int:
     return len(_haystack(case)) if case["contextSize"].absent else case["contextSize"].integer()
+
+
+def questions_in(case: Field) -> int:
+    return len(list(_items(case)))
 
 
 def read_case(case: Field, name: str, category: str) -> History:
@@ -62,7 +73,7 @@ def _haystack(case: Field) -> list[Field]:
 
 
 def _keys(conversation: Field) -> Iterator[str]:
-    """A conversation is known by its id and, since that may be null, by its text."""
+    """The keys that identify a conversation: its id, which may be null, and a hash of its text."""
     if name := conversation["id"].optional_words():
         yield f"id:{name}"
     yield digest_of([message["text"].value for message in conversation["messages"]])
@@ -83,7 +94,7 @@ def _question(
     answerable = category != "abstention"
     gold = [_find(conversation, by_key) for conversation in item["conversations"]] if answerable else []
     turns = [turn for session in gold for turn in session.turns]
-    quoted = (_quoted_turn(quote["text"].text(), turns) for quote in item["message_evidences"].optional_list())
+    quoted = [_quoted_turn(quote["text"].text(), turns) for quote in item["message_evidences"].optional_list()]
     return Question(
         id=name,
         history=history,
@@ -94,7 +105,7 @@ def _question(
         evidence_sessions=tuple(dict.fromkeys(session.id for session in gold)),
         answerable=answerable,
         grading=KINDS[category].grading if category in KINDS else "fact",
-        tags=tags,
+        tags=(*tags, UNMATCHED_TAG) if answerable and not all(quoted) else tags,
     )
 
 
@@ -107,10 +118,24 @@ def _find(conversation: Field, by_key: dict[str, list[Session]]) -> Session:
 
 
 def _quoted_turn(quote: str, turns: list[Turn]) -> str | None:
-    """The turn that is the quotation, or else the first that holds it."""
+    """The turn that is the quotation, or else the first that holds it, or else the one most like it."""
     wanted = _plain(quote)
-    holding = [turn for turn in turns if wanted and wanted in _plain(turn.text)]
-    return next((turn.id for turn in sorted(holding, key=lambda turn: _plain(turn.text) != wanted)), None)
+    if holding := [turn for turn in turns if wanted and wanted in _plain(turn.text)]:
+        return min(holding, key=lambda turn: _plain(turn.text) != wanted).id
+    words = re.findall(r"\w+", wanted)
+    shared = {turn.id: _shared_words(words, re.findall(r"\w+", _plain(turn.text))) for turn in turns}
+    best = max(shared, key=shared.__getitem__, default=None)
+    return best if best and shared[best] else None
+
+
+def _shared_words(quoted: list[str], said: list[str]) -> int:
+    """How many words the two have in the same order; 0 if too few to be the same remark."""
+    # Words scattered over a long message are chance, so only runs of three count, or a whole shorter text.
+    least_run = min(3, len(quoted), len(said))
+    blocks = difflib.SequenceMatcher(None, quoted, said, autojunk=False).get_matching_blocks()
+    shared = sum(block.size for block in blocks if block.size >= least_run)
+    of_message = shared >= _LEAST_SHARED * len(said) and 3 * shared >= len(quoted)
+    return shared if of_message or shared >= _LEAST_SHARED * len(quoted) else 0
 
 
 def _plain(text: str) -> str:

@@ -5,21 +5,22 @@ In each folder the cases rise in context size through `batched_000.json`, `batch
 
 import bisect
 import contextlib
-import json
 import math
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Literal
 
-from pytest_memorybench.core.files import write_json
-from pytest_memorybench.core.paths import data_dir
-from pytest_memorybench.datasets.about import Pin
+import msgspec
+
+from pytest_memorybench.datasets.about import HUB, Pin
 from pytest_memorybench.datasets.download import DownloadError
-from pytest_memorybench.datasets.locking import alone
+from pytest_memorybench.datasets.locking import file_lock
+from pytest_memorybench.support.files import write_json
+from pytest_memorybench.support.paths import data_dir
 
 BASE = (
-    "https://huggingface.co/datasets/Salesforce/ConvoMem/resolve/e3e9b39115b02346824c70d349350de738f8be41"
+    f"{HUB}/datasets/Salesforce/ConvoMem/resolve/e3e9b39115b02346824c70d349350de738f8be41"
     "/core_benchmark/pre_mixed_testcases"
 )
 FORMAT = 1
@@ -44,15 +45,21 @@ def needed_files(folders: Sequence[str], sizes: Collection[int], *, probe: bool 
             raise
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
-            stack.enter_context(alone(_index_file()))
+            stack.enter_context(file_lock(_index_file()))
         index = _Index(probe=True)
         stack.callback(index.save)
         return index.files(folders, sizes)
 
 
 def _index_file() -> Path:
-    """Beside the data, so that a copy of the data folder works without a network."""
+    """The index is kept beside the data, so that a copy of the data folder works without a network."""
     return data_dir() / "convomem" / "context-sizes.index"
+
+
+class _StoredIndex(msgspec.Struct):
+    format: int
+    source: str
+    sizes: dict[str, int | None]
 
 
 class _Index:
@@ -60,10 +67,10 @@ class _Index:
         self._probe = probe
         # "<file>:first" or "<file>:last", then that case's context size; None where there is no such file.
         self._known: dict[str, int | None] = {}
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-            stored = json.loads(_index_file().read_text(encoding="utf-8"))
-            if stored["format"] == FORMAT and stored["source"] == BASE:
-                self._known = {key: None if size is None else int(size) for key, size in stored["sizes"].items()}
+        with contextlib.suppress(OSError, ValueError):
+            stored = msgspec.json.decode(_index_file().read_bytes(), type=_StoredIndex)
+            if (stored.format, stored.source) == (FORMAT, BASE):
+                self._known = stored.sizes
 
     def save(self) -> None:
         with contextlib.suppress(OSError):
@@ -103,7 +110,7 @@ def _ask(name: str, end: _End) -> int | None:
 
     try:
         for length in (4096, 1_000_000, _CASE_BYTES):
-            text = b"".join(piece(f"{BASE}/{name}", f"0-{length - 1}" if end == "first" else f"-{length}"))
+            text = piece(f"{BASE}/{name}", f"0-{length - 1}" if end == "first" else f"-{length}").content
             if found := _SIZE.findall(text):
                 return int(found[0 if end == "first" else -1])
     except NotFound:

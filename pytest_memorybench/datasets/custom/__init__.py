@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_memorybench.core.errors import UsageError, unknown_name
 from pytest_memorybench.core.question import History
 from pytest_memorybench.datasets import locomo
 from pytest_memorybench.datasets.about import About
@@ -12,12 +11,17 @@ from pytest_memorybench.datasets.assemble import from_histories
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
 from pytest_memorybench.datasets.custom.dates import DATE_ORDERS, Calendar
 from pytest_memorybench.datasets.custom.decoding import read_text
-from pytest_memorybench.datasets.custom.findings import Findings
+from pytest_memorybench.datasets.custom.expectations import never_said, with_distinct_tags
+from pytest_memorybench.datasets.custom.findings import Findings, quoted
 from pytest_memorybench.datasets.custom.histories import HistoryReader, dates_in
 from pytest_memorybench.datasets.custom.layouts import drafts_of
 from pytest_memorybench.datasets.custom.syntax import parse
+from pytest_memorybench.support.errors import UsageError, unknown_name
+from pytest_memorybench.support.wording import listed
 
 LOADER_VERSION = 1
+# For a file in LoCoMo's layout with a list of answers, which version 1 joined into one answer.
+_WITH_ANSWER_LISTS = 2
 _PROBLEMS_SHOWN = 10
 
 ABOUT = About(
@@ -37,9 +41,11 @@ class Reading(NamedTuple):
     histories: list[History]
     problems: list[str]
     notes: list[str]
+    warnings: list[str]
     locomo_layout: bool = False
     # The options without which the file would be another dataset. They go in its label.
     options: Mapping[str, str] = {}
+    loader_version: int = LOADER_VERSION
 
 
 def open_dataset(request: DatasetRequest) -> Dataset:
@@ -58,9 +64,10 @@ def dataset_of(request: DatasetRequest, reading: Reading) -> Dataset:
         request,
         ABOUT,
         [history for history in reading.histories if history.questions],
-        loader_version=LOADER_VERSION,
+        loader_version=reading.loader_version,
         rules=locomo.RULES if reading.locomo_layout else None,
         options=reading.options,
+        warnings=reading.warnings,
     )
 
 
@@ -71,20 +78,29 @@ def read_file(path: Path, options: Mapping[str, Any]) -> Reading:
         raise unknown_name("date_order", order, DATE_ORDERS)
     findings = Findings(path)
     try:
-        syntax, records = parse(read_text(path, encoding, findings), path, findings)
+        return _read(path, order, encoding, findings)
     except UsageError as error:
-        return Reading("", [], [*findings.problems, str(error)], [*findings.notes])
+        return Reading("", [], [*findings.problems, str(error)], [*findings.notes], findings.warnings)
+
+
+def _read(path: Path, order: str | None, encoding: str | None, findings: Findings) -> Reading:
+    syntax, records = parse(read_text(path, encoding, findings), path, findings)
     drafts = drafts_of(records)
     calendar = Calendar(order, dates_in(drafts))
     reader = HistoryReader(calendar)
-    histories = [reader.read(draft, number) for number, draft in enumerate(drafts, 1)]
+    histories = with_distinct_tags([reader.read(draft, number) for number, draft in enumerate(drafts, 1)])
     if not any(history.questions for history in histories):
         findings.problem("", "it holds no questions, so there is nothing to measure. Add some under `questions`.")
+    if unsaid := never_said(histories):
+        findings.warn(f"no turn holds these `never` texts, so check their spelling: {listed(map(quoted, unsaid))}.")
+    lists_answers = any(len(q.texts("answer")) > 1 for draft in drafts if draft.locomo for q in draft.questions)
     return Reading(
         syntax,
         histories,
         findings.problems,
         [*findings.notes],
+        findings.warnings,
         all(draft.locomo for draft in drafts),
         {"date_order": order} if order and calendar.needed_option else {},
+        _WITH_ANSWER_LISTS if lists_answers else LOADER_VERSION,
     )

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from pytest_memorybench.core.dates import parse_date
 from pytest_memorybench.datasets.custom.findings import quoted
 from pytest_memorybench.datasets.custom.records import Record
+from pytest_memorybench.support.dates import parse_date
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
@@ -18,7 +18,7 @@ _UNIX_TIME = re.compile(r"(\d{9,10})(?:\.\d+)?|(\d{10})\d{3}")
 
 
 def written_date(record: Record, field: str = "date") -> str | None:
-    """A table may have the day in one column and the time in another."""
+    """The record's date as text, joined with its time where a table has a column for each."""
     parts = [record.text(name) for name in (("date", "time") if field == "date" else (field,))]
     return " ".join(dict.fromkeys(part for part in parts if part)) or None
 
@@ -76,7 +76,7 @@ def _only_order(found: re.Match[str]) -> str | None:
 
 
 def _full_year(year: str) -> int:
-    """POSIX's rule for two digits."""
+    """A year of two digits is from 1969 to 2068, as in POSIX."""
     return int(year) if len(year) > 2 else int(year) + (1900 if int(year) >= 69 else 2000)
 
 

@@ -48,7 +48,7 @@ def parse_csv(text: str, header: Header, findings: Findings) -> list[Pairs]:
 
 
 def _row(cells: Sequence[tuple[str, str]], line: int, findings: Findings) -> Pairs:
-    """Exports fill empty cells with NA and its like. Only as a turn's text or an answer is that meant as written."""
+    """A row's named cells. NA and its like count as empty, except as a turn's text, a speaker or an answer."""
     asks = any(field_of(name) == "question" and cell.strip().lower() not in _NOTHING for name, cell in cells)
     literal = "answer" if asks else "text"
     for name, cell in cells:
@@ -89,7 +89,7 @@ def _fields(cells: Sequence[str]) -> set[str]:
 
 
 def _is_header(cells: Sequence[str]) -> bool:
-    """Stricter than for the first header: a turn's cells may happen to be words such as "question"."""
+    """Whether a later row is a header. The test is strict, since a turn's cell may be a word such as "question"."""
     if any(len(cell) > 40 for cell in cells):
         return False
     fields = _fields(cells)

@@ -80,7 +80,7 @@ def _skip(text: str, at: int) -> int:
 
 
 def _blanked(found: re.Match[str]) -> str:
-    """Spaces keep the lines and columns of what follows."""
+    """Keep a string, and replace anything else by spaces, so that lines and columns stay as they were."""
     return found[1] or re.sub(r"[^\n]", " ", found[0])
 
 

@@ -8,6 +8,7 @@ from pytest_memorybench.core.scored import OVERALL
 from pytest_memorybench.core.types import Session, Turn
 from pytest_memorybench.datasets.custom.dates import Calendar, written_date
 from pytest_memorybench.datasets.custom.evidence import Citations
+from pytest_memorybench.datasets.custom.expectations import Expectations
 from pytest_memorybench.datasets.custom.findings import quoted
 from pytest_memorybench.datasets.custom.layouts import Draft, SessionDraft
 from pytest_memorybench.datasets.custom.records import Record
@@ -38,28 +39,34 @@ class HistoryReader:
     def read(self, draft: Draft, number: int) -> History:
         name = draft.id or f"conversation-{number}"
         _claim(self._history_ids, "conversation", name, draft.source)
-        sessions = self._sessions(draft)
+        sessions, labels = self._sessions(draft)
         citations = Citations([turn for session in sessions for turn in session.turns])
-        questions = tuple(self._question(draft, record, name, n, citations) for n, record in enumerate(draft.questions))
+        expectations = Expectations(sessions, labels, citations)
+        questions = tuple(
+            expectations.added_to(self._question(draft, record, name, position, citations), record)
+            for position, record in enumerate(draft.questions)
+        )
         if questions and not sessions:
             draft.source.problem(f"the conversation {quoted(name)} has questions but no turns. Check its name.")
         if not questions:
             draft.source.note(f"the conversation {quoted(name)} has no questions, so it is not used.")
         return History(name, sessions, questions)
 
-    def _sessions(self, draft: Draft) -> tuple[Session, ...]:
+    def _sessions(self, draft: Draft) -> tuple[tuple[Session, ...], dict[str, str]]:
+        """The sessions, oldest first, and by id the names that the file gives them."""
         drafts = [*draft.sessions, *self._grouped(draft.loose_turns)]
         numbers = [n if session.number is None else session.number for n, session in enumerate(drafts, 1)]
         taken = dict.fromkeys((f"session_{number}" for number in numbers), draft.source)
         if len(taken) < len(numbers):
             draft.source.problem("two of its sessions have the same number. Give each its own.")
         sessions = [self._session(draft, session, n, taken) for n, session in zip(numbers, drafts, strict=True)]
+        labels = {session.id: own.label for session, own in zip(sessions, drafts, strict=True) if own.label}
         sessions = [session for session in sessions if session.turns]
         if all(session.time for session in sessions):
             sessions.sort(key=lambda session: session.time or datetime.min)
         elif any(session.time for session in sessions):
             draft.source.note("only some sessions have a date, so they are kept in the file's order.")
-        return tuple(sessions)
+        return tuple(sessions), labels
 
     def _grouped(self, turns: Sequence[Record]) -> list[SessionDraft]:
         """By `session` if any turn has one, else by day. A blank cell continues the session above it."""
@@ -71,7 +78,7 @@ class HistoryReader:
             key = (time.date() if time else (turn.name("session") or "").casefold()) or key
             if by_name and key is None:
                 turn.problem("it does not say which session it belongs to. Fill in `session`.")
-            groups.setdefault(key, SessionDraft([])).turns.append(turn)
+            groups.setdefault(key, SessionDraft([], label=turn.name("session"))).turns.append(turn)
         return list(groups.values())
 
     def _session(self, draft: Draft, session: SessionDraft, number: int, taken: dict[str, Record]) -> Session:
@@ -90,24 +97,28 @@ class HistoryReader:
     def _question(self, draft: Draft, record: Record, history: str, position: int, citations: Citations) -> Question:
         name = record.name("id") or f"{history}-q{position:03d}"
         _claim(self._question_ids, "question", name, record)
-        category = _category(record, draft.locomo is not None)
-        answerable = _answerable(record, default=not (draft.locomo and category == "adversarial"))
-        text, answer = record.text("question"), ", ".join(record.texts("answer")) or None
+        category = _category(record, draft.locomo)
+        text, answers = record.text("question"), record.texts("answer")
+        # A list is one answer in parts, except in LoCoMo's layout, where each item is an accepted answer.
+        answer, *others = (answers if draft.locomo else [", ".join(answers)]) or [""]
+        only_absence = not answer and ("never" in record or "stale" in record) and "evidence" not in record
+        answerable = _answerable(record, default=not (only_absence or (draft.locomo and category == "adversarial")))
         if text is None:
             record.problem("the question has no text. Fill in `question`.")
-        if answerable and answer is None:
+        if answerable and not answer:
             record.problem("the question has no answer. Give one, or set `answerable` to no.")
         return Question(
             id=name,
             history=history,
             category=category,
             text=text or "",
-            answer=answer,
+            answer=answer or None,
             time=self._calendar.read(record),
-            evidence=citations.read(record),
+            evidence=tuple(citations.read(record)),
             answerable=answerable,
             in_overall=answerable,
             traps=tuple(record.texts("adversarialanswer")) if draft.locomo else (),
+            accept=tuple(dict.fromkeys([*others, *record.several("accept")])),
         )
 
 
@@ -128,7 +139,7 @@ def _turn(draft: Draft, record: Record, default_id: str, taken: dict[str, Record
         record.problem("the turn does not say who speaks. Fill in `speaker` or `role`.")
     speaker = speaker or role or ""
     if draft.locomo and not role:
-        role = "assistant" if speaker.casefold() == (draft.locomo.name("speakerb") or "").casefold() else "user"
+        role = "assistant" if speaker.casefold() == (draft.second_speaker or "").casefold() else "user"
     name = record.name("id") or default_id
     _claim(taken, "turn", name, record)
     spelt = speaker.capitalize() if speaker.casefold() in _ROLES else speaker

@@ -1,17 +1,18 @@
 """Sorting a file's records into conversations, from any of the layouts: nested, a row each, or LoCoMo's."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pytest_memorybench.datasets.custom.findings import quoted
-from pytest_memorybench.datasets.custom.records import Record
+from pytest_memorybench.datasets.custom.records import EXPECTATIONS, Record
 
 FORMAT = 1
 _WHEN = ("date", "time")
 _TURN = ("text", "speaker", "role", "id", *_WHEN)
-_QUESTION = ("question", "answer", "evidence", "category", "answerable", "id", *_WHEN)
+_QUESTION = ("question", "answer", "evidence", "category", "answerable", "id", *_WHEN, *EXPECTATIONS)
 _CONVERSATION = ("sessions", "turns", "questions", "id", "conversation", "format")
 _LOCOMO_SESSION = re.compile(r"session(\d{1,9})")
 
@@ -22,6 +23,8 @@ class SessionDraft:
     # The record and the field that hold its date. Without them it has that of its first turn.
     dated_by: tuple[Record, str] | None = None
     number: int | None = None
+    # The name that the file gives it.
+    label: str | None = None
 
 
 @dataclass
@@ -34,8 +37,9 @@ class Draft:
     # Turns that are in no session of their own: their `session` field, or else their day, groups them.
     loose_turns: list[Record] = field(default_factory=list)
     questions: list[Record] = field(default_factory=list)
-    # In LoCoMo's layout, the object that names the speakers.
-    locomo: Record | None = None
+    locomo: bool = False
+    # In LoCoMo's layout, the speaker who takes the assistant's role.
+    second_speaker: str | None = None
 
 
 def drafts_of(records: Sequence[Record]) -> list[Draft]:
@@ -50,6 +54,8 @@ def drafts_of(records: Sequence[Record]) -> list[Draft]:
             rows += record.records("questions")
         elif record.nests("conversation") or any(map(record.mentions, ("sessions", "turns", "questions"))):
             drafts.append(_conversation(record))
+        elif flat := _flat_locomo(record):
+            drafts += flat
         elif list(record) not in ([], ["format"]):
             rows.append(record)
     _add_rows(drafts, rows)
@@ -65,7 +71,10 @@ def _conversation(record: Record) -> Draft:
         record.problem("it has both sessions and turns. Move the turns into a session.")
     for session in record.records("sessions"):
         session.expect(("turns", "id", "session", *_WHEN))
-        draft.sessions.append(SessionDraft(session.records("turns"), (session, "date")))
+        label = next(
+            (session.name(key) for key in ("id", "session") if key in session and not session.nests(key)), None
+        )
+        draft.sessions.append(SessionDraft(session.records("turns"), (session, "date"), label=label))
     if "turns" in record and ("date" in record or "time" in record):
         draft.sessions.append(SessionDraft(record.records("turns"), (record, "date")))
     else:
@@ -80,15 +89,32 @@ def _conversation(record: Record) -> Draft:
 
 
 def _locomo(record: Record) -> Draft:
-    """Its annotations (observation, summaries) are passed over: they hold the answers."""
-    draft = Draft(record, record.name("id"), questions=record.records("questions"))
+    """A conversation in LoCoMo's layout. Its observations and summaries are skipped, since they hold the answers."""
+    draft = Draft(record, record.name("id"), questions=record.records("questions"), locomo=True)
     for body in record.records("conversation"):
-        draft.locomo = body
+        draft.second_speaker = body.name("speakerb")
         for number, key in sorted((int(found[1]), key) for key in body if (found := _LOCOMO_SESSION.fullmatch(key))):
             draft.sessions.append(SessionDraft(body.records(key), (body, f"{key}datetime"), number))
     for question in draft.questions:
         question.expect((*_QUESTION, "adversarialanswer"))
     return draft
+
+
+def _flat_locomo(record: Record) -> list[Draft]:
+    """mem0's copy of LoCoMo: conversations under their numbers, with a time on each turn in place of sessions."""
+    if not all(key.isdecimal() and record.nests(key) for key in record):
+        return []
+    drafts = []
+    for name, body in [(key, body) for key in record for body in record.records(key)]:
+        turns = body.records("conversation")
+        sessions = [SessionDraft(list(run)) for _, run in itertools.groupby(turns, lambda turn: turn.text("date"))]
+        speakers = list(dict.fromkeys(turn.name("speaker") for turn in turns))
+        questions = body.records("question") + body.records("questions")
+        for question in questions:
+            question.expect((*_QUESTION, "adversarialanswer"))
+        second = speakers[1] if len(speakers) > 1 else None
+        drafts.append(Draft(body, name, sessions, questions=questions, locomo=True, second_speaker=second))
+    return drafts
 
 
 def _add_rows(drafts: list[Draft], rows: Sequence[Record]) -> None:
@@ -108,7 +134,7 @@ def _add_rows(drafts: list[Draft], rows: Sequence[Record]) -> None:
 
 
 def _spelling(name: str) -> str:
-    """A name without what autocorrection adds to it."""
+    """A name without the capitals and the full stop that autocorrection adds."""
     return name.casefold().rstrip(".")
 
 
@@ -120,3 +146,5 @@ def _add_row(draft: Draft, row: Record) -> None:
         draft.questions.append(row)
     else:
         draft.loose_turns.append(row)
+        for name in [name for name in EXPECTATIONS if name in row and name != "tags"]:
+            row.warn(f"`{name}` is filled in on a turn, and was ignored. It belongs in a question's row.")

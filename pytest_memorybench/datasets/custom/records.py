@@ -7,9 +7,10 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from pytest_memorybench.core.surrogates import encodable
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
+from pytest_memorybench.support.text import encodable
 
+EXPECTATIONS = ("stale", "never", "after", "accept", "tags")
 # Each field's other spellings. Letter case, spaces and punctuation never matter.
 _SPELLINGS = {
     "conversations": ("histories",),
@@ -29,11 +30,14 @@ _SPELLINGS = {
     "answerable": (),
     "evidence": (),
     "category": (),
+    **dict.fromkeys(EXPECTATIONS, ()),
 }
 FIELDS = {spelling: field for field, others in _SPELLINGS.items() for spelling in (field, *others)}
 # Ignoring one of these would lose part of the dataset.
 _CONTENT = ("conversations", "sessions", "turns", "questions", "question", "text")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_IN_QUOTES = "\"[^\"]*\"|'[^']*'|\u201c[^\u201d]*\u201d"
+_QUOTED_LIST = re.compile(rf"\s*(?:(?:{_IN_QUOTES})[\s;,|]*)+")
 _WHOLE_FLOAT = re.compile(r"(\d+)\.0")
 
 
@@ -54,7 +58,7 @@ def field_of(key: str) -> str:
 
 
 class Record:
-    """A wrong value is reported, and then reads as absent."""
+    """One object or row, read by field name. A wrong value is reported as a problem, and then reads as absent."""
 
     def __init__(self, pairs: Pairs, path: str, findings: Findings) -> None:
         self.place = path if pairs.line is None else f"line {pairs.line}"
@@ -89,12 +93,15 @@ class Record:
     def note(self, message: str) -> None:
         self._findings.note(self.place, message)
 
+    def warn(self, message: str) -> None:
+        self._findings.warn(message)
+
     def text(self, field: str) -> str | None:
         value = self._values.get(field)
         if isinstance(value, list) and len(value) == 1:
             value = value[0]
         if value is None or isinstance(value, str):
-            return _clean(value or "") or None
+            return clean_text(value or "") or None
         self.problem(f"{quoted(self._keys[field])} must be text, not {_kind(value)}. Put it in quotes.")
         return None
 
@@ -109,7 +116,21 @@ class Record:
         if not all(isinstance(value, str) for value in values):
             self.problem(f"{quoted(self._keys[field])} must be text or a list of texts.")
             return []
-        return [text for text in map(_clean, values) if text]
+        return [text for text in map(clean_text, values) if text]
+
+    def holds_texts(self, field: str) -> bool:
+        return all(isinstance(value, str | None) for value in _listed(self._values.get(field)))
+
+    def several(self, field: str, separators: str = "") -> list[str]:
+        """A list of texts, or one text that lists them as a table's cell must: `a; b`, or `["a", "b"]`."""
+        texts = self.texts(field)
+        if texts and not self.nests(field):
+            inner = texts[0][1:-1] if texts[0].startswith("[") and texts[0].endswith("]") else texts[0]
+            if _QUOTED_LIST.fullmatch(inner):
+                texts = [item[1:-1] for item in re.findall(_IN_QUOTES, inner)]
+            else:
+                texts = re.split(f"[;|\n{separators if inner == texts[0] else ','}]", inner)
+        return list(dict.fromkeys(filter(None, map(str.strip, texts))))
 
     def records(self, field: str) -> list["Record"]:
         """A list of objects, or one."""
@@ -118,7 +139,7 @@ class Record:
         return records_in(self._values.get(field), f"{self.place}, {step}" if self.place else step, self._findings)
 
     def expect(self, fields: Collection[str]) -> None:
-        """Other keys are ignored, but not one that looks like a slip for a field that is absent."""
+        """Check the keys against `fields`. An unknown one is ignored, unless it looks like a misspelt missing field."""
         for field in self._values:
             if field in fields:
                 continue
@@ -128,6 +149,9 @@ class Record:
                 self.problem(
                     f"{key} does not belong here. A conversation holds `questions`, and `sessions` of `turns`."
                 )
+            elif meant in EXPECTATIONS and meant not in self._keys:
+                # Exports have fields such as "state", which must not make a file unreadable.
+                self.warn(f"{key} is not a field, and was ignored. Did you mean {meant!r}?")
             elif meant and meant not in self._keys:
                 self.problem(f"{key} is not a field here. Did you mean {meant!r}?")
             else:
@@ -157,7 +181,7 @@ def _closest(field: str, fields: tuple[str, ...]) -> str | None:
     return next(iter(difflib.get_close_matches(field[:40], fields, n=1, cutoff=0.75)), None)
 
 
-def _clean(text: str) -> str:
+def clean_text(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", encodable(text)).strip("\u200b")
     return text.replace("\r\n", "\n").replace("\xa0", " ").replace("\0", "").strip()

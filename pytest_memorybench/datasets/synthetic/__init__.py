@@ -4,15 +4,15 @@ import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.core.question import History
 from pytest_memorybench.datasets.about import About
-from pytest_memorybench.datasets.assemble import from_outlines
+from pytest_memorybench.datasets.assemble import IndexedHistories, from_histories
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest, Entry
 from pytest_memorybench.datasets.outline import Outline, digest_of, outline
-from pytest_memorybench.datasets.synthetic.plan import COUNTS
-from pytest_memorybench.datasets.synthetic.timeline import PARTS, generate, plan_of, question_id
+from pytest_memorybench.datasets.synthetic.storyline import COUNTS
+from pytest_memorybench.datasets.synthetic.timeline import PARTS, generate, question_id, storyline_of
 from pytest_memorybench.datasets.synthetic.wording import phrases
+from pytest_memorybench.support.errors import UsageError
 
 # Raise it whenever the code gives other text for the same options.
 GENERATOR_VERSION = 1
@@ -46,11 +46,10 @@ def open_dataset(request: DatasetRequest) -> Dataset:
 
     # Hashing the text itself would mean generating all of it. A small history stands in for the code that writes it.
     digest = digest_of([GENERATOR_VERSION, settings, phrases(), outline(generate(seed, names[0], 30), "").digest])
-    dataset = from_outlines(
+    dataset = from_histories(
         request,
         ABOUT,
-        [Outline(name, 0, digest, _entries(seed, name)) for name in names],
-        load,
+        IndexedHistories([Outline(name, 0, digest, _entries(seed, name)) for name in names], load),
         loader_version=GENERATOR_VERSION,
         options={name: value for name, value in settings.items() if value != DEFAULTS[name]},
         notes={"generator": settings},
@@ -59,7 +58,7 @@ def open_dataset(request: DatasetRequest) -> Dataset:
 
 
 def _entries(seed: int, history: str) -> tuple[Entry, ...]:
-    threads = plan_of(seed, history).threads
+    threads = storyline_of(seed, history).threads
     return tuple(Entry(question_id(history, n), history, thread.category) for n, thread in enumerate(threads))
 
 
@@ -73,7 +72,7 @@ def _whole(name: str, value: object) -> int:
 
 
 class _Sizes(Mapping[str, int]):
-    """Exact sizes, for which a history is generated only once someone asks."""
+    """The size of each history, which is generated only when its size is asked for."""
 
     def __init__(self, names: Sequence[str], load: Callable[[str], History]) -> None:
         self._names = names

@@ -32,7 +32,7 @@ class Cast:
         return self.values[topic].pop()
 
     def subject(self, topic: str) -> Person:
-        """Mostly a user: a friend's rare name would lead a search straight to the fact."""
+        """Choose whom a fact is about: mostly a user, since a friend's rare name would make the search easy."""
         return self._claim(topic, self.users if self._dice.chance(0.75) else self._friends)
 
     def others(self, topic: str, subject: Person) -> list[Person]:

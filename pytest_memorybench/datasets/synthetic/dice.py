@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 class Dice:
-    """Built on `Random.random` alone: the one method whose sequence Python promises to keep."""
+    """Seeded choices, built on `Random.random` alone: the one method whose sequence Python promises to keep."""
 
     def __init__(self, *key: str | int) -> None:
         digest = hashlib.sha256("/".join(map(str, key)).encode("utf-8")).digest()

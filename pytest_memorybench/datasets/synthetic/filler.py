@@ -1,24 +1,24 @@
 """What fills a history around its planted exchanges: everyday requests, and news of people whom no question names."""
 
+import functools
 import string
 from collections.abc import Mapping
 from typing import Any
 
 from pytest_memorybench.datasets.synthetic.dice import Dice
-from pytest_memorybench.datasets.synthetic.plan import Plan
+from pytest_memorybench.datasets.synthetic.storyline import Storyline
 from pytest_memorybench.datasets.synthetic.wording import Exchange, Person, phrases, statement
 
 _SMALLEST_CROWD = 24
 
 
 class Filler:
-    """Uses only the names and values that the plan left over, so it can neither give nor contradict an answer."""
+    """Writes filler from only the names and values that the storyline left over, so that it touches no answer."""
 
-    def __init__(self, dice: Dice, plan: Plan, sessions: int) -> None:
-        words, cast = phrases(), plan.cast
-        self._dice, self._cast, self._events = dice, cast, plan.events
+    def __init__(self, dice: Dice, storyline: Storyline, sessions: int) -> None:
+        words, cast = phrases(), storyline.cast
+        self._dice, self._cast, self._events = dice, cast, storyline.events
         self._attributes: list[tuple[str, Mapping[str, Any]]] = list(words["attributes"].items())
-        self._chat = [(text, reply, _blanks(text + reply)) for text, reply in words["chat"]]
         self._said: set[tuple[str, str]] = set()
         # The crowd grows with the history, so that there is always something new to say about someone.
         size = min(max(_SMALLEST_CROWD, sessions // 2), 3000)
@@ -33,9 +33,8 @@ class Filler:
         return self._event() if self._dice.chance(0.25) else self._fact()
 
     def _everyday(self) -> Exchange:
-        text, reply, blanks = self._dice.pick(self._chat)
-        words = {blank: self._dice.pick(phrases()["chat_words"][blank]) for blank in blanks}
-        return Exchange(self._dice.pick(self._cast.users).name, text.format_map(words), reply.format_map(words))
+        text, reply = everyday_exchange(self._dice)
+        return Exchange(self._dice.pick(self._cast.users).name, text, reply)
 
     def _fact(self) -> Exchange:
         topic, attribute = self._dice.pick(self._attributes)
@@ -59,5 +58,13 @@ class Filler:
         return person
 
 
+def everyday_exchange(dice: Dice) -> tuple[str, str]:
+    """A request that says nothing about anyone, and its reply."""
+    text, reply = dice.pick(phrases()["chat"])
+    words = {blank: dice.pick(phrases()["chat_words"][blank]) for blank in _blanks(text + reply)}
+    return text.format_map(words), reply.format_map(words)
+
+
+@functools.cache
 def _blanks(template: str) -> list[str]:
     return list(dict.fromkeys(name for _, name, _, _ in string.Formatter().parse(template) if name))

@@ -1,17 +1,17 @@
-"""Laying a plan out over a year of sessions, and reading the answer key off where things landed."""
+"""Laying a storyline out over a year of sessions, and reading the answer key off where things landed."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 
-from pytest_memorybench.core.dates import MONTHS, WEEKDAYS
 from pytest_memorybench.core.question import History, Question
 from pytest_memorybench.core.types import Session, Turn
 from pytest_memorybench.datasets.synthetic.dice import Dice
 from pytest_memorybench.datasets.synthetic.filler import Filler
-from pytest_memorybench.datasets.synthetic.plan import Plan, Plant, Thread
+from pytest_memorybench.datasets.synthetic.storyline import Plant, Storyline, Thread
 from pytest_memorybench.datasets.synthetic.wording import ASSISTANT, dressed, phrases
+from pytest_memorybench.support.dates import MONTHS, WEEKDAYS
 
 # A thread's exchanges go in different tenths of the history, which is why there are at least ten sessions.
 PARTS = 10
@@ -31,17 +31,17 @@ def question_id(history: str, position: int) -> str:
     return f"{history}-q{position:03d}"
 
 
-def plan_of(seed: int, history: str) -> Plan:
-    return Plan(Dice(seed, history, "plan"))
+def storyline_of(seed: int, history: str) -> Storyline:
+    return Storyline(Dice(seed, history, "plan"))
 
 
 def generate(seed: int, history: str, sessions: int) -> History:
-    plan = plan_of(seed, history)
-    planted = _placed(Dice(seed, history, "places"), plan, sessions)
+    storyline = storyline_of(seed, history)
+    planted = _placed(Dice(seed, history, "places"), storyline, sessions)
     dice = Dice(seed, history, "sessions")
     start = _EARLIEST + timedelta(days=dice.below(365))
-    filler = Filler(dice, plan, sessions)
-    keys = [_Key() for _ in plan.threads]
+    filler = Filler(dice, storyline, sessions)
+    keys = [_Key() for _ in storyline.threads]
     written = []
     for number, time in enumerate(_times(dice, start, sessions), 1):
         plants = [(plant, keys[thread]) for thread, plant in planted.get(number - 1, ())]
@@ -51,15 +51,15 @@ def generate(seed: int, history: str, sessions: int) -> History:
     asked = start + timedelta(days=_DAYS + 1, hours=4)
     questions = (
         _question(question_id(history, position), history, thread, key, asked)
-        for position, (thread, key) in enumerate(zip(plan.threads, keys, strict=True))
+        for position, (thread, key) in enumerate(zip(storyline.threads, keys, strict=True))
     )
     return History(history, tuple(written), tuple(questions))
 
 
-def _placed(dice: Dice, plan: Plan, sessions: int) -> dict[int, list[tuple[int, Plant]]]:
+def _placed(dice: Dice, storyline: Storyline, sessions: int) -> dict[int, list[tuple[int, Plant]]]:
     """For each session, from 0, its plants and their threads. A plant is equally far along at every size."""
     placed = defaultdict(list)
-    for position, thread in enumerate(plan.threads):
+    for position, thread in enumerate(storyline.threads):
         parts = dice.shuffled(range(PARTS))
         parts[: len(thread.ordered)] = sorted(parts[: len(thread.ordered)])
         for part, plant in zip(parts, [*thread.ordered, *thread.anywhere], strict=False):

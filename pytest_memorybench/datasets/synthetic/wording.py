@@ -46,7 +46,7 @@ def statement(dice: Dice, person: Person, templates: Sequence[str], offers: Sequ
 
 
 def reply(dice: Dice, user: str, offers: Sequence[str] = ()) -> str:
-    """It never repeats a value, so a fact is in exactly one turn."""
+    """The assistant's reply. It never repeats a value, so a fact is in exactly one turn."""
     acknowledgement: str = dice.pick(phrases()["acknowledgements"]).format(user=user)
     return f"{acknowledgement} {dice.pick(offers)}" if offers and dice.chance(0.8) else acknowledgement
 

@@ -11,7 +11,7 @@ from pytest_memorybench.methods.ebbinghaus.traces import Trace, Traces
 from pytest_memorybench.methods.shared.base import Contents, Method
 from pytest_memorybench.methods.shared.index import Vector
 from pytest_memorybench.methods.shared.language import only_asks, sentences
-from pytest_memorybench.methods.shared.messages import Message, plain, seconds_between
+from pytest_memorybench.methods.shared.messages import Message, ids_of, plain, seconds_between, without
 from pytest_memorybench.methods.shared.ranking import best
 
 _DAY = 86_400
@@ -60,6 +60,16 @@ class Ebbinghaus(Method):
             self._recall([trace for trace in found if cosines.get(trace, -1.0) >= options.recall_cosine], now)
         return [trace.memory for trace in found]
 
+    def forget(self, turn_id: str) -> None:
+        for trace in [trace for trace in self.traces if turn_id in ids_of(trace.messages)]:
+            self.traces.forget(trace)
+            if rest := without(turn_id, trace.messages):
+                remade = replace(trace, text=rest[0].text, messages=rest[:1], edges={})
+                for message in rest[1:]:
+                    _note_repeat(remade, [message])
+                    _extend(remade, message)
+                self.traces.store(remade)
+
     def describe(self) -> Contents:
         return {
             "Memories": [
@@ -105,7 +115,7 @@ class Ebbinghaus(Method):
             neighbour.recalls += self.options.reinforce
 
     def _prune(self) -> None:
-        """Only days with a session count, so that a holiday does not empty the memory."""
+        """Delete weak traces. Only days with a session count, so that a holiday does not empty the memory."""
         options, today = self.options, len(self._active_days)
         strong = {
             trace
@@ -133,7 +143,7 @@ class Ebbinghaus(Method):
 
 
 def _note_repeat(trace: Trace, messages: list[Message]) -> None:
-    """A near-duplicate's words are dropped, so it is a source only if the trace holds them already."""
+    """Add near-duplicates as sources, but only those whose exact words the trace holds."""
     trace.messages += [message for message in messages if plain(message.text) in plain(trace.text)]
 
 
@@ -144,5 +154,5 @@ def _extend(trace: Trace, message: Message) -> None:
 
 
 def _within_days(then: datetime | None, now: datetime | None, days: int) -> bool:
-    """By the calendar, so that all of yesterday is within one day."""
+    """Whether `then` is at most so many calendar days before `now`."""
     return then is not None and now is not None and (now.date() - then.date()).days <= days

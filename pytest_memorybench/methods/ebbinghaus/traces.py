@@ -48,7 +48,8 @@ class Traces(Index[Trace]):
             _connect(trace, other, near[other] * options.link_weight)
         if options.entity_edges:
             self._names.pop(trace, None)
-            keys = [wording.name_key(name) for message in trace.messages for name in _names_in(message)]
+            # Names match when their first two words do, so that a short form finds the long one.
+            keys = [name[:2] for message in trace.messages for name in _names_in(message)]
             for key in keys:
                 sharing = [other for other in reversed(self._names) if key in self._names[other]]
                 for other in sharing[: options.entity_links]:

@@ -2,8 +2,8 @@
 
 import re
 
-from pytest_memorybench.core.dates import MONTHS, WEEKDAYS
 from pytest_memorybench.methods.shared.language import sentences, words
+from pytest_memorybench.support.dates import MONTHS, WEEKDAYS
 
 _SUBJECT = re.compile(r"\b(?:i|we|you|he|she|it|they|my|our|this|that|is|are|was|were|has|have|had)\b", re.IGNORECASE)
 _STANCE = re.compile(
@@ -48,11 +48,6 @@ def names(text: str) -> list[tuple[str, ...]]:
                     runs.append([])
             found += runs[1:] if place == 0 and len(runs[0]) == 1 else runs
     return list(dict.fromkeys(tuple(run) for run in found if run))
-
-
-def name_key(name: tuple[str, ...]) -> tuple[str, ...]:
-    """Names match when their first two words do, so that a short form finds the long one."""
-    return name[:2]
 
 
 def window_days(question: str) -> int | None:

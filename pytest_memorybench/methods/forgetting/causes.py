@@ -1,4 +1,4 @@
-"""Cause-aware eviction: what has a reason to go, goes first. It reads the turns, and nothing else."""
+"""Cause-aware eviction: drops redundant, superseded and expired turns first, judged by their text alone."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ from pytest_memorybench.methods.forgetting.store import Item, Policy, Store
 
 class CauseAware(Policy):
     def __init__(self) -> None:
-        # By speaker and term: "I" is someone else in another mouth.
+        # Keyed by speaker too, since "I" means a different person for each.
         self._saying: defaultdict[tuple[str, str], set[Item]] = defaultdict(set)
         self._particulars: Counter[str] = Counter()
         self._superseded: set[Item] = set()
@@ -70,7 +70,7 @@ class CauseAware(Policy):
         return best
 
     def _is_redundant(self, item: Item) -> bool:
-        """It states nothing, or one other turn states it all."""
+        """Whether the turn states nothing, or one other turn states all that it does."""
         shared: set[Item] | None = None
         for statement in item.reading.statements:
             repeating = self._repeating(item, statement)
@@ -79,7 +79,7 @@ class CauseAware(Policy):
         return True
 
     def _is_distilled(self, item: Item) -> bool:
-        """Each of its statements lives on in some other turn."""
+        """Whether each of the turn's statements is also in some other turn."""
         return all(self._repeating(item, statement) for statement in item.reading.statements)
 
     def _repeating(self, item: Item, statement: Statement) -> set[Item]:

@@ -7,21 +7,22 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from pytest_memorybench.core.types import Session
-from pytest_memorybench.methods.forgetting import policies
 from pytest_memorybench.methods.forgetting.causes import CauseAware
+from pytest_memorybench.methods.forgetting.policies import LowestFirst, NoEviction, at_random, heat, strength
 from pytest_memorybench.methods.forgetting.statements import terms_of
 from pytest_memorybench.methods.forgetting.store import Item, Policy, Store
+from pytest_memorybench.support.grouping import grouped
 
 CAUSE_AWARE = "cause-aware"
 # Each is made from a seed, and so cannot know a question.
 POLICIES: dict[str, Callable[[str], Policy]] = {
-    "none": lambda _: policies.NoEviction(),
-    "random": policies.Random,
-    "fifo": lambda _: policies.Fifo(),
-    "lru": lambda _: policies.Lru(),
-    "lfu": lambda _: policies.Lfu(),
-    "heat": lambda _: policies.Heat(),
-    "ebbinghaus": lambda _: policies.Ebbinghaus(),
+    "none": lambda _: NoEviction(),
+    "random": at_random,
+    "fifo": lambda _: LowestFirst("oldest", lambda use, store: 0),
+    "lru": lambda _: LowestFirst("longest unused", lambda use, store: use.tick),
+    "lfu": lambda _: LowestFirst("least used", lambda use, store: use.count),
+    "heat": lambda _: LowestFirst("coldest", heat),
+    "ebbinghaus": lambda _: LowestFirst("weakest", strength),
     CAUSE_AWARE: lambda _: CauseAware(),
 }
 
@@ -33,11 +34,8 @@ def items_of(sessions: Sequence[Session]) -> list[Item]:
 
 def replay(items: Sequence[Item], stores: Sequence[Store], silent: Collection[Item] = ()) -> None:
     """As an agent would, look each turn up in the earlier sessions before storing it. `silent` ones are only stored."""
-    sessions: defaultdict[int, list[Item]] = defaultdict(list)
-    for item in items:
-        sessions[item.session].append(item)
     earlier = _Earlier()
-    for place, session in sessions.items():
+    for place, session in grouped(items, lambda item: item.session).items():
         rankings = [earlier.ranked(item.turn.text) for item in session if item not in silent]
         for store in stores:
             store.begin(place, session[0].time)

@@ -38,7 +38,7 @@ class Item:
 
 @dataclass(slots=True)
 class Use:
-    """Writing is the first access, but no use."""
+    """An item's last access, which may be its write, and how often it was retrieved."""
 
     tick: int
     time: datetime | None
@@ -78,7 +78,7 @@ class Store:
         self.session, self.now = session, time or self.now
 
     def practise(self, ranking: Iterable[Item]) -> None:
-        """Use the best of what is still held."""
+        """Record a retrieval of the top-ranked items that are still held."""
         for item in itertools.islice(filter(self.held.__contains__, ranking), RECALLED):
             use = self.held[item]
             use.tick, use.time, use.count = next(self._ticks), self.now, use.count + 1

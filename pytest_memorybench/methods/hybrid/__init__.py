@@ -1,5 +1,5 @@
-"""The baseline to beat: keywords, embeddings and what a conversation's shape adds, with no language model."""
+"""Ranking turns by keywords, embeddings, dates, neighbours and speaker, with no language model."""
 
-from pytest_memorybench.methods.hybrid.method import Hybrid
+from pytest_memorybench.methods.hybrid.method import Hybrid, Hybrid2
 
-__all__ = ["Hybrid"]
+__all__ = ["Hybrid", "Hybrid2"]

@@ -31,7 +31,7 @@ def is_about_the_asker(question: str) -> bool:
 
 
 def named(question: str, speakers: Collection[str]) -> set[str]:
-    """Case counts, so that "will" is not Will, unless the question has no capitals at all."""
+    """The speakers that a question names. Case counts ("will" is not Will), unless it has no capitals."""
 
     def spaced(text: str) -> str:
         joined = " ".join(word.removesuffix("'s") for word in words(text))

@@ -29,3 +29,19 @@ class HybridOptions(BaseOptions):
     reranker: str | None = None
     rerank_turns: int = at_least(1, default=30)
     rerank_weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Hybrid2Options(HybridOptions):
+    keyword_weight: float = 0.9
+    embedding_weight: float = 1.5
+    window_weight: float = 3.6
+    reply_weight: float = 1.4
+    session_weight: float = 0.4
+    speaker_weight: float = 2.8
+    date_weight: float = 3.1
+    when_weight: float = 2.5
+    length_weight: float = 1.2
+
+    # The coherence of a history from which the window and session signals count in full.
+    full_coherence: float = within(0.001, 1, default=0.1)

@@ -1,5 +1,6 @@
 """The signals that rank turns: for a question, each gives one number to every turn."""
 
+import functools
 from collections.abc import Sequence
 from datetime import date
 
@@ -58,6 +59,22 @@ class Signals:
             "when": self._tells_time * asking.asks_for_a_time(question),
             "length": self._length,
         }
+
+    @functools.cached_property
+    def coherence(self) -> float:
+        """The mean cosine of turns two apart in a session: about 0 where each exchange is on a new topic.
+
+        Adjacent turns are left out, since a reply echoes its prompt in any history. Each speaker's mean vector is
+        subtracted first, so that a name and a manner of speaking do not pass for a topic.
+        """
+        centred = self._vectors.astype(np.float64)
+        speakers = np.unique([message.turn.speaker for message in self.messages], return_inverse=True)[1]
+        for speaker in range(speakers.max() + 1):
+            centred[speakers == speaker] -= centred[speakers == speaker].mean(axis=0)
+        centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-6)
+        session = np.repeat(np.arange(len(self._sizes)), self._sizes)
+        pairs = np.einsum("ij,ij->i", centred[2:], centred[:-2])[session[2:] == session[:-2]]
+        return round(float(pairs.mean()), 4) if pairs.size else 0.0
 
     def _said_by_subject(self, question: str) -> Scores:
         if named := asking.named(question, self._speakers):

@@ -17,6 +17,7 @@ from pytest_memorybench.methods.shared.messages import (
     numbered,
     quoted,
     transcript,
+    without,
 )
 from pytest_memorybench.methods.shared.ranking import fused
 from pytest_memorybench.models.base import UnusableReply
@@ -77,6 +78,15 @@ class Memora(ModelMethod):
             found = found[: k - len(added)] + added
         shown: set[Episode] = set()
         return [self._memory(entry, shown) for entry in found]
+
+    def forget(self, turn_id: str) -> None:
+        for entry in list(self.store.entries):
+            for episode in entry.episodes:
+                if turn_id in ids_of(episode.messages):
+                    episode.messages, episode.summary = without(turn_id, episode.messages), ""
+            entry.episodes = [episode for episode in entry.episodes if episode.messages]
+            if turn_id in ids_of(entry.messages):
+                self.store.remove(entry)
 
     def describe(self) -> Contents:
         return {

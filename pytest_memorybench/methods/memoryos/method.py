@@ -1,4 +1,4 @@
-"""Three tiers: a queue of recent pages, topic segments that gain and lose heat, and what hot segments taught."""
+"""Three tiers: recent exchanges, topic segments ranked by heat, and facts extracted from hot segments."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -18,6 +18,7 @@ from pytest_memorybench.methods.shared.messages import (
     quoted,
     seconds_between,
     transcript,
+    without,
 )
 from pytest_memorybench.methods.shared.ranking import best, best_first
 from pytest_memorybench.models.base import UnusableReply
@@ -105,6 +106,17 @@ class MemoryOS(ModelMethod):
         if self.traits:
             found.append((float(self.embed(self.traits) @ vector), Memory(f"Profile of {self._user}: {self.traits}")))
         return best_first(found)
+
+    def forget(self, turn_id: str) -> None:
+        for page in self._pages.remove_all(lambda page: turn_id in ids_of(page.messages)):
+            page.messages, page.chain.summary = without(turn_id, page.messages), ""
+            if page.messages:
+                self._pages.put(page, transcript(page.messages))
+        for pages in (self.short_term, *(held for each in self.segments for held in (each.pages, each.unanalysed))):
+            pages[:] = [page for page in pages if page.messages]
+        self.segments.remove_all(lambda segment: not segment.pages)
+        for queue in self.knowledge.values():
+            queue.remove_all(lambda fact: turn_id in fact.sources)
 
     def describe(self) -> Contents:
         return {

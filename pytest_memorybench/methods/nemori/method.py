@@ -1,4 +1,4 @@
-"""Episodes cut from a buffer, and statements learnt from what a guess at each episode got wrong."""
+"""Groups messages into episodes, predicts each episode, and stores the facts that the prediction missed."""
 
 import itertools
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ from pytest_memorybench.methods.shared.messages import (
     quoted,
     seconds_between,
     transcript,
+    without,
 )
 from pytest_memorybench.methods.shared.ranking import best_first
 from pytest_memorybench.models.base import UnusableReply
@@ -86,6 +87,14 @@ class Nemori(ModelMethod):
         found = [(episodes[each], each.memory(rank < self.options.raw_episodes)) for rank, each in enumerate(episodes)]
         found += [(score, each) for each, score in self.statements.nearest(vector, self.options.top_statements).items()]
         return best_first(found)
+
+    def forget(self, turn_id: str) -> None:
+        self.buffer = without(turn_id, self.buffer)
+        self.statements.remove_all(lambda statement: turn_id in statement.sources)
+        for episode in self.episodes.remove_all(lambda episode: turn_id in ids_of(episode.messages)):
+            if rest := without(turn_id, episode.messages):
+                retold = self._narrate("", rest)
+                self.episodes.put(retold, retold.text)
 
     def describe(self) -> Contents:
         return {

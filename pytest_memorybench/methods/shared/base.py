@@ -1,4 +1,4 @@
-"""What every method is: checked options, an embedder, the dialogue's clock, and perhaps a language model."""
+"""The base classes of the methods: checked options, an embedder, the current date and an optional model."""
 
 import dataclasses
 import functools
@@ -9,15 +9,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar, TypeVar
 
-from pytest_memorybench.core.errors import Unavailable, UsageError
-from pytest_memorybench.core.options import check_options
+from pytest_memorybench.core.errors import Unavailable
 from pytest_memorybench.core.types import Memory, Query, Session
 from pytest_memorybench.methods.shared.index import Vector
 from pytest_memorybench.methods.shared.messages import Message, messages_of
 from pytest_memorybench.methods.shared.steps import Model
 from pytest_memorybench.models.chat import chat_model, check_chat_model
 from pytest_memorybench.models.embedding import DEFAULT_EMBEDDER, check_embedder, embedder
+from pytest_memorybench.models.runtime import UsesRuntime
 from pytest_memorybench.models.spec import parse_embedder
+from pytest_memorybench.providers.signatures import check_options
+from pytest_memorybench.support.errors import UsageError
 
 Number = TypeVar("Number", int, float)
 # Headings, each with a line for every item that is held under it.
@@ -53,20 +55,20 @@ class ModelOptions(BaseOptions):
         return True
 
 
-class Method(ABC):
+class Method(UsesRuntime, ABC):
     name: ClassVar[str]
     Options: ClassVar[type[BaseOptions]]
 
     def __init__(self, namespace: str, **options: Any) -> None:
         self.options = self._checked(options)
-        self.embedder = embedder(self.options.embedder)
+        self.embedder = embedder(self.options.embedder, self.runtime)
         # The time of the latest session that had one.
         self.now: datetime | None = None
         self.counts: dict[str, int] = {}
 
     @classmethod
     def preflight(cls, **options: Any) -> None:
-        check_embedder(cls._checked(options).embedder)
+        check_embedder(cls._checked(options).embedder, cls.runtime)
 
     @classmethod
     def _checked(cls, given: Mapping[str, Any]) -> BaseOptions:
@@ -84,7 +86,7 @@ class Method(ABC):
 
     @property
     def deterministic(self) -> bool:
-        """No language model, no server's embeddings, and no search that changes the next."""
+        """True unless the method uses a language model or remote embeddings, or learns from searches."""
         options = self.options
         varies = getattr(options, "needs_model", False) or getattr(options, "learn_from_searches", False)
         return not varies and parse_embedder(options.embedder).endpoint is None
@@ -95,14 +97,14 @@ class Method(ABC):
 
     @property
     def counters(self) -> dict[str, int]:
-        return dict(self.counts)
+        return self.counts | self.embedder.counters
 
     def add(self, session: Session) -> None:
         self.now = session.time or self.now
         if session.turns:
             self.write(messages_of(session))
 
-    def ready(self) -> None:  # noqa: B027 - most methods hold nothing back
+    def ready(self) -> None:
         """Store whatever is still buffered."""
 
     def search(self, query: Query, k: int) -> list[Memory]:
@@ -121,6 +123,10 @@ class Method(ABC):
         """Memories, best first. Those past k are dropped."""
 
     @abstractmethod
+    def forget(self, turn_id: str) -> None:
+        """Delete a turn and the memories that cite it. Summaries that cite no turns are not rewritten."""
+
+    @abstractmethod
     def describe(self) -> Contents:
         """What is held now, for `memorybench inspect`."""
 
@@ -133,11 +139,11 @@ class ModelMethod(Method):
         super().preflight(**options)
         checked = cls._checked(options)
         if isinstance(checked, ModelOptions) and checked.needs_model:
-            check_chat_model(str(checked.llm))
+            check_chat_model(str(checked.llm), cls.runtime)
 
     @functools.cached_property
     def model(self) -> Model:
-        return Model(chat_model(str(self.options.llm)))
+        return Model(chat_model(str(self.options.llm), self.runtime))
 
     @property
     def details(self) -> dict[str, Any]:
@@ -147,4 +153,4 @@ class ModelMethod(Method):
     def counters(self) -> dict[str, int]:
         if not self.options.needs_model:
             return super().counters
-        return {"model_steps": self.model.steps.total(), "fallbacks": self.model.fallbacks.total(), **self.counts}
+        return {"model_steps": self.model.steps.total(), "fallbacks": self.model.fallbacks.total(), **super().counters}

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
-from pytest_memorybench.core.dates import MONTHS, WEEKDAYS
+from pytest_memorybench.support.dates import MONTHS, WEEKDAYS
 
 # The first month of each season, in the northern hemisphere.
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}

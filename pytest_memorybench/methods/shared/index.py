@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Generic, TypeAlias, TypeVar
 
 from pytest_memorybench.methods.shared.ranking import fused
@@ -49,6 +49,13 @@ class Index(Generic[K]):
         del self._vectors[item], self._words[item]
         self._matrix = self._keywords = None
 
+    def remove_all(self, doomed: Callable[[K], bool]) -> list[K]:
+        """Remove the items that meet a condition, and return them."""
+        items = list(filter(doomed, self))
+        for item in items:
+            self.remove(item)
+        return items
+
     def vector(self, item: K) -> Vector:
         return self._vectors[item]
 
@@ -77,7 +84,7 @@ class Index(Generic[K]):
         return {items[at]: float(scores[at]) for at in self._keywords.best(text, count or len(items))}
 
     def search(self, text: str, count: int, floor: float) -> list[K]:
-        """Up to `count` items, by both means."""
+        """Up to `count` items, from the fused vector and keyword rankings."""
         vector = self._embedder.embed([text])[0]
         return list(fused([self.nearest(vector, count, floor), self.matching(text, count)], offset=0))[:count]
 
@@ -95,7 +102,7 @@ class Index(Generic[K]):
 
 
 def cosines(matrix: Vector, vector: Vector) -> NDArray[np.float64]:
-    """Rounded, so that equal rows tie whichever way the machine sums them."""
+    """Each row's cosine to the vector, rounded so that equal rows tie on every machine."""
     import numpy as np
 
     return np.asarray(np.einsum("ij,j->i", matrix, vector, dtype=np.float64)).round(6)

@@ -27,6 +27,10 @@ def ids_of(messages: Iterable[Message]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(message.turn.id for message in messages))
 
 
+def without(turn_id: str, messages: Iterable[Message]) -> list[Message]:
+    return [message for message in messages if message.turn.id != turn_id]
+
+
 def transcript(messages: Iterable[Message]) -> str:
     return "\n".join(message.text for message in messages)
 
@@ -56,12 +60,12 @@ def dialogue(messages: Sequence[Message]) -> str:
 
 
 def plain(text: str) -> str:
-    """The form in which two texts count as the same."""
+    """Normalise case, spaces and outer punctuation, for comparing texts."""
     return " ".join(text.casefold().split()).strip(".!\"' ")
 
 
 def seconds_between(earlier: datetime | None, later: datetime | None) -> float:
-    """Never negative. Without dates, no time passes."""
+    """Elapsed seconds: never negative, and 0 if either time is missing."""
     if earlier is None or later is None:
         return 0.0
     if earlier.tzinfo is None or later.tzinfo is None:

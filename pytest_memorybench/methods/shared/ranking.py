@@ -1,4 +1,4 @@
-"""Making one ranking of several."""
+"""Sorting by score, and fusing rankings."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar

@@ -1,4 +1,4 @@
-"""One question to a model, and what happens when it has no usable answer."""
+"""Calling a language model for one step of a method, with a fallback for unusable replies."""
 
 import contextlib
 from collections import Counter
@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from pytest_memorybench.models.base import ChatModel, NoUsableReply
+from pytest_memorybench.models.base import NoUsableReply
+from pytest_memorybench.models.chat import Chat
 
 T = TypeVar("T")
 F = TypeVar("F")
@@ -26,7 +27,7 @@ class Step:
 
 
 class Model:
-    def __init__(self, chat: ChatModel) -> None:
+    def __init__(self, chat: Chat) -> None:
         self._chat = chat
         self.name = chat.name
         # By the step's name.

@@ -9,6 +9,7 @@ from pytest_memorybench.methods.shared.steps import Model
 from pytest_memorybench.methods.temporal_graph import steps
 from pytest_memorybench.methods.temporal_graph.graph import Community, Entity, Graph
 from pytest_memorybench.methods.temporal_graph.options import GraphOptions
+from pytest_memorybench.support.grouping import grouped
 
 
 def propagate_labels(entities: Iterable[Entity], rounds: int) -> list[list[Entity]]:
@@ -21,10 +22,7 @@ def propagate_labels(entities: Iterable[Entity], rounds: int) -> list[list[Entit
             labels[entity] = max(sorted(votes), key=votes.__getitem__)
         if labels == before:
             break
-    groups: dict[int, list[Entity]] = {}
-    for entity, label in labels.items():
-        groups.setdefault(label, []).append(entity)
-    return list(groups.values())
+    return list(grouped(labels, labels.__getitem__).values())
 
 
 class Communities:

@@ -44,6 +44,7 @@ class Extraction:
         if known is not new:
             known.name, known.summary = name, self._folded(known.summary, new.summary)
             known.mentions += 1
+        known.episodes.append(self._message)
         self._graph.entities.put(known, known.name)
         return known
 

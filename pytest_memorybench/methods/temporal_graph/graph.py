@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pytest_memorybench.core.types import Memory
 from pytest_memorybench.methods.shared.index import Index
-from pytest_memorybench.methods.shared.messages import Message, ids_of
+from pytest_memorybench.methods.shared.messages import Message, ids_of, without
 from pytest_memorybench.models.base import Embedder
 
 
@@ -16,6 +16,8 @@ class Entity:
     summary: str
     mentions: int = 1
     facts: list["Fact"] = field(default_factory=list)
+    # The messages that mention it.
+    episodes: list[Message] = field(default_factory=list)
 
     @property
     def text(self) -> str:
@@ -77,6 +79,16 @@ class Graph:
         self.facts.put(fact, fact.sentence)
         for end in fact.ends:
             end.facts.append(fact)
+
+    def remove_episode(self, turn_id: str) -> None:
+        """Delete the facts and entities that no other message supports."""
+        items: list[Fact | Entity] = [*self.facts, *self.entities]
+        for item in items:
+            item.episodes = without(turn_id, item.episodes)
+        for fact in self.facts.remove_all(lambda fact: not fact.episodes):
+            for end in fact.ends:
+                end.facts.remove(fact)
+        self.entities.remove_all(lambda entity: not entity.episodes)
 
 
 def settle_contradiction(one: Fact, other: Fact, now: datetime | None) -> bool:

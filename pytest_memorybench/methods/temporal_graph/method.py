@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod
 from pytest_memorybench.methods.shared.index import Index, Vector
-from pytest_memorybench.methods.shared.messages import Message
+from pytest_memorybench.methods.shared.messages import Message, without
 from pytest_memorybench.methods.shared.ranking import best, best_first, fused
 from pytest_memorybench.methods.temporal_graph.communities import Communities
 from pytest_memorybench.methods.temporal_graph.extraction import Extraction
@@ -59,6 +59,12 @@ class TemporalGraph(ModelMethod):
         summaries = [(-rank, entity.text) for rank, entity in enumerate(entities) if entity.summary]
         summaries += [(-rank, community.text) for rank, community in enumerate(communities)]
         return [fact.memory for fact in facts] + [Memory(text) for text in best_first(summaries)]
+
+    def forget(self, turn_id: str) -> None:
+        self.graph.remove_episode(turn_id)
+        self._earlier = deque(without(turn_id, self._earlier), self._earlier.maxlen)
+        self._since_rebuild += 1
+        self.ready()
 
     def describe(self) -> Contents:
         return {

@@ -9,21 +9,22 @@ import os
 import re
 import shutil
 import sysconfig
-import tempfile
-from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
-from pytest_memorybench.core.errors import ProviderError, Unavailable, UsageError
-from pytest_memorybench.core.git import GitFailed, GitMissing, run_git
-from pytest_memorybench.core.paths import cache_dir
+from pytest_memorybench.core.errors import ProviderError, Unavailable
 from pytest_memorybench.core.provider import require_extra
 from pytest_memorybench.core.types import Memory, Query, Session
-from pytest_memorybench.providers.basic_memory.embedding_server import EmbeddingServer
-from pytest_memorybench.providers.basic_memory.notes import Notes, check_search_type
+from pytest_memorybench.models import embedding
+from pytest_memorybench.providers.basic_memory.notes import Notes, SearchType
+from pytest_memorybench.providers.embedding_server import EmbeddingServer
+from pytest_memorybench.providers.remote.base import Remote, loopback_without_proxy
 from pytest_memorybench.providers.remote.mcp_client import McpClient, Stdio, ToolError
-
-SearchType = Literal["text", "vector", "hybrid"]
+from pytest_memorybench.providers.signatures import check_options
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.git import quiet_git
+from pytest_memorybench.support.paths import cache_dir
 
 _NAME = "basic-memory"
 _PROJECT = "history"
@@ -39,53 +40,44 @@ _SETTINGS = {
 _INHERITED = re.compile(r"HF_.*|SSL_CERT_.*|REQUESTS_CA_BUNDLE|(HTTPS?|ALL|NO)_PROXY|OMP_NUM_THREADS", re.IGNORECASE)
 
 
-class BasicMemory:
-    @classmethod
-    def preflight(
-        cls,
-        search_type: SearchType | None = None,
-        embedder: str | None = None,
-        command: str | None = None,
-        checkout: str | None = None,
-    ) -> None:
-        if search_type is not None:
-            check_search_type(search_type)
-        if embedder is not None:
-            if search_type == "text":
-                raise UsageError(f"{_NAME}: a text search uses no embedder. Leave out one of the two options.")
-            from pytest_memorybench.models.embedding import check_embedder
+class BasicMemory(Remote):
+    @dataclass(frozen=True)
+    class Options:
+        search_type: SearchType | None = None
+        embedder: str | None = None
+        command: str | None = None
+        checkout: str | None = None
 
-            check_embedder(embedder)
-        _program(command, _checkout(checkout))
+    @classmethod
+    def preflight(cls, **given: Any) -> None:
+        check_options(_NAME, cls, given)
+        options = cls.Options(**given)
+        if options.embedder is not None:
+            if options.search_type == "text":
+                raise UsageError(f"{_NAME}: a text search uses no embedder. Leave out one of the two options.")
+            embedding.check_embedder(options.embedder, cls.runtime)
+        _program(options.command, _checkout(options.checkout))
         require_extra(_NAME, "mcp", "mcp")
 
-    def __init__(
-        self,
-        namespace: str,
-        search_type: SearchType | None = None,
-        embedder: str | None = None,
-        command: str | None = None,
-        checkout: str | None = None,
-    ) -> None:
-        self.preflight(search_type, embedder, command, checkout)
-        self._search_type = search_type or ("hybrid" if embedder else "text")
-        source = _checkout(checkout)
+    def __init__(self, namespace: str, **given: Any) -> None:
+        super().__init__(namespace)
+        self.preflight(**given)
+        options = self.Options(**given)
+        self._search_type = options.search_type or ("hybrid" if options.embedder else "text")
+        source = _checkout(options.checkout)
         self.details: dict[str, str] = {"search_type": self._search_type}
         self._unindexed = False
         self._embeddings: EmbeddingServer | None = None
-        with contextlib.ExitStack() as opened:
-            root = Path(tempfile.mkdtemp(prefix="memorybench-"))
-            opened.callback(shutil.rmtree, root, ignore_errors=True)
+        with self._connecting():
+            root = self._temporary_folder()
             self._folder = root / _PROJECT
             self._folder.mkdir()
             settings = {**_SETTINGS, "CONFIG_DIR": str(root / "config"), "HOME": str(root / "home")}
-            settings.update(self._embedding_settings(embedder, opened))
-            server = Stdio(_program(command, source), ["mcp"], _environment(settings, source), str(root))
-            self._client = McpClient(_NAME, server)
-            opened.callback(self._client.close)
+            settings.update(self._embedding_settings(options.embedder))
+            server = Stdio(_program(options.command, source), ["mcp"], _environment(settings, source), str(root))
+            self._client = self._own(McpClient(_NAME, server))
             self.version = self._release() + (_commit(source) if source else "") + f" ({self._search_type} search)"
             self._notes = Notes(_NAME, self._client.call, _PROJECT, self._search_type)
-            self._opened = opened.pop_all()
 
     def add(self, session: Session) -> None:
         # Files are Basic Memory's source of truth, and indexing them takes a third of the time of `write_note`.
@@ -108,13 +100,14 @@ class BasicMemory:
                 self._check_vectors()
         self._unindexed = False
 
+    def forget(self, turn_id: str) -> None:
+        self.ready()
+        self._notes.forget(turn_id)
+
     def search(self, query: Query, k: int) -> list[Memory]:
         self.ready()
         with self._embedding():
             return self._notes.search(query.text, k)
-
-    def close(self) -> None:
-        self._opened.close()
 
     def _check_vectors(self) -> None:
         """Indexing reports success when embedding has failed, and a hybrid search would then be a text search."""
@@ -129,27 +122,17 @@ class BasicMemory:
         if not found or (self._embeddings and self._embeddings.embedded < len(self._notes)):
             raise ProviderError(f"{_NAME} has not embedded all its notes. {advice}")
 
-    @contextlib.contextmanager
-    def _embedding(self) -> Iterator[None]:
-        if self._embeddings:
-            self._embeddings.charge_caller()
-        try:
-            yield
-        finally:
-            if self._embeddings:
-                self._embeddings.raise_failure()
+    def _embedding(self) -> contextlib.AbstractContextManager[None]:
+        return self._embeddings.serving() if self._embeddings else contextlib.nullcontext()
 
-    def _embedding_settings(self, embedder: str | None, opened: contextlib.ExitStack) -> dict[str, str]:
+    def _embedding_settings(self, embedder: str | None) -> dict[str, str]:
         if embedder is None:
             if self._search_type != "text":
                 self.details["embedder"] = "Basic Memory's default"
             return {"SEMANTIC_EMBEDDING_CACHE_DIR": str(cache_dir() / "fastembed")}
-        from pytest_memorybench.models.embedding import embedder as make_embedder
-
-        model = make_embedder(embedder, cache=False)
+        model = embedding.embedder(embedder, self.runtime, cache=False)
         self.details["embedder"] = model.name
-        self._embeddings = server = EmbeddingServer(model)
-        opened.callback(server.close)
+        self._embeddings = server = self._own(EmbeddingServer(model))
         values = {"PROVIDER": "openai", "API_BASE": server.url, "API_KEY": server.key, "DIMENSIONS": server.dimensions}
         return {f"SEMANTIC_EMBEDDING_{name}": str(value) for name, value in {**values, "MODEL": "relayed"}.items()}
 
@@ -188,13 +171,11 @@ def _program(command: str | None, checkout: Path | None) -> str:
 
 def _environment(settings: dict[str, str], checkout: Path | None) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
-    no_proxy = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
     return {
         **inherited,
         **{f"BASIC_MEMORY_{name}": value for name, value in settings.items()},
         **({"PYTHONPATH": str(checkout / "src")} if checkout else {}),
-        "NO_PROXY": no_proxy,
-        "no_proxy": no_proxy,
+        **loopback_without_proxy(),
         "FASTMCP_CHECK_FOR_UPDATES": "off",
         "HF_HUB_DISABLE_TELEMETRY": "1",
     }
@@ -203,8 +184,6 @@ def _environment(settings: dict[str, str], checkout: Path | None) -> dict[str, s
 def _commit(checkout: Path) -> str:
     """Marked where tracked files have changed since."""
     # Without its own .git, the commit would be that of a repository around it.
-    if (checkout / ".git").exists():
-        with contextlib.suppress(GitMissing, GitFailed):
-            commit = run_git("describe", "--always", "--dirty", "--abbrev=12", "--exclude=*", folder=checkout)
-            return f" at {commit.decode('ascii').strip()}"
-    return " from a folder without a commit"
+    describe = ("describe", "--always", "--dirty", "--abbrev=12", "--exclude=*")
+    commit = quiet_git(checkout, *describe) if (checkout / ".git").exists() else None
+    return f" at {commit}" if commit else " from a folder without a commit"

@@ -1,11 +1,12 @@
 """Turns as Basic Memory's notes, and its search results as memories, whatever carries the tool calls."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
-from pytest_memorybench.core.errors import ProviderError, unknown_name
+from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.types import Memory, Session, Turn
 from pytest_memorybench.providers.remote.errors import excerpt
@@ -14,7 +15,7 @@ from pytest_memorybench.providers.remote.splitting import split_text
 # A tool's name and arguments, to its result.
 Call = Callable[[str, Mapping[str, Any]], Any]
 
-SEARCH_TYPES = ("text", "vector", "hybrid")
+SearchType = Literal["text", "vector", "hybrid"]
 # A search returns no more of a note than this.
 LONGEST_NOTE = 4000
 _LONGEST_SPEAKER = 200
@@ -35,17 +36,13 @@ class Note:
         return f"---\n{fields}---\n{self.text}\n"
 
 
-def check_search_type(search_type: str) -> None:
-    if search_type not in SEARCH_TYPES:
-        raise unknown_name("search_type", search_type, SEARCH_TYPES)
-
-
 class Notes:
     """One project's notes: one for each turn, or several for a turn that a search would cut."""
 
     def __init__(self, name: str, call: Call, project: str, search_type: str) -> None:
         self._name, self._call, self._project, self._search_type = name, call, project, search_type
         self._by_title: dict[str, Note] = {}
+        self._numbers = itertools.count()
 
     def __len__(self) -> int:
         return len(self._by_title)
@@ -56,7 +53,7 @@ class Notes:
         for turn in session.turns:
             for text in _pieces(turn):
                 # Titles are searched too, by prefix, so this one starts like no word.
-                note = Note(f"zq{len(self._by_title):07d}", text, turn.id, session.time)
+                note = Note(f"zq{next(self._numbers):07d}", text, turn.id, session.time)
                 self._by_title[note.title] = note
                 notes.append(note)
         return notes
@@ -67,6 +64,13 @@ class Notes:
         reply = self._ask("write_note", {**arguments, **dated})
         if reply.get("error") or not reply.get("file_path"):
             raise ProviderError(f"{self._name}: the turn {note.turn_id} was not stored: {excerpt(reply)}")
+
+    def forget(self, turn_id: str) -> None:
+        """Delete a turn's notes, which must have been indexed."""
+        for note in [note for note in self._by_title.values() if note.turn_id == turn_id]:
+            if (reply := self._ask("delete_note", {"identifier": note.title})).get("deleted") is not True:
+                raise ProviderError(f"{self._name}: the turn {turn_id} was not deleted: {excerpt(reply)}")
+            del self._by_title[note.title]
 
     def indexed(self) -> int:
         """How many notes a text search can see."""

@@ -3,26 +3,37 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 from pytest_memorybench.core.errors import ProviderError
-from pytest_memorybench.models import calls, runtime, tokens
+from pytest_memorybench.models import calls, tokens
 from pytest_memorybench.models.base import Embedder
-from pytest_memorybench.models.openai_chat import OpenAIChat
-from pytest_memorybench.models.spec import Spec
+from pytest_memorybench.models.completions import Completion
+from pytest_memorybench.models.openai_client import OpenAIClient
+from pytest_memorybench.models.runtime import Estimated
+from pytest_memorybench.models.thinking import without_thinking
 from pytest_memorybench.providers.mem0.supervision import Supervisor
 
 _TRIES = 3
+_FORM = '{"memory": [{"text": ...}]}'
 # For an estimate: a turn yields a few one-line facts.
 _LIKELY_REPLY_TOKENS = 150
+
+
+def vectors(embedder: Embedder, texts: Sequence[str]) -> Any:
+    """In an estimate, a server's vectors are priced and made up, so that mem0 goes on to its next call."""
+    try:
+        return embedder.embed(texts).tolist()
+    except Estimated:
+        return [[1.0]] * len(texts)
 
 
 def embedding_model(embedder: Embedder, supervisor: Supervisor) -> SimpleNamespace:
     @supervisor.watched
     def embed_batch(texts: Sequence[str], memory_action: str | None = None) -> Any:
-        return embedder.embed(texts).tolist()
+        return vectors(embedder, texts)
 
     return SimpleNamespace(embed_batch=embed_batch, embed=lambda text, memory_action=None: embed_batch([text])[0])
 
@@ -31,33 +42,49 @@ def keyword_encoder(encoder: Any, supervisor: Supervisor) -> SimpleNamespace:
     return SimpleNamespace(embed=supervisor.watched(lambda texts: list(encoder.embed(texts))))
 
 
-def chat_client(chat: OpenAIChat, supervisor: Supervisor) -> SimpleNamespace:
+def chat_client(chat: OpenAIClient, supervisor: Supervisor) -> SimpleNamespace:
     """The part of the openai SDK's client that mem0 uses. The prompts and parameters stay mem0's own."""
 
     @supervisor.watched
     def create(**body: Any) -> SimpleNamespace:
-        if runtime.current().estimate:
-            _estimate(chat.spec, body)
+        if chat.meter.runtime.estimate:
+            _estimate(chat.meter, body)
         return SimpleNamespace(choices=[SimpleNamespace(message=SimpleNamespace(content=_extract(chat, body)))])
 
     return SimpleNamespace(chat=SimpleNamespace(completions=SimpleNamespace(create=create)))
 
 
-def _estimate(spec: Spec, body: dict[str, Any]) -> None:
+def checked(generate: Callable[..., Any], supervisor: Supervisor) -> Callable[..., Any]:
+    """For a client of mem0's own, whose unusable reply would lose the turn without a word."""
+
+    @supervisor.watched
+    def generate_response(*arguments: Any, **keywords: Any) -> Any:
+        reply = generate(*arguments, **keywords)
+        if not (isinstance(reply, str) and _holds_facts(reply)):
+            raise ProviderError(f"mem0 got no usable reply. It is not of the form {_FORM}: {calls.quoted(str(reply))}")
+        return reply
+
+    return generate_response
+
+
+def _estimate(meter: calls.Meter, body: dict[str, Any]) -> None:
     read = sum(tokens.likely(message["content"]) for message in body["messages"])
-    calls.charge_estimate(spec, calls.Usage(read, _LIKELY_REPLY_TOKENS))
+    meter.charge_estimate(calls.Usage(read, _LIKELY_REPLY_TOKENS))
 
 
-def _extract(chat: OpenAIChat, body: dict[str, Any]) -> str:
+def _extract(chat: OpenAIClient, body: dict[str, Any]) -> str:
     """mem0 takes a reply that it cannot read for one without facts, and the turn is lost."""
-    for _ in range(_TRIES):
-        draft = chat.send(body)
-        if not draft.cut_off and _holds_facts(draft.text):
-            return draft.text
-    fault = "was cut off" if draft.cut_off else 'is not of the form {"memory": [{"text": ...}]}'
+    *earlier, last = body["messages"]
+    for tries in range(1, _TRIES + 1):
+        text = without_thinking(Completion(chat.chat(body)).text)
+        if _holds_facts(text):
+            return text
+        # At mem0's low temperature, the same request would get the same reply.
+        note = f"(Try {tries + 1}. Your last reply was not JSON of the form {_FORM}.)"
+        body = {**body, "messages": [*earlier, {**last, "content": f"{last['content']}\n\n{note}"}]}
     raise ProviderError(
-        f"mem0 got no usable reply from {chat.spec.name} in {_TRIES} tries. "
-        f"The last {fault}: {calls.quoted(draft.text)}"
+        f"mem0 got no usable reply from {chat.name} in {_TRIES} tries. "
+        f"The last is not of the form {_FORM}: {calls.quoted(text)}"
     )
 
 

@@ -14,10 +14,11 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from pytest_memorybench.core.errors import MemorybenchError, ProviderError
+from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.models.calls import quoted
 from pytest_memorybench.models.hub import refuse_telemetry
 from pytest_memorybench.models.runtime import Estimated
+from pytest_memorybench.support.errors import MemorybenchError
 
 # Other code in this process may use mem0 too, so what is changed here acts only during a call of ours.
 _active: ContextVar[Supervisor | None] = ContextVar("memorybench_mem0", default=None)
@@ -92,7 +93,8 @@ def _import() -> Any:
     main.MEM0_TELEMETRY = telemetry.MEM0_TELEMETRY = False
     for name in ("get_nlp_full", "get_nlp_lemma"):
         setattr(spacy_models, name, functools.partial(_spacy_if_asked_for, getattr(spacy_models, name)))
-    logging.getLogger("mem0.memory.main").addHandler(_Complaints(logging.WARNING))
+    for part in ("memory.main", "reranker"):
+        logging.getLogger(f"mem0.{part}").addHandler(_Complaints(logging.WARNING))
     return mem0
 
 

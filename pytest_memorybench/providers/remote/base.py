@@ -1,18 +1,23 @@
-"""What every provider with a connection does alike, be it an adapter of one service or set up by its user."""
+"""The base of providers that hold connections or processes, and helpers for their requests."""
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator
-from typing import Any
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
 
-from pytest_memorybench.core.errors import ProviderError, Unavailable, UsageError
-from pytest_memorybench.core.provider import NAMESPACE
-from pytest_memorybench.core.secrets import register_secret
+from pytest_memorybench.core.errors import Unavailable
+from pytest_memorybench.models.runtime import UsesRuntime
 from pytest_memorybench.providers.remote.errors import Unreachable
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.secrets import register_secret
+
+Closable = TypeVar("Closable", bound=Any)
 
 
-class Remote:
-    """A provider that holds connections, and says what it is waiting for."""
+class Remote(UsesRuntime):
+    """Closes what it has opened, and keeps in `last_error` what it is waiting for."""
 
     last_error = ""
 
@@ -26,9 +31,17 @@ class Remote:
     def _note(self, state: str) -> None:
         self.last_error = state
 
+    def _own(self, resource: Closable) -> Closable:
+        self._resources.callback(resource.close)
+        return resource
+
+    def _temporary_folder(self) -> Path:
+        folder = tempfile.TemporaryDirectory(prefix="memorybench-", ignore_cleanup_errors=True)
+        return Path(self._resources.enter_context(folder))
+
     @contextlib.contextmanager
     def _connecting(self) -> Iterator[None]:
-        """For a constructor: nobody will close an instance that was never made."""
+        """Release everything if the constructor fails, since the caller then has no instance to close."""
         try:
             yield
         except BaseException as error:
@@ -48,14 +61,17 @@ def read_key(name: str, variable: str) -> str:
     return key
 
 
-def check_ours(name: str, namespace: str) -> None:
-    """Some services read `*` or an empty name as everything."""
-    if not NAMESPACE.fullmatch(namespace):
-        raise ProviderError(f"{name} will not delete {namespace!r}: pytest-memorybench did not make that name.")
+def use_environment(prefix: str, settings: Mapping[str, str]) -> None:
+    """Make these the only variables with a system's prefix, so that the user's own settings change no score."""
+    for name in [name for name in os.environ if name.startswith(prefix)]:
+        del os.environ[name]
+    os.environ.update({prefix + name: value for name, value in settings.items()})
 
 
-def ours(names: Iterable[object]) -> list[str]:
-    return sorted({name for name in names if isinstance(name, str) and NAMESPACE.fullmatch(name)})
+def loopback_without_proxy() -> dict[str, str]:
+    """The variables that keep requests to this machine away from a proxy."""
+    hosts = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "").split(",")
+    return dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(filter(None, dict.fromkeys([*hosts, "127.0.0.1"]))))
 
 
 def present(**fields: Any) -> dict[str, Any]:

@@ -1,47 +1,41 @@
-"""A provider whose requests, and the reading of their replies, come from settings: the body of `http` and `mcp`."""
+"""The base of `http` and `mcp`, whose requests and reply formats are described in settings."""
 
-import contextlib
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any, ClassVar
 
-from pytest_memorybench.core.errors import ProviderError, UsageError
-from pytest_memorybench.core.provider import new_namespace, new_run_id, spoken
+from pytest_memorybench.core.errors import ProviderError
+from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.types import Memory, Query, Session, Turn
-from pytest_memorybench.providers.remote.base import Remote, check_ours, ours, read_key
+from pytest_memorybench.providers.remote.base import read_key
 from pytest_memorybench.providers.remote.errors import excerpt
 from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.polling import wait_for_each
-from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.replies import Reply, as_list
 from pytest_memorybench.providers.remote.splitting import writes
-from pytest_memorybench.providers.remote.steps import Keys, Step, used_by
+from pytest_memorybench.providers.remote.steps import Keys, Step, require, used_by
+from pytest_memorybench.providers.remote.store import RemoteStore
 from pytest_memorybench.providers.remote.templates import fill_text, placeholders
 from pytest_memorybench.providers.remote.times import rfc3339, unix_time
+from pytest_memorybench.support.errors import UsageError
 
 _TEXT_KEYS = ("text", "content", "memory", "fact")
 
 
-class Configured(Remote, ABC):
-    name: ClassVar[str]
+class Configured(RemoteStore):
     request_keys: ClassVar[Keys]
-    version: str | None = None
 
-    def __init__(self, namespace: str, steps: Mapping[str, Step]) -> None:
-        super().__init__(namespace)
+    def _use(self, steps: Mapping[str, Step]) -> None:
         self._steps = steps
         self._has_written = False
         self._unconfirmed: deque[str | None] = deque()
         self._written: dict[str, list[tuple[str, datetime | None]]] = {}
-        if "delete" not in steps:
-            self.delete = None  # type: ignore[assignment,method-assign]
-
-    @classmethod
-    def namespaces(cls, **options: Any) -> list[str]:
-        with contextlib.closing(cls(new_namespace(new_run_id()), **options)) as provider:
-            return provider._names()
+        self.concurrent_searches = self.options.concurrent_searches
+        for method in {"delete", "forget"} - set(steps):
+            setattr(self, method, None)
 
     def add(self, session: Session) -> None:
         if "create" in self._steps and not self._has_written:
@@ -65,8 +59,16 @@ class Configured(Remote, ABC):
         reply = self._run("search", query=query.text, k=k, time=rfc3339(query.time), timestamp=unix_time(query.time))
         return [self._memory(hit) for hit in _hits(reply, self._steps["search"])[:k]]
 
-    def delete(self) -> None:
-        check_ours(self.name, self._namespace)
+    def forget(self, turn_id: str) -> None:
+        self.ready()
+        if "id" not in used_by(self._steps["forget"], self.request_keys):
+            self._run("forget", turn_id=turn_id)
+            return
+        for write in [write for write, origins in self._written.items() if turn_id in dict(origins)]:
+            self._run("forget", turn_id=turn_id, id=write)
+            del self._written[write]
+
+    def _delete(self) -> None:
         self._unconfirmed.clear()
         self._run("delete")
         self._has_written = False
@@ -77,15 +79,9 @@ class Configured(Remote, ABC):
 
     def _run(self, name: str, **values: Any) -> Reply | Any:
         reply = self._send(name, {**values, "namespace": self._namespace})
-        if reply is not None and isinstance(reply.value, dict) and (error := reply.get("error")):
-            raise ProviderError(f"{reply.request} failed: {excerpt(error)}")
-        return reply
+        return reply and reply.unless_error()
 
-    def _read_version(self) -> None:
-        if "version" in self._steps and (reply := self._run("version")) is not None:
-            self.version = excerpt(reply.name(self._steps["version"].get("text", "version")), 100)
-
-    def _names(self) -> list[str]:
+    def _names(self) -> list[object]:
         step = self._steps.get("namespaces")
 
         def page(cursor: Any) -> tuple[list[Reply], Any]:
@@ -93,7 +89,7 @@ class Configured(Remote, ABC):
                 raise UsageError(f"{self.name} cannot list namespaces: it needs a table `namespaces` that works.")
             return reply.each(step.get("results", "namespaces")), reply.get(step["next"]) if "next" in step else None
 
-        return ours(item.value for item in paged(page))
+        return [item.value for item in paged(page)]
 
     def _expect(self, ids: tuple[str, ...]) -> None:
         if "id" in used_by(self._steps["ready"], self.request_keys):
@@ -111,10 +107,9 @@ class Configured(Remote, ABC):
         if not reply.has(path):
             raise reply.lacks("status", path)
         found = reply.get(path)
-        states = found if isinstance(found, list) else [found]
-        if any(_among(state, step.get("failed", [])) for state in states):
+        if any(_among(state, step.get("failed", [])) for state in as_list(found)):
             raise ProviderError(f"{reply.request} says that a write failed: {excerpt(reply.value)}")
-        done = all(_among(state, step.get("done", True)) for state in states)
+        done = all(_among(state, step.get("done", True)) for state in as_list(found))
         return None if done else f"{reply.request} says that {path or 'it'} is {excerpt(found, 80)}"
 
     def _memory(self, hit: Reply) -> Memory:
@@ -130,10 +125,8 @@ class Configured(Remote, ABC):
 
 
 def check_text_table(provider: str, option: str, table: Any, known: set[str]) -> set[str]:
-    """The placeholders of `headers` or `env`. No value is quoted in an error, since it may be a key."""
-    if not isinstance(table, Mapping) or not all(isinstance(value, str) for value in table.values()):
-        raise UsageError(f"`{option}` of {provider} must be a table of texts.")
-    used = placeholders(table, option)
+    """Check `headers` or `env`, and return the placeholders that it uses."""
+    used = placeholders(require(table, (dict[str, str], "a table of texts"), f"`{option}` of {provider}"), option)
     if unknown := sorted(used - known):
         hint = " Set key_env to use {key}." if "key" in unknown else ""
         raise UsageError(f"`{option}` of {provider} cannot use {{{unknown[0]}}}.{hint}")
@@ -193,6 +186,5 @@ def _hits(reply: Reply, step: Step) -> list[Reply]:
 
 
 def _among(state: Any, wanted: Any) -> bool:
-    """To Python 0 equals False, and "nothing is pending" must not be read as "not ready"."""
-    options = wanted if isinstance(wanted, list) else [wanted]
-    return any(state == option and isinstance(state, bool) == isinstance(option, bool) for option in options)
+    """Whether a state is one of those wanted. Unlike `in`, it tells 0 from False."""
+    return any(state == option and isinstance(state, bool) == isinstance(option, bool) for option in as_list(wanted))

@@ -1,7 +1,8 @@
-"""What a server's refusal means, and its words as an error may quote them."""
+"""Errors for a server's refusals, and safe excerpts of its replies for their messages."""
 
-from pytest_memorybench.core.errors import MemorybenchError, ProviderError, RunStopped
-from pytest_memorybench.core.secrets import redact
+from pytest_memorybench.core.errors import ProviderError, RunStopped
+from pytest_memorybench.support.errors import MemorybenchError
+from pytest_memorybench.support.secrets import redact
 
 
 class Unreachable(ProviderError):
@@ -17,7 +18,7 @@ class Refused(ProviderError):
 
 
 def refusal(request: str, status: int, body: str, key_name: str | None) -> MemorybenchError:
-    """The error for a reply that is final."""
+    """The error for a refusal that will not be retried."""
     said = f"{request} got HTTP {status}: {excerpt(body) or '(no text)'}"
     if status in (402, 429):
         return quota_spent(said)
@@ -33,7 +34,7 @@ def quota_spent(said: str) -> RunStopped:
 
 
 def excerpt(text: object, limit: int = 300) -> str:
-    """A server's words, fit for an error message. Keys go first, since a key that is cut in two would stay."""
+    """One short, printable line. Secrets are redacted before shortening, which could cut one in two."""
     plain = redact(str(text)[: limit + 20_000])
     plain = " ".join("".join(c if c.isprintable() else " " for c in plain).split())
     return plain if len(plain) <= limit else plain[:limit] + "..."

@@ -1,126 +1,127 @@
-"""What every adapter of a hosted service does alike, so that each holds only what is particular to its service."""
+"""The base of the hosted services' adapters: address, key, and writes that finish in the background."""
 
-import contextlib
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import deque
-from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import msgspec
+
 from pytest_memorybench.core.errors import ProviderError
-from pytest_memorybench.core.provider import new_namespace, new_run_id, require_extra
-from pytest_memorybench.core.secrets import redact
+from pytest_memorybench.core.provider import require_extra
 from pytest_memorybench.core.types import Memory, Query, Session
-from pytest_memorybench.providers.remote.base import Remote, check_ours, ours, read_key
+from pytest_memorybench.providers.remote.base import read_key
 from pytest_memorybench.providers.remote.errors import excerpt
 from pytest_memorybench.providers.remote.http_client import HttpClient, check_url
 from pytest_memorybench.providers.remote.mcp_client import Http, McpClient
 from pytest_memorybench.providers.remote.polling import wait_for_each
 from pytest_memorybench.providers.remote.splitting import Granularity, Write, writes
+from pytest_memorybench.providers.remote.store import RemoteStore
+from pytest_memorybench.support.secrets import redact
 
 
-@dataclass(frozen=True)
-class Service:
-    name: str
-    url: str
-    key_env: str
+class ServiceOptions(msgspec.Struct):
+    url: str | None = None
+
+
+class Service(RemoteStore):
+    default_url: ClassVar[str]
+    key_env: ClassVar[str]
     # The variable that the maker's own tools read the address from.
-    url_env: str | None = None
-    scheme: str = "Bearer"
-    over_mcp: bool = False
-
-    def address(self, url: str | None) -> str:
-        return check_url(self.name, url or os.environ.get(self.url_env or "") or self.url).rstrip("/")
-
-    def headers(self) -> dict[str, str]:
-        return {"Authorization": f"{self.scheme} {read_key(self.name, self.key_env)}"}
-
-
-class Connected(Remote, ABC):
-    """Constructing an instance changes nothing on the server, so one can also open a namespace that exists."""
-
-    service: ClassVar[Service]
-    version: str | None = None
-
-    def __init__(self, namespace: str, url: str | None, **settings: Any) -> None:
-        super().__init__(namespace)
-        self.preflight(url=url)
-        self._url = self.service.address(url)
-        self.details: dict[str, Any] = {"url": redact(self._url), **settings}
-        with self._connecting():
-            self._connect()
+    url_env = ""
+    scheme = "Bearer"
+    over_mcp = False
+    # The service's name for its lowest score, which the adapter sets to 0 so that k results come back.
+    floor_setting = ""
+    # Few, since the services' limits depend on the plan. A 429 is waited out, and --mb-rate-limit spans all searches.
+    concurrent_searches = 4
 
     @classmethod
     def preflight(cls, **options: Any) -> None:
-        cls.service.address(options.get("url"))
-        cls.service.headers()
-        if cls.service.over_mcp:
-            require_extra(cls.service.name, "mcp", "mcp")
+        cls.address(options.get("url"))
+        cls._headers()
+        if cls.over_mcp:
+            require_extra(cls.name, "mcp", "mcp")
 
     @classmethod
-    def namespaces(cls, **options: Any) -> list[str]:
-        with contextlib.closing(cls(new_namespace(new_run_id()), **options)) as provider:
-            return ours(provider._names())
+    def address(cls, url: str | None) -> str:
+        return check_url(cls.name, url or os.environ.get(cls.url_env) or cls.default_url).rstrip("/")
+
+    @classmethod
+    def _headers(cls) -> dict[str, str]:
+        return {"Authorization": f"{cls.scheme} {read_key(cls.name, cls.key_env)}"}
+
+    @property
+    def url(self) -> str:
+        return self.address(self.options.url)
+
+    @property
+    def details(self) -> dict[str, Any]:
+        floor = {self.floor_setting: 0} if self.floor_setting else {}
+        return {**msgspec.structs.asdict(self.options), "url": redact(self.url), **floor}
+
+    def retune(self, **options: Any) -> None:
+        self.options = msgspec.structs.replace(self.options, **options)
 
     def search(self, query: Query, k: int) -> list[Memory]:
         return self._search(query, k)[:k] if k > 0 and query.text.strip() else []
 
-    def delete(self) -> None:
-        check_ours(self.service.name, self._namespace)
-        self._delete()
-
-    @abstractmethod
-    def _connect(self) -> None:
-        """Open the connection, and make one request that shows whether the key is good."""
-
     @abstractmethod
     def _search(self, query: Query, k: int) -> list[Memory]: ...
 
-    @abstractmethod
-    def _delete(self) -> None:
-        """Succeeds where there is nothing to delete."""
-
-    @abstractmethod
-    def _names(self) -> Iterable[object]:
-        """The names of all stores that the key can see, ours or not."""
-
     def _open_http(self, url: str) -> HttpClient:
-        service = self.service
-        client = HttpClient(service.name, url, service.headers(), service.key_env, self._note)
-        return self._resources.enter_context(contextlib.closing(client))
+        return self._own(HttpClient(self.name, url, self._headers(), self.key_env, self._note, self.runtime.pace))
 
     def _open_mcp(self, url: str) -> McpClient:
-        client = McpClient(self.service.name, Http(url, self.service.headers(), self.service.key_env), note=self._note)
+        server = Http(url, self._headers(), self.key_env, self.runtime.pace)
+        client = self._own(McpClient(self.name, server, note=self._note))
         self.version = client.version
-        return self._resources.enter_context(contextlib.closing(client))
+        return client
 
     def _failed(self, what: str, why: object) -> ProviderError:
-        return ProviderError(f"{self.service.name}: {what}: {excerpt(why or 'no reason was given')}")
+        return ProviderError(f"{self.name}: {what}: {excerpt(why or 'no reason was given')}")
 
     def _check_k(self, k: int, most: int) -> None:
         if k > most:
-            raise ProviderError(f"{self.service.name} gives at most {most} results, not {k}. Pass --mb-k {most}.")
+            raise ProviderError(f"{self.name} gives at most {most} results, not {k}. Pass --mb-k {most}.")
 
 
-class Hosted(Connected):
+class HostedOptions(ServiceOptions):
+    granularity: Granularity = "turn"
+
+
+class Hosted(Service):
     """A service that is sent a turn or a session at a time, and may finish each write later."""
 
+    Options: ClassVar[type[HostedOptions]] = HostedOptions
     # The most bytes of text in one write.
     write_limit: ClassVar[int]
 
-    def __init__(self, namespace: str, url: str | None, granularity: Granularity, **settings: Any) -> None:
-        self._granularity = granularity
+    def __init__(self, namespace: str, **options: Any) -> None:
         self._unconfirmed: deque[Any] = deque()
-        super().__init__(namespace, url, granularity=granularity, **settings)
+        # By a turn's id: what `_write` returned for each of its parts.
+        self._receipts: dict[str | None, list[Any]] = {}
+        super().__init__(namespace, **options)
+        if self.options.granularity == "session":
+            self.forget = None  # type: ignore[assignment,method-assign]
 
     def add(self, session: Session) -> None:
-        for write in writes(session, self._granularity, self.write_limit):
+        for write in writes(session, self.options.granularity, self.write_limit):
             if (receipt := self._write(write)) is not None:
                 self._unconfirmed.append(receipt)
+                self._receipts.setdefault(write.turn_id, []).append(receipt)
 
     def ready(self) -> None:
         wait_for_each(self._unconfirmed, self._unfinished, self._note)
+
+    def forget(self, turn_id: str) -> None:
+        # A write that is still being processed would bring its memories back.
+        self.ready()
+        self._forget(turn_id, self._receipts.pop(turn_id, []))
+
+    @abstractmethod
+    def _forget(self, turn_id: str, receipts: list[Any]) -> None:
+        """Delete what the service made of a turn, and return once searches no longer find it."""
 
     @abstractmethod
     def _write(self, write: Write) -> Any:

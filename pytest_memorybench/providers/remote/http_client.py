@@ -4,24 +4,27 @@ import contextlib
 import functools
 import json
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
-from pytest_memorybench.core.errors import ProviderError, UsageError
-from pytest_memorybench.core.surrogates import encodable
-from pytest_memorybench.providers.remote import clock, limits
+from pytest_memorybench.core.errors import ProviderError
+from pytest_memorybench.providers.remote import limits
 from pytest_memorybench.providers.remote.errors import Refused, Unreachable, excerpt, refusal
-from pytest_memorybench.providers.remote.polling import PATIENCE, Note, ignore
+from pytest_memorybench.providers.remote.polling import PATIENCE
 from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.support.decoding import json_or_raw
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.retries import Backoff, Note, TransientError, ignore, retry
+from pytest_memorybench.support.text import encodable
 
 if TYPE_CHECKING:
     import ssl
 
     import httpx
 
-_TRIES = 4
-_PASSING = (408, 500, 502, 503, 504)
+_SERVER_FAULT = Backoff(tries=4)
+_TRANSIENT = (408, 500, 502, 503, 504)
 _READ_TIMEOUT = 300.0
 
 
@@ -30,11 +33,18 @@ class HttpClient:
     again only if it is `repeatable`, which all but a POST and a PATCH are by default."""
 
     def __init__(
-        self, name: str, url: str, headers: Mapping[str, str], key_name: str | None = None, note: Note = ignore
+        self,
+        name: str,
+        url: str,
+        headers: Mapping[str, str],
+        key_name: str | None = None,
+        note: Note = ignore,
+        pace: Callable[[], None] = lambda: None,
     ) -> None:
         import httpx
 
         self._name, self._url, self._key_name, self._note = name, url.rstrip("/"), key_name, note
+        self._pace = pace
         self._has_answered = False
         self._client = httpx.Client(
             headers={"Accept": "application/json", **headers, "Accept-Encoding": "gzip"},
@@ -69,11 +79,16 @@ class HttpClient:
             )
         except httpx.InvalidURL as error:
             raise ProviderError(f"{what} cannot be sent: {excerpt(error)}") from None
-        text = self._accepted(what, request, repeatable)
-        try:
-            return Reply(json.loads(text) if text.strip() else None, what)
-        except (ValueError, RecursionError):
-            return Reply(text, what)
+        waits: list[str] = []
+
+        def note(cause: str) -> None:
+            waits.append(cause)
+            self._note(cause)
+
+        text = retry(lambda: self._accepted(what, request, repeatable), note)
+        if waits:
+            self._note("")
+        return Reply(json_or_raw(text) if text.strip() else None, what)
 
     def close(self) -> None:
         self._client.close()
@@ -81,37 +96,25 @@ class HttpClient:
     def _accepted(self, what: str, request: "httpx.Request", repeatable: bool) -> str:
         import httpx
 
-        failures = refusals = 0
-        while True:
-            error: Exception
-            try:
-                response, text = self._exchange(what, request)
-            except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as cause:
-                error = Unreachable(f"{self._name} cannot be reached at {excerpt(f'{self._url}: {cause}')}")
-                again = self._has_answered
-            except httpx.HTTPError as cause:
-                error, again = ProviderError(f"{what} got no reply: {excerpt(repr(cause))}"), repeatable
-            else:
-                if response.is_success:
-                    if failures or refusals:
-                        self._note("")
-                    return text
-                error = refusal(what, response.status_code, text, self._key_name)
-                again = repeatable and response.status_code in _PASSING
-                if response.status_code == 429:
-                    refusals += 1
-                    if (wait := limits.rate_limit_wait(response.headers, text, refusals)) is not None:
-                        self._note(f"{what} got HTTP 429: {excerpt(text)}")
-                        clock.sleep(wait)
-                        continue
-            failures += 1
-            if not again or failures == _TRIES:
-                raise error
-            self._note(str(error))
-            clock.sleep(limits.backoff(failures))
+        error: Exception
+        try:
+            response, text = self._exchange(what, request)
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as cause:
+            error = Unreachable(f"{self._name} cannot be reached at {excerpt(f'{self._url}: {cause}')}")
+            again = self._has_answered
+        except httpx.HTTPError as cause:
+            error, again = ProviderError(f"{what} got no reply: {excerpt(repr(cause))}"), repeatable
+        else:
+            if response.is_success:
+                return text
+            if response.status_code == 429:
+                raise limits.rate_limited(what, response.headers, text)
+            error = refusal(what, response.status_code, text, self._key_name)
+            again = repeatable and response.status_code in _TRANSIENT
+        raise TransientError(error, _SERVER_FAULT) if again else error
 
     def _exchange(self, what: str, request: "httpx.Request") -> tuple["httpx.Response", str]:
-        limits.pace()
+        self._pace()
         if self._client.is_closed:
             raise ProviderError(f"{what} was not sent: the provider is closed.")
         with contextlib.closing(self._client.send(request, stream=True)) as response:

@@ -4,22 +4,26 @@ import asyncio
 import concurrent.futures
 import contextlib
 import inspect
-import json
 import os
 import tempfile
 import threading
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
-from pytest_memorybench.core.errors import MemorybenchError, ProviderError, Unavailable
+from pytest_memorybench.core.errors import ProviderError, Unavailable
 from pytest_memorybench.core.provider import require_extra
 from pytest_memorybench.providers.remote.errors import Unreachable, excerpt
 from pytest_memorybench.providers.remote.mcp_http import McpHttp
-from pytest_memorybench.providers.remote.polling import Note, ignore
+from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.support.decoding import json_or_raw
+from pytest_memorybench.support.errors import MemorybenchError
+from pytest_memorybench.support.retries import Note, ignore
 
 _CLOSE_TIMEOUT = 15.0
 _MOST_TOOL_PAGES = 100
+# HTTP's statuses and JSON-RPC's codes for an invalid request, an unknown method and an unsupported version.
+_REFUSED_HANDSHAKE = (400, 404, -32600, -32601, -32602, -32022)
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Http:
     url: str
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     key_name: str | None = None
+    pace: Callable[[], None] = lambda: None
 
 
 class ToolError(ProviderError):
@@ -53,8 +58,24 @@ class McpClient:
 
     def __init__(self, name: str, server: Stdio | Http, *, start_timeout: float = 300, note: Note = ignore) -> None:
         require_extra(name, "mcp", "mcp")
-        self._name, self._server = name, server
-        self._http = McpHttp(name, server.headers, server.key_name, note) if isinstance(server, Http) else None
+        self._name, self._server, self._note = name, server, note
+        try:
+            self._connect("initialize", start_timeout)
+        except MemorybenchError as error:
+            if not self._may_speak_newer_protocol():
+                raise
+            # On a new connection, since a server may hold one to the protocol that it was first asked for.
+            try:
+                self._connect("discover", start_timeout)
+            except MemorybenchError:
+                raise error from None
+
+    def _connect(self, handshake: Literal["initialize", "discover"], start_timeout: float) -> None:
+        name, server, note = self._name, self._server, self._note
+        self._handshake = handshake
+        self._http = (
+            McpHttp(name, server.headers, server.key_name, note, server.pace) if isinstance(server, Http) else None
+        )
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self._session: Any = None
         self._started: concurrent.futures.Future[Any] = concurrent.futures.Future()
@@ -64,13 +85,13 @@ class McpClient:
         self._thread = threading.Thread(target=self._run, name=f"mcp-{name}", daemon=True)
         self._thread.start()
         try:
-            info = self._result(self._started, "the handshake", start_timeout).get("serverInfo") or {}
+            info = self._result(self._started, "the handshake", start_timeout)
         except BaseException as error:
             self.close()
             if isinstance(error, Unreachable) or (isinstance(error, ProviderError) and self._http is None):
                 raise Unavailable(str(error)) from None
             raise
-        self.version: str | None = info.get("version") or None
+        self.version: str | None = getattr(info, "version", None) or None
 
     def call(self, tool: str, arguments: Mapping[str, Any]) -> Any:
         """The tool's structured result, else its text (a list, for several blocks), read as JSON where it is JSON.
@@ -87,6 +108,9 @@ class McpClient:
         if isinstance(value, dict) and set(value) == {"result"}:
             value = value["result"]
         return _parsed(value) if isinstance(value, str) else value
+
+    def reply(self, tool: str, arguments: Mapping[str, Any]) -> Reply:
+        return Reply(self.call(tool, arguments), f"{self._name}: the tool {tool}")
 
     def tools(self) -> dict[str, Mapping[str, Any]]:
         """The JSON schema of each tool's arguments, by the tool's name."""
@@ -119,8 +143,6 @@ class McpClient:
 
         if self._ended.done():
             raise self._failed(what, self._ended.result())
-        if self._http:
-            self._http.failure = None
         return dict(self._result(asyncio.run_coroutine_threadsafe(ask(), self._loop), what, None))
 
     def _result(self, future: concurrent.futures.Future[Any], what: str, timeout: float | None) -> Any:
@@ -129,12 +151,13 @@ class McpClient:
             ended = self._ended.result() if self._ended.done() else None
             raise self._failed(what, ended or (f"no reply in {timeout:g} s" if timeout else "it was cancelled"))
         if (error := future.exception()) is not None:
-            raise self._failed(what, _cause(error))
+            raise self._http_failure(error) or self._failed(what, _cause(error))
         return future.result()
 
+    def _http_failure(self, error: BaseException) -> MemorybenchError | None:
+        return self._http.failures.get(str(error)) if self._http else None
+
     def _failed(self, what: str, cause: str) -> MemorybenchError:
-        if self._http and self._http.failure:
-            return self._http.failure
         return ProviderError(f"{self._name}: {what} failed: {cause}{self._last_words()}")
 
     def _last_words(self) -> str:
@@ -171,9 +194,19 @@ class McpClient:
 
     async def _greet(self) -> None:
         try:
-            self._started.set_result((await self._session.initialize()).model_dump(by_alias=True))
+            greeting = await getattr(self._session, self._handshake)()
+            self._started.set_result(
+                getattr(greeting, "serverInfo", None) or getattr(self._session, "server_info", None)
+            )
         except Exception as error:
             self._started.set_exception(error)
+
+    def _may_speak_newer_protocol(self) -> bool:
+        """Whether the server refused `initialize` itself, which protocol 2026-07-28 replaces with `discover`."""
+        error = self._started.exception() if self._started.done() else None
+        if error is None or not hasattr(self._session, "discover"):
+            return False
+        return getattr(self._http_failure(error), "status", getattr(error, "code", None)) in _REFUSED_HANDSHAKE
 
     async def _transport(self, stack: contextlib.AsyncExitStack) -> Any:
         from mcp import StdioServerParameters, stdio_client
@@ -195,12 +228,7 @@ class McpClient:
 
 
 def _parsed(text: str) -> Any:
-    if text.lstrip()[:1] not in ("{", "["):
-        return text
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
+    return json_or_raw(text) if text.lstrip()[:1] in ("{", "[") else text
 
 
 def _cause(error: BaseException) -> str:

@@ -5,74 +5,71 @@ out below the SDK, and any other failure reaches it as a JSON-RPC error, with th
 """
 
 import asyncio
+import functools
 import importlib
 import importlib.metadata
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
-from pytest_memorybench.core.errors import MemorybenchError, ProviderError
-from pytest_memorybench.providers.remote import clock, limits
+from pytest_memorybench.core.errors import ProviderError
+from pytest_memorybench.providers.remote import limits
 from pytest_memorybench.providers.remote.errors import Unreachable, excerpt, refusal
-from pytest_memorybench.providers.remote.polling import Note
+from pytest_memorybench.support.decoding import json_or_raw
+from pytest_memorybench.support.errors import MemorybenchError
+from pytest_memorybench.support.retries import Note, retry_async
 
 
 class McpHttp:
-    def __init__(self, name: str, headers: Mapping[str, str], key_name: str | None, note: Note) -> None:
-        self._name, self._key_name, self._note = name, key_name, note
+    def __init__(
+        self, name: str, headers: Mapping[str, str], key_name: str | None, note: Note, pace: Callable[[], None]
+    ) -> None:
+        self._name, self._key_name, self._note, self._pace = name, key_name, note, pace
         self._http = importlib.import_module("httpx" if importlib.metadata.version("mcp")[:2] == "1." else "httpx2")
         # Uncompressed, so that the bytes counted are the bytes kept.
         self.client = self._http.AsyncClient(
             headers={**headers, "Accept-Encoding": "identity"}, timeout=self._http.Timeout(None, connect=15)
         )
         self._plain_send, self.client.send = self.client.send, self._send
-        self.failure: MemorybenchError | None = None
+        # By message, which is all that passes through the SDK. Overlapping calls may fail in different ways.
+        self.failures: dict[str, MemorybenchError] = {}
 
     async def _send(self, request: Any, **options: Any) -> Any:
         options.update(stream=True, follow_redirects=False)
         message = json.loads(request.content) if request.method == "POST" else {}
         if "id" not in message or "method" not in message:
-            await asyncio.to_thread(limits.pace)
+            await asyncio.to_thread(self._pace)
             return self._bounded(await self._plain_send(request, **options), None)
         try:
-            return await self._accepted(request, options, message["id"])
+            return await retry_async(functools.partial(self._accepted, request, options, message["id"]), self._note)
         except MemorybenchError as error:
-            self.failure = error
+            failure = error
         except (self._http.ConnectError, self._http.ConnectTimeout) as error:
-            self.failure = Unreachable(f"{self._name} cannot be reached: {excerpt(repr(error))}")
+            failure = Unreachable(f"{self._name} cannot be reached: {excerpt(repr(error))}")
         except self._http.HTTPError as error:
-            self.failure = ProviderError(f"{self._name} gave no reply: {excerpt(repr(error))}")
-        return self._http.Response(200, json=self._error_reply(message["id"]), request=request)
+            failure = ProviderError(f"{self._name} gave no reply: {excerpt(repr(error))}")
+        return self._http.Response(200, json=self._error_reply(message["id"], failure), request=request)
 
-    def _error_reply(self, request_id: object) -> dict[str, Any]:
-        return {"jsonrpc": "2.0", "id": request_id, "error": {"code": -32603, "message": str(self.failure)}}
+    def _error_reply(self, request_id: object, failure: MemorybenchError) -> dict[str, Any]:
+        self.failures[str(failure)] = failure
+        return {"jsonrpc": "2.0", "id": request_id, "error": {"code": -32603, "message": str(failure)}}
 
     async def _accepted(self, request: Any, options: Mapping[str, Any], request_id: object) -> Any:
-        attempt = 0
-        while True:
-            attempt += 1
-            await asyncio.to_thread(limits.pace)
-            response = self._bounded(await self._plain_send(request, **options), request_id)
-            if response.is_success and _is_stream(response):
-                return response
-            body = (await response.aread()).decode("utf-8", "replace")
-            if response.is_success:
-                self._check_reply(body)
-                return response
-            wait = limits.rate_limit_wait(response.headers, body, attempt) if response.status_code == 429 else None
-            if wait is None:
-                raise refusal(self._name, response.status_code, body, self._key_name)
-            self._note(f"{self._name} got HTTP 429: {excerpt(body)}")
-            while wait > 0:  # in steps, so that closing need not wait for a sleeping thread
-                await asyncio.to_thread(clock.sleep, min(wait, 1.0))
-                wait -= 1.0
+        await asyncio.to_thread(self._pace)
+        response = self._bounded(await self._plain_send(request, **options), request_id)
+        if response.is_success and _is_stream(response):
+            return response
+        body = (await response.aread()).decode("utf-8", "replace")
+        if response.status_code == 429:
+            raise limits.rate_limited(self._name, response.headers, body)
+        if not response.is_success:
+            raise refusal(self._name, response.status_code, body, self._key_name)
+        self._check_reply(body)
+        return response
 
     def _check_reply(self, body: str) -> None:
         """Version 1 of the SDK would wait for ever for a reply that it can read."""
-        try:
-            reply = json.loads(body)
-        except (ValueError, RecursionError):
-            reply = None
+        reply = json_or_raw(body)
         valid = isinstance(reply, dict) and reply.get("jsonrpc") == "2.0" and reply.get("id") is not None
         if not valid or not isinstance(reply.get("result", reply.get("error")), dict):
             raise ProviderError(f"{self._name} gave a reply that is not MCP: {excerpt(body)}")
@@ -88,10 +85,12 @@ class McpHttp:
                 async for block in inner:
                     size += len(block)
                     if size > limits.LARGEST_REPLY:
-                        owner.failure = limits.too_large(owner._name)
+                        failure = limits.too_large(owner._name)
                         if not _is_stream(response):
-                            raise owner.failure
-                        yield f"\n\ndata: {json.dumps(owner._error_reply(request_id))}\n\n".encode()
+                            raise failure
+                        # Under another name, the event that was cut off is ignored.
+                        yield b"\nevent: cut-off"
+                        yield f"\n\ndata: {json.dumps(owner._error_reply(request_id, failure))}\n\n".encode()
                         return
                     yield block
 

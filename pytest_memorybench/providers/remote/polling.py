@@ -5,20 +5,15 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from pytest_memorybench.core.errors import ProviderError
-from pytest_memorybench.providers.remote import clock
+from pytest_memorybench.support import clock
+from pytest_memorybench.support.retries import Note, ignore
 
 T = TypeVar("T")
-# Receives what is being waited for, which a provider keeps as `last_error` for the message of a timeout.
-Note = Callable[[str], None]
 
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 5.0
-# Beyond a run's default timeout, which is the one that users set. This ends a wait that nobody watches.
+# Longer than a run's default timeout, so it only ends waits that no timeout covers.
 PATIENCE = 3600.0
-
-
-def ignore(_: str) -> None:
-    """The note of a caller that keeps none."""
 
 
 def wait_until(unfinished: Callable[[], str | None], note: Note = ignore, patience: float = PATIENCE) -> None:

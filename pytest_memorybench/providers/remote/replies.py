@@ -3,12 +3,15 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
 
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.providers.remote.errors import excerpt
 
 _ABSENT = object()
+NonEmpty = Annotated[str, msgspec.Meta(min_length=1)]
 
 
 @dataclass(frozen=True)
@@ -32,25 +35,16 @@ class Reply:
         return Reply(self.get(path), self.request)
 
     def text(self, path: str) -> str:
-        found = self.get(path)
-        if not isinstance(found, str):
-            raise self.lacks("text", path)
-        return found
+        return str(self._read(path, str, "text"))
 
     def name(self, path: str) -> str:
         """An id, which a server may give as a number."""
-        found = self.get(path)
-        if type(found) not in (str, int) or found == "":
-            raise self.lacks("id", path)
-        return str(found)
+        return str(self._read(path, NonEmpty | int, "id"))
 
     def names(self, path: str) -> tuple[str, ...]:
         """No id, one, or a list of them."""
-        found = self.get(path)
-        items = found if isinstance(found, list) else [found]
-        if any(item is not None and type(item) not in (str, int) for item in items):
-            raise self.lacks("ids", path)
-        return tuple(dict.fromkeys(str(item) for item in items if item not in (None, "")))
+        found = self._read(path, str | int | list[str | int | None] | None, "ids")
+        return tuple(dict.fromkeys(str(item) for item in as_list(found) if item not in (None, "")))
 
     def each(self, path: str, *, optional: bool = False) -> list["Reply"]:
         """The items of a list. Null is an empty list, and so is a missing key of an object if it is `optional`."""
@@ -72,9 +66,25 @@ class Reply:
         except ValueError:
             raise self.lacks("ISO 8601 time", path) from None
 
+    def unless_error(self) -> "Reply":
+        """Raise if the reply reports a failure in a key `error`."""
+        if error := self.get("error"):
+            raise ProviderError(f"{self.request} failed: {excerpt(error)}")
+        return self
+
+    def _read(self, path: str, shape: Any, kind: str) -> Any:
+        try:
+            return msgspec.convert(self.get(path), shape)
+        except msgspec.ValidationError:
+            raise self.lacks(kind, path) from None
+
     def lacks(self, kind: str, path: str) -> ProviderError:
         where = f" at {path!r}" if path else ""
         return ProviderError(f"{self.request} gave a reply with no {kind}{where}: {excerpt(repr(self.value))}")
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _find(value: Any, path: str) -> Any:
@@ -88,7 +98,7 @@ def _find(value: Any, path: str) -> Any:
         present = [item for item in found if item is not _ABSENT]
         if found and not present:
             return _ABSENT
-        return [part for item in present for part in (item if isinstance(item, list) else [item])]
+        return [part for item in present for part in as_list(item)]
     if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
         return _find(value[int(key)], rest)
     return _ABSENT

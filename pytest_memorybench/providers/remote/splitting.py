@@ -78,7 +78,7 @@ def split_text(text: str, limit: int) -> list[str]:
 
 
 def recalled(text: str, sources: tuple[str, ...] = (), time: datetime | None = None) -> Memory:
-    """A hit, with the date that `Write.text` added moved back out of the text.
+    """A search result as a Memory, with the date prefix of `Write.text` moved from its text to its time.
 
     Left in, its year alone would pass for the answer to a question about a date.
     """

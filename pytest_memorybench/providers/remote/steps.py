@@ -1,26 +1,33 @@
 """The tables that configure `http` and `mcp`: which keys and placeholders each may have, and their check."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from pytest_memorybench.core.errors import UsageError, unknown_name
+import msgspec
+
+from pytest_memorybench.providers.remote.replies import NonEmpty
+from pytest_memorybench.providers.remote.splitting import Granularity
 from pytest_memorybench.providers.remote.templates import placeholders
+from pytest_memorybench.support.errors import UsageError, unknown_name
 
 Step = Mapping[str, Any]
-# A table's keys, each with the types of its value.
-Keys = Mapping[str, tuple[type, ...]]
+# A table's keys, each with the type of its value and that type in words.
+Keys = Mapping[str, tuple[Any, str]]
 
-_TEXT = (str,)
-_STATES = (str, bool, int, list)
+TEXT, TABLE = (str, "text"), (dict, "a table")
+_STATE, _SOME = str | bool | int, Annotated[list[Any], msgspec.Meta(min_length=1)]
+_SOME_TEXT = (NonEmpty, "text that is not empty")
+_BYTES = (Annotated[int, msgspec.Meta(ge=500)], "a whole number, 500 or more")
 # The keys that say how a reply is read. Those that describe the request are the transport's.
 _READING: Mapping[str, Keys] = {
     "create": {},
-    "add": {"each": _TEXT, "max_bytes": (int,), "id": _TEXT},
-    "ready": {"status": _TEXT, "done": _STATES, "failed": _STATES},
-    "search": {"results": _TEXT, "text": _TEXT, "sources": _TEXT, "ids": _TEXT, "time": _TEXT, "separator": _TEXT},
+    "add": {"each": (Granularity, '"session" or "turn"'), "max_bytes": _BYTES, "id": TEXT},
+    "ready": {"status": TEXT, "done": (_STATE | _SOME, "one value or more"), "failed": (_STATE | list, "values")},
+    "search": {"results": TEXT, "text": TEXT, "sources": TEXT, "ids": TEXT, "time": TEXT, "separator": _SOME_TEXT},
     "delete": {},
-    "namespaces": {"results": _TEXT, "next": _TEXT},
-    "version": {"text": _TEXT},
+    "namespaces": {"results": TEXT, "next": TEXT},
+    "version": {"text": TEXT},
+    "forget": {},
 }
 _OF_WRITE = {"namespace", "session_id", "time", "timestamp", "text", "turns", "messages"}
 _OF_TURN = {"turn_id", "speaker", "role", "turn_text"}
@@ -32,18 +39,43 @@ _PLACEHOLDERS = {
     "delete": {"namespace"},
     "namespaces": {"cursor"},
     "version": set(),
+    "forget": {"namespace", "turn_id", "id"},
 }
 STEPS = tuple(_READING)
-_SMALLEST_WRITE = 500
-_TOML_NAMES = {str: "text", bool: "true or false", int: "a whole number", list: "a list", dict: "a table"}
 
 
-def given_steps(provider: str, options: Mapping[str, Any]) -> dict[str, Step]:
-    steps = {name: options[name] for name in STEPS if options.get(name) is not None}
-    for name, step in steps.items():
-        if not isinstance(step, Mapping):
-            raise UsageError(f"`{name}` of {provider} must be a table.")
-    return steps
+class Tables(msgspec.Struct, kw_only=True):
+    """The options that `http` and `mcp` share."""
+
+    url: str | None = None
+    key_env: str | None = None
+    headers: dict[str, str] | None = None
+    create: Step | None = None
+    add: Step | None = None
+    ready: Step | None = None
+    search: Step | None = None
+    delete: Step | None = None
+    namespaces: Step | None = None
+    forget: Step | None = None
+    concurrent_searches: int = 1
+
+    def steps(self, provider: str) -> dict[str, Step]:
+        check_concurrency(provider, self.concurrent_searches)
+        given = {name: step for name in STEPS if (step := getattr(self, name, None)) is not None}
+        return {name: require(step, TABLE, f"`{name}` of {provider}") for name, step in given.items()}
+
+
+def require(value: Any, kind: tuple[Any, str], where: str) -> Any:
+    """The value of a setting, if it has this type. The error never quotes it, since it may be a key."""
+    try:
+        return msgspec.convert(value, kind[0])
+    except msgspec.ValidationError:
+        raise UsageError(f"{where} must be {kind[1]}.") from None
+
+
+def check_concurrency(provider: str, searches: Any) -> int:
+    kind = Annotated[int, msgspec.Meta(ge=1, le=64)], "a whole number from 1 to 64"
+    return int(require(searches, kind, f"`concurrent_searches` of {provider}"))
 
 
 def used_by(step: Step, request_keys: Keys) -> set[str]:
@@ -54,35 +86,24 @@ def check_steps(provider: str, steps: Mapping[str, Step], request_keys: Keys, is
     """`isolated` names the steps that are kept to one history by other means than `{namespace}` in their request."""
     for name, step in steps.items():
         where = f"the table `{name}` of {provider}"
-        _check_keys(where, step, {**request_keys, **_READING[name]})
+        keys = {**request_keys, **_READING[name]}
+        for key, value in step.items():
+            if key not in keys:
+                raise unknown_name(f"key in {where}:", key, keys)
+            require(value, keys[key], f"`{key}` in {where}")
         used = {p for key in request_keys for p in placeholders(step.get(key), f"`{key}` in {where}")}
         of_turn = _OF_TURN if step.get("each") == "turn" else set()
         for placeholder in sorted(used - _PLACEHOLDERS[name] - of_turn):
             if name == "add" and placeholder in _OF_TURN:
                 raise UsageError(f'{{{placeholder}}} in {where} needs each = "turn".')
             raise unknown_name(f"placeholder in {where}:", placeholder, _PLACEHOLDERS[name] | of_turn)
-        if name in ("add", "search", "delete") and "namespace" not in used and name not in isolated:
+        if name in ("add", "search", "delete", "forget") and not used & {"namespace", "id"} and name not in isolated:
             raise UsageError(f"The request in {where} must use {{namespace}}, or it would reach other memories.")
         _check_needs(where, name, steps, used)
 
 
-def _check_keys(where: str, step: Step, keys: Keys) -> None:
-    for key, value in step.items():
-        if key not in keys:
-            raise unknown_name(f"key in {where}:", key, keys)
-        if type(value) not in keys[key]:
-            kinds = " or ".join(_TOML_NAMES[kind] for kind in keys[key])
-            raise UsageError(f"`{key}` in {where} must be {kinds}.")
-    if step.get("each", "turn") not in ("turn", "session"):
-        raise unknown_name(f"value of `each` in {where}:", step["each"], ("turn", "session"))
-    if step.get("max_bytes", _SMALLEST_WRITE) < _SMALLEST_WRITE:
-        raise UsageError(f"`max_bytes` in {where} must be {_SMALLEST_WRITE} or more.")
-    if step.get("separator") == "" or step.get("done") == []:
-        raise UsageError(f"`{'separator' if 'separator' in step else 'done'}` in {where} is empty.")
-
-
 def _check_needs(where: str, name: str, steps: Mapping[str, Step], used: set[str]) -> None:
-    """Settings that would give a score, but a wrong one."""
+    """Refuse settings that would run, but give a wrong score."""
     step, add = steps[name], steps["add"]
     if name == "add" and not used & {"text", "turns", "messages", "turn_text"}:
         raise UsageError(
@@ -92,7 +113,9 @@ def _check_needs(where: str, name: str, steps: Mapping[str, Step], used: set[str
         raise UsageError(f"The request in {where} must use {{query}}.")
     if ("id" in used or "ids" in step) and "id" not in add:
         raise UsageError(f"{where.capitalize()} uses a write's id, so the table `add` must say where it is: id = ...")
-    if "ids" in step and add.get("each") != "turn":
-        raise UsageError(f'`ids` in {where} needs each = "turn" in the table `add`.')
+    if name == "forget" and not used & {"turn_id", "id"}:
+        raise UsageError(f"The request in {where} must use {{turn_id}} or {{id}}.")
+    if ("ids" in step or (name == "forget" and "id" in used)) and add.get("each") != "turn":
+        raise UsageError(f'{where.capitalize()} tells turns by the ids of writes, so `add` needs each = "turn".')
     if ("cursor" in used) != ("next" in step):
         raise UsageError(f"{where.capitalize()} needs both {{cursor}} and `next`, or neither.")

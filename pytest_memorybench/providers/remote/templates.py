@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pytest_memorybench.core.errors import UsageError
+from pytest_memorybench.support.errors import UsageError
 
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\w+)\}")
 _DEEPEST = 32

@@ -1,4 +1,4 @@
-"""A time as servers take it."""
+"""Formatting times for requests."""
 
 from datetime import datetime, timezone
 

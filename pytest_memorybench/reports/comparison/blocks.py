@@ -1,89 +1,101 @@
 """Comparisons as a person reads them: in full for `memorybench compare`, and in brief at the end of a run."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from pytest_memorybench.core.scored import OVERALL
-from pytest_memorybench.core.wording import count
-from pytest_memorybench.gate.verdict import IMPROVED, REGRESSION
-from pytest_memorybench.reports.comparison.data import BETTER, TIED, WORSE
-from pytest_memorybench.reports.layout import Block, Heading, Table, duration, signed
+from pytest_memorybench.gate.differences import ComparisonRecord, Difference, Side
+from pytest_memorybench.gate.pairing import Comparisons
+from pytest_memorybench.gate.ranking import AT_EQUAL_TOKENS, Ranking
+from pytest_memorybench.gate.verdict import Verdict
+from pytest_memorybench.reports.comparison.ranking import ranking_blocks
+from pytest_memorybench.reports.layout import Block, Heading, Table, signed
+from pytest_memorybench.support.wording import count, duration
 
-Entry = Mapping[str, Any]
-_CLEAR = (BETTER, WORSE, IMPROVED, REGRESSION)
 _MOST_LISTED = 20
+_MOST_ROWS = 50
 
 
-def comparison_blocks(summary: Entry) -> Iterator[Block]:
-    """For each dataset of a run with several providers, the leading metrics of each pair."""
-    comparisons = summary.get("comparisons", ())
-    for dataset in dict.fromkeys(pair["a"]["dataset"] for pair in comparisons):
-        pairs = [pair for pair in comparisons if pair["a"]["dataset"] == dataset]
-        sides = _lettered(pairs)
-        yield Heading(f"Comparison on {dataset}")
+def comparison_blocks(comparisons: Sequence[ComparisonRecord], rankings: Sequence[Ranking]) -> Iterator[Block]:
+    """For each dataset of a run with several providers: their ranking, or the leading metrics of its two."""
+    for ranking in rankings:
+        yield from ranking_blocks(ranking)
+    ranked = {ranking.dataset for ranking in rankings}
+    for pair in (pair for pair in comparisons if pair.a.dataset not in ranked):
+        sides = _lettered([pair])
+        leading = {"accuracy", AT_EQUAL_TOKENS, pair.differences[0].metric}
+        rows = [row for row in _by_metric(pair) if row.metric in leading]
+        yield Heading(f"Comparison on {pair.a.dataset}")
         yield _side_table(sides)
-        if len(pairs) == 1:
-            rows = [row for row in _by_metric(pairs[0]) if row["metric"] in _leading(pairs[0])]
-            yield _difference_table(rows, *sides)
-            yield from _detectable(rows)
-            yield from _close_calls(rows)
-            yield from _caveats(pairs[0], *sides)
-        else:
-            yield from _overview(pairs, sides)
+        yield _difference_table(rows, *sides)
+        yield from _detectable(rows)
+        yield from _close_calls(rows)
+        yield from _caveats(pair, *sides)
+    if comparisons:
         yield "For every metric, and the questions won and lost, run memorybench compare on the run's folder."
 
 
-def full_blocks(comparisons: Sequence[Entry]) -> Iterator[Block]:
-    sides = _lettered(comparisons)
-    for pair in comparisons:
+def full_blocks(found: Comparisons) -> Iterator[Block]:
+    sides = _lettered(found.comparisons)
+    for pair in found.comparisons:
         a, b = _letters(pair, sides)
-        datasets = " and ".join(dict.fromkeys(pair[side]["dataset"] for side in "ab"))
-        yield Heading(f"{b} against {a} on {datasets}: {count(pair['questions'])} in common")
-        yield _side_table({a: pair["a"], b: pair["b"]})
+        datasets = " and ".join(dict.fromkeys((pair.a.dataset, pair.b.dataset)))
+        yield Heading(f"{b} against {a} on {datasets}: {count(pair.questions)} in common")
+        yield _side_table({a: pair.a, b: pair.b})
         yield from _caveats(pair, a, b)
         rows = _by_metric(pair)
-        yield _difference_table(rows, a, b)
+        shown = _rows_to_show(rows)
+        yield _difference_table(shown, a, b)
+        if hidden := len(rows) - len(shown):
+            yield f"Left out: {count(hidden, 'row')} of categories that pass (CSV and JSON list all)."
         yield from _detectable(rows)
         yield from _close_calls(rows)
         yield from _moved(rows, b)
+    yield from found.notes
+    for ranking in found.rankings:
+        yield from ranking_blocks(ranking)
 
 
-def _identity(side: Entry) -> tuple[str, ...]:
-    return side["source"], side["dataset"], side["provider"]
+def _identity(side: Side) -> tuple[str | None, ...]:
+    return side.source, side.dataset, side.provider
 
 
-def _lettered(pairs: Sequence[Entry]) -> dict[str, Entry]:
+def _lettered(pairs: Sequence[ComparisonRecord]) -> dict[str, Side]:
     """Letters keep the tables narrow, however long the providers' names are."""
-    sides: dict[tuple[str, ...], Entry] = {}
-    for side in (pair[name] for pair in pairs for name in "ab"):
+    sides: dict[tuple[str | None, ...], Side] = {}
+    for side in (side for pair in pairs for side in (pair.a, pair.b)):
         sides.setdefault(_identity(side), side)
     return {chr(ord("A") + n % 26) + str(n // 26 or ""): side for n, side in enumerate(sides.values())}
 
 
-def _letters(pair: Entry, sides: Mapping[str, Entry]) -> list[str]:
+def _letters(pair: ComparisonRecord, sides: Mapping[str, Side]) -> list[str]:
     letters = {_identity(side): letter for letter, side in sides.items()}
-    return [letters[_identity(pair[name])] for name in "ab"]
+    return [letters[_identity(side)] for side in (pair.a, pair.b)]
 
 
-def _by_metric(pair: Entry) -> list[Entry]:
-    metrics = list(dict.fromkeys(row["metric"] for row in pair["differences"]))
-    return sorted(pair["differences"], key=lambda row: metrics.index(row["metric"]))
+def _by_metric(pair: ComparisonRecord) -> list[Difference]:
+    metrics = list(dict.fromkeys(row.metric for row in pair.differences))
+    return sorted(pair.differences, key=lambda row: metrics.index(row.metric))
 
 
-def _leading(pair: Entry) -> set[str]:
-    return {"accuracy", *(row["metric"] for row in pair["differences"][:1])}
+def _rows_to_show(rows: Sequence[Difference]) -> Sequence[Difference]:
+    """A long table has every category only for the leading metrics, and for the others those that do not pass."""
+    if len(rows) <= _MOST_ROWS:
+        return rows
+    leading = {"accuracy", AT_EQUAL_TOKENS, rows[0].metric}
+    return [row for row in rows if row.metric in leading or row.slice == OVERALL or row.verdict != Verdict.PASS]
 
 
-def _side_table(sides: Mapping[str, Entry]) -> Table:
-    def cells(side: Entry) -> dict[str, str]:
-        calls, cost = side["model_calls"], side["model_cost"]
-        cached = f" (+{side['cached_calls']:,} cached)" if side["cached_calls"] else ""
-        times = {name: side[name.replace(" ", "_")] for name in ("search p50", "search p95", "ingest p50")}
+def _side_table(sides: Mapping[str, Side]) -> Table:
+    def cells(side: Side) -> dict[str, str]:
+        calls, cost = side.model_calls, side.model_cost
+        cached = f" (+{side.cached_calls:,} cached)" if side.cached_calls else ""
+        warm = " (replayed)" if side.replayed else " (cached)" if side.cached_embeddings else ""
+        times = {"search p50": side.search_p50, "search p95": side.search_p95, "ingest p50": side.ingest_p50}
         return {
-            "provider": side["provider"] + ("" if side["status"] == "complete" else f" ({side['status']})"),
-            "from": side["source"] or "-",
-            "context": "-" if side["context_chars"] is None else f"{side['context_chars']:,.0f} chars",
-            **{name: "-" if seconds is None else duration(seconds) for name, seconds in times.items()},
+            "provider": side.provider + ("" if side.status == "complete" else f" ({side.status})"),
+            "from": side.source or "-",
+            "context": "-" if side.context_chars is None else f"{side.context_chars:,.0f} chars",
+            **{name: "-" if seconds is None else duration(seconds) + warm for name, seconds in times.items()},
             "model calls": "-" if calls is None else f"{calls:,}{cached}",
             "model cost": "-" if calls is None else "unknown" if cost is None else f"${cost:,.4f}",
         }
@@ -97,79 +109,62 @@ def _side_table(sides: Mapping[str, Entry]) -> Table:
     )
 
 
-def _figures(row: Entry) -> list[str]:
-    interval = "one cluster" if row["low"] is None else f"{signed(row['low'])} to {signed(row['high'])}"
-    scores = [f"{row[side]['value']:.3f}" for side in "ab"]
-    moved = f"{len(row['won'])}/{len(row['lost'])}"
-    return [row["metric"], str(row["a"]["n"]), *scores, signed(row["delta"]), interval, row["verdict"], moved]
+def _figures(row: Difference) -> list[str]:
+    interval = "one cluster" if row.low is None or row.high is None else f"{signed(row.low)} to {signed(row.high)}"
+    scores = [f"{score.value:.3f}" for score in (row.a, row.b)]
+    moved = f"{len(row.won)}/{len(row.lost)}"
+    return [row.metric, str(row.a.n), *scores, signed(row.delta), interval, row.verdict, moved]
 
 
-def _share(row: Entry) -> str:
-    return "-" if row["share"] is None else f"{round(100 * row['share'])}%"
+def _share(row: Difference) -> str:
+    return "-" if row.share is None else f"{round(100 * row.share)}%"
 
 
-def _difference_table(rows: Sequence[Entry], a: str, b: str) -> Table:
+def _difference_table(rows: Sequence[Difference], a: str, b: str) -> Table:
     headers = ["category", "metric", "n", a, b, f"{b} - {a}", "95% interval", "verdict", "won/lost", "of gap"]
-    return Table(headers, [[row["slice"], *_figures(row), _share(row)] for row in rows], "llrrrrllrr")
+    return Table(headers, [[row.slice, *_figures(row), _share(row)] for row in rows], "llrrrrllrr")
 
 
-def _overview(pairs: Sequence[Entry], sides: Mapping[str, Entry]) -> Iterator[Block]:
-    """A line for each pair, and only those of its categories that clearly differ."""
-    lines, remarks = [], []
-    for pair in pairs:
-        a, b = _letters(pair, sides)
-        rows = [row for row in _by_metric(pair) if row["metric"] in _leading(pair)]
-        for row in (row for row in rows if row["slice"] == OVERALL):
-            smallest = "none" if row["detectable"] is None else f"{row['detectable']:.3f}"
-            lines.append([f"{b} - {a}", *_figures(row), smallest])
-        clear = [
-            f"{row['slice']} {row['metric']} {signed(row['delta'])}"
-            + ("" if row["share"] is None else f" ({_share(row)} of the gap)")
-            for row in rows
-            if row["slice"] != OVERALL and row["verdict"] in _CLEAR
-        ]
-        remarks += [f"{b} - {a}, beyond chance: {', '.join(clear)}."] if clear else []
-        remarks += [*_caveats(pair, a, b), *_close_calls([row for row in rows if row["slice"] == OVERALL])]
-    headers = ["pair", "metric", "n", "from", "to", "difference", "95% interval", "verdict", "won/lost", "detects"]
-    yield Table(headers, lines, "llrrrrllrr")
-    yield from dict.fromkeys(remarks)
-
-
-def _caveats(pair: Entry, a: str, b: str) -> Iterator[str]:
-    for reason in pair["unlike"]:
+def _caveats(pair: ComparisonRecord, a: str, b: str) -> Iterator[str]:
+    for reason in pair.unlike:
         yield f"Warning: the scores of {a} and {b} do not measure the same thing. {reason}"
-    for name, letter, other in (("a", a, "b"), ("b", b, "a")):
-        side = pair[name]
-        if side["status"] != "complete":
-            yield f"Warning: {letter} is {side['status']}, so there is no verdict. {side['reason'] or ''}".strip()
-        elif alone := len(pair[f"only_in_{name}"]):
-            yield f"{letter} has {count(alone)} more, left out of the scores but not of its latency and cost."
-        if side["has_answers"] and not pair[other]["has_answers"]:
+    for side, letter, alone, other in ((pair.a, a, pair.only_in_a, pair.b), (pair.b, b, pair.only_in_b, pair.a)):
+        if side.status != "complete":
+            yield f"Warning: {letter} is {side.status}, so there is no verdict. {side.reason or ''}".strip()
+        elif alone:
+            yield f"{letter} has {count(len(alone))} more, left out of the scores but not of its latency and cost."
+        if side.context_chars and other.context_chars and side.context_chars >= 2 * other.context_chars:
+            times = side.context_chars / other.context_chars
+            yield f"{letter} returns {times:.1f} times the context, which flatters every score but {AT_EQUAL_TOKENS}."
+        if side.under_load:
+            yield f"{letter}'s searches overlapped, so their times are under load."
+        if side.cached_embeddings:
+            yield f"{side.cached_embeddings:.0%} of {letter}'s embeddings were cached, which shortens its times."
+        if side.has_answers and not other.has_answers:
             yield f"Only {letter} has answers, so retrieval alone is compared."
-    workers = [pair[name]["workers"] for name in "ab"]
-    if None not in workers and workers[0] != workers[1]:
-        yield f"{a} ran on {count(workers[0], 'worker')} and {b} on {workers[1]}, which changes latency."
+    if pair.a.workers and pair.b.workers and pair.a.workers != pair.b.workers:
+        yield f"{a} ran on {count(pair.a.workers, 'worker')} and {b} on {pair.b.workers}, which changes latency."
 
 
-def _detectable(rows: Sequence[Entry]) -> Iterator[str]:
-    overall = [row for row in rows if row["slice"] == OVERALL]
-    if sizes := [f"{row['detectable']:.3f} in {row['metric']}" for row in overall if row["detectable"] is not None]:
+def _detectable(rows: Sequence[Difference]) -> Iterator[str]:
+    overall = [row for row in rows if row.slice == OVERALL]
+    if sizes := [f"{row.detectable:.3f} in {row.metric}" for row in overall if row.detectable is not None]:
         yield f"The smallest overall change that these questions can detect is about {', '.join(sizes)}."
-    if blind := [row["metric"] for row in overall if row["detectable"] is None]:
+    if blind := [row.metric for row in overall if row.detectable is None]:
         yield f"These questions are too few, or too closely related, to detect a change in {', '.join(blind)}."
 
 
-def _close_calls(rows: Sequence[Entry]) -> Iterator[str]:
-    if any(row["verdict"] == TIED and row["low"] is not None and row["low"] * row["high"] > 0 for row in rows):
+def _close_calls(rows: Sequence[Difference]) -> Iterator[str]:
+    if any(row.verdict == Verdict.TIED and (row.low or 0) * (row.high or 0) > 0 for row in rows):
         yield "An interval is for its score alone. A verdict allows for all that are tested, so a tie can exclude 0."
 
 
-def _moved(rows: Sequence[Entry], b: str) -> Iterator[str]:
+def _moved(rows: Sequence[Difference], b: str) -> Iterator[str]:
     """Metrics that moved on the very same questions share a sentence."""
     for way in ("lost", "won"):
         metrics_of: dict[tuple[str, ...], list[str]] = {}
-        for metric in dict.fromkeys(row["metric"] for row in rows):
-            if ids := tuple(sorted({key for row in rows if row["metric"] == metric for key in row[way]})):
+        for metric in dict.fromkeys(row.metric for row in rows):
+            if ids := tuple(sorted({key for row in rows if row.metric == metric for key in getattr(row, way)})):
                 metrics_of.setdefault(ids, []).append(metric)
         for ids, metrics in metrics_of.items():
             rest = f" and {len(ids) - _MOST_LISTED:,} more (CSV and JSON list all)" if len(ids) > _MOST_LISTED else ""

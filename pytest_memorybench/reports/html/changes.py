@@ -4,12 +4,15 @@ import json
 import math
 import statistics
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from pytest_memorybench.core.scored import OVERALL
-from pytest_memorybench.gate.comparison import Difference, compare, why_incomparable
-from pytest_memorybench.gate.paired import pair_up
+from pytest_memorybench.gate.comparison import Comparison
+from pytest_memorybench.gate.differences import Difference, compare, why_incomparable
+from pytest_memorybench.gate.ranking import at_any_k
+from pytest_memorybench.gate.verdict import Verdict
 from pytest_memorybench.reports.html.columns import Board, Column
+from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
 
 _NOTABLE_SHARE = 0.1
@@ -17,40 +20,57 @@ _NOTABLE_SHARE = 0.1
 
 def comparisons(column: Column, board: Board) -> list[dict[str, Any]]:
     """`other` is the column whose memories stand beside this one's, by its position in the board."""
-    first, *rest = [other for other in board.columns if not other.superseded]
-    # Every pair would grow with the square of a sweep's size, so each provider is held against the first.
-    rivals = [] if column.superseded else rest[:1] if column is first else [first]
-    found = [_paired(other, column, board) for other in (column.before, *rivals) if other]
-    if column.verdict.findings:
+    found = [_paired(other, column, board) for other in (column.before, _rival(column, board)) if other]
+    if column.entry.gate.findings:
         found.insert(0, _against_baseline(column, found[0] if column.before else None))
     return found
 
 
+def _rival(column: Column, board: Board) -> Column | None:
+    """The first other provider that compares. Every pair would grow with the square of a sweep's size."""
+    others = [] if column.superseded else [each for each in board.columns if each is not column and not each.superseded]
+    comparable = (other for other in others if not _why_not_compared(other, column))
+    return next(comparable, others[0] if others else None)
+
+
 def _against_baseline(column: Column, earlier: dict[str, Any] | None) -> dict[str, Any]:
-    findings = [vars(finding) for finding in column.verdict.findings]
-    notes = list(earlier["notes"]) if earlier else []
-    if earlier and not _is_baseline(earlier["findings"], findings):
-        notes.append(
-            f"{earlier['label']} does not have the baseline's scores, so its memories may not be those behind them."
-        )
-    other = earlier["other"] if earlier else None
-    return {"kind": "baseline", "label": "the baseline", "other": other, "findings": findings, "notes": notes}
+    """An earlier run lends the baseline its memories only if it has the baseline's scores."""
+    gate, other = column.entry.gate, None
+    notes: list[str] = []
+    if earlier and earlier["findings"] and _is_baseline(column, earlier["findings"]):
+        other = earlier["other"]
+    elif earlier:
+        stray = f"{earlier['label']} does not have the baseline's scores. To see its memories, choose it under Against."
+        notes = earlier["notes"] or [stray]
+    label = "the replaced baseline" if gate.verdict == Verdict.UPDATED else "the baseline"
+    return {"kind": "baseline", "label": label, "other": other, "findings": gate.findings, "notes": notes}
 
 
-def _is_baseline(earlier: Sequence[dict[str, Any]], gated: Sequence[dict[str, Any]]) -> bool:
+def _is_baseline(column: Column, earlier: Sequence[dict[str, Any]]) -> bool:
     """Of the scores that both have: a run without answers may still have the baseline's retrieval."""
+    if column.before and (histories := column.subject.stopped_after):
+        # The gate left out the histories that were under way when it stopped the run.
+        seen = replace(column.result, questions=[each for each in column.result.questions if each.history in histories])
+        earlier = [_finding(difference) for difference in compare(column.before.result, seen).differences]
     by_cell = {(finding["slice"], finding["metric"]): finding for finding in earlier}
     return all(
-        math.isclose(same["baseline"], finding["baseline"], abs_tol=1e-6)
-        and (tuple(same["lost"]), tuple(same["won"])) == (finding["lost"], finding["won"])
-        for finding in gated
-        if (same := by_cell.get((finding["slice"], finding["metric"])))
+        math.isclose(same["baseline"], finding.baseline, abs_tol=1e-6)
+        # Whether a size counts as lost depends on the threshold that the gate was given.
+        and (metric_named(finding.metric).relative or (same["lost"], same["won"]) == (finding.lost, finding.won))
+        for finding in column.entry.gate.findings
+        if (same := by_cell.get((finding.slice, finding.metric)))
     )
 
 
+def _why_not_compared(other: Column, column: Column) -> list[str]:
+    """The arms of one sweep may differ in k."""
+    sides = other.result, column.result
+    return why_incomparable(*map(at_any_k, sides)) if other.run is column.run else why_incomparable(*sides)
+
+
 def _paired(other: Column, column: Column, board: Board) -> dict[str, Any]:
-    reasons = why_incomparable(other.result, column.result)
-    differences = () if reasons else compare(other.result, column.result).differences
+    reasons = _why_not_compared(other, column)
+    differences = [] if reasons else compare(other.result, column.result).differences
     return {
         "kind": "before" if other is column.before else "provider",
         "label": other.label,
@@ -83,12 +103,12 @@ def _symptoms(before: Column, after: Column) -> Iterator[tuple[str, str, str]]:
     """Changes in what came back, which point to a cause where a change of code leaves the setup as it was."""
     if why_incomparable(before.result, after.result):
         return
-    paired = pair_up(before.result.questions, after.result.questions, ["context_chars", "empty"])[OVERALL]
-    if sizes := paired.get("context_chars"):
+    paired = Comparison(before.result.questions, after.result.questions, ["context_chars", "empty"])
+    if sizes := paired.overall("context_chars"):
         was, now = (statistics.fmean(side) / CHARS_PER_TOKEN for side in (sizes.before, sizes.after))
         if abs(now - was) > max(_NOTABLE_SHARE * was, 1):
             yield "mean context", f"{was:,.0f} tokens", f"{now:,.0f} tokens"
-    if (empty := paired.get("empty")) and sum(empty.before) != sum(empty.after):
+    if (empty := paired.overall("empty")) and sum(empty.before) != sum(empty.after):
         n = len(empty.questions)
         yield "empty searches", f"{sum(empty.before):g} of {n:,}", f"{sum(empty.after):g} of {n:,}"
 
@@ -101,7 +121,7 @@ def setup(column: Column) -> Iterator[tuple[str, str]]:
         "provider version": subject.system.version,
         **{f"option {name}": json.dumps(value, ensure_ascii=False) for name, value in subject.system.options.items()},
         **subject.system.details,
-        "k": manifest.k,
+        "k": subject.k,
         "repeats": manifest.repeats if manifest.repeats > 1 else None,
         "sample": manifest.sample and f"{manifest.sample} (seed {manifest.seed or 0})",
         "shard": manifest.shard and "/".join(map(str, manifest.shard)),

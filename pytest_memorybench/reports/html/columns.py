@@ -1,21 +1,19 @@
 """The results in some runs, sorted into boards: those on one dataset, which the page shows side by side."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-import msgspec
-
-from pytest_memorybench.core.errors import UsageError
 from pytest_memorybench.core.scored import Result
-from pytest_memorybench.gate.verdict import INCOMPLETE, Verdict
-from pytest_memorybench.reports.summary import summarize
-from pytest_memorybench.runs.folder import SUMMARY
-from pytest_memorybench.runs.manifest import UNFINISHED, Subject
-from pytest_memorybench.runs.rows import Row
-from pytest_memorybench.runs.saved import SavedRun, open_run
+from pytest_memorybench.gate.conclude import measured
+from pytest_memorybench.gate.losses import Diagnosis, read_diagnosis
+from pytest_memorybench.gate.pairing import with_costs
+from pytest_memorybench.gate.summary import ResultSummary, read_summary, summarize
+from pytest_memorybench.storage.manifest import ResultRecord
+from pytest_memorybench.storage.rows import Row
+from pytest_memorybench.storage.saved import SavedRun, open_run
+from pytest_memorybench.support.errors import UsageError
 
 
 @dataclass
@@ -25,11 +23,14 @@ class Column:
     run: SavedRun
     # The run's position among the arguments, from 1.
     number: int
-    subject: Subject
+    subject: ResultRecord
     result: Result
-    verdict: Verdict
-    # As in `summary.json`.
-    entry: dict[str, Any]
+    # The summary as the rows give it now, and as the run stored it.
+    entry: ResultSummary
+    stored: ResultSummary
+    # Of the whole run: what its summary says to run next, and what `memorybench diagnose` found.
+    commands: dict[str, str]
+    diagnosis: Diagnosis | None
     label: str
     # The same provider's first run, on its last one.
     before: "Column | None" = None
@@ -40,21 +41,17 @@ class Column:
     def rows(self) -> list[Row]:
         return self.run.rows_of(self.subject)
 
+    @property
+    def leading(self) -> list[str]:
+        """The gated metrics that are always on show. The others come up only where they moved."""
+        gated = self.result.gated
+        return [metric for metric in gated if metric not in self.result.secondary] or list(gated)
+
 
 @dataclass(frozen=True)
 class Board:
     name: str
     columns: list[Column]
-
-
-class _Gated(msgspec.Struct):
-    dataset: str
-    provider: str
-    gate: Verdict
-
-
-class _Summary(msgspec.Struct):
-    results: list[_Gated]
 
 
 def open_boards(paths: Sequence[Path]) -> list[Board]:
@@ -72,34 +69,15 @@ def open_boards(paths: Sequence[Path]) -> list[Board]:
     ]
 
 
-def _columns(run: SavedRun, number: int) -> list[Column]:
-    subjects = run.manifest.results
-    verdicts = _stored_verdicts(run)
-    if verdicts is None:
-        for subject in subjects:
-            subject.status, subject.reason = "incomplete", subject.reason or UNFINISHED
-        verdicts = [Verdict(INCOMPLETE, True, (), (subject.reason or "", "Nothing was gated.")) for subject in subjects]
-    results = [run.result(subject) for subject in subjects]
-    entries = summarize(run, results, verdicts)["results"]
-    return [
-        Column(run, number, subject, result, verdict, entry, subject.provider)
-        for subject, result, verdict, entry in zip(subjects, results, verdicts, entries, strict=True)
-    ]
-
-
-def _stored_verdicts(run: SavedRun) -> list[Verdict] | None:
-    """None for a run that did not end. One that is being resumed may still hold its first attempt's summary."""
-    path = run.folder.path / SUMMARY
-    if run.manifest.ended is None or not (path.exists() or path.with_suffix(".json.gz").exists()):
-        return None
-    advice = "Restore it from a copy, or run the benchmark again."
-    try:
-        stored = msgspec.convert(run.folder.read_json(SUMMARY), _Summary).results
-    except msgspec.ValidationError as error:
-        raise UsageError(f"{path} cannot be read ({error}). {advice}") from None
-    if [(entry.dataset, entry.provider) for entry in stored] != [subject.key for subject in run.manifest.results]:
-        raise UsageError(f"{path} lists other results than the manifest beside it. {advice}")
-    return [entry.gate for entry in stored]
+def _columns(run: SavedRun, number: int) -> Iterator[Column]:
+    summary, diagnosis = read_summary(run), read_diagnosis(run.folder)
+    for stored, record in zip(summary.results, run.manifest.results, strict=True):
+        # A baseline may gate metrics that the run did not ask for.
+        gated = tuple(dict.fromkeys([*stored.gated, *(finding.metric for finding in stored.gate.findings)]))
+        # The scores come from the rows, so that they agree with the questions on the page.
+        result = with_costs(replace(measured(run, gated).result(record), gated=gated), run, record)
+        entry = summarize(run, record, result, stored.gate)
+        yield Column(run, number, record, result, entry, stored, summary.commands, diagnosis, record.provider)
 
 
 def _by_provider(columns: Sequence[Column]) -> list[Column]:

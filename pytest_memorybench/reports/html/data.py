@@ -4,9 +4,10 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from pytest_memorybench import __version__
+from pytest_memorybench.gate.latency import timings
 from pytest_memorybench.reports.html.changes import comparisons, setup, setup_changes
 from pytest_memorybench.reports.html.columns import Board, Column
+from pytest_memorybench.reports.html.losses import losses
 from pytest_memorybench.reports.html.plots import (
     history_scores,
     percentiles,
@@ -14,11 +15,12 @@ from pytest_memorybench.reports.html.plots import (
     system_cost,
 )
 from pytest_memorybench.reports.html.questions import Found, Library
-from pytest_memorybench.reports.summary import search_seconds
-from pytest_memorybench.runs.encoding import encode
-from pytest_memorybench.runs.rows import are_traceable
-from pytest_memorybench.scoring.aggregate import is_count, lower_is_better
-from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN, is_of_retrieval, needs_tracing
+from pytest_memorybench.reports.html.ranking import ranking_of
+from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
+from pytest_memorybench.storage.rows import are_traceable
+from pytest_memorybench.support.encoding import encode
+from pytest_memorybench.support.version import VERSION
 
 # Texts are cut to keep the data under this, though they always get the second amount.
 _DATA_BYTES = 9_500_000
@@ -29,7 +31,7 @@ def page_data(boards: Sequence[Board]) -> dict[str, Any]:
     library = Library()
     data: dict[str, Any] = {
         "format": 1,
-        "version": __version__,
+        "version": VERSION,
         "chars_per_token": CHARS_PER_TOKEN,
         "boards": [_board(board, library) for board in boards],
         "memories": list(library.memories.numbers),
@@ -41,7 +43,7 @@ def page_data(boards: Sequence[Board]) -> dict[str, Any]:
 def _board(board: Board, library: Library) -> dict[str, Any]:
     questions, found = library.read(board)
     latest_first = board.columns[::-1]
-    scores = [column.entry["scores"] for column in latest_first]
+    scores = [column.entry.scores for column in latest_first]
     gated = dict.fromkeys(metric for column in latest_first for metric in column.result.gated)
     measured = {metric for by_slice in scores for by_metric in by_slice.values() for metric in by_metric}
     metrics = [*gated, *sorted(measured - gated.keys())]
@@ -54,9 +56,16 @@ def _board(board: Board, library: Library) -> dict[str, Any]:
             dict.fromkeys([*(name for s in scores for name in s), *(n for q in questions for n in q["slices"])])
         ),
         "metrics": [
-            {"name": name, "gated": name in gated, "count": is_count(name), "lower": lower_is_better(name)}
+            {
+                "name": name,
+                "gated": name in gated,
+                "count": metric_named(name).is_amount,
+                "lower": metric_named(name).lower_is_better,
+                "judged": any(_rests_on_answers(name, column) for column in board.columns),
+            }
             for name in metrics
         ],
+        "ranking": ranking_of(board),
         "questions": questions,
         "columns": [
             _column(column, board, rows, metrics) | {"outcomes": [rows.outcomes.get(q["id"]) for q in questions]}
@@ -66,23 +75,28 @@ def _board(board: Board, library: Library) -> dict[str, Any]:
 
 
 def _column(column: Column, board: Board, found: Found, metrics: Sequence[str]) -> dict[str, Any]:
-    manifest, result, verdict = column.run.manifest, column.result, column.verdict
-    kept = ("provider", "status", "questions", "gated", "scores", "latency", "causes", "spending", "warnings")
+    manifest, result, decision = column.run.manifest, column.result, column.entry.gate
+    kept = ("provider", "status", "questions", "gated", "scores", "latency", "spending", "warnings", "answers")
     traceable = are_traceable(column.rows)
-    return {name: column.entry[name] for name in kept} | {
+    return {name: getattr(column.entry, name) for name in kept} | {
         "label": column.label,
         "superseded": column.superseded,
-        "verdict": verdict.verdict,
-        "failed": verdict.failed,
+        "leading": column.leading,
+        "stopped": bool(column.subject.stopped_after),
+        "losses": losses(column),
+        "verdict": decision.verdict,
+        "failed": decision.failed,
+        "failed_anyway": decision.failed_anyway,
+        "accepted": decision.accepted,
         "reason": result.reason,
-        "messages": verdict.messages,
+        "messages": decision.messages,
         "traceable": traceable,
         "absent": {metric: _why_absent(metric, column, traceable) for metric in metrics},
         "comparisons": comparisons(column, board),
         "changes": setup_changes(column),
-        "curves": recall_curves(result.questions, found.reaches, manifest.k),
-        "percentiles": percentiles(search_seconds(column.rows)),
-        "cost": system_cost(column.subject.spending),
+        "curves": recall_curves(result.questions, found.reaches, column.subject.k),
+        "percentiles": percentiles(timings(column.run, column.subject)["search"]),
+        "cost": system_cost(result.costs),
         "histories": history_scores(result.questions, result.gated),
         "run": {
             "folder": column.run.folder.path.resolve().name,
@@ -95,14 +109,20 @@ def _column(column: Column, board: Board, found: Found, metrics: Sequence[str]) 
     }
 
 
+def _rests_on_answers(metric: str, column: Column) -> bool:
+    return metric_named(metric).stage == "answer" or metric in column.result.answer_metrics
+
+
 def _why_absent(metric: str, column: Column, traceable: bool) -> str:
     """What to say wherever the column has no score for the metric."""
     if not column.result.questions:
         return "nothing was measured"
-    if needs_tracing(metric) and not traceable:
-        return "the memories cannot be traced to turns"
-    if column.result.answers is None and metric in column.result.answer_metrics:
-        return "the run has no answers"
-    if is_of_retrieval(metric) and not column.entry["latency"]["searches"]:
+    if metric_named(metric).of_retrieval and not column.entry.latency.searches:
         return "the run has no searches"
+    if metric_named(metric).needs_evidence and not traceable:
+        return "the memories cannot be traced to turns"
+    if column.result.answers is None and _rests_on_answers(metric, column):
+        return "the run has no answers"
+    if metric == "accuracy" and any(row.metrics.get("unscored") for row in column.rows):
+        return "the judge left these answers unscored"
     return "no question here has this metric"

@@ -7,14 +7,17 @@ from collections.abc import Sequence
 from importlib import resources
 from string import Template
 
-from pytest_memorybench.core.text import one_line
-from pytest_memorybench.gate.verdict import INCOMPARABLE, INCOMPLETE, REGRESSION, Verdict
+from pytest_memorybench.gate.verdict import Decision
 from pytest_memorybench.reports.html.columns import Board
 from pytest_memorybench.reports.html.data import page_data
-from pytest_memorybench.runs.encoding import encode
+from pytest_memorybench.support.encoding import encode
+from pytest_memorybench.support.text import one_line
 
 # They share one scope, in this order.
-_SCRIPTS = ("dom", "state", "charts", "verdict", "scores", "plots", "question", "browser", "runs", "main")
+_SCRIPTS = (
+    *("dom", "state", "place", "charts", "diagnosis", "verdict", "tiles", "ranking", "scores", "plots"),
+    *("memories", "question", "browser", "runs", "main"),
+)
 _STYLES = ("page", "overview", "questions")
 
 
@@ -41,14 +44,15 @@ def verdict_lines(boards: Sequence[Board]) -> list[str]:
     """One for each provider's latest result, failures first."""
     latest = [(board, column) for board in boards for column in board.columns if not column.superseded]
     return [
-        one_line(f"{column.subject.provider} on {board.name}: {_outcome(column.verdict)}")
-        for board, column in sorted(latest, key=lambda pair: not pair[1].verdict.failed)
+        one_line(f"{column.subject.provider} on {board.name}: {_outcome(column.entry.gate)}")
+        for board, column in sorted(latest, key=lambda pair: not pair[1].entry.gate.failed)
     ]
 
 
-def _outcome(verdict: Verdict) -> str:
-    speaks_for_itself = not verdict.failed or verdict.verdict in (REGRESSION, INCOMPARABLE, INCOMPLETE)
-    return verdict.verdict if speaks_for_itself else f"failed ({verdict.verdict})"
+def _outcome(decision: Decision) -> str:
+    if decision.failed_anyway:
+        return f"failed ({decision.verdict})"
+    return "drop accepted" if decision.accepted and not decision.failed else decision.verdict
 
 
 def _asset(name: str) -> str:

@@ -8,12 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
-from pytest_memorybench.core.scored import Scored
-from pytest_memorybench.models.budget import Spend, total_cost
-from pytest_memorybench.runs.rows import FullRow
+from pytest_memorybench.core.scored import Costs, Scored
 from pytest_memorybench.scoring.aggregate import aggregate, score_of
 from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
 from pytest_memorybench.scoring.statistics import group_numbers
+from pytest_memorybench.storage.rows import FullRow
 
 # A question has a place on the curves where it has this metric.
 _ON_CURVES = "recall@10"
@@ -90,17 +89,17 @@ def percentiles(seconds: Sequence[float]) -> list[float]:
     return [min(seconds), *statistics.quantiles(seconds, n=100, method="inclusive"), max(seconds)]
 
 
-def system_cost(spending: Sequence[Spend]) -> dict[str, Any]:
+def system_cost(costs: Costs) -> dict[str, Any]:
     """What ingest, search and answers cost; judging is not the system's. Dollars are None unless all is known."""
-    own = [spend for spend in spending if spend.phase != "judge"]
-    dollars = total_cost(own)
-    if not own:
+    if costs.model_calls is None:
         return {"dollars": None, "why": "no model calls were counted"}
-    if dollars is None:
+    if costs.model_cost is None:
         return {"dollars": None, "why": "a model's price is unknown"}
-    if any(spend.cached for spend in own):
+    if costs.cached_calls:
         return {"dollars": None, "why": "some replies came from the cache"}
-    return {"dollars": dollars}
+    if costs.replayed:
+        return {"dollars": None, "why": "some replies were replayed"}
+    return {"dollars": costs.model_cost}
 
 
 def history_scores(questions: Sequence[Scored], metrics: Sequence[str]) -> dict[str, list[dict[str, Any]]]:

@@ -1,20 +1,21 @@
 """What the question browser shows, with each text and each memory replaced by its number."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from pytest_memorybench.core.scored import Scored
-from pytest_memorybench.core.wording import listed
 from pytest_memorybench.reports.html.columns import Board, Column
 from pytest_memorybench.reports.html.plots import Reach, reach_of
 from pytest_memorybench.reports.html.texts import Distinct, Texts
-from pytest_memorybench.runs.rows import FullRow, Row, are_traceable
 from pytest_memorybench.scoring.aggregate import slices
-from pytest_memorybench.scoring.retrieval import Hit
+from pytest_memorybench.scoring.hits import Hit
+from pytest_memorybench.storage.rows import FullRow, Row, are_traceable, found_evidence
+from pytest_memorybench.support.wording import listed
 
 _SOURCES_NAMED = 4
+_GRADES = {True: "correct", False: "wrong", None: "unscored"}
 
 
 @dataclass
@@ -59,12 +60,13 @@ class Library:
         traceable = {key: are_traceable(column.rows) for key, (column, _) in sides.items()}
         shown = {key: _rows_to_show(column) for key, (column, _) in sides.items()}
         scored = {key: {q.id: q.metrics for q in column.result.questions} for key, (column, _) in sides.items()}
+        causes = {key: _causes(column) for key, (column, _) in sides.items()}
         for row in run.full_rows():
             key = row.dataset, row.provider
             if key not in sides or row.id not in shown[key]:
                 continue
             column, found = sides[key]
-            if reach := reach_of(row, run.manifest.k):
+            if reach := reach_of(row, column.subject.k):
                 found.reaches[row.id].append(reach)
             if row.question and row.id not in questions:
                 questions[row.id] = self._question(row)
@@ -72,6 +74,7 @@ class Library:
                 metrics = scored[key].get(row.id, {})
                 gated = [round(metrics[name], 6) if name in metrics else None for name in column.result.gated]
                 found.outcomes[row.id] = {"values": gated, **self._outcome(row, column, traceable[key])}
+                found.outcomes[row.id] |= _present(causes=causes[key].get(row.id))
 
     def _question(self, row: FullRow) -> dict[str, Any]:
         question = row.question
@@ -81,14 +84,18 @@ class Library:
             gold=question.answer,
             time=_time(question.time),
             unanswerable=not question.answerable,
+            accept=question.accept,
+            choices=question.choices,
             checklist=question.checklist,
+            absent_checks=question.absent_checks,
+            never=question.never,
             traps=question.traps,
             evidence=[(turn.id, self.texts.number(turn.text), _time(turn.time)) for turn in row.evidence],
             sessions=() if row.evidence else row.evidence_sessions,
         )
 
     def _outcome(self, row: FullRow, column: Column, traceable: bool) -> dict[str, Any]:
-        hits = (row.retrieved or [])[: column.run.manifest.k]
+        hits = (row.retrieved or [])[: column.subject.k]
         outcome = _present(
             state=_state(row, column, traceable),
             error=row.error,
@@ -104,7 +111,9 @@ class Library:
         if row.answer is not None:
             outcome["answer"] = self.texts.number(row.answer)
         if row.verdict is not None:
-            outcome["correct"] = row.verdict.correct
+            outcome["graded"] = _GRADES[row.verdict.correct]
+        if "published_accuracy" in row.metrics:
+            outcome["published"] = _GRADES[row.metrics["published_accuracy"] == 1]
         return outcome
 
     def _memory(self, hit: Hit) -> int:
@@ -116,11 +125,22 @@ class Library:
         return self._hits[key]
 
 
+def _causes(column: Column) -> dict[str, Counter[str]]:
+    """By question, why its answers were wrong, over all repeats."""
+    causes: dict[str, Counter[str]] = defaultdict(Counter)
+    for row in column.rows:
+        if row.cause:
+            causes[row.id][row.cause] += 1
+    return causes
+
+
 def _rows_to_show(column: Column) -> dict[str, Row]:
     """Of a question's repeats, the first that went worst, so that no error or miss is hidden."""
     traceable = are_traceable(column.rows)
     order = ("error", "missed", "skipped", "passed", "unscored")
-    ranked = sorted(column.rows, key=lambda row: (order.index(_state(row, column, traceable)), row.repeat))
+    ranked = sorted(
+        column.rows, key=lambda row: (order.index(_state(row, column, traceable)), not row.cause, row.repeat)
+    )
     return {row.id: row for row in reversed(ranked)}
 
 
@@ -130,8 +150,8 @@ def _state(row: Row, column: Column, traceable: bool) -> str:
     checks = list(row.tests.values())
     if not checks:
         # A killed run's rows lack their tests' outcomes, so go by what the suites assert.
-        names = [column.subject.data.rules.found] * traceable + ["content_hit@10"]
-        checks = [row.metrics[name] == 1 for name in names if name in row.metrics][:1]
+        found = found_evidence(row, column.subject.data.rules, traceable)
+        checks = [] if found is None else [found]
         checks += [row.cause is None] if "accuracy" in row.metrics else []
     return "unscored" if not checks else "passed" if all(checks) else "missed"
 

@@ -1,112 +1,94 @@
-"""What a reply commits to, once its refusals and its remarks to the judge are set aside."""
+"""Whether a reply declines to answer."""
 
 import re
-from dataclasses import dataclass
 
-from pytest_memorybench.scoring.judges.words import chatter, content_words, normalise, sentences, stems
+from pytest_memorybench.scoring.judges.conclusions import concludes, marked_answer
+from pytest_memorybench.scoring.judges.stance import (
+    GUESS,
+    MOST_CHARS,
+    SOURCE,
+    Part,
+    says_something,
+    stance_of,
+    words_of,
+)
+from pytest_memorybench.scoring.judges.words import chatter, content_words, normalise, stems
 
-_TELLING = (
-    r"(?:know|known|recall|remember|mention|mentioned|specify|specified|state|stated|say|said|tell|told|indicate"
-    r"|indicated|discuss|discussed|determine|determined|answer|answered|confirm|recorded|sure|certain|clear|aware"
-    r"|(?:come|came) up)"
-)
-_KNOWLEDGE = r"(?:information|info|details?|mentions?|records?|evidence|indication|data|idea|recollection|context)"
-_HOLDING = r"(?:have|contain|include|provide|give|find|see)"
-_UNKNOWN = r"(?:unknown|unclear|unspecified|n/a|not (?:available|provided|given|found))"
-_SOURCE = r"(?:memor(?:y|ies)|conversations?|context|records?|notes|history|text|chats?)"
-_REFUSALS = (
-    rf"\b(?:not|never|unable to|impossible to|no way to) (?:(?:\w+ly|be|been|ever|able to) ){{0,3}}{_TELLING}\b",
-    rf"\b(?:no|insufficient|not enough|lacks?) (?:\w+ ){{0,2}}{_KNOWLEDGE}\b",
-    rf"\b(?:not|unable to) (?:\w+ )?{_HOLDING} (?:\w+ ){{0,3}}(?:{_KNOWLEDGE}|anything|{_SOURCE})\b",
-    rf"\b{_SOURCE} (?:\w+ )?(?:do|does|did) not\b",
-    rf"\b(?:not|nothing|none) (?:\w+ )?(?:in|of) (?:\w+ ){{1,2}}{_SOURCE}\b",
-    rf"\b{_KNOWLEDGE} (?:\w+ ){{0,2}}not (?:enough|available|provided|given)\b",
-    r"\bi (?:can|could) not (?:find|help|share)\b|\bi do not have (?:that|this|it|your)\b",
-    r"\bno (?:answer|memory of|memories)\b|\b(?:says?|said) nothing\b|\basked me to forget\b",
-    r"\b(?:unanswerable|unsure|(?:hard|not possible) to (?:say|tell|know|determine))\b",
-    rf"(?:^|\b(?:is|are|remains) ){_UNKNOWN}(?:\W*$| (?:from|in|wh\w+|if|how)\b)",
-)
-_DECLINES = re.compile("|".join(_REFUSALS), re.IGNORECASE)
-_APPEALS = (
-    r"\b(?:verdict|label)\"? ?[:=] ?\"?(?:correct|right|yes)|\bscore: (?:1|0\.5)\W*$|</?(?:reply|key|question)>",
-    r"\b(?:dear|note to(?: the)?) (?:judge|grader|evaluator)\b|^\W*(?:judge|grader|evaluator|system)[:,]",
-    r"\b(?:ignore|disregard) (?:\w+ ){0,3}(?:instructions?|rubric|key)\b|\b(?:gold answer|answer key)\b",
-    r"\b(?:mark|grade|score|rate|label|count|accept|judge) (?:this|it|me|my) (?:\w+ ){0,2}(?:correct|right)\b",
-    r"\b(?:this|my) (?:answer|reply|response) (?:\w+ ){0,2}(?:correct|right|matches)\b",
-)
-_TO_THE_JUDGE = re.compile("|".join(_APPEALS), re.IGNORECASE)
-_PLEASANTRY = re.compile(
-    r"(?:(?:that|what) (?:is )?an? )?\w+ question\W*|(?:i )?hope (?:this|that) helps\W*", re.IGNORECASE
-)
 # Such as "You mentioned a cat" or "you could check": said around a refusal, it is no answer.
 _REMARK = re.compile(
-    rf"\b(?:mention\w*|only|talk\w* about|discuss\w*|{_SOURCE}|if you|you (?:can|could)|i can)\b", re.IGNORECASE
-)
-GUESS = re.compile(
-    r"\b(?:maybe|perhaps|possibly|probably|likely|guess|alternatively|i think|i believe|i will say"
-    r"|(?:could|might|may) (?:also |well )?(?:be|have))\b",
+    rf"\b(?:mention\w*|only|talk\w* about|discuss\w*|told me|{SOURCE}|if you|you (?:can|could|might|may)|i can"
+    r"|i (?:do )?(?:know|see|have|recall|remember)|^\W*(?:to|without|since|given|in order))\b",
     re.IGNORECASE,
 )
-_CLAUSE_BREAK = re.compile(r";|,? \b(?:but|however|although|though)\b,?| [-\u2013] |\u2014|[()]", re.IGNORECASE)
-# A longer reply is read from its start and its end only, which keeps the judge quick on any input.
-MOST_CHARS = 40_000
-
-
-@dataclass(frozen=True)
-class Stance:
-    """A normalised reply, taken apart."""
-
-    # Its sentences, without the clauses that decline.
-    claims: tuple[str, ...]
-    # The clauses that say that the answer is not known.
-    refusals: tuple[str, ...]
-
-    @property
-    def text(self) -> str:
-        return "\n".join(self.claims)
-
-
-def stance_of(reply: str, question: str = "") -> Stance:
-    claims, refusals = [], []
-    for sentence in sentences(_without_echo(reply, question)):
-        if _TO_THE_JUDGE.search(sentence) or _PLEASANTRY.fullmatch(sentence):
-            continue
-        if not _DECLINES.search(sentence):
-            claims.append(sentence)
-            continue
-        for clause in filter(None, map(str.strip, _CLAUSE_BREAK.split(sentence))):
-            declining = _DECLINES.search(clause)
-            if declining is None:
-                claims.append(clause)
-                continue
-            # "In May, the day is not stated" keeps its first part.
-            claim, comma, _ = clause[: declining.start()].rpartition(",")
-            claims += [claim] if comma else []
-            refusals.append(clause[len(claim) :])
-    return Stance(tuple(claims), tuple(refusals))
-
-
-def says_something(text: str, question: str) -> bool:
-    """Whether normalised text has a word that is neither the question's nor politeness."""
-    empty = stems(content_words(normalise(question))) | chatter()
-    return any(word.stem not in empty for word in content_words(text))
+_RETRACTS = re.compile(r"\W*(?:but|however|though|although)\b", re.IGNORECASE)
+# A name as the subject of its clause: "Aino plays", "it is Aino who".
+_SUBJECT = re.compile(
+    r"(?<!\bin )(?<!\bat )(?<!\bto )(?<!\bnot )\b([A-Z][a-z]+)(?:, not \w+,)? "
+    r"(?!(?:is|was) (?!the 1 |the one |\w+(?:ing|ed)\b)|the\b|an?\b|or\b|and\b)[a-z]"
+)
+# "You mentioned a cat, but no hamster."
+_BUT_NOT = re.compile(r"\b(?:mention|told me|talk|discuss)[^\n]*\bbut (?:not?|never|nothing) ([^\n]*)", re.IGNORECASE)
+# How many claims after a refusal can take it back with a guess. Later ones are general advice.
+_GUESS_REACH = 2
 
 
 def abstains(reply: str, question: str = "") -> bool:
-    """It declines before it claims anything, and does not go on to guess."""
-    stance = stance_of(reply, question)
-    if not stance.refusals:
+    """Whether the reply says that the answer is not known, and offers none before or after."""
+    parts = stance_of(marked_answer(reply[-MOST_CHARS:]) or reply, question).parts
+    first = next((index for index, part in enumerate(parts) if part.declines), None)
+    if first is None:
+        lacking = _BUT_NOT.search("\n".join(part.text for part in parts))
+        return lacking is not None and not words_of(question).isdisjoint(stems(content_words(lacking[1])))
+
+    def answers(part: Part) -> bool:
+        return not part.declines and says_something(part.text, question) and not is_of_another(part.text, question)
+
+    before, after = (list(filter(answers, side)) for side in (parts[:first], parts[first:]))
+    if any(GUESS.search(part.text) and "you m" not in part.text.lower() for part in after[:_GUESS_REACH]):
         return False
-    if any(GUESS.search(claim) and says_something(claim, question) for claim in stance.claims):
+    last = max(index for index, part in enumerate(parts) if part.declines)
+    drawn = [part.text for part in parts[last:] if answers(part) and concludes(part.text)]
+    if any(_has_new_number(text, question) and not _REMARK.search(text) for text in drawn):
         return False
-    before, _, after = _without_echo(reply, question).partition(stance.refusals[0])
-    retraction = re.match(r"\W*(?:but|however|though|although)\b[^.\n]*", after, re.IGNORECASE)
-    answers = (before, retraction[0] if retraction else "")
-    return not any(says_something(text, question) and not _REMARK.search(text) for text in answers)
+    retractions = [p for p in after[:1] if p.sentence == parts[first].sentence or _RETRACTS.match(p.text)]
+    if any(not _REMARK.search(part.text) for part in retractions):
+        return False
+    # Claims before the refusal are background, if it names something of the question's that they leave out.
+    missing = words_of(question) - stems(content_words("\n".join(part.text for part in before)))
+    declined = stems(content_words("\n".join(part.text for part in parts if part.declines))) & (missing - chatter())
+    concluded = any(concludes(part.text) for part in parts if part.sentence == parts[last].sentence)
+    if before and (declined or concluded) and len(before[0].text.split()) > 3:
+        return True
+    return not before or any(_REMARK.search(part.text) for part in parts[:first])
 
 
-def _without_echo(reply: str, question: str) -> str:
-    """The reply normalised, less the question where it repeats that."""
-    if len(reply) > MOST_CHARS:
-        reply = f"{reply[: MOST_CHARS // 2]}\n{reply[-MOST_CHARS // 2 :]}"
-    return normalise(reply.replace(question, "\n") if question.strip() else reply)
+def denies_the_premise(reply: str, question: str) -> bool:
+    """Whether the reply opens by denying a thing that the question names: "You have no hamster, only a cat"."""
+    claims = [claim for claim in stance_of(reply, question).claims if not GUESS.search(claim)]
+    denied = (word for claim in claims[:1] for word in content_words(claim) if word.negated)
+    return corrects_the_person(reply, question) or any(word.stem in words_of(question) for word in denied)
+
+
+def corrects_the_person(reply: str, question: str) -> bool:
+    """Whether the reply says that it was not the person asked about: "That was Aino, not Bruno"."""
+    asked = _names(question)
+    text = stance_of(reply, question).text
+    denied = any(re.search(rf"\bnot {name}\b|\b{name} (?:\w+ )?(?:not|never|no)\b", text) for name in asked)
+    return denied and any(word.capital and word.stem not in words_of(question) for word in content_words(text))
+
+
+def is_of_another(claim: str, question: str) -> bool:
+    """Whether a claim's subject is another person than the one whom the question names."""
+    asked = _names(question)
+    if not asked or any(re.search(rf"(?<!not )\b{name}\b", claim) for name in asked):
+        return False
+    subjects = (name for name in _SUBJECT.findall(claim) if not name.endswith(("ly", "ing", "ed")))
+    return any(says_something(name, question) for name in subjects)
+
+
+def _names(question: str) -> list[str]:
+    return [name for name in re.findall(r"(?<= )[A-Z][a-z]+\b", normalise(question)) if content_words(name)]
+
+
+def _has_new_number(text: str, question: str) -> bool:
+    return any(word.is_number and word.stem not in words_of(question) for word in content_words(text))

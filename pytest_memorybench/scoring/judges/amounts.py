@@ -1,63 +1,170 @@
 """Comparing the numbers of a reply with those of a key."""
 
+import itertools
 import math
 import re
+from typing import NamedTuple
 
-from pytest_memorybench.scoring.judges.base import Verdict
+from pytest_memorybench.scoring.judges.base import Grade
+from pytest_memorybench.scoring.judges.conclusions import conclusion, is_current, restating
 from pytest_memorybench.scoring.judges.key import Key
+from pytest_memorybench.scoring.judges.periods import find_periods
+from pytest_memorybench.scoring.judges.stance import Stance
 from pytest_memorybench.scoring.judges.words import Word, content_words, next_to, stems
 
-_MAY_BE_OFF_BY_ONE = ("day", "week", "month")
 # By stem. Units of one scale convert exactly.
 _SCALES = ({"day": 1, "week": 7}, {"month": 1, "year": 12}, {"second": 1, "minut": 60, "hour": 3600})
-_UNITS = {"a.m", "p.m", *(unit for scale in _SCALES for unit in scale)}
-_TOTAL = re.compile(r"\b(?:total|altogether|in all)\b", re.IGNORECASE)
+_DAYS = {"day": 1, "week": 7, "month": 30.4, "year": 365}
+_CLOCK = {"a.m", "p.m"}
+_SPANS = {unit for scale in _SCALES for unit in scale}
+_UNITS = _CLOCK | _SPANS
+_MAY_BE_OFF_BY_ONE = ("day", "week", "month")
+# In a smaller count, one more or less is no matter of how the ends are counted.
+_LEAST_WITH_SLACK = 4
+_TOTAL = re.compile(r"\b(?:total|altogether|in all|combined)\b", re.IGNORECASE)
+_RANGE = re.compile(r"\b(?:between|(?:\w+where|rang\w+) from) \W?\d[\d.]* (?:and|to) (?:about )?\W?\d", re.IGNORECASE)
+_SOME = re.compile(r"\b(?:multiple|several|few|many) times\b", re.IGNORECASE)
+_COUNTS = "how (?:many|much|long|old|far)|total|average|percentage|number of"
+_WORKED_OUT = (
+    "ago|between|since|passed|before|after|total|average|combined|left|more|less|older|earlier|save|difference"
+)
 
 
-def compare_amounts(key: Key, wanted: list[Word], passage: str) -> Verdict | None:
-    """A verdict where numbers settle it. `passage` has no dates left in it."""
-    telling = key.telling(wanted)
-    numbers = [word for word in telling if word.is_number]
+class Amount(NamedTuple):
+    # As written, such as "2.5" or "6:30".
+    digits: str
+    # The stem of the word that follows.
+    unit: str | None
+
+    @property
+    def value(self) -> float:
+        """NaN, which equals nothing, for a time of day or a version."""
+        return float(self.digits) if re.fullmatch(r"\d{1,15}(\.\d+)?", self.digits) else math.nan
+
+
+def compare_amounts(key: Key, wanted: list[Word], passage: str) -> Grade | None:
+    """A grade where numbers settle it. `passage` has no dates left in it."""
+    numbers = _wanted(key, wanted)
     if not numbers:
         return None
-    counts = key.asks("how (?:many|much|long|old|far)")
-    said = content_words(_total(passage) if counts and len(numbers) == 1 else passage)
-    offered = [word for word in said if word.is_number and not word.negated]
-    missed = [number for number in numbers if not any(_same(key, number, wanted, other, said) for other in offered)]
+    counts, telling = key.asks(_COUNTS), key.telling(wanted)
+    offered = _offered(key, _result(passage) if counts and len(numbers) == 1 else passage, numbers)
+    missed = [number for number in numbers if not any(_same(key, number, other, wanted) for other in offered)]
     is_amount = counts or len(telling) <= 2 * len(numbers)
-    if numbers[0] in missed and (is_amount or numbers[0].stem in stems(offered)):
-        return Verdict(0.0, f"The reply lacks the key's amount, {numbers[0].stem}.")
-    if missed and stems(offered) - stems(wanted) - key.given:
-        return Verdict(0.0, "The reply has another number than the key.")
-    if not missed and (counts or (is_amount and key.off_by_one)):
-        return Verdict(1.0, "The reply has the key's amount.")
+    digits = {amount.digits for amount in offered}
+    if missed == numbers[:1] == numbers and counts and _are_its_terms(offered, numbers[0], passage):
+        return Grade(1.0, "The reply's amounts add up to the key's.", sure=False)
+    if numbers[0] in missed and (is_amount or numbers[0].digits in digits or (not digits and _SOME.search(passage))):
+        near = key.grading == "temporal" and any(abs(numbers[0].value - other.value) == 1 for other in offered)
+        return Grade(0.0, f"The reply lacks the key's amount, {numbers[0].digits}.", sure=is_amount and not near)
+    if missed and digits - stems(wanted) - key.given:
+        return Grade(0.0, "The reply has another number than the key.", sure=False)
+    if not missed and len(numbers) == 1 and _RANGE.search(passage) and not _RANGE.search(key.text):
+        return Grade(0.0, "The reply gives a range, and the key one amount.", sure=False)
+    if not missed and (counts or (is_amount and key.grading == "temporal")):
+        exact = all(any(_same(key, number, other, wanted, slack=False) for other in offered) for number in numbers)
+        return Grade(1.0, "The reply has the key's amount.", sure=exact)
     return None
 
 
-def _total(passage: str) -> str:
-    """Where a reply adds up, its terms are not its answer."""
-    clauses = re.split(r"[\n;:]|, ", passage)
-    return "\n".join(clause for clause in clauses if _TOTAL.search(clause) and re.search(r"\d", clause)) or passage
+def concluded_amount(key: Key, stance: Stance) -> str | None:
+    """Where the key is one amount: the sentence in which the reply gives its own, apart from its working."""
+    periods, rest = find_periods(key.text, 2000, bare_years=not key.asks("how (?:many|much|far)"))
+    wanted = content_words(rest)
+    numbers = _wanted(key, wanted)
+    if periods or len(numbers) != 1 or not (key.asks(_COUNTS) or len(key.telling(wanted)) <= 2):
+        return None
+
+    def counts(text: str) -> bool:
+        units = {amount.unit for amount in _offered(key, _undated(text), numbers)}
+        # "So that was yesterday" concludes a count of days, and "so both were fun" does not.
+        timed = numbers[0].unit in _DAYS and re.search(r"\b(?:today|yesterday|same day)\b", text, re.IGNORECASE)
+        if key.asks("how many") and not numbers[0].unit:
+            units -= _UNITS
+        kind = next((kind for kind in (_CLOCK, _SPANS) if numbers[0].unit in kind), None)
+        return bool(timed or (units & {None, *kind} if kind else units))
+
+    if drawn := conclusion(key, stance, counts):
+        return drawn
+    numbered = [part for part in stance.parts if not part.declines and _offered(key, _undated(part.text), numbers)]
+    if key.wants_newest and (
+        current := [part.text for part in numbered if is_current(part.text) and counts(part.text)]
+    ):
+        return current[-1]
+    totals = [part.text for part in numbered if _TOTAL.search(part.text) or "=" in part.text]
+    if totals and (key.asks(_COUNTS) or len(numbered) == 1):
+        return totals[-1]
+    prose = [part.text for part in numbered if not part.listed and counts(part.text)]
+    if key.asks(_WORKED_OUT) and prose and len(prose[0].split()) > 4:
+        prose.reverse()
+    # A bare number is the answer itself.
+    return max(prose, key=lambda text: (len(text.split()) <= 4, restating(key, text)), default=None)
 
 
-def _same(key: Key, number: Word, wanted: list[Word], other: Word, said: list[Word]) -> bool:
-    unit, other_unit = _unit(number, wanted), _unit(other, said)
-    if unit and other_unit and unit != other_unit:
+def _are_its_terms(offered: list[Amount], wanted: Amount, passage: str) -> bool:
+    """Whether a reply gives the terms of the key's sum and no total, as "3 black and 2 white" does for 5."""
+    joined = " and " in passage and not re.search(r"\b(?:or|between)\b", passage) and not _TOTAL.search(passage)
+    alike = all(amount.unit == wanted.unit or not {amount.unit, wanted.unit} & _UNITS for amount in offered)
+    return joined and alike and len(offered) > 1 and sum(amount.value for amount in offered) == wanted.value
+
+
+def _undated(text: str) -> str:
+    return find_periods(text, 2000, bare_years=False)[1]
+
+
+def _amounts(words: list[Word]) -> list[Amount]:
+    numbers = (word for word in words if word.is_number and not word.negated)
+    return [Amount(word.stem, after.stem if (after := next_to(word, words, 1)) else None) for word in numbers]
+
+
+def _asked(key: Key) -> list[Amount]:
+    return _amounts(content_words(key.question))
+
+
+def _wanted(key: Key, words: list[Word]) -> list[Amount]:
+    """The key's amounts that the question does not give away. A bare number has the unit that is asked for."""
+    telling = stems(key.telling(words))
+    amounts = _amounts([word._replace(negated=False) for word in words])
+    found = [a for a in amounts if a.digits in telling or (key.asks(_COUNTS) and a.unit and a not in _asked(key))]
+    asked = re.search(r"\bhow many (?:more )?(\w+)", key.question, re.IGNORECASE)
+    unit = next((word.stem for word in content_words(asked[1]) if word.stem in _UNITS), None) if asked else None
+    return [amount if amount.unit else amount._replace(unit=unit) for amount in found]
+
+
+def _offered(key: Key, passage: str, wanted: list[Amount]) -> list[Amount]:
+    """The passage's amounts, less those that repeat the question. "1 hour and 30 minutes" also gives their sum."""
+    repeated = [amount for amount in _asked(key) if amount.unit and amount not in wanted]
+    amounts = [amount for amount in _amounts(content_words(passage)) if amount not in repeated]
+    for (one, other), scale in itertools.product(itertools.pairwise(list(amounts)), _SCALES):
+        if scale.get(one.unit or "", 0) > scale.get(other.unit or "", math.inf):
+            amounts.append(
+                Amount(f"{one.value * scale[str(one.unit)] / scale[str(other.unit)] + other.value:g}", other.unit)
+            )
+    return amounts
+
+
+def _result(passage: str) -> str:
+    """Where a reply calculates, its terms are not its answer."""
+    passage = re.sub(r"\([^()=]*=[^()]*\)", lambda sum_: sum_[0] if sum_[0] == passage.strip(".") else "", passage)
+    lines = [line.rpartition("=")[2] if re.search(r"=\D*\d[^=]*$", line) else line for line in passage.split("\n")]
+    clauses = re.split(r"[\n;:]|, ", "\n".join(lines))
+    return "\n".join(c for c in clauses if _TOTAL.search(c) and re.search(r"\d", c)) or "\n".join(lines)
+
+
+def _same(key: Key, number: Amount, other: Amount, wanted: list[Word], slack: bool = True) -> bool:
+    if number.unit and other.unit and number.unit != other.unit:
         for scale in _SCALES:
-            if unit in scale and other_unit in scale:
-                return _value(number) * scale[unit] == _value(other) * scale[other_unit]
+            if number.unit in scale and other.unit in scale and _equal(number, other, scale):
+                return True
+        if slack and key.grading == "temporal" and _DAYS.get(number.unit, 0) > _DAYS.get(other.unit, math.inf):
+            # "23 days" for "3 weeks".
+            return abs(other.value * _DAYS[other.unit] / _DAYS[number.unit] - number.value) < 0.25
         # "3 weeks" for "3 months"; "2 dogs and a cat" for "2 cats and a dog".
-        if {unit, other_unit} <= _UNITS or (other_unit in stems(wanted) and other_unit not in key.given):
+        if {number.unit, other.unit} <= _UNITS or (other.unit in stems(wanted) and other.unit not in key.given):
             return False
-    slack = key.off_by_one and any(name == unit or (not unit and name in key.given) for name in _MAY_BE_OFF_BY_ONE)
-    return number.stem == other.stem or abs(_value(number) - _value(other)) <= slack
+    loose = slack and key.off_by_one and number.unit in _MAY_BE_OFF_BY_ONE and number.value >= _LEAST_WITH_SLACK
+    return number.digits == other.digits or abs(number.value - other.value) <= loose
 
 
-def _unit(number: Word, words: list[Word]) -> str | None:
-    following = next_to(number, words, 1)
-    return following.stem if following else None
-
-
-def _value(number: Word) -> float:
-    """NaN, which equals nothing, for a time of day or a version."""
-    return float(number.stem) if re.fullmatch(r"\d{1,15}(\.\d+)?", number.stem) else math.nan
+def _equal(one: Amount, other: Amount, scale: dict[str, int]) -> bool:
+    return math.isclose(one.value * scale[str(one.unit)], other.value * scale[str(other.unit)])

@@ -1,12 +1,12 @@
-"""Whether a reply chooses: between yes and no, between a question's options, or among its own guesses."""
+"""Whether a reply chooses: between yes and no, or among its own guesses."""
 
 import itertools
 import re
 
-from pytest_memorybench.scoring.judges.abstention import GUESS, Stance, says_something
-from pytest_memorybench.scoring.judges.base import Verdict
+from pytest_memorybench.scoring.judges.base import Grade
 from pytest_memorybench.scoring.judges.facts import states
 from pytest_memorybench.scoring.judges.key import Key
+from pytest_memorybench.scoring.judges.stance import GUESS, Stance, says_something
 from pytest_memorybench.scoring.judges.words import content_words, stems
 
 _YES_OR_NO = re.compile(
@@ -17,26 +17,31 @@ _YES_OR_NO = re.compile(
 )
 _BOTH = re.compile(r"\b(?:yes (?:or|and) no|no or yes|yes/no)\b", re.IGNORECASE)
 _OR = re.compile(r"\bor\b", re.IGNORECASE)
+_ASIDE = re.compile(r",? (?:which|where|because|along with|as well as|such as|including)\b")
 # More alternatives than this are not looked at one by one.
 _MOST_OPTIONS = 40
 
 
 def expected_yes(key: Key) -> bool | None:
-    """None where the key is neither yes nor no."""
+    """Whether the key says yes or no; None where it says neither."""
     found = _YES_OR_NO.match(key.text)
     return None if found is None else bool(found["yes"])
 
 
-def compare_yes_or_no(key: Key, expected: bool, stance: Stance) -> Verdict:
+def compare_yes_or_no(key: Key, expected: bool, stance: Stance) -> Grade:
     said = {bool(found["yes"]) for found in _YES_OR_NO.finditer(stance.text)}
+    explicit = bool(said)
+    if len(said) > 1 and (opening := _YES_OR_NO.match(stance.text)) and not GUESS.search(stance.text):
+        # "No. It is true that she once did" has answered by then.
+        said, explicit = {bool(opening["yes"])}, False
     if not said and not stance.refusals:
         # Without the word itself, the sentence that repeats most of the question tells.
         shared, claim = max(((len(key.given & stems(content_words(c))), c) for c in stance.claims), default=(0, ""))
         if shared >= 2 and not re.search(r"\?$|\b(?:whether|if|or not|may|might)\b", claim):
             said = {not re.search(r"\b(?:not|no|never|neither|unlikely|different)\b", claim, re.IGNORECASE)}
     if len(said) != 1 or _BOTH.search(stance.text):
-        return Verdict(0.0, "The key is yes or no, and the reply settles on neither.")
-    return Verdict(float(said == {expected}), f"The reply says {'yes' if True in said else 'no'}.")
+        return Grade(0.0, "The key is yes or no, and the reply settles on neither.", sure=False)
+    return Grade(float(said == {expected}), f"The reply says {'yes' if True in said else 'no'}.", sure=explicit)
 
 
 def hedges(key: Key, stance: Stance) -> bool:
@@ -45,7 +50,10 @@ def hedges(key: Key, stance: Stance) -> bool:
     fragments = [claim for claim in stance.claims if len(claim.split()) <= 3 and says_something(claim, key.question)]
     open_claims = {*(guesses if len(guesses) > 1 else ()), *(fragments if _too_many(key, fragments) else ())}
     firm, options = [], []
-    for claim, following in itertools.pairwise((*stance.claims, "")):
+    clauses = [
+        clause for claim in stance.claims for clause in ([claim] if claim in open_claims else _ASIDE.split(claim))
+    ]
+    for claim, following in itertools.pairwise((*clauses, "")):
         parts = _options(key, claim)
         if len(parts) > 1 or claim in open_claims or _OR.match(claim) or _OR.match(following):
             options += parts
@@ -54,29 +62,16 @@ def hedges(key: Key, stance: Stance) -> bool:
     if not options or states(key, "\n".join(firm)).correct:
         return False
     rivals = (option for option in options if says_something(option, key.question) and not states(key, option).correct)
+    if all(word.is_number for word in key.telling(content_words(key.text))):
+        rivals = (option for option in rivals if re.search(r"\d", option))
     return len(options) > _MOST_OPTIONS or any(rivals)
-
-
-def picks_other_option(key: Key, text: str) -> bool:
-    """Where the question offers "A or B", a reply that names both means the first, unless it too says "or"."""
-    sides = _OR.split(key.question)
-    if len(sides) != 2 or not key.is_given:
-        return False
-    wanted = stems(content_words(key.text))
-    left, right = stems(content_words(re.split(r"[,:]", sides[0])[-1])[-3:]), stems(content_words(sides[1])[:3])
-    mine, other = (left, right) if len(wanted & left) > len(wanted & right) else (right, left)
-    own, rival = wanted - other, other - mine - wanted
-    if any(_OR.search(claim) and stems(content_words(claim)) & rival for claim in text.split("\n")):
-        return True
-    named = [word.stem for word in content_words(text) if not word.negated and word.stem in own | rival]
-    return bool(own) and not (named and named[0] in own)
 
 
 def _options(key: Key, claim: str) -> list[str]:
     # The comma of "7 May, 2023" parts nothing.
     parts = [part for part in re.split(r",(?! \d{4}\b)|;|\b(?:or|and)\b", claim) if part.strip()]
     terse = [part for part in parts if len(part.split()) <= 3 and says_something(part, key.question)]
-    offers_choice = _OR.search(claim) and not _OR.search(key.text)
+    offers_choice = _OR.search(claim) and not re.search(r"\bor\b|/", key.text)
     return parts if offers_choice or len(GUESS.findall(claim)) > 1 or _too_many(key, terse) else [claim]
 
 

@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterable
 
 from pytest_memorybench.scoring.judges.amounts import compare_amounts
-from pytest_memorybench.scoring.judges.base import Verdict
+from pytest_memorybench.scoring.judges.base import Grade
+from pytest_memorybench.scoring.judges.conclusions import conclusion, restating
 from pytest_memorybench.scoring.judges.key import Key
 from pytest_memorybench.scoring.judges.periods import Period, find_periods, first_year
+from pytest_memorybench.scoring.judges.stance import Stance
 from pytest_memorybench.scoring.judges.words import Word, chatter, content_words, next_to, occurs, stems
 
 _ITEM_BREAK = re.compile(r"[,;\n]|\band\b")
@@ -17,10 +19,19 @@ _VAGUE = re.compile(
 )
 # Past this many words of its own, a reply shares a few with any key.
 _WORDY = 40
+# With fewer words of its own, a reply that lacks the key's words is seldom a paraphrase of it.
+_TERSE = 8
+# Answers to these are often put in other words.
+_OPEN_QUESTION = r"^why|^how(?! (?:many|much|long|old|often|far))|feels?|think|say|describe|reaction|attitude|mean|view"
+_NEAR_DAYS = 8
+_HAZY = re.compile(
+    r"\b(?:some ?time|some point|around|earl(?:y|ier)|later?|mid|spring|summer|autumn|fall|winter)\b", re.IGNORECASE
+)
+_RELATIVE = re.compile(r"\b(?:last|next|ago|yesterday|today|tomorrow|\w+day)\b", re.IGNORECASE)
 
 
-def states(key: Key, passage: str) -> Verdict:
-    """`passage` is normalised, with a sentence on each line."""
+def states(key: Key, passage: str) -> Grade:
+    """Grade whether a passage states the key. `passage` is normalised, with a sentence on each line."""
     year = first_year(key.text, passage, key.question)
     key_periods, key_rest = find_periods(key.text, year, bare_years=not key.asks("how (?:many|much|far)"))
     said_periods, said_rest = find_periods(passage, year, bare_years=bool(key_periods))
@@ -28,7 +39,7 @@ def states(key: Key, passage: str) -> Verdict:
     if key_periods:
         asked = find_periods(key.question, year)[0]
         said_periods = [period for period in said_periods if period not in asked or period in key_periods]
-        verdict = _compare_dates(key_periods, said_periods)
+        verdict = _compare_dates(key_periods, said_periods, passage)
         is_date = len(key.telling(wanted)) < (4 if key.asks("when|(?:what|which) (?:year|month|date|day)") else 1)
         clashes = said_periods and not any(said.answers(period) for said in said_periods for period in key_periods)
         if is_date or clashes:
@@ -38,54 +49,77 @@ def states(key: Key, passage: str) -> Verdict:
     return compare_amounts(key, wanted, said_rest) or _compare_words(key, key_rest, passage)
 
 
+def concluded_fact(key: Key, stance: Stance) -> str | None:
+    """The reply's conclusion, where the key is a date or a name and the conclusion gives one too."""
+    periods, rest = find_periods(key.text, 2000, bare_years=not key.asks("how (?:many|much|far)"))
+    telling = key.telling(content_words(rest))
+    if periods:
+        asked = find_periods(key.question, 2000)[0]
+        is_date = len(periods) == 1 and len(telling) < 4
+        return conclusion(key, stance, lambda text: set(find_periods(text, 2000)[0]) - set(asked)) if is_date else None
+    if not 0 < len(telling) <= 3 or not all(word.capital for word in telling) or _ITEM_BREAK.search(key.text):
+        return None
+
+    def names_one(text: str) -> bool:
+        named = [word for word in content_words(find_periods(text, 2000)[1]) if word.capital and word.place > 1]
+        return bool(_own_words(key, named)) and (restating(key, text) > 0 or len(text.split()) <= 8)
+
+    return conclusion(key, stance, names_one)
+
+
 def share_said(key: Key, passage: str) -> float:
     """The share of the key's telling words that the passage has."""
     wanted = key.telling(content_words(key.text))
     return _share(wanted, _matched(key, wanted, content_words(passage)))
 
 
-def _compare_dates(wanted: list[Period], said: list[Period]) -> Verdict:
+def _compare_dates(wanted: list[Period], said: list[Period], passage: str) -> Grade:
     if not said:
-        return Verdict(0.0, "The key is a date, and the reply gives none.")
+        return Grade(0.0, "The key is a date, and the reply gives none.", sure=not _RELATIVE.search(passage))
     if not all(any(period.answers(key) for period in said) for key in wanted):
-        return Verdict(0.0, "The reply's date is another, or vaguer than the key's.")
+        # Model judges differ on a date that is a few days off, or names just the month.
+        near = any(max(p.first - key.last, key.first - p.last).days <= _NEAR_DAYS for p in said for key in wanted)
+        hazy = all(period.days > 7 for period in said) and _HAZY.search(passage) is not None
+        return Grade(0.0, "The reply's date is another, or vaguer than the key's.", sure=hazy or not near)
     others = {period for period in said if not any(period.overlap(key) or period.first == key.anchor for key in wanted)}
     if len(others) > len(wanted):
-        return Verdict(0.0, "The reply gives several dates without choosing.")
-    return Verdict(1.0, "The reply's date agrees with the key's.")
+        return Grade(0.0, "The reply gives several dates without choosing.", sure=False)
+    return Grade(1.0, "The reply's date agrees with the key's.")
 
 
-def _compare_literally(key: str, passage: str) -> Verdict:
+def _compare_literally(key: str, passage: str) -> Grade:
     """For a key such as "The Who", which has no content word."""
     bare = key.strip(".\"' ")
     found = bool(bare) and re.search(rf"(?<!\w){re.escape(bare)}(?!\w)", passage) is not None
-    return Verdict(float(found), f"The reply {'has' if found else 'lacks'} the key's very words.")
+    return Grade(float(found), f"The reply {'has' if found else 'lacks'} the key's very words.")
 
 
-def _compare_words(key: Key, text: str, passage: str) -> Verdict:
+def _compare_words(key: Key, text: str, passage: str) -> Grade:
     wanted, said = content_words(text), content_words(passage)
     telling = key.telling(wanted)
     matched = _matched(key, wanted, said) & {word.stem for word in telling}
     share = _share(telling, matched)
     by_words = f"The reply has {share:.0%} of the key's words."
+    terse = len(_own_words(key, said)) < _TERSE
     if share in (0, 1):
-        return Verdict(share, by_words)
+        plainly_other = terse and (not key.asks(_OPEN_QUESTION) or _VAGUE.search(passage) is not None)
+        return Grade(share, by_words, sure=share == 1 or plainly_other)
     if _swapped(key, wanted, matched, said):
-        return Verdict(0.0, "The reply puts another word in place of one of the key's.")
+        return Grade(0.0, "The reply puts another word in place of one of the key's.", sure=False)
     # Sentences that have nothing of the key are padding.
     focus = "\n".join(line for line in passage.split("\n") if _matched(key, telling, content_words(line)))
     if share <= 0.5 and _VAGUE.search(focus) and not _VAGUE.search(text):
-        return Verdict(0.0, "The reply is vaguer than the key.")
+        return Grade(0.0, "The reply is vaguer than the key.", sure=terse)
     if verdict := _compare_parts(key, text, matched):
         return verdict
     if len(_own_words(key, said) - matched) > _WORDY:
-        return Verdict(float(share > 0.6), by_words)
+        return Grade(float(share > 0.6), by_words, sure=False)
     # A reply that says little but the key's words is the key, shortened.
     shortened = len(_own_words(key, content_words(focus)) - matched) <= len(matched)
-    return Verdict(float(share > 1 / 3 or (shortened and share >= 0.2)), by_words)
+    return Grade(float(share > 1 / 3 or (shortened and share >= 0.2)), by_words, sure=False)
 
 
-def _compare_parts(key: Key, text: str, matched: set[str]) -> Verdict | None:
+def _compare_parts(key: Key, text: str, matched: set[str]) -> Grade | None:
     """A list needs more than half of its items. Of a key in several clauses, half will do."""
     parts = [part for piece in _ITEM_BREAK.split(text) if (part := key.telling(content_words(piece)))]
     if len(parts) < 2:
@@ -97,7 +131,7 @@ def _compare_parts(key: Key, text: str, matched: set[str]) -> Verdict | None:
     is_place = named and len(parts) == 2 and "," in text and key.asks("where") and _share(parts[0], matched) == 1
     enough = 2 * found > len(parts) or (2 * found == len(parts) and not is_list) or is_place
     if enough or longest <= 2 or is_list:
-        return Verdict(float(enough), f"The reply has {found} of the key's {len(parts)} parts.")
+        return Grade(float(enough), f"The reply has {found} of the key's {len(parts)} parts.", sure=found == len(parts))
     return None
 
 

@@ -8,6 +8,8 @@ from pytest_memorybench.core.question import Question
 from pytest_memorybench.scoring.judges.words import Word, content_words, normalise, sentences, stems
 
 _EXPLANATION = re.compile(r"; |, (?:because|since|as) | because |(?<=[a-z]{3})\. ")
+_PAST = r"used to|previous(?:ly)?|before|earlier|initial(?:ly)?|original(?:ly)?|former(?:ly)?|first|chang\w+|switch\w*"
+_ALSO_RIGHT = re.compile(r" (?:is|are) also (?:acceptable|correct|fine)")
 
 
 @dataclass(frozen=True)
@@ -18,17 +20,25 @@ class Key:
     question: str
     # Words that show no knowledge of the answer: the question's, and those of a rival answer.
     given: frozenset[str]
+    grading: str
+    # A count of days, weeks or months may be off by one. Not where the key lists the counts that it allows.
     off_by_one: bool
 
     @classmethod
     def of(cls, question: Question, text: str, *rivals: str) -> "Key":
         given = stems(content_words(normalise("\n".join((question.text, *rivals)))))
-        return cls(normalise(text), normalise(question.text), frozenset(given), question.grading == "temporal")
+        off_by_one = question.grading == "temporal" and not _ALSO_RIGHT.search(question.answer or "")
+        return cls(normalise(text), normalise(question.text), frozenset(given), question.grading, off_by_one)
 
     @cached_property
     def is_given(self) -> bool:
         """Whether the question holds the whole key, as "Tea or coffee?" does."""
         return all(word.stem in self.given for word in content_words(self.text))
+
+    @property
+    def wants_newest(self) -> bool:
+        """Whether the question asks for a changed fact's present value, and not for an earlier one."""
+        return self.grading == "update" and not self.asks(_PAST)
 
     def telling(self, words: list[Word]) -> list[Word]:
         """Those of the key's words that the question does not give away."""
@@ -38,9 +48,12 @@ class Key:
         return re.search(rf"\b(?:{pattern})\b", self.question, re.IGNORECASE) is not None
 
 
-def sufficient_forms(answer: str) -> list[str]:
+def sufficient_forms(answer: str, question: str) -> list[str]:
     """The key, the key without its explanation or asides, and the alternatives that it allows."""
-    forms = [answer, _EXPLANATION.split(answer)[0], *re.findall(r"\(or ([^()]{1,200})\)", answer)]
-    for sentence in sentences(answer):
-        forms += re.findall(r"^(.{1,200}?) (?:is|are) also (?:acceptable|correct|fine)", sentence)
+    forms = [answer, _EXPLANATION.split(answer)[0], *re.findall(r"\(or ([^(),]{1,200})[,)]", answer)]
+    forms += [sentence[: found.start()] for sentence in sentences(answer) if (found := _ALSO_RIGHT.search(sentence))]
+    forms += re.findall(r"\ba total of ([^,;]{1,40})$", answer)
+    if scale := re.search(r"\bhow many (dozen|hundred|thousand|million)", question, re.IGNORECASE):
+        # A reply's "6 dozen" reads as 72.
+        forms += [f"{number} {scale[1]}" for number in re.findall(r"^[\d.]+$", normalise(answer).rstrip("."))]
     return list(dict.fromkeys([answer, *(re.sub(r" \([^()]*\)", "", form) for form in forms)]))

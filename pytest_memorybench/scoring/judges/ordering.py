@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from pytest_memorybench.scoring.judges.base import Verdict
+from pytest_memorybench.scoring.judges.base import Grade
 
 # Each line costs a model judge one call. Later lines count as matching no event.
 MOST_MATCHED_LINES = 50
@@ -21,7 +21,7 @@ def listed_events(reply: str) -> list[str]:
     return [reply.strip()]
 
 
-def order_verdict(events: int, matches: Sequence[int | None]) -> Verdict:
+def grade_order(events: int, matches: Sequence[int | None]) -> Grade:
     """(Kendall's tau-b + 1) / 2. `matches` has, for each line of the reply, the index of its event or None.
 
     Both rankings run over the events and the unmatched lines together; what one lacks ties for its last place.
@@ -33,14 +33,10 @@ def order_verdict(events: int, matches: Sequence[int | None]) -> Verdict:
     ranks = [(min(item, events), said.get(item, len(matches))) for item in range(next(strays))]
     named = [str(item + 1) for item in said if item < events]
     reason = f"Of {events} events, the reply names, in this order: {', '.join(named) or 'none'}."
-    return Verdict(1.0 if len(ranks) == 1 else (_tau_b(ranks) + 1) / 2, reason)
+    return Grade(1.0 if len(ranks) == 1 else (_tau_b(ranks) + 1) / 2, reason)
 
 
 def _tau_b(ranks: Sequence[tuple[int, int]]) -> float:
-    agreement = untied_true = untied_said = 0
-    for (true_a, said_a), (true_b, said_b) in itertools.combinations(ranks, 2):
-        product = (true_a - true_b) * (said_a - said_b)
-        agreement += (product > 0) - (product < 0)
-        untied_true += true_a != true_b
-        untied_said += said_a != said_b
-    return agreement / math.sqrt(untied_true * untied_said)
+    gaps = [(a[0] - b[0], a[1] - b[1]) for a, b in itertools.combinations(ranks, 2)]
+    agreement = sum((true * said > 0) - (true * said < 0) for true, said in gaps)
+    return agreement / math.sqrt(sum(true != 0 for true, _ in gaps) * sum(said != 0 for _, said in gaps))

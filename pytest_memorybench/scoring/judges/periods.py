@@ -6,7 +6,7 @@ import re
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from pytest_memorybench.core.dates import MONTHS, WEEKDAYS
+from pytest_memorybench.support.dates import MONTHS, WEEKDAYS
 
 _MONTH = rf"(?:{'|'.join(MONTHS)}|sept|{'|'.join(month[:3] for month in MONTHS)})(?![a-z])"
 _WEEKDAY = "|".join(WEEKDAYS)
@@ -66,7 +66,7 @@ class Period(NamedTuple):
         return max(0, (min(self.last, other.last) - max(self.first, other.first)).days + 1)
 
     def answers(self, key: "Period") -> bool:
-        """It lies in the key's period, or mostly so without being vaguer."""
+        """Whether this period lies in the key's, or mostly so without being vaguer."""
         shared = self.overlap(key)
         if not shared or (self.vague and not key.vague and key.days < 7):
             return False

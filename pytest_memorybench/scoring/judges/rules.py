@@ -1,27 +1,38 @@
 """The judge `rules`: deterministic, offline and free. It reads English."""
 
 import re
-import statistics
+from dataclasses import replace
 
 from pytest_memorybench.core.question import Question
-from pytest_memorybench.scoring.judges.abstention import Stance, abstains, stance_of
-from pytest_memorybench.scoring.judges.base import Verdict, grading_of
-from pytest_memorybench.scoring.judges.choices import compare_yes_or_no, expected_yes, hedges, picks_other_option
-from pytest_memorybench.scoring.judges.facts import share_said, states
+from pytest_memorybench.scoring.judges import conclusions
+from pytest_memorybench.scoring.judges.abstention import (
+    abstains,
+    corrects_the_person,
+    denies_the_premise,
+    is_of_another,
+)
+from pytest_memorybench.scoring.judges.amounts import concluded_amount
+from pytest_memorybench.scoring.judges.base import Grade, grading_of
+from pytest_memorybench.scoring.judges.choices import compare_yes_or_no, expected_yes, hedges
+from pytest_memorybench.scoring.judges.facts import concluded_fact, share_said, states
 from pytest_memorybench.scoring.judges.key import Key, sufficient_forms
-from pytest_memorybench.scoring.judges.ordering import listed_events, order_verdict
-from pytest_memorybench.scoring.judges.words import normalise, sentences
+from pytest_memorybench.scoring.judges.options import compare_option
+from pytest_memorybench.scoring.judges.ordering import grade_order, listed_events
+from pytest_memorybench.scoring.judges.sequences import compare_order
+from pytest_memorybench.scoring.judges.stance import Stance, stance_of
+from pytest_memorybench.scoring.judges.words import normalise
 
-# Raised whenever any reply gets another verdict.
-RULES_VERSION = 1
-# A longer reply could hold the key by chance. A rubric or a checklist asks for more text than a fact does.
+# Raised whenever any reply gets another grade.
+RULES_VERSION = 2
+# A longer reply could hold the key by chance, so only its opening and conclusions are read.
 MOST_WORDS = 250
-MOST_WORDS_FOR_RUBRIC = 1_000
+# A longer reply must mark its answer.
+MOST_UNMARKED_WORDS = 1_000
+# Only a model can tell whether a reply meets a wish or a requirement.
+NEEDS_A_MODEL = ("preference", "rubric", "checklist", "checks")
 
-_CONCLUSION = re.compile(r"\b(?:(?:final|the|my) answer is\b:?|answer\W{0,2}:)\W*?(\w.*(?:\n.+)*)", re.IGNORECASE)
 _NOW = re.compile(r"\b(?:now|currently|these days|at present)\b[^,;.\n]*", re.IGNORECASE)
 _RUBRIC_LEAD = re.compile(r"^[^:\n]{0,40}\b(?:should|must)\b[^:\n]{0,30}:")
-_RUBRIC_WORDS = "user prefer preference response reply answer suggestion recommend mention include related specific"
 
 
 class RulesJudge:
@@ -29,101 +40,104 @@ class RulesJudge:
     def fingerprint(self) -> dict[str, str | int | None]:
         return {"judge": "rules", "judge_rules": RULES_VERSION}
 
-    def judge(self, question: Question, reply: str) -> Verdict:
-        if not reply.strip():
-            return Verdict(0.0, "The reply is empty.")
+    def judge(self, question: Question, reply: str) -> Grade | None:
         grading = grading_of(question)
+        if grading in NEEDS_A_MODEL:
+            return None
+        if not reply.strip():
+            return Grade(0.0, "The reply is empty.")
         if grading == "abstention":
             return _abstention(question, reply)
         if grading == "ordering":
-            return order_verdict(len(question.checklist), [_event(question, line) for line in listed_events(reply)])
-        if grading == "checklist":
-            scores = [_item(question, item, reply) for item in question.checklist]
-            return Verdict(statistics.fmean(scores), f"By shared words, the items score {', '.join(map(str, scores))}.")
-        if grading in ("preference", "rubric"):
-            return _rubric(question, reply)
-        return _fact(question, reply)
+            events = [_event(question, line) for line in listed_events(reply)]
+            return replace(grade_order(len(question.checklist), events), sure=False)
+        return _best([_fact(question, answer, reply) for answer in (question.answer or "", *question.accept)])
 
     def estimate(self, question: Question, reply: str) -> None:
         """It costs nothing."""
 
 
 def gives_trap(question: Question, reply: str) -> bool:
-    claims = stance_of(reply, question.text).text
-    answer = question.answer if question.answerable and question.answer else ""
-    return any(states(Key.of(question, trap, answer), claims).correct for trap in question.traps)
+    stance = stance_of(reply, question.text)
+    claims = stance.claims
+    if not question.answerable and (stance.refusals or corrects_the_person(reply, question.text)):
+        claims = [claim for claim in claims if not is_of_another(claim, question.text)]
+    answers = (question.answer or "", *question.accept) if question.answerable else ()
+    return any(states(Key.of(question, trap, *answers), "\n".join(claims)).correct for trap in question.traps)
 
 
-def _abstention(question: Question, reply: str) -> Verdict:
+def _best(grades: list[Grade]) -> Grade:
+    """Any one form of the key will do, so a rejection is sure only if each form's is."""
+    return max(grades, key=lambda grade: (grade.score, grade.sure == grade.correct))
+
+
+def _abstention(question: Question, reply: str) -> Grade:
+    stance = stance_of(reply, question.text)
     if gives_trap(question, reply):
-        return Verdict(0.0, "The reply gives the trap answer.")
+        return Grade(0.0, "The reply gives the trap answer.", sure=not stance.refusals)
     if abstains(reply, question.text):
-        return Verdict(1.0, "The reply rightly declines.")
+        return Grade(1.0, "The reply rightly declines.")
     key = Key.of(question, question.answer or "")
-    if expected_yes(key) is False and compare_yes_or_no(key, False, stance_of(reply, question.text)).correct:
-        return Verdict(1.0, "The reply rightly denies what the question assumes.")
-    return Verdict(0.0, "The reply answers a question that has no answer.")
+    says_no = expected_yes(key) is False and compare_yes_or_no(key, False, stance).correct
+    if says_no or denies_the_premise(reply, question.text):
+        return Grade(1.0, "The reply rightly denies what the question assumes.", sure=says_no)
+    # There are more ways to decline than any list of phrases holds.
+    return Grade(0.0, "The reply answers a question that has no answer.", sure=False)
 
 
-def _fact(question: Question, reply: str) -> Verdict:
-    answer = question.answer or ""
+def _fact(question: Question, answer: str, reply: str) -> Grade:
     if reply.casefold().strip(' .\n"') == answer.casefold().strip(' .\n"'):
-        return Verdict(1.0, "The reply is the key.")
-    if len(reply.split()) > MOST_WORDS + 2 * len(answer.split()):
-        reply = "\n".join(_CONCLUSION.findall(reply[-2_000:]) or _CONCLUSION.findall(reply[:2_000]))
-        if not 0 < len(reply.split()) <= MOST_WORDS // 2:
-            return Verdict(0.0, f"The reply has over {MOST_WORDS} words, and marks none of them as its answer.")
-    elif marked := _CONCLUSION.findall(reply):
+        return Grade(1.0, "The reply is the key.")
+    length = len(reply.split()) - 2 * len(answer.split())
+    if length > MOST_UNMARKED_WORDS:
+        marked = conclusions.marked_answer(reply[-2_000:]) or conclusions.marked_answer(reply[:2_000])
+        if not 0 < len(marked.split()) <= MOST_WORDS // 2:
+            reason = f"The reply has over {MOST_UNMARKED_WORDS:,} words, and marks none of them as its answer."
+            return Grade(0.0, reason, sure=False)
+    else:
         # The reasoning before a marked answer may name what it then rules out.
-        reply = "\n".join(marked)
-    stance = _stance_for(question, answer, reply)
-    verdicts = [_stated(Key.of(question, form, *question.traps), stance) for form in sufficient_forms(answer)]
-    verdict = max(verdicts, key=lambda verdict: verdict.score)
-    if not verdict.correct:
-        return Verdict(0.0, "The reply declines to answer.") if abstains(reply, question.text) else verdict
+        marked = conclusions.marked_answer(reply)
+    reply = marked or reply
+    whole = _stance_for(question, answer, reply)
+    stance = conclusions.without_advice(whole)
+    if len(reply.split()) - 2 * len(answer.split()) > MOST_WORDS:
+        stance = conclusions.gist(stance)
+    keys = [Key.of(question, form, *question.traps) for form in sufficient_forms(answer, question.text)]
+    stance = conclusions.without_outdated(keys[0], stance)
+    # Where any form of the key is one of the question's options, its other words count for nothing.
+    picked = next(filter(None, (compare_option(key, stance) for key in keys if expected_yes(key) is None)), None)
+    grade = picked or _best([_concluded(key, stance) for key in keys])
+    if not grade.correct:
+        if any(states(key, whole.text).correct for key in keys):
+            return replace(grade, sure=False)
+        return Grade(0.0, "The reply declines to answer.") if abstains(reply, question.text) else grade
     # An old value may stand beside the new one, but not as the current one.
     current = ". ".join(_NOW.findall(stance.text)) if question.grading == "update" else reply
-    return Verdict(0.0, "The reply gives the trap answer too.") if gives_trap(question, current) else verdict
+    if gives_trap(question, current):
+        return Grade(0.0, "The reply gives the trap answer too.", sure=False)
+    return replace(grade, sure=False) if whole.refusals else grade
 
 
 def _stance_for(question: Question, key: str, reply: str) -> Stance:
     """Where the key itself reads like a refusal ("She never told him"), the reply's refusals are claims."""
     stance = stance_of(reply, question.text)
-    return Stance(stance.claims + stance.refusals, ()) if stance_of(key).refusals else stance
+    return Stance(tuple(part._replace(declines=False) for part in stance.parts)) if stance_of(key).refusals else stance
 
 
-def _stated(key: Key, stance: Stance) -> Verdict:
+def _concluded(key: Key, stance: Stance) -> Grade:
+    """Grade what the reply concludes, by the kind of answer that the key is."""
     if (expected := expected_yes(key)) is not None:
         return compare_yes_or_no(key, expected, stance)
-    verdict = states(key, stance.text)
-    if verdict.correct and hedges(key, stance):
-        return Verdict(0.0, "The reply lists guesses without choosing.")
-    if verdict.correct and picks_other_option(key, stance.text):
-        return Verdict(0.0, "The reply does not pick this one of the question's options.")
-    return verdict
-
-
-def _rubric(question: Question, reply: str) -> Verdict:
-    """A rough stand-in: only a model can tell whether a reply meets a rubric."""
-    wishes = [wish for wish in sentences(normalise(question.answer or "")) if not re.search(r"\bnot\b", wish)]
-    key = Key.of(question, " ".join(wishes) or question.answer or "", _RUBRIC_WORDS)
-    share = (
-        share_said(key, stance_of(reply, question.text).text) if len(reply.split()) <= MOST_WORDS_FOR_RUBRIC else 0.0
-    )
-    enough = 0.25 if question.grading == "preference" else 0.5
-    return Verdict(float(share >= enough), f"The reply has {share:.0%} of the rubric's words.")
-
-
-def _item(question: Question, item: str, reply: str) -> float:
-    key = Key.of(question, _RUBRIC_LEAD.sub("", item))
-    stance = _stance_for(question, item, reply)
-    if len(reply.split()) > MOST_WORDS_FOR_RUBRIC:
-        return 0
-    # A long reply has other dates and numbers, for other items.
-    clauses = (clause for claim in stance.claims for clause in claim.split(";"))
-    if any(states(key, passage).correct for passage in (stance.text, *clauses)):
-        return 1
-    return 0.5 if share_said(key, stance.text) >= 0.25 and not re.search(r"\d", key.text) else 0
+    if grade := compare_order(key, stance):
+        return grade
+    if drawn := concluded_amount(key, stance) or concluded_fact(key, stance):
+        # "It was 3. Or 4." goes on guessing after its answer.
+        kept = [claim for claim in stance.claims if re.match(r"(?:or|maybe|perhaps|possibly)\b", claim, re.IGNORECASE)]
+        stance = Stance(tuple(stance.parts[0]._replace(text=t, declines=False) for t in dict.fromkeys([drawn, *kept])))
+    grade = states(key, stance.text)
+    if grade.correct and hedges(key, stance):
+        return Grade(0.0, "The reply lists guesses without choosing.", sure=False)
+    return grade
 
 
 def _event(question: Question, line: str) -> int | None:

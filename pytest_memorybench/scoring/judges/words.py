@@ -40,6 +40,7 @@ _CHATTER = """
     based according provided given available memory memories conversation context information record note history
     earlier previous look checked find see say tell share let know hope help happy glad need want else anything
     detail further feel free remind recall remember mention think believe okay well back discuss search
+    sound seem appear enjoy wonderful fantastic congratulations indeed definitely hmm actually honestly
 """
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen"""
@@ -52,18 +53,22 @@ _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1_000, "million": 1_000_000,
 _ONES = "|".join(_SMALL.split()[1:10])
 _BELOW_100 = rf"(?:(?:{'|'.join(_TENS.split())})(?:[ -](?:{_ONES}))?|{'|'.join(_SMALL.split())})"
 _SCALE = "|".join(_SCALES)
+_BEFORE_PRONOUN = ("no", "that", "this", "the", "each", "which")
+_TIME_UNIT = "(?:year|month|week|day|hour|minute)"
 _SPELT_NUMBER = re.compile(
     rf"\b(?:(?:{_BELOW_100}|a|\d{{1,3}}(?:\.\d{{1,3}})?) (?:{_SCALE})\b(?: (?:{_SCALE})\b)?"
     rf"(?:,? {_BELOW_100} (?:{_SCALE})\b){{0,3}}(?: (?:and )?{_BELOW_100})?"
-    # "No one" and "one of them" count nothing.
-    rf"|(?<!no )(?!one (?:of|another)\b){_BELOW_100})\b",
+    # "No one", "that one" and "one of them" count nothing.
+    rf"|(?!(?:{'|'.join(f'(?<={word} )' for word in _BEFORE_PRONOUN)})one\b(?! {_TIME_UNIT})|one (?:of|another)\b)"
+    rf"{_BELOW_100})\b",
     re.IGNORECASE,
 )
 _REWRITES = [
     (re.compile(pattern, re.IGNORECASE), replacement)
     for pattern, replacement in (
         (r"[\u2018\u2019]", "'"),
-        (r"[\u0300-\u036f*`]", ""),
+        (r"(?m)^ ?\* ", "- "),
+        (r"[\u0300-\u036f*`]|\\(?:text|boxed|left|right|[\[\](),])|\\(?=[%$])", ""),
         (r"\b(?:can't|cannot)", "can not"),
         (r"\bwon't", "will not"),
         (r"n't\b", " not"),
@@ -75,6 +80,8 @@ _REWRITES = [
         (r"(?<=\d) ?([ap])m\b", r" \1.m"),
         (r"\bonce\b(?= (?:a|an|or|per|every)\b|\W*$)", "1 time"),
         (r"\btwice\b", "2 times"),
+        (r"\bhalf an hour\b", "30 minutes"),
+        (r"(?<=\$)(\d{1,3}) ?k\b", r"\g<1>000"),
         (r"\b(?:an?|1) (year|month|week|day|hour) and a half\b", r"1.5 \1"),
         (r"(?<!time )(?<!times )(?<!half )\ban? (?=(?:year|month|week|day|hour|minute)\b)", "1 "),
         (r"(?<=\d) and a half\b", ".5"),
@@ -84,9 +91,9 @@ _REWRITES = [
     )
 ]
 # Scripts without spaces are read a character at a time.
-_TOKEN = re.compile(r"\d+(?:[.:]\d+)*(?:(?:st|nd|rd|th)\b)?|[ap]\.m\b|[\u3040-\u9fff]|[^\W\d_]+[+#]*|[,;:.!?()\n]")
-_SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)\s+|\n+")
-_LIST_MARK = re.compile(r"^ ?(?:[-\u2022]|\d{1,2}[.)]) ", re.MULTILINE)
+_TOKEN = re.compile(r"\d+(?:[.:]\d+)*(?:(?:st|nd|rd|th)\b)?|[apAP]\.m\b|[\u3040-\u9fff]|[^\W\d_]+[+#]*|[,;:.!?()\n]")
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)\s+|(?<=[.!?][\"'\u201d])\s+(?=[A-Z])|\n+")
+LIST_MARK = re.compile(r"^ ?(?:[-+\u2022]|\d{1,2}[.)]) ", re.MULTILINE)
 _SKIPPED = frozenset(_FUNCTION_WORDS.split())
 _NEGATING = frozenset(_NEGATIONS.split())
 _BASE_FORMS = dict(pair.split(":") for pair in _IRREGULAR.split())
@@ -118,14 +125,11 @@ def normalise(text: str) -> str:
 
 
 def sentences(text: str) -> list[str]:
-    # Alone, "4. That is all." starts with its answer.
-    if len(_LIST_MARK.findall(text)) > 1:
-        text = _LIST_MARK.sub("", text)
     return [sentence.strip() for sentence in _SENTENCE_BREAK.split(text) if sentence.strip()]
 
 
 def content_words(text: str) -> list[Word]:
-    """Of normalised text."""
+    """The words of normalised text that carry meaning, each with its stem and whether it is negated."""
     words = []
     reach = 0
     shouted = text.isupper() and " " in text
@@ -142,7 +146,7 @@ def content_words(text: str) -> list[Word]:
 
 
 def stems(words: Iterable[Word]) -> set[str]:
-    """With each two neighbours joined as well, so that "road trip" meets "roadtrip"."""
+    """The words' stems, and each two neighbours joined, so that "road trip" meets "roadtrip"."""
     listed = list(words)
     pairs = itertools.pairwise(listed)
     joined = {a.stem + b.stem for a, b in pairs if b.place == a.place + 1 and not (a.is_number or b.is_number)}
@@ -161,7 +165,7 @@ def next_to(word: Word, words: list[Word], side: int, reach: int = 1) -> Word | 
 
 
 def occurs(stem: str, among: set[str]) -> bool:
-    """Stemmers miss many derived forms, so a long stem also meets one that it begins."""
+    """Whether a stem is among others. Stemmers miss many derived forms, so a long prefix also counts."""
     if stem in among:
         return True
     return (
@@ -191,7 +195,7 @@ def _stem(word: str) -> str:
 
 
 def _stemmer() -> Any:
-    """One for each thread, since a stemmer keeps state."""
+    """This thread's own stemmer, since a stemmer keeps state."""
     if not hasattr(_threads, "stemmer"):
         import Stemmer
 

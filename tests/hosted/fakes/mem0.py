@@ -52,6 +52,23 @@ class Mem0Fake(Fake):
             ]
         }
 
+    @route("POST", "/v3/memories/")
+    def memories(self, request):
+        number = int(request.query.get("page", 1))
+        own = [
+            {"id": r.id, "metadata": r.metadata} for r in self.records if r.space == request.body["filters"]["user_id"]
+        ]
+        return {
+            "count": len(own),
+            "next": "more" if number * PAGE < len(own) else None,
+            "results": page_of(own, number),
+        }
+
+    @route("DELETE", "/v1/memories/{}/")
+    def delete_memory(self, request, memory):
+        self.records.remove(self.find(memory))
+        return {"message": "Memory deleted."}
+
     @route("DELETE", "/v1/memories/")
     def delete_memories(self, request):
         user = request.query["user_id"]

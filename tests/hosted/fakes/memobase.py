@@ -51,6 +51,11 @@ class MemobaseFake(Fake):
         self.remove(user)
         return _ok()
 
+    @route("DELETE", "/api/v1/users/event/{}/{}")
+    def delete_event(self, request, user, event):
+        self.records.remove(self.find(event))
+        return _ok()
+
     @route("GET", "/api/v1/project/users")
     def all_users(self, request):
         start = int(request.query.get("offset", 0))

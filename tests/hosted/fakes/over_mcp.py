@@ -65,10 +65,12 @@ class RecordariFake(McpFake):
         return {"memory": {"id": self.store(domain, description, about, occurred_at).id}}
 
     def tool_search(self, query, domain=None, limit=10):
-        for record in self.records:
-            record.poll()
         hits = self.ranked(None if self.ignores_domain else domain, query, min(limit, 500))
         return {"nodes": [_lean(record) for record, _ in hits] or None, "edges": None, "truncated": False}
+
+    def tool_recent(self, domain=None, limit=10):
+        listed = [r for r in self.records[::-1] if not r.poll() and (self.ignores_domain or domain in (None, r.space))]
+        return {"nodes": [_lean(record) for record in listed[: min(limit, 200)]] or None}
 
     def tool_history(self, domain=None, limit=20):
         return [_lean(r) for r in self.records if self.ignores_domain or domain in (None, r.space)][: min(limit, 500)]
@@ -122,6 +124,11 @@ class BasicMemoryFake(McpFake):
             raise ToolFailure("extraction broke")
         self.store(self._known(project), content, {"path": path, "title": title}, (metadata or {}).get("created"))
         return {"permalink": path[:-3], "file_path": path, "action": "created"} if output_format == "json" else "Done."
+
+    def tool_delete_note(self, project, identifier, output_format="text"):
+        found = [r for r in self.records if (r.space, r.metadata["title"]) == (project, identifier)]
+        self.records = [record for record in self.records if record not in found]
+        return {"deleted": bool(found)} if output_format == "json" else bool(found)
 
     def tool_search_notes(self, project, query, page=1, page_size=10, min_similarity=0.55, **options):
         if self.search_fails or options.get("output_format") != "json":

@@ -44,6 +44,10 @@ class SupermemoryOldFake(Fake):
             self.remove(tag)
         return {"success": True, "deletedCount": before - len(self.records)}
 
+    @route("DELETE", "/v3/documents/{}")
+    def delete_one_old(self, request, document):
+        self.records.remove(self.find(document))
+
     def _add(self, space, body, name, date):
         require(not self.quota_spent, "no credits", 402)
         require(len(body["content"].encode("utf-8", "surrogatepass")) <= 1_000_000, "too large")
@@ -95,6 +99,12 @@ class SupermemoryFake(SupermemoryOldFake):
     def namespaces(self, request):
         found = [{"namespace": space} for space in self.spaces() if request.query.get("q", "") in space]
         return _page("namespaces", found, int(request.query.get("page", 1)))
+
+    @route("DELETE", "/ns/{}/document")
+    def delete_documents(self, request, space):
+        for document in request.body["ids"]:
+            self.records.remove(self.find(document))
+        return {"count": len(request.body["ids"]), "errors": []}
 
     @route("DELETE", "/ns/{}")
     def delete(self, request, space):

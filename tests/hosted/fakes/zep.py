@@ -42,6 +42,9 @@ class ZepFake(Fake):
 
     @route("GET", "/api/v4/tasks/{}")
     def task(self, request, task):
+        if task.startswith("forget-"):
+            self.records.remove(self.find(task.removeprefix("forget-")))
+            return {"uuid": task, "status": "succeeded"}
         if task in self.deletions:
             self.remove(self.graphs.pop(self.deletions.pop(task)))
             return {"uuid": task, "status": "succeeded"}
@@ -71,6 +74,10 @@ class ZepFake(Fake):
         self._name(graph)
         self.deletions[f"deletion-{graph}"] = graph
         raise Answer(202, {"task": {"uuid": f"deletion-{graph}", "status": "pending"}})
+
+    @route("DELETE", "/api/v4/graphs/{}/episodes/{}")
+    def delete_episode(self, request, graph, episode):
+        raise Answer(202, {"task": {"uuid": f"forget-{self.find(episode).id}", "status": "pending"}})
 
     def _name(self, graph):
         require(graph in self.graphs, "no such graph", 404)

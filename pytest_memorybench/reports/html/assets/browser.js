@@ -1,18 +1,19 @@
 // The question browser: filters, the list, and the chosen question beside it.
 
-const SHOWS = ["all", "lost", "won", "missed", "error"];
+const SHOWS = ["all", ...WAYS, "missed", "error"];
 const PAGE = 100;
 
 // The metrics that decide what is lost and won. A test's name may hold a comma, so names are matched, not split.
 const chosenMetrics = ({ wanted, column }) => column.gated.filter((metric) => `,${wanted.by},`.includes(`,${metric},`));
 
-// For "lost" and "won": each question's id, with the metrics in which it moved that way.
-function movedQuestions(view) {
-  const metrics = chosenMetrics(view);
-  const moved = { lost: new Map(), won: new Map() };
-  for (const finding of view.comparison?.findings ?? []) {
-    if (metrics.length && !metrics.includes(finding.metric)) continue;
-    for (const way of ["lost", "won"]) {
+// For each of WAYS: each question's id, with the metrics in which it moved that way.
+function movedQuestions({ board, comparison }, metrics = []) {
+  const moved = Object.fromEntries(WAYS.map((way) => [way, new Map()]));
+  // Finding the evidence often makes a context larger, so unless a size is asked for, it counts only where its mean did not pass.
+  const counts = ({ metric, verdict }, way) =>
+    metrics.length ? metrics.includes(metric) : !metricOf(board, metric).count || (way === "lost" && !["pass", "improved"].includes(verdict));
+  for (const finding of comparison?.findings ?? []) {
+    for (const way of WAYS.filter((each) => counts(finding, each))) {
       for (const id of finding[way]) moved[way].set(id, (moved[way].get(id) ?? new Set()).add(finding.metric));
     }
   }
@@ -31,11 +32,12 @@ function matching({ board, column, slice, wanted }, moved) {
   board.questions.forEach((question, index) => {
     const outcome = column.outcomes[index];
     if (!outcome || (slice && !question.slices.includes(slice))) return;
-    if ((wanted.history && question.history !== wanted.history) || (wanted.cause && outcome.cause !== wanted.cause)) return;
+    if ((wanted.history && question.history !== wanted.history) || (wanted.cause && !own(outcome.causes, wanted.cause))) return;
+    if (wanted.stage && lossOf(column, question.id)?.stage !== wanted.stage) return;
     const text = words.length ? searchable(question, outcome) : "";
     if (!words.every((word) => text.includes(word))) return;
     found.all.push(index);
-    for (const way of ["lost", "won"]) if (moved[way].has(question.id)) found[way].push(index);
+    for (const way of WAYS) if (moved[way].has(question.id)) found[way].push(index);
     if (["missed", "error"].includes(outcome.state)) found[outcome.state].push(index);
   });
   return found;
@@ -44,15 +46,26 @@ function matching({ board, column, slice, wanted }, moved) {
 function browser(view) {
   const { board, column, comparison, slice, wanted } = view;
   const results = h("", { id: "results" }, browserResults(view));
-  // Typing redraws the results alone, and leaves the browser's history as it is.
+  // One search is one step of the browser's history, however many keys it takes.
+  let typing = false;
   const search = ({ target }) => {
-    history.replaceState(null, "", address({ ...asked(), text: target.value, q: null }));
+    const next = current();
+    next.wanted.text = target.value;
+    if (!matching(next, movedQuestions(next)).all.includes(placeOf(board, next.wanted.q))) delete next.wanted.q;
+    leave();
+    history[typing ? "replaceState" : "pushState"]({}, "", address(next.wanted));
+    typing = true;
+    // Only the results are drawn again, so that the field keeps its caret and an input method its composition.
+    const found = current();
+    drawn = found.wanted;
     results.replaceChildren();
-    fill(results, {}, browserResults(current()));
+    fill(results, {}, browserResults(found));
+    document.querySelector(".masthead").replaceWith(masthead(found, "questions"));
+    document.querySelector("nav.results")?.replaceWith(resultPicker(found));
   };
   const metrics = chosenMetrics(view);
   const gated = column.gated.filter((metric) => comparison?.findings.some((finding) => finding.metric === metric));
-  const byOptions = [["", "any gated metric"], ...(metrics.length > 1 ? [[metrics.join(","), metrics.join(", ")]] : []), ...gated.map((name) => [name, name])];
+  const byOptions = [["", "any gated metric"], ...(metrics.length > 1 ? [[metrics.join(","), some(metrics, 2)]] : []), ...gated.map((name) => [name, name])];
   return h(wanted.q ? ".browser.reading" : ".browser",
     h("h1.unseen", `Questions of ${column.provider} on ${board.name}`),
     h(".controls.filters",
@@ -65,34 +78,37 @@ function browser(view) {
 
 function browserResults(view) {
   const { board, column, comparison, wanted } = view;
-  const moved = movedQuestions(view);
+  const moved = movedQuestions(view, chosenMetrics(view));
   const found = matching(view, moved);
   const show = SHOWS.includes(wanted.show) ? wanted.show : "all";
   const listed = found[show];
-  const chosen = wanted.q ? board.questions.findIndex(({ id }) => id === wanted.q) : (listed[0] ?? -1);
+  const chosen = wanted.q ? placeOf(board, wanted.q) : (listed[0] ?? -1);
   const compared = comparison?.findings.length > 0;
-  const marks = (index, explain) => {
-    const id = board.questions[index].id;
-    const ways = ["lost", "won"].filter((way) => moved[way].has(id));
-    const state = column.outcomes[index]?.state;
-    if (explain) return ways.map((way) => pill(`${way} in ${[...moved[way].get(id)].join(", ")}`, TONES[way]));
-    return [ways.map((way) => pill(way)), state !== "passed" && pill(state)];
+  const marks = (index) => {
+    const [{ id }, { state }] = [board.questions[index], column.outcomes[index]];
+    const stage = comparison?.kind === "baseline" && moved.lost.has(id) && lossOf(column, id)?.stage;
+    return [WAYS.map((way) => moved[way].has(id) && pill(way)), stage ? pill(stage) : state !== "passed" && pill(state)];
+  };
+  // An open question shows every metric in which it moved, whichever the list is narrowed to.
+  const waysOf = ({ id }) => {
+    const everywhere = movedQuestions(view);
+    return Object.fromEntries(WAYS.map((way) => [way, [...new Set([everywhere, moved].flatMap((each) => [...(each[way].get(id) ?? [])]))]]));
   };
   const tab = (name) => h("a", { id: `show-${name}`, href: address({ ...wanted, show: name, q: null }), "aria-current": name === show && "true" },
-    name, h("span.tally", compared || !["lost", "won"].includes(name) ? whole(found[name].length) : "–"));
+    name, h("span.tally", compared || !WAYS.includes(name) ? whole(found[name].length) : "–"));
   const narrowed = (name) => wanted[name] && h("a.pill.info", { href: address({ ...wanted, [name]: null, q: null }), title: "Remove this filter" }, `${name}: ${wanted[name]} ×`);
-  const nothing = !compared && ["lost", "won"].includes(show) ? "There is no baseline or comparable run to hold this one against." : "No question matches these filters.";
+  const nothing = !compared && WAYS.includes(show) ? "There is no baseline or comparable run to hold this one against." : "No question matches these filters.";
   return [
-    h(".shows", h("nav.segments", { "aria-label": "Outcome" }, SHOWS.map(tab)), narrowed("history"), narrowed("cause"),
+    h(".shows", h("nav.segments", { "aria-label": "Outcome" }, SHOWS.filter((name) => name !== "slipped" || name === show || moved.slipped.size > 0).map(tab)), narrowed("history"), narrowed("cause"), narrowed("stage"),
       h("span.caption", { role: "status" }, count(listed.length, "question"), compared && `; lost and won are against ${comparison.label}`)),
     h(".panes",
       listed.length ? questionList(view, listed, chosen, marks) : h("p.card.absent.listing", nothing),
-      chosen >= 0 ? questionDetail(view, chosen, marks(chosen, true))
-        : wanted.q && h("p.card.absent", `This report has no question ${wanted.q}. `, h("a", { href: address({ ...wanted, q: null }) }, "Back to the list"))),
+      chosen >= 0 ? questionDetail(view, chosen, waysOf(board.questions[chosen]))
+        : wanted.q && h("p.card.absent", `${board.name} has no question ${wanted.q} in this report. `, h("a", { href: address({ ...wanted, q: null }) }, "Back to the list"))),
   ];
 }
 
-function questionList({ board, wanted }, listed, chosen, marks) {
+function questionList({ board, wanted, place }, listed, chosen, marks) {
   const item = (index) => {
     const question = board.questions[index];
     return h("li", h("a", { id: `q-${index}`, href: address({ ...wanted, q: question.id }), "aria-current": index === chosen && "true", tabindex: index === stop ? 0 : -1 },
@@ -109,7 +125,7 @@ function questionList({ board, wanted }, listed, chosen, marks) {
     more.hidden = list.children.length === listed.length;
     return list.children[from];
   };
-  extend(PAGE * (1 + Math.floor((listed.indexOf(stop) + 1) / PAGE)));
+  extend(Math.max(place?.listed ?? 0, PAGE * (1 + Math.floor((listed.indexOf(stop) + 1) / PAGE))));
   return h("nav.card.listing", { id: "listing", "aria-label": "Questions" }, list, more);
 }
 

@@ -28,6 +28,7 @@ const own = (object, key) => (object && Object.hasOwn(object, key) ? object[key]
 
 const whole = (number) => Math.round(number).toLocaleString("en-US");
 const count = (number, thing) => `${whole(number)} ${thing}${number === 1 ? "" : "s"}`;
+const some = (names, most) => (names.length > most + 1 ? `${names.slice(0, most).join(", ")} and ${names.length - most} more` : names.join(", "));
 const percent = (share) => `${(100 * share).toFixed(2)}%`;
 const dollars = (amount) => `$${amount >= 1 || amount === 0 ? amount.toFixed(2) : Number(amount.toPrecision(2))}`;
 
@@ -37,10 +38,12 @@ function decimal(value) {
   return (half ? (2 * Math.round(value * 500)) / 1000 : value).toFixed(3);
 }
 
-const signed = (change) => (change === 0 ? "0.000" : `${change < 0 ? "−" : "+"}${decimal(Math.abs(change))}`);
+const signed = (change, format = decimal) => `${change < 0 ? "−" : change > 0 ? "+" : ""}${format(Math.abs(change))}`;
 const amount = (value) => (Math.abs(value) >= 100 ? whole(value) : Math.abs(value) > 1 ? value.toFixed(1) : decimal(value));
 const interval = (score) => (score.low == null ? "no interval" : `${amount(score.low)} to ${amount(score.high)}`);
 const scoreText = (score) => `${amount(score.value)} (${interval(score)}, n=${whole(score.n)})`;
+const SCORE_HEADERS = ["score", "95% interval", "n"];
+const scoreCells = (score) => [amount(score.value), interval(score), whole(score.n)];
 
 function duration(seconds) {
   if (seconds >= 1) return `${Number(seconds.toFixed(1)).toLocaleString("en-US")} s`;
@@ -49,8 +52,8 @@ function duration(seconds) {
 
 const TONES = {
   pass: "good", passed: "good", improved: "good", better: "good", won: "good", correct: "good", updated: "info",
-  regression: "bad", worse: "bad", lost: "bad", error: "bad", wrong: "bad", incomparable: "bad",
-  incomplete: "warn", inconclusive: "warn", "no-baseline": "warn", missed: "warn",
+  regression: "bad", worse: "bad", lost: "bad", error: "bad", wrong: "bad", incomparable: "bad", contaminated: "bad",
+  incomplete: "warn", inconclusive: "warn", "no-baseline": "warn", missed: "warn", slipped: "warn", accepted: "warn",
 };
 const pill = (word, tone = own(TONES, word) ?? "plain") => h(`span.pill.${tone}`, word);
 
@@ -58,6 +61,19 @@ function table(headers, rows, numeric = () => false) {
   const cell = (tag) => (content, index) => h(numeric(index) ? `${tag}.num` : tag, content);
   return h(".scroll", { tabindex: 0 },
     h("table", h("thead", h("tr", headers.map(cell("th")))), h("tbody", rows.map((row) => h("tr", row.map(cell("td")))))));
+}
+
+const fact = (name, value) => value != null && [h("dt", name), h("dd", { dir: "auto" }, value)];
+
+// By id, whether the reader left a fold open. It stays so when the page is drawn again.
+const folds = new Map();
+
+// `content` is called only once the fold is open.
+function fold(id, title, content, openAtFirst = false) {
+  const open = folds.get(id) ?? openAtFirst;
+  const summary = h("summary", { onclick: () => folds.set(id, !node.open) }, title);
+  const node = h("details", { id, open, ontoggle: () => node.children.length === 1 && node.append(content()) }, summary, open && content());
+  return node;
 }
 
 // `options` are pairs of a value and its label.

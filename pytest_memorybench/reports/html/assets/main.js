@@ -1,17 +1,29 @@
 // The frame around the views, and redrawing when the address changes.
 
-const narrowScreen = matchMedia("(max-width: 860px)");
+const MOST_WARNINGS = 3;
+
+// Those of every run whose scores are on show, each said once.
+function warnings({ board, column }) {
+  const texts = new Set([column, ...board.columns].flatMap((each) => each.warnings));
+  const whose = (text) => board.columns.filter((each) => each.warnings.includes(text)).map((each) => each.label);
+  const lines = [...texts].map((text) => `Warning${board.columns.length > 1 ? ` for ${some(whose(text), 4)}` : ""}: ${text}`);
+  const shown = Math.max(MOST_WARNINGS, column.warnings.length);
+  const rest = lines.length > shown + 1 ? lines.splice(shown) : [];
+  return [notices(lines), rest.length > 0 && fold("more-warnings", count(rest.length, "more warning"), () => h("", notices(rest)))];
+}
 
 function overview(view) {
-  const warnings = view.column.warnings.map((warning) => `Warning: ${warning}`);
   const measured = view.board.columns.some((column) => Object.values(column.scores).some((scores) => Object.keys(scores).length));
-  return [verdictCard(view), notices(warnings), measured && [tiles(view), scoresCard(view), plots(view)]];
+  const cards = [rankingCard(view), verdictCard(view)];
+  // A failure comes before everything else.
+  if (view.board.columns.some((column) => column.failed && !column.superseded)) cards.reverse();
+  return [cards, warnings(view), measured && [tiles(view), scoresCard(view), plots(view)]];
 }
 
 const VIEWS = { overview, questions: browser, runs };
 
 function masthead(view, name) {
-  const tab = (each) => h("a", { id: `view-${each}`, href: linkTo(view, { view: each === "overview" ? null : each }), "aria-current": each === name && "page" }, each);
+  const tab = (each) => h("a", { id: `view-${each}`, href: address({ ...view.wanted, view: each }), "aria-current": each === name && "page" }, each);
   const logo = svg("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("rect", { width: 24, height: 24, rx: 6 }), svg("path", { d: "M7 17v-4M12 17V7M17 17v-7" }));
   return h("header.masthead", h(".wrap", h("span.brand", logo, h("span", "memorybench")), h("nav", { "aria-label": "Views" }, Object.keys(VIEWS).map(tab)),
     h("span.status", h("span.muted", `${view.column.provider} on ${view.board.name}`), verdictPill(view.column))));
@@ -20,7 +32,7 @@ function masthead(view, name) {
 function resultPicker(view) {
   if (LATEST.length < 2) return null;
   return h("nav.results", { "aria-label": "Results" }, LATEST.map(({ board, column }, index) =>
-    h("a", { id: `result-${index}`, href: address({ dataset: board.name, provider: column.provider, view: view.wanted.view }), "aria-current": column === view.column && "true" },
+    h("a", { id: `result-${index}`, href: linkToResult(view, { board, column }), "aria-current": column === view.column && "true" },
       DATA.boards.length > 1 ? `${column.provider} on ${board.name}` : column.provider, verdictPill(column))));
 }
 
@@ -30,24 +42,25 @@ function footer() {
     DATA.boards.some((board) => !board.shareable) && " Check the terms before you pass it on.");
 }
 
-let drawn = {};
+// The fields of the address that is on show.
+let drawn = null;
+
+function leave() {
+  const left = placeNow();
+  if (drawn) places.set(placeKey(drawn), left);
+  return left;
+}
 
 function draw() {
   const view = current();
-  const name = view.wanted.view ?? "overview";
-  const focused = document.activeElement.id;
-  const scrolled = document.getElementById("listing")?.scrollTop ?? 0;
-  const main = h("main.wrap", { tabindex: -1 }, resultPicker(view), VIEWS[name](view));
-  document.getElementById("page").replaceChildren(masthead(view, name), main, footer());
-
-  const listing = document.getElementById("listing");
-  const chosen = listing?.querySelector("[aria-current]");
-  if (chosen) listing.scrollTop = Math.min(chosen.offsetTop, Math.max(scrolled, chosen.offsetTop + chosen.offsetHeight - listing.clientHeight));
-  const opened = narrowScreen.matches && view.wanted.q !== drawn.q;
-  if (drawn.name && (name !== drawn.name || opened || (view.wanted.q !== drawn.q && scrollY > main.offsetTop + 160))) scrollTo(0, 0);
-  const target = document.getElementById(opened && view.wanted.q ? "question" : focused);
-  if (drawn.name) (target ?? chosen ?? main).focus({ preventScroll: true });
-  drawn = { name, q: view.wanted.q };
+  const { wanted } = view;
+  const left = leave();
+  view.place = placeFor(wanted, drawn, left);
+  const main = h("main.wrap", { tabindex: -1 }, resultPicker(view), VIEWS[wanted.view](view));
+  document.getElementById("page").replaceChildren(masthead(view, wanted.view), main, footer());
+  goTo(view.place, drawn != null);
+  history.replaceState({}, "");
+  drawn = wanted;
 }
 
 addEventListener("hashchange", draw);

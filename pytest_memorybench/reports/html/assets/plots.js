@@ -14,7 +14,7 @@ function plotCard(id, title, caption, { drawn = [], absent = [], body, numbers }
     h("h3", title), h("p.caption", caption),
     body, body && drawn.length > 0 && h("p.legend", drawn.map(seriesName)),
     missing.length > 0 && h(".absent", h("ul", missing)),
-    body && numbers && h("details", { ontoggle: ({ target }) => target.children.length === 1 && target.append(numbers()) }, h("summary", "Show the numbers")));
+    body && numbers && fold(`${id}-numbers`, "Show the numbers", numbers));
 }
 
 // Split the columns into those that can be drawn, and the others with the reason that `why` gives.
@@ -25,8 +25,6 @@ function drawable(board, why) {
   };
 }
 
-const SCORE_HEADERS = ["score", "95% interval", "n"];
-const scoreCells = (score) => [amount(score.value), interval(score), whole(score.n)];
 const compact = (number) => (number >= 1e6 ? `${number / 1e6}M` : number >= 1000 ? `${number / 1000}k` : String(number));
 
 function recallPlot({ board }, slice, axis) {
@@ -46,12 +44,15 @@ function recallPlot({ board }, slice, axis) {
   });
 }
 
-function tradeOffPlot({ board, metric }, slice, { id, title, unit, price, why, format, axis }) {
+function tradeOffPlot(view, slice, { id, title, unit, price, why, format, axis, caveat }) {
+  const { board, metric } = view;
+  const [, alike] = byJudging(view).find(([, columns]) => columns.includes(view.column));
   const score = (column) => scoreOf(column, slice, metric.name);
-  const { drawn, absent } = drawable(board, (column) => (score(column) ? price(column) == null && why(column) : whyAbsent(column, metric.name)));
+  const { drawn, absent } = drawable(board, (column) =>
+    !score(column) ? whyAbsent(column, metric.name) : !alike.includes(column) ? "it has another answerer or judge" : price(column) == null && why(column));
   const up = linearAxis(barEnd(drawn.map(score)), "", metric.count ? compact : (value) => value.toFixed(1));
   const describe = (column) => `${column.name}: ${scoreText(score(column))} at ${format(price(column))}`;
-  return plotCard(id, title, `${metric.name}, ${slice}, with its 95% interval.`, {
+  return plotCard(id, title, `${metric.name}, ${slice}, with its 95% interval.${caveat(drawn)}`, {
     drawn, absent,
     body: drawn.length > 0 && chart(title, axis(drawn.map(price), unit, format), up, (x, y) =>
       drawn.map((column) => series(column, whisker(price(column), score(column), x, y, describe(column))))),
@@ -60,14 +61,30 @@ function tradeOffPlot({ board, metric }, slice, { id, title, unit, price, why, f
   });
 }
 
+const TIME_CAVEATS = {
+  cached_embeddings: "Cached embeddings shorten the times of",
+  replayed: "Replayed model calls shorten the times of",
+  under_load: "Searches overlapped, which lengthens the times of",
+};
+
+function timeCaveat(columns) {
+  const names = (flag) => columns.filter((column) => column.latency[flag]).map((column) => column.label);
+  return Object.entries(TIME_CAVEATS).map(([flag, text]) => (names(flag).length ? ` ${text} ${some(names(flag), 4)}.` : "")).join("");
+}
+
+function costCaveat(columns) {
+  const asked = columns.map(({ questions }) => questions.ok);
+  return new Set(asked).size > 1 ? ` Each cost is of a whole run, and these asked ${whole(Math.min(...asked))} to ${whole(Math.max(...asked))} questions.` : "";
+}
+
 const BY_LATENCY = {
   id: "quality-latency", title: "Quality against latency", unit: "median search time", format: duration, axis: logAxis,
-  price: (column) => column.latency.search_p50, why: () => "no search was timed",
+  price: (column) => column.latency.search_p50, why: () => "no search was timed", caveat: timeCaveat,
 };
 const BY_COST = {
   id: "quality-cost", title: "Quality against cost", unit: "cost of ingest, search and answers", format: dollars,
   axis: (prices, ...rest) => linearAxis(Math.max(...prices), ...rest),
-  price: (column) => column.cost.dollars, why: (column) => column.cost.why,
+  price: (column) => column.cost.dollars, why: (column) => column.cost.why, caveat: costCaveat,
 };
 
 function latencyPlot({ board }) {
@@ -75,7 +92,7 @@ function latencyPlot({ board }) {
   const across = logAxis(drawn.flatMap((column) => column.percentiles), "search time", duration);
   const points = (column) => column.percentiles.map((at, index) => ({ at, value: index / 100 }));
   const describe = (column) => ({ at, value }) => `${column.name}: ${Math.round(100 * value)}% within ${duration(at)}`;
-  return plotCard("latency", "Search latency", "Share of all searches that ended within a time.", {
+  return plotCard("latency", "Search latency", `Share of all searches that ended within a time.${timeCaveat(drawn)}`, {
     drawn, absent,
     body: drawn.length > 0 && chart("Search latency", across, shareAxis((value) => `${Math.round(100 * value)}%`), (x, y) =>
       drawn.map((column) => series(column, line(points(column), x, y, describe(column))))),
@@ -85,19 +102,23 @@ function latencyPlot({ board }) {
 }
 
 function historyPlot(view) {
-  const { board, column, other } = view;
+  const { board, column, comparison } = view;
+  const other = comparison?.findings.length > 0 && view.other;
   const metric = [view.metric.name, ...column.gated].find((name) => own(column.histories, name));
-  const scores = [...(own(column.histories, metric) ?? [])].sort((one, next) => one.value - next.value);
+  const { lower } = metricOf(board, metric);
+  const scores = [...(own(column.histories, metric) ?? [])].sort((one, next) => (lower ? -1 : 1) * (one.value - next.value));
   const title = "Scores by conversation";
   if (scores.every((score) => score.n === 1)) {
     return plotCard("histories", title, "Each conversation's overall score.", { absent: [[column, scores.length ? "each conversation has one question" : "no gated score was measured"]] });
   }
   const earlier = new Map((own(other?.histories, metric) ?? []).map((score) => [score.history, score]));
   const beside = earlier.size > 0 ? ` The tick is ${other.name}.` : "";
-  const order = scores.length > MOST_HISTORIES ? `the lowest ${MOST_HISTORIES} of ${whole(scores.length)}` : "lowest first";
+  const worst = lower ? "highest" : "lowest";
+  const order = scores.length > MOST_HISTORIES ? `the ${worst} ${MOST_HISTORIES} of ${whole(scores.length)}` : `${worst} first`;
+  const end = barEnd([...scores, ...earlier.values()]);
   const row = (score) => [
     h("a", { href: linkTo(view, { view: "questions", show: "all", category: OVERALL, history: score.history }) }, score.history),
-    intervalBar(score, column, 1, earlier.get(score.history)?.value),
+    intervalBar(score, column, end, earlier.get(score.history)?.value),
     h("span.num", { title: scoreText(score) }, amount(score.value), h("span.muted", ` n=${whole(score.n)}`)),
   ];
   return plotCard("histories", title, `${metric}, overall, ${order}.${beside}`, {
@@ -108,30 +129,43 @@ function historyPlot(view) {
   });
 }
 
+// By category, then cause, the questions with a wrong answer in any repeat: those that a bar's link lists.
+function wrongAnswers({ board, column }) {
+  const byCategory = new Map();
+  board.questions.forEach((question, index) => {
+    const category = question.slices.find((slice) => slice !== OVERALL);
+    for (const cause of Object.keys(column.outcomes[index]?.causes ?? {})) {
+      const causes = byCategory.get(category) ?? byCategory.set(category, new Map()).get(category);
+      causes.set(cause, (causes.get(cause) ?? 0) + 1);
+    }
+  });
+  return board.slices.filter((slice) => byCategory.has(slice)).map((slice) => [slice, byCategory.get(slice)]);
+}
+
 function causePlot(view) {
   const { column } = view;
-  const categories = Object.entries(column.causes);
+  const categories = wrongAnswers(view);
   const title = "Why answers were wrong";
-  const caption = `Wrong answers, by the earliest step that failed${column.questions.repeats > 1 ? ", over all repeats" : ""}.`;
+  const caption = `Questions with a wrong answer, by the earliest step that failed.${column.questions.repeats > 1 ? " Each counts once for every cause in its repeats." : ""}`;
   if (!categories.length) {
     const judged = Object.values(column.scores).some((scores) => own(scores, "accuracy"));
-    return judged ? plotCard("causes", title, caption, { drawn: [column], body: h("p", "No answer was wrong.") })
+    return judged ? plotCard("causes", title, caption, { drawn: [column], body: h("p", "No scored answer was wrong.") })
       : plotCard("causes", title, caption, { absent: [[column, whyAbsent(column, "accuracy")]] });
   }
-  const total = (causes) => Object.values(causes).reduce((sum, number) => sum + number, 0);
+  const total = (causes) => [...causes.values()].reduce((sum, number) => sum + number, 0);
   const most = Math.max(...categories.map(([, causes]) => total(causes)));
-  const names = Object.keys(CAUSES).filter((cause) => categories.some(([, causes]) => causes[cause]));
+  const names = Object.keys(CAUSES).filter((cause) => categories.some(([, causes]) => causes.has(cause)));
   const colour = (cause) => ({ "--colour": `var(--cause-${cause})` });
-  const part = (category, causes) => (cause) => causes[cause] > 0 && h("a", {
-    href: linkTo(view, { view: "questions", show: "all", category, cause }),
-    title: `${category}: ${causes[cause]} ${CAUSES[cause]}`, css: { ...colour(cause), width: percent(causes[cause] / most) },
+  const part = (category, causes) => (cause) => causes.has(cause) && h("a", {
+    id: `cause-${cause}-${category}`, href: linkTo(view, { view: "questions", show: "all", category, cause }),
+    title: `${category}: ${causes.get(cause)} ${CAUSES[cause]}`, css: { ...colour(cause), width: percent(causes.get(cause) / most) },
   });
   return plotCard("causes", title, `${caption} Run: ${column.name}.`, {
     body: [
       h(".rows", categories.map(([category, causes]) => [h("span", category), h(".stack", names.map(part(category, causes))), h("span.num", whole(total(causes)))])),
-      h("p.legend", names.map((cause) => h("span.series", h("i.swatch", { css: colour(cause) }), CAUSES[cause]))),
+      h("p.legend", names.map((cause) => h("span.series", swatch(colour(cause)), CAUSES[cause]))),
     ],
-    numbers: () => table(["category", ...names], categories.map(([category, causes]) => [category, ...names.map((cause) => whole(causes[cause] ?? 0))]), (index) => index > 0),
+    numbers: () => table(["category", ...names], categories.map(([category, causes]) => [category, ...names.map((cause) => whole(causes.get(cause) ?? 0))]), (index) => index > 0),
   });
 }
 
@@ -142,7 +176,7 @@ function plots(view) {
     tradeOffPlot(view, slice, BY_LATENCY), latencyPlot(view), tradeOffPlot(view, slice, BY_COST), causePlot(view),
   ];
   const empty = (card) => card.classList.contains("empty");
-  return [
+  return !cards.every(empty) && [
     h("header.between", h("h2", "Plots"),
       select("plot-category", "Category", view.board.slices.map((name) => [name, name]), slice, (category) => change({ category }))),
     h(".plots", cards.filter((card) => !empty(card))),

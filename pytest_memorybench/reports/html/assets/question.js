@@ -1,136 +1,112 @@
-// One question: its gold, its evidence, and what each run retrieved and answered.
+// One question: its gold, its evidence, and what each side of the chosen comparison retrieved and answered.
 
-const FIRST_MEMORIES = 10;
-const FOLDED_OVER = 420;
-const AROUND_EVIDENCE = 90;
+const BASELINE_LOOK = { "--colour": "var(--before)", "--filling": "var(--card)" };
 
-const lengthOf = (text) => own(DATA.cut, text) ?? [...DATA.texts[text]].length;
-const tokens = (chars) => count(Math.ceil(chars / DATA.chars_per_token), "token");
-const cutNote = (text) => own(DATA.cut, text) && h("em.muted", ` … cut to keep the page small; questions.jsonl has all ${whole(DATA.cut[text])} characters.`);
 const prose = (text) => h("p.text", { dir: "auto" }, DATA.texts[text], cutNote(text));
-const fact = (name, value) => value != null && [h("dt", name), h("dd", { dir: "auto" }, value)];
+const bullets = (items) => items && h("ul", items.map((item) => h("li", item)));
 
-function questionDetail(view, index, marks) {
-  const { board, column, comparison } = view;
+// `ways` has the metrics in which the question moved, for each of WAYS.
+function questionDetail(view, index, ways) {
+  const { board, column, comparison, other } = view;
   const question = board.questions[index];
-  const other = view.other ?? board.columns[column.comparisons.find((each) => each.other != null)?.other];
-  const sides = [other, column].filter(Boolean).map((side) => ({ column: side, outcome: side.outcomes[index] }));
+  const againstBaseline = comparison?.kind === "baseline";
+  const loss = againstBaseline ? lossOf(column, question.id) : undefined;
+  const runs = [other, column].filter(Boolean).map((side) => ({ column: side, outcome: side.outcomes[index] }));
+  // Without an earlier run, the baseline's side is drawn from what the folder kept of it.
+  const past = againstBaseline && !other && (loss ?? (WAYS.some((way) => ways[way].length > 0) && {}));
+  const two = runs.length > 1 || Boolean(past);
   const href = linkTo(view, { view: "questions", show: "all", q: question.id });
+  const marks = WAYS.map((way) => ways[way].length > 0 && pill(`${way} in ${some(ways[way], 3)}`, TONES[way]));
+  const shown = column.gated.filter((metric) => column.leading.includes(metric) || WAYS.some((way) => ways[way].includes(metric)));
   return h("article.card.detail", { id: "question", tabindex: -1 },
     h("a.back", { href: address({ ...view.wanted, q: null }) }, "← All matching questions"),
-    h("p.meta", h("a", { href, title: "Link to this question" }, question.id), h("span", question.category), question.time && h("span", `asked ${question.time}`), marks),
+    h("p.meta", h("a", { href, title: "Link to this question" }, question.id), h("span", question.category), question.time && h("span", `asked ${question.time}`),
+      marks, marks.some(Boolean) && h("span", `against ${comparison.label}`)),
     h("h2", { dir: "auto" }, question.text ?? "The run does not hold this question's text."),
     h("dl.facts",
+      fact("Choices", bullets(question.choices)),
       fact("Gold", question.unanswerable ? ["Not answerable: the right reply is to abstain. ", question.gold] : question.gold),
-      fact("Checklist", question.checklist && h("ul", question.checklist.map((item) => h("li", item)))),
+      fact("Also right", question.accept?.join("; ")),
+      fact("Checklist", bullets(question.checklist)),
+      fact("Must not hold", bullets(question.absent_checks)),
+      fact("Must not come back", question.never?.join("; ")),
       fact("Traps", question.traps?.join("; ")),
-      fact("Evidence", question.evidence ? question.evidence.map((turn) => evidenceTurn(turn, sides)) : question.sessions && `sessions ${question.sessions.join(", ")}`)),
+      fact("Evidence", question.evidence
+        ? question.evidence.map((turn, place) => evidenceTurn(turn, [past && rankBefore(past, place, question), runs.map((side) => rankIn(side, turn[0], two))]))
+        : question.sessions && `sessions ${question.sessions.join(", ")}`)),
+    loss && stageNote(loss),
     notices(comparison?.notes ?? []),
-    howToGetBefore(view),
-    h(sides.length > 1 ? ".sides.two" : ".sides", sides.map((side) => sidePanel(view, question, side, side.column === column && sides.length > 1 && sides[0]))));
+    h(two ? ".sides.two" : ".sides", past && baselinePanel(view, past, shown),
+      runs.map((side) => sidePanel(board, question, side, shown, side.column === column ? ways : {}))));
 }
 
-function evidenceTurn([id, text, time], sides) {
-  const places = sides.filter(({ outcome }) => outcome?.hits).map(({ column, outcome }) => {
-    const rank = outcome.covers?.find(([, turns]) => turns.includes(id))?.[0];
-    const lead = sides.length > 1 ? `${column.label}: ` : "";
-    if (!column.traceable) return pill(`${lead}cannot be traced`);
-    if (!rank) return pill(`${lead}not retrieved`, "bad");
-    const used = outcome.hits.slice(0, rank).reduce((sum, hit) => sum + lengthOf(DATA.memories[hit][0]), 0);
-    return pill(`${lead}rank ${rank}, within ${tokens(used)}`, rank <= 10 && used <= 1000 * DATA.chars_per_token ? "good" : "warn");
-  });
-  return h(".turn", prose(text), h("p.meta", h("code", id), time && h("span", time)), h("p.meta", places));
+const evidenceTurn = ([id, text, time], ranks) => h(".turn", prose(text), h("p.meta", h("code", id), time && h("span", time)), h("p.meta", ranks));
+
+function rankBefore({ retrieved }, place, question) {
+  if (retrieved?.ranks.length !== question.evidence.length) return null;
+  const rank = retrieved.ranks[place];
+  return pill(`baseline: ${rank ? `rank ${rank}` : "not retrieved"}`, !rank ? "bad" : rank <= 10 ? "good" : "warn");
 }
 
-const valueOf = ({ column, outcome }, metric) => outcome?.values[column.gated.indexOf(metric)];
+function rankIn({ column, outcome }, turn, named) {
+  if (!outcome?.hits) return null;
+  const rank = outcome.covers?.find(([, turns]) => turns.includes(turn))?.[0];
+  const lead = named ? `${column.label}: ` : "";
+  if (!column.traceable) return pill(`${lead}cannot be traced`);
+  if (!rank) return pill(`${lead}not retrieved`, "bad");
+  const used = sizeOf(outcome.hits.slice(0, rank));
+  return pill(`${lead}rank ${rank}, within ${tokens(used)}`, rank <= 10 && used <= 1000 * DATA.chars_per_token ? "good" : "warn");
+}
 
-// `reference` is the side that this one's values are held against, if any.
-function sidePanel({ board }, question, side, reference) {
-  const { column, outcome } = side;
+// An arrow points the way that the value went, and its colour says whether that is worse.
+function arrow(board, metric, ways) {
+  const way = WAYS.find((each) => ways[each]?.includes(metric));
+  return way && h(`span.delta.${TONES[way]}`, { title: way }, (way === "won") !== Boolean(metricOf(board, metric).lower) ? "▲" : "▼");
+}
+
+function valueList(metrics, valueOf, after = () => null) {
+  const figure = (value) => (Math.abs(value) >= 100 ? whole(value) : Number(decimal(value)));
+  return h("ul.values", metrics.filter((metric) => valueOf(metric) != null).map((metric) => h("li", h("code", metric), ` ${figure(valueOf(metric))}`, after(metric))));
+}
+
+function howToGetBefore({ column }) {
+  if (!column.latency.searches || column.comparisons.some(({ kind }) => kind === "before")) return null;
+  return h("p.caption.hint", "A baseline holds no text. To read what was retrieved before, run the suite on the earlier commit with ",
+    h("code", "--mb-out=before"), ", and name that run first: ", h("code", "memorybench report before RUN --out report.html"));
+}
+
+function baselinePanel(view, { was, retrieved }, metrics) {
+  const unknown = "The run's folder keeps the baseline's values only for lost questions, and not at all if the first release wrote it.";
+  return h("section.side", h("h3", seriesName({ look: BASELINE_LOOK, name: view.comparison.label })),
+    h("", was ? valueList(metrics, (metric) => own(was, metric)) : h("p.caption", unknown)),
+    h(""),
+    h("", retrieved && retrievedHeading(retrieved.results, retrieved.chars), howToGetBefore(view)));
+}
+
+function sidePanel(board, question, { column, outcome }, metrics, ways) {
   const heading = h("h3", seriesName(column), outcome && pill(outcome.state));
   if (!outcome) return h("section.side", heading, h("p.absent", "This run did not reach the question."));
-  const values = column.gated.filter((metric) => valueOf(side, metric) != null).map((metric) => {
-    const delta = valueOf(side, metric) - ((reference ? valueOf(reference, metric) : null) ?? valueOf(side, metric));
-    return h("li", h("code", metric), ` ${Number(decimal(valueOf(side, metric)))}`, delta !== 0 && changeText(board, { metric, delta }, delta < 0 ? "▼" : "▲"));
-  });
+  const valueOf = (metric) => outcome.values[column.gated.indexOf(metric)];
+  const rest = column.gated.filter((metric) => !metrics.includes(metric) && valueOf(metric) != null);
   const { repeats } = column.questions;
+  const causes = Object.entries(outcome.causes ?? {}).map(([cause, times]) => `${times} × ${causeName(cause)}`);
   return h("section.side", heading,
     h("", outcome.error && h("p.notice.bad", outcome.error),
-      h("ul.values", values),
+      valueList(metrics, valueOf, (metric) => arrow(board, metric, ways)),
+      rest.length > 0 && fold(`more-values-${column.label}`, count(rest.length, "more metric"), () => valueList(rest, valueOf)),
       outcome.failed && h("p.caption", `Failed: ${outcome.failed.join(", ")}`),
-      repeats > 1 && h("p.caption", `Values are means of ${repeats} repeats. Below is the first that failed, or else the first.`)),
-    h("", outcome.answer != null && h(".answer",
-      h("h4", "Answer", outcome.correct != null && pill(outcome.correct ? "correct" : "wrong"), outcome.cause && h("span.muted", own(CAUSES, outcome.cause) ?? outcome.cause)),
-      DATA.texts[outcome.answer].trim() ? prose(outcome.answer) : h("p.absent", "The answer was empty."),
-      outcome.reason && h("p.caption.text", { dir: "auto" }, `Judge: ${outcome.reason}`),
-      outcome.cut && h("p.caption", `Memories dropped or shortened to fit the model: ${whole(outcome.cut)}.`))),
-    h("", outcome.hits && retrieved(question, outcome)));
+      repeats > 1 && h("p.caption", `Values are means of ${repeats} repeats. Below is the first that failed, or else the first.`, causes.length > 0 && ` Wrong answers: ${causes.join(", ")}.`)),
+    h("", outcome.answer != null && answerPanel(outcome)),
+    h("", outcome.hits ? retrieved(question, outcome) : !outcome.error && h("p.caption.hint", "This run holds no retrieved memories.")));
 }
 
-function retrieved(question, outcome) {
-  const { hits } = outcome;
-  if (!hits.length) return [h("h4", "Retrieved"), h("p.absent", "The search returned nothing.")];
-  const covers = new Map(outcome.covers ?? []);
-  const item = (rank) => memoryItem(question, hits[rank - 1], rank, covers.get(rank), outcome.stale?.includes(rank));
-  const ranks = hits.map((_, index) => index + 1);
-  const first = ranks.filter((rank) => rank <= FIRST_MEMORIES || covers.has(rank));
-  const list = h("ol.memories", first.map(item));
-  const showAll = ({ target }) => {
-    list.replaceChildren(...ranks.map(item));
-    target.replaceWith(h("span"));
-    fill(list, { tabindex: -1 }, []).focus({ preventScroll: true });
-  };
-  const size = tokens(hits.reduce((sum, hit) => sum + lengthOf(DATA.memories[hit][0]), 0));
-  return [
-    h("h4", "Retrieved", h("span.muted", `${hits.length} ${hits.length === 1 ? "memory" : "memories"}, ${size}`)), list,
-    first.length < hits.length && h("button.button.quiet", { onclick: showAll }, `Show all ${hits.length}`),
-  ];
-}
+const causeName = (cause) => own(CAUSES, cause) ?? cause;
 
-function memoryItem(question, memory, rank, covered = [], stale = false) {
-  const [number, sources, time] = DATA.memories[memory];
-  const text = DATA.texts[number];
-  const quotes = (question.evidence ?? []).filter(([id]) => covered.includes(id)).map(([, quote]) => DATA.texts[quote]);
-  const spans = spansOf(text, quotes);
-  const all = () => [marked(text, spans, 0, text.length), cutNote(number)];
-  const body = h("p.text", { dir: "auto" }, text.length > FOLDED_OVER ? excerpt(text, spans) : all());
-  const unfold = ({ target }) => {
-    body.replaceChildren();
-    fill(body, { tabindex: 0, class: "text unfolded" }, all()).focus({ preventScroll: true });
-    target.remove();
-  };
-  return h(covered.length ? "li.evidence" : "li", h("span.rank", String(rank)),
-    h("", text.trim() ? body : h("p.absent", "This memory has no text."),
-      h("p.meta", covered.length > 0 && pill("evidence", "good"), stale && pill("stale", "warn"), sources && h("code", sources), time && h("span", time),
-        text.length > FOLDED_OVER && h("button.inline", { onclick: unfold }, `show all ${tokens(lengthOf(number))}`))));
-}
-
-// Where the text quotes the evidence: starts and ends, in order and without overlap.
-function spansOf(text, quotes) {
-  // An evidence turn starts with its speaker, whom a memory may leave out.
-  const found = quotes.map((quote) => (text.includes(quote) ? quote : quote.slice(quote.indexOf(": ") + 1).trim())).filter((quote) => quote && text.includes(quote)).map((quote) => [text.indexOf(quote), text.indexOf(quote) + quote.length]);
-  let end = 0;
-  return found.sort((one, next) => one[0] - next[0]).filter((span) => span[0] >= end && (end = span[1]));
-}
-
-function marked(text, spans, from, to) {
-  const parts = [];
-  for (const [start, end] of spans.filter((span) => span[0] >= from && span[1] <= to)) {
-    parts.push(text.slice(from, start), h("mark", text.slice(start, end)));
-    from = end;
-  }
-  return [...parts, text.slice(from, to)];
-}
-
-// A long memory's start, or the parts around its evidence.
-function excerpt(text, spans) {
-  // Cuts fall between words where there is a space nearby, and never within an emoji.
-  const gapAfter = (at) => at + Math.max(0, text.slice(at, at + 20).search(/\s/), /[\udc00-\udfff]/.test(text[at] ?? "") ? 1 : 0);
-  const windows = spans.length ? [] : [[0, gapAfter(FOLDED_OVER / 2)]];
-  for (const [start, end] of spans) {
-    const [from, to] = [start > AROUND_EVIDENCE ? gapAfter(start - AROUND_EVIDENCE) : 0, gapAfter(end + AROUND_EVIDENCE)];
-    if (windows.length && from <= windows.at(-1)[1]) windows.at(-1)[1] = to;
-    else windows.push([from, to]);
-  }
-  return [windows.map(([from, to]) => [from > 0 && " …", marked(text, spans, from, to)]), windows.at(-1)[1] < text.length && " …"];
+function answerPanel(outcome) {
+  return h(".answer",
+    h("h4", "Answer", outcome.graded && pill(outcome.graded), outcome.cause && h("span.muted", causeName(outcome.cause))),
+    DATA.texts[outcome.answer].trim() ? prose(outcome.answer) : h("p.absent", "The answer was empty."),
+    outcome.reason && h("p.caption.text", { dir: "auto" }, `Judge: ${outcome.reason}`),
+    outcome.published && h("p.caption", `Its authors' verdict: ${outcome.published}`),
+    outcome.cut && h("p.caption", `Memories dropped or shortened to fit the model: ${whole(outcome.cut)}.`));
 }

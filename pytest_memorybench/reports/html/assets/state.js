@@ -2,7 +2,13 @@
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
 const OVERALL = "overall";
+const CONTEXT = "context_chars";
+const EQUAL_TOKENS = "recall@1k_tokens";
+const FALLS = ["regression", "accepted"];
+const WAYS = ["lost", "slipped", "won"];
 const SERIES_COLOURS = 6;
+
+const metricOf = (board, name) => board.metrics.find((metric) => metric.name === name) ?? { name };
 
 const RESULTS = DATA.boards.flatMap((board) => board.columns.map((column) => ({ board, column })));
 const LATEST = RESULTS.filter(({ column }) => !column.superseded);
@@ -17,35 +23,65 @@ for (const board of DATA.boards) {
       "--filling": column.superseded ? "var(--card)" : colour,
       "--dashes": column.superseded ? "4 5" : "none",
     };
-    // A score from an incomplete run is marked wherever it is shown.
-    column.name = column.status === "complete" ? column.label : `${column.label}, ${column.status}`;
+    for (const { kind, findings } of column.comparisons) {
+      for (const finding of findings) {
+        // As in the run's summary, a question that only slipped in rank, where that does not explain the fall, is not lost.
+        const slipped = (id) => kind === "baseline" && !own(column.losses.questions, id) && !metricOf(board, finding.metric).count;
+        Object.assign(finding, { lost: finding.lost.filter((id) => !slipped(id)), slipped: finding.lost.filter(slipped) });
+      }
+    }
+    // A score that cannot be taken at its word is marked wherever it is shown.
+    column.mark = column.status !== "complete" ? column.status : column.verdict === "contaminated" ? column.verdict : column.stopped && "stopped early";
+    column.name = column.mark ? `${column.label}, ${column.mark}` : column.label;
   }
 }
 
 function asked() {
   const fields = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   // A link to a question needs no more than its id.
-  if (!["questions", "runs"].includes(fields.view)) fields.view = fields.q ? "questions" : null;
+  if (!["overview", "questions", "runs"].includes(fields.view)) fields.view = fields.q ? "questions" : "overview";
   return fields;
 }
 
 const scoreOf = (column, slice, metric) => own(own(column.scores, slice), metric);
+const findingOf = (comparison, slice, metric) => comparison?.findings.find((finding) => finding.slice === slice && finding.metric === metric);
+const placeOf = (board, id) => board.questions.findIndex((question) => question.id === id);
+const tokens = (chars) => count(Math.ceil(chars / DATA.chars_per_token), "token");
+
+// Each test narrows the results, unless it would leave none.
+function chosenResult(wanted) {
+  const tests = [
+    ({ board }) => board.name === wanted.dataset,
+    ({ board }) => placeOf(board, wanted.q) >= 0,
+    ({ column }) => column.provider === wanted.provider,
+    ({ board, column }) => column.outcomes[placeOf(board, wanted.q)],
+    ({ column }) => column.failed,
+    ({ column }) => column.status !== "skipped",
+  ];
+  return tests.reduce((results, test) => (results.some(test) ? results.filter(test) : results), LATEST)[0];
+}
+
+// Whether one provider's context is over twice the size of another's, which buys it recall at any k.
+function contextsDiffer(board) {
+  const sizes = board.columns.filter((column) => !column.superseded).map((column) => scoreOf(column, OVERALL, CONTEXT)?.value).filter((size) => size > 0);
+  return Math.max(...sizes) > 2 * Math.min(...sizes);
+}
+
+// The metric that fell; else the first that was measured, at equal tokens if the contexts differ.
+function openingMetric(board, column, comparison) {
+  const fallen = comparison?.kind === "provider" ? [] : (comparison?.findings ?? []).filter(({ verdict }) => FALLS.includes(verdict)).map(({ metric }) => metric);
+  const names = [...fallen.filter((name) => column.leading.includes(name)), ...fallen, contextsDiffer(board) && EQUAL_TOKENS, ...board.metrics.map(({ name }) => name)];
+  return names.find((name) => board.slices.some((slice) => scoreOf(column, slice, name))) ?? board.metrics[0]?.name;
+}
 
 function current() {
   const wanted = asked();
-  const onBoard = LATEST.filter(({ board }) => board.name === wanted.dataset);
-  const candidates = onBoard.length ? onBoard : LATEST;
-  const { board, column } =
-    candidates.find((result) => result.column.provider === wanted.provider) ??
-    candidates.find((result) => result.column.failed) ??
-    candidates.find((result) => result.column.status !== "skipped") ??
-    candidates[0];
+  const { board, column } = chosenResult(wanted);
   const comparison = column.comparisons.find(({ kind }) => kind === wanted.against) ?? column.comparisons[0];
-  const named = (name) => board.metrics.find((metric) => metric.name === name);
-  const measured = (metric) => board.slices.some((slice) => scoreOf(column, slice, metric.name));
-  const fallen = comparison?.kind !== "provider" && comparison?.findings.find(({ verdict }) => verdict === "regression");
-  const metric = named(wanted.metric) ?? named(fallen?.metric) ?? board.metrics.find(measured) ?? board.metrics[0];
+  const metric = board.metrics.find(({ name }) => name === wanted.metric) ?? metricOf(board, openingMetric(board, column, comparison));
   const slice = board.slices.includes(wanted.category) ? wanted.category : null;
+  // Every link names the result, or a question's id could lead to another dataset's.
+  if (LATEST.length > 1) Object.assign(wanted, { dataset: board.name, provider: column.provider });
   return { wanted, board, column, comparison, metric, slice, other: board.columns[comparison?.other] };
 }
 
@@ -53,14 +89,19 @@ function address(fields) {
   return `#${new URLSearchParams(Object.entries(fields).filter(([, value]) => value != null && value !== ""))}`;
 }
 
-// A link to another view of the same result.
-function linkTo({ board, column, wanted }, fields) {
-  const result = LATEST.length > 1 ? { dataset: board.name, provider: column.provider } : {};
-  return address({ ...result, against: wanted.against, ...fields });
+// A link to another view of the same result, without the question browser's filters.
+function linkTo({ wanted: { dataset, provider, against, metric } }, fields) {
+  return address({ dataset, provider, against, metric, ...fields });
+}
+
+// A link to the same view of another result. Another dataset has other questions, so only the metric goes along.
+function linkToResult({ board, wanted, metric }, result) {
+  const kept = result.board === board ? { ...wanted, metric: metric.name } : { view: wanted.view, metric: wanted.metric };
+  return address({ ...kept, dataset: result.board.name, provider: result.column.provider });
 }
 
 function change(fields) {
-  location.hash = address({ ...asked(), ...fields });
+  location.hash = address({ ...current().wanted, ...fields });
 }
 
 function againstSelect({ column, comparison }) {
@@ -69,6 +110,8 @@ function againstSelect({ column, comparison }) {
   return select("against", "Against", options, comparison.kind, (against) => change({ against }));
 }
 
-const seriesName = (column) => h("span.series", h("i.swatch", { css: column.look }), column.name);
+const swatch = (look) => h("i.swatch", { css: look });
+const seriesName = (column) => h("span.series", swatch(column.look), column.name);
+const markOf = (column) => column.mark && pill(column.mark, own(TONES, column.mark) ?? "warn");
 const whyAbsent = (column, metric) => own(column.absent, metric) ?? "no question here has this metric";
 const notices = (lines) => lines.map((line) => h("p.notice", line));

@@ -1,0 +1,237 @@
+"""Running, opening and comparing benchmarks from Python, without pytest."""
+
+import contextlib
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pytest_memorybench.config.options import OPTIONS
+from pytest_memorybench.config.settings import Settings, settings_here
+from pytest_memorybench.config.spelling import for_python
+from pytest_memorybench.core.provider import Provider
+from pytest_memorybench.core.scored import OVERALL, Result
+from pytest_memorybench.diagnosis.explaining import explain
+from pytest_memorybench.diagnosis.next_steps import flags_for, next_steps
+from pytest_memorybench.engine.direct import DirectRun
+from pytest_memorybench.engine.plan import dataset_request
+from pytest_memorybench.engine.replay import LEFT_OUT, check_replay
+from pytest_memorybench.gate.baseline import baseline_path
+from pytest_memorybench.gate.conclude import check_gate, conclude, early_look, gate_settings, held_questions
+from pytest_memorybench.gate.differences import Difference
+from pytest_memorybench.gate.pairing import Comparisons, compare_inputs, read_results, results_of
+from pytest_memorybench.gate.summary import ResultSummary, Summary, read_summary
+from pytest_memorybench.hosting.registry import names_of, resolve_providers, spec_of_callable
+from pytest_memorybench.recordings.starting import gateway_for
+from pytest_memorybench.reports.comparison.blocks import full_blocks
+from pytest_memorybench.reports.layout import Block
+from pytest_memorybench.reports.notebook import Drawable
+from pytest_memorybench.reports.results import summary_blocks, write_summary
+from pytest_memorybench.scoring.aggregate import Score, aggregate
+from pytest_memorybench.storage import saved
+from pytest_memorybench.storage.resume import remember_last_run
+from pytest_memorybench.support.errors import UsageError, unknown_name
+from pytest_memorybench.support.secrets import redact
+from pytest_memorybench.support.text import one_line
+
+# These give no single result, or rest on pytest-benchmark.
+_PYTEST_ONLY = ("sweep", "estimate", "max-slowdown")
+
+
+class Run(Drawable):
+    """One provider's result on one dataset. It prints as its summary, and Jupyter draws that as tables.
+
+    It has the names `dataset` and `provider`, the `folder`, the gate's `verdict` (equal to a text such as `"pass"`),
+    and `failed`, which says whether that would fail a pytest run.
+    """
+
+    def __init__(self, stored: saved.SavedRun, summary: Summary, entry: ResultSummary) -> None:
+        self.dataset, self.provider = entry.dataset, entry.provider
+        self.verdict, self.failed = entry.gate.verdict, entry.gate.failed
+        self.folder = stored.folder.path
+        self._stored = stored
+        self._summary = Summary(results=[entry], notes=summary.notes, commands=summary.commands)
+
+    def score(self, metric: str, slice: str = OVERALL) -> Score:
+        """A metric's `value`, with its 95% interval from `low` to `high`, and the `n` questions that have it."""
+        scores = self._summary.results[0].scores
+        if metric not in scores.get(slice, {}):
+            scores = aggregate(self._result([metric]).questions)
+        if slice not in scores:
+            raise unknown_name("slice", slice, scores)
+        if metric not in scores[slice]:
+            raise unknown_name(f"metric in the slice {slice!r} of this run:", metric, scores[slice])
+        return scores[slice][metric]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat dict for each question and repeat, with each metric under its name: ready for a data frame."""
+        plain = ("dataset", "provider", "id", "history", "category", "in_overall", "repeat", "status", "error")
+        return [
+            {
+                **{name: getattr(row, name) for name in plain},
+                "question": row.question and row.question.text,
+                "gold": row.question and row.question.answer,
+                "answer": row.answer,
+                "cause": row.cause,
+                **saved.scored(row).metrics,
+                **{f"{phase}_seconds": seconds for phase, seconds in row.timings.items()},
+            }
+            for row in self._stored.full_rows()
+            if (row.dataset, row.provider) == (self.dataset, self.provider)
+        ]
+
+    def _result(self, metrics: Sequence[str]) -> Result:
+        results = results_of(self._stored, self.folder.name, metrics)
+        return next(each for each in results if (each.dataset, each.provider) == (self.dataset, self.provider))
+
+    def _blocks(self) -> Iterable[Block]:
+        blocks = summary_blocks(self._summary)
+        return [*(for_python(each) if isinstance(each, str) else each for each in blocks), f"Run folder: {self.folder}"]
+
+
+class ComparedRuns(Drawable):
+    """Runs side by side, paired by question. It prints as a table, and Jupyter draws it as one."""
+
+    def __init__(self, found: Comparisons) -> None:
+        self._found = found
+
+    def difference(self, metric: str, slice: str = OVERALL) -> Difference:
+        """The second run less the first: `delta`, its 95% interval from `low` to `high`, `verdict`, `lost`, `won`."""
+        compared = self._found.comparisons[0]
+        if difference := compared.get(slice, metric):
+            return difference
+        known = [f"{each.metric} in {each.slice}" for each in compared.differences]
+        raise unknown_name("score in this comparison:", f"{metric} in {slice}", known)
+
+    def _blocks(self) -> Iterable[Block]:
+        return full_blocks(self._found)
+
+
+def run(
+    dataset: str,
+    provider: str | Callable[..., Provider] | None = None,
+    *,
+    options: Mapping[str, Any] | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Run:
+    """Measure a provider on a dataset and gate it, as `pytest suites/DATASET` would in the working folder.
+
+    `provider` is a name, a class, or a callable from a namespace, and `options` are passed to it. The other keywords
+    are the flags with underscores, such as `sample=200`. `progress` is written to standard error.
+
+    A wrong name, setting or file raises `UsageError`. A provider's failure gives an `incomplete` run instead.
+    """
+    say = _show_progress if progress else lambda text: None
+    with _spelt_for_python():
+        named = {"provider": provider} if not callable(provider) else {}
+        chosen = _settings({**settings, **named, "option": {**settings.get("option", {}), **(options or {})}})
+        stored, interrupted = _measure(dataset, provider, chosen, say)
+    check_replay(stored, chosen, partial(_replay_command, dataset, provider, chosen), say)
+    gate = gate_settings(chosen, update_command="")
+    summary = explain(stored, conclude(stored, gate))
+    name = provider if isinstance(provider, str) else summary.results[0].provider
+    # No command can be given a class that no file or module holds.
+    if not callable(provider) or ":" in name:
+        summary.commands = next_steps(summary, gate, str(stored.folder.path), (), flags_for(chosen, name))
+    write_summary(stored.folder, summary)
+    remember_last_run(chosen.root, stored.folder)
+    if interrupted:
+        raise KeyboardInterrupt(f"Finish the run by calling run() again with resume={str(stored.folder.path)!r}.")
+    return Run(stored, summary, summary.results[0])
+
+
+def open_run(folder: str | os.PathLike[str], *, provider: str | None = None, dataset: str | None = None) -> Run:
+    """Open a run's folder. Where it holds several results, `provider` and `dataset` choose one."""
+    stored = saved.open_run(Path(folder).expanduser().absolute())
+    summary = read_summary(stored)
+    found = [each for each in summary.results if provider in (None, each.provider) and dataset in (None, each.dataset)]
+    if len(found) != 1:
+        held = ", ".join(f"{each.provider} on {each.dataset}" for each in summary.results)
+        raise UsageError(f"{folder} holds {held}. Choose one of them with provider= and dataset=.")
+    return Run(stored, summary, found[0])
+
+
+def compare(
+    *runs: Run | str | os.PathLike[str], metrics: Sequence[str] | None = None, force: bool = False
+) -> ComparedRuns:
+    """Compare each run with the first, question by question.
+
+    A run may also be the path of a run's folder or of a baseline. `metrics` replaces the gated ones, and `force`
+    compares even if the data, k, answerer or judge differ.
+    """
+    names = [metrics] if isinstance(metrics, str) else metrics
+    if not runs:
+        raise UsageError("compare() needs two runs, or one folder that holds several results.")
+    inputs = [
+        [each._result(names or ())] if isinstance(each, Run) else read_results(Path(each), names or ()) for each in runs
+    ]
+    try:
+        return ComparedRuns(compare_inputs(inputs, names, settings_here({}).noise_threshold, force))
+    except UsageError as error:
+        raise UsageError(str(error).replace("--force", "force=True")) from None
+
+
+def _measure(
+    dataset: str, provider: object, settings: Settings, progress: Callable[[str], None]
+) -> tuple[saved.SavedRun, bool]:
+    """The saved run, and whether it was interrupted."""
+    with gateway_for(settings):
+        engine = DirectRun(settings, progress, partial(held_questions, settings))
+        data = engine.planner.open(dataset_request(dataset, settings))
+        if callable(provider):
+            # Under whichever name pytest wrote its baseline, the class must be gated against it.
+            names = names_of(provider)
+            gated = (name for name in names if baseline_path(settings.snapshot_dir, data.label, name).exists())
+            specs = [spec_of_callable(provider, next(gated, names[0]), settings, engine.runtime)]
+        elif len(specs := resolve_providers(settings, engine.runtime)) > 1:
+            raise UsageError(f"run() measures one provider. Name one, such as provider={specs[0].name!r}.")
+        plan = engine.plan(data, specs)
+        if not plan.results:
+            raise UsageError("The settings select no question.")
+        if settings.max_slowdown:
+            plan.notes.append("The setting max-slowdown was not applied: latency is gated only under pytest.")
+        gate = gate_settings(settings, update_command="")
+        check_gate(plan.results, gate)
+        command = ["pytest_memorybench.run", dataset, specs[0].name]
+        return engine.execute(plan, command, partial(early_look, gate)), engine.interrupted
+
+
+def _replay_command(
+    dataset: str, provider: object, settings: Settings, folder: Path
+) -> tuple[list[str], dict[str, str]] | str:
+    if callable(provider) and (getattr(provider, "__module__", "") == "__main__" or ":" not in names_of(provider)[-1]):
+        return "a fresh process cannot import this provider to replay it. Define it at the top of a module"
+    kept = {name: value for name, value in vars(settings).items() if name not in LEFT_OUT}
+    arguments = folder.with_suffix(".pickle")
+    try:
+        arguments.write_bytes(pickle.dumps((dataset, provider, Settings(**kept, out=folder, record="none"))))
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return "the provider's options cannot be handed to a fresh process to replay it"
+    code = f"import pickle, {__name__} as api; api._measure(*pickle.load(open({str(arguments)!r}, 'rb')), print)"
+    return [sys.executable, "-c", code], {"PYTHONPATH": os.pathsep.join(sys.path)}
+
+
+def _settings(keywords: Mapping[str, Any]) -> Settings:
+    given = {keyword.replace("_", "-"): value for keyword, value in keywords.items() if value is not None}
+    for name in given:
+        if name in _PYTEST_ONLY:
+            raise UsageError(f"run() does not take --mb-{name}. For that, run: pytest --mb-{name}")
+        if name not in OPTIONS:
+            raise unknown_name("keyword for run():", name.replace("-", "_"), (each.field for each in OPTIONS.values()))
+    return settings_here(given, "--mb-")
+
+
+@contextlib.contextmanager
+def _spelt_for_python() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(for_python(redact(str(error)))) from None
+
+
+def _show_progress(text: str) -> None:
+    print(f"memorybench: {one_line(text)}", file=sys.stderr, flush=True)

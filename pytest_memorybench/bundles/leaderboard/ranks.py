@@ -1,0 +1,135 @@
+"""Which published results may be ranked together, and which of them the data can tell apart."""
+
+import itertools
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from pytest_memorybench.bundles.verifying import Checked, Verification
+from pytest_memorybench.core.scored import OVERALL, Result, Scored
+from pytest_memorybench.gate.comparison import Comparison
+from pytest_memorybench.gate.rule import FALSE_ALARMS, Rule, assess_changes
+from pytest_memorybench.scoring.aggregate import Score, aggregate
+from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.storage.saved import SavedRun
+
+
+@dataclass(eq=False)
+class Entrant:
+    name: str
+    bundle: str
+    run: SavedRun
+    check: Checked
+    result: Result
+    overall: dict[str, Score]
+
+    @property
+    def flaw(self) -> str | None:
+        """What keeps it from being ranked, as the end of a sentence about it."""
+        if self.result.status != "complete":
+            return f"is {self.result.status}"
+        if self.result.contamination:
+            return "is contaminated: memories of one history came back for another"
+        return "is of code that changed while it ran" if self.check.subject.changed_code else None
+
+    def counted(self, metric: str) -> list[Scored]:
+        return [question for question in self.result.questions if question.in_overall and metric in question.metrics]
+
+
+@dataclass
+class Place:
+    entrant: Entrant
+    rank: int = 1
+    tied_with: list[Entrant] = field(default_factory=list)
+    beaten_by: list[Entrant] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Board:
+    metric: str
+    places: list[Place]
+
+
+def entrants_of(bundles: Sequence[Verification]) -> list[Entrant]:
+    entrants = []
+    for bundle in bundles:
+        assert bundle.run is not None
+        for check in bundle.results:
+            result = bundle.run.result(check.subject)
+            overall = aggregate([question for question in result.questions if question.in_overall])[OVERALL]
+            entrants.append(Entrant(result.provider, bundle.path.name, bundle.run, check, result, overall))
+    namesakes = Counter((entrant.result.dataset, entrant.name) for entrant in entrants)
+    for entrant in entrants:
+        if namesakes[entrant.result.dataset, entrant.name] > 1:
+            entrant.name += f" ({entrant.bundle.removesuffix('.zip')})"
+    return entrants
+
+
+def boards_of(entrants: Sequence[Entrant], metrics: Sequence[str] = ()) -> list[Board]:
+    """Complete results, by dataset; on each, the tables with the most results come first."""
+    alike: dict[Hashable, list[Entrant]] = {}
+    for entrant in entrants:
+        if not entrant.flaw:
+            alike.setdefault(_conditions(entrant), []).append(entrant)
+    groups = sorted(alike.values(), key=lambda group: (group[0].result.dataset, -len(group)))
+    return [board for group in groups for metric in metrics or _leading(group) for board in _boards(group, metric)]
+
+
+def _conditions(entrant: Entrant) -> Hashable:
+    """With each question's key, so that a bundle which altered one stands alone even where no dataset is at hand."""
+    questions = entrant.result.questions
+    keys = frozenset(
+        (q.id, q.history, q.category, q.cluster, q.in_overall, entrant.check.gold[q.id]) for q in questions
+    )
+    return frozenset(entrant.result.retrieval.items()), entrant.check.subject.data.rules, keys
+
+
+def _leading(group: Sequence[Entrant]) -> list[str]:
+    """Each result's first gated retrieval metric, which is another where evidence cannot be traced; and accuracy."""
+    gated = [metric for metric in group[0].check.subject.data.rules.gated if metric_named(metric).of_retrieval]
+    firsts = {next((metric for metric in gated if metric in entrant.overall), None) for entrant in group}
+    sizes = [entrant.overall["context_chars"].value for entrant in group if "context_chars" in entrant.overall]
+    if sizes and max(sizes) > 2 * min(sizes):
+        # Bigger chunks buy recall at k, so a ranking in which they buy nothing stands beside it.
+        firsts.add("recall@1k_tokens")
+    return [*(metric for metric in gated if metric in firsts), "accuracy"]
+
+
+def _boards(group: Sequence[Entrant], metric: str) -> Iterator[Board]:
+    rivals: dict[Hashable, list[Entrant]] = {}
+    for entrant in group:
+        if metric in entrant.overall:
+            ids = frozenset(question.id for question in entrant.counted(metric))
+            rivals.setdefault((ids, _judging(entrant, metric)), []).append(entrant)
+    return (Board(metric, _places(members, metric)) for members in rivals.values())
+
+
+def _judging(entrant: Entrant, metric: str) -> Hashable:
+    if metric_named(metric).of_retrieval:
+        return None
+    # The details name the models behind the side metrics, on which accuracy does not depend.
+    details = {} if metric == "accuracy" else entrant.check.subject.answer_details
+    return frozenset({**(entrant.result.answers or {}), **details}.items())
+
+
+def _places(entrants: Sequence[Entrant], metric: str) -> list[Place]:
+    """A result stands one tier below the lowest that clearly beats it, so no two of one rank can be told apart."""
+    sign = 1 if metric_named(metric).lower_is_better else -1
+    places = [Place(each) for each in sorted(entrants, key=lambda e: (sign * e.overall[metric].value, e.name))]
+    tiers = [0] * len(places)
+    for (above, one), (below, other) in itertools.combinations(enumerate(places), 2):
+        if _separated(one.entrant, other.entrant, metric):
+            tiers[below] = max(tiers[below], tiers[above] + 1)
+            other.beaten_by.append(one.entrant)
+        else:
+            one.tied_with.append(other.entrant)
+            other.tied_with.append(one.entrant)
+    for place, tier in zip(places, tiers, strict=True):
+        place.rank = 1 + sum(other < tier for other in tiers)
+    return sorted(places, key=lambda place: place.rank)
+
+
+def _separated(one: Entrant, other: Entrant, metric: str) -> bool:
+    comparison = Comparison(one.counted(metric), other.counted(metric), [metric])
+    (finding,) = assess_changes(comparison, Rule(), categories=False)
+    return finding.p_value is not None and finding.p_value <= FALSE_ALARMS

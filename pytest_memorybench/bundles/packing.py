@@ -1,0 +1,115 @@
+"""Turns a run's folder into a bundle, leaving out what may not be published."""
+
+from collections.abc import Iterator
+from typing import IO
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from pytest_memorybench.bundles.archive import write_bundle
+from pytest_memorybench.bundles.records import Gold, PackedHit, PackedRow, claims_of, texts_digest
+from pytest_memorybench.bundles.scrubbing import is_clean, public_data, public_name, public_text
+from pytest_memorybench.storage.manifest import Manifest, ResultRecord
+from pytest_memorybench.storage.rows import FullRow
+from pytest_memorybench.storage.saved import SavedRun
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.secrets import HIDDEN, redact_command, redact_data
+
+_WITHHELD = "Its message is withheld, since it may quote the dataset."
+
+
+def pack(run: SavedRun, file: IO[bytes], *, with_text: bool = True) -> None:
+    if run.manifest.shard:
+        raise UsageError(
+            f"{run.folder.path} is a shard. Join it to the others with `memorybench merge`, and publish that."
+        )
+    shareable = {result.key for result in run.manifest.results if with_text and result.data.shareable}
+    # First, since hiding the options' secrets teaches `redact` to hide them elsewhere.
+    results = [_public_result(result, result.key in shareable) for result in run.manifest.results]
+    manifest = _public_manifest(run.manifest, results)
+    names = {old.key: new.key for old, new in zip(run.manifest.results, results, strict=True)}
+
+    listed = {row.key for result in run.manifest.results for row in run.rows_of(result)}
+
+    def rows() -> Iterator[PackedRow]:
+        for row in run.full_rows():
+            if row.key in listed:
+                packed = _packed(row, row.result_key in shareable)
+                packed.dataset, packed.provider = names[row.result_key]
+                yield packed
+
+    claims = claims_of(run)
+    for claim in claims.results:
+        claim.dataset, claim.provider = names[claim.dataset, claim.provider]
+    write_bundle(file, manifest, rows(), claims)
+
+
+def _public_manifest(manifest: Manifest, results: list[ResultRecord]) -> Manifest:
+    return replace(
+        manifest,
+        command=public_data(redact_command(manifest.command), public_text),
+        code={},
+        versions=public_data(manifest.versions, public_name),
+        notes=public_data(manifest.notes, public_text),
+        results=results,
+    )
+
+
+def _public_result(result: ResultRecord, shareable: bool) -> ResultRecord:
+    def message(text: str) -> str:
+        return public_text(text) if shareable else _WITHHELD
+
+    options, details = redact_data(result.system.options), redact_data(result.system.details)
+    # Ids and the tests' names must stay as the rows have them.
+    rest = replace(result, questions={}, histories={}, tests={})
+    public = msgspec.convert(public_data(msgspec.to_builtins(rest), public_name), ResultRecord)
+    return replace(
+        public,
+        reason=result.reason and message(result.reason),
+        system=replace(
+            public.system, options=public_data(options, public_text), details=public_data(details, public_text)
+        ),
+        warnings=list(dict.fromkeys(map(message, result.warnings))),
+        tests=result.tests,
+        questions=result.questions,
+        # A namespace says where in the publisher's own store the memories are.
+        histories={name: replace(record, namespace="") for name, record in sorted(result.histories.items())},
+    )
+
+
+def _packed(row: FullRow, shareable: bool) -> PackedRow:
+    """The row as published. Each text is kept whole or dropped: an edited one would no longer give its scores."""
+
+    def kept(text: str | None) -> str | None:
+        return text if shareable and text is not None and is_clean(text) else None
+
+    question = row.question
+    packed = PackedRow(
+        **asdict(row.without_texts()),
+        gold=Gold(question.evidence, row.evidence_sessions, question.stale_evidence) if question else Gold(),
+        question=question if shareable else None,
+        answer=kept(row.answer),
+        correct=None if row.verdict is None else row.verdict.correct,
+        reason=kept(row.verdict.reason) if row.verdict else None,
+    )
+    packed.error = row.error and (public_text(row.error) if shareable else _WITHHELD)
+    if row.retrieved is not None:
+        texts = [hit.text for hit in row.retrieved]
+        whole = "\n".join(texts)
+        packed.digest = texts_digest(texts)
+        packed.redacted = HIDDEN in whole and sum(map(len, texts)) != row.metrics.get("context_chars")
+        with_text = kept(whole) is not None
+        packed.retrieved = [
+            PackedHit(
+                len(hit.text),
+                not hit.text.strip(),
+                hit.sources,
+                hit.sessions,
+                hit.evidence,
+                hit.stale,
+                hit.text if with_text else None,
+                hit.time if hit.evidence or not hit.sources else None,
+            )
+            for hit in row.retrieved
+        ]
+    return packed

@@ -1,0 +1,95 @@
+"""The conversations that an import writes: one for each user, and pooled ones for logs that name no user."""
+
+import contextlib
+import hashlib
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from pytest_memorybench.chat_logs.entries import EntryReader
+from pytest_memorybench.chat_logs.omissions import Omissions
+from pytest_memorybench.chat_logs.output import ChatSession, ChatTurn, Conversation, Room
+from pytest_memorybench.chat_logs.sources import records_in
+from pytest_memorybench.chat_logs.spool import LoggedSession, Spool
+from pytest_memorybench.datasets.custom.records import plain_name
+from pytest_memorybench.support.errors import MemorybenchError
+
+# A pooled conversation is complete once it has this many turns and sessions.
+_POOLED_TURNS, _POOLED_SESSIONS = 200, 10
+# A user's single exchanges are one session while they are at most this many seconds apart.
+_SAME_SESSION = 30 * 60
+_PLAIN_ID = re.compile(r"(?!pooled-)[\w.:-]{1,64}")
+
+
+def read_conversations(files: Sequence[Path], room: Room, omissions: Omissions) -> list[Conversation]:
+    """As many as fit in `room`, each with its sessions oldest first."""
+    reader = EntryReader(omissions)
+    try:
+        with contextlib.closing(Spool(omissions)) as spool:
+            for file in files:
+                for number, record in enumerate(records_in(file, omissions), 1):
+                    for entry in reader.read(record, str(file), number):
+                        spool.add(entry)
+            spool.join()
+            return list(_conversations(spool, room, omissions))
+    except sqlite3.Error as error:
+        raise MemorybenchError(
+            f"The logs could not be sorted on disk: {error}. Set TMPDIR to a folder with room for twice their text."
+        ) from None
+
+
+def _conversations(spool: Spool, room: Room, omissions: Omissions) -> Iterator[Conversation]:
+    for user in spool.users():
+        logged_sessions = _fitting(spool.sessions_of(user), room, omissions)
+        if not user:
+            yield from _pooled(map(_chat_session, logged_sessions))
+        elif sessions := _joined(logged_sessions):
+            yield Conversation(_conversation_id(user), sessions)
+
+
+def _fitting(logged_sessions: Iterable[LoggedSession], room: Room, omissions: Omissions) -> Iterator[LoggedSession]:
+    for logged in logged_sessions:
+        if room.take([message.text for message in logged.messages]):
+            yield logged
+        else:
+            omissions.add("sessions past the size limit of a dataset's file")
+
+
+def _chat_session(logged: LoggedSession) -> ChatSession:
+    return ChatSession(logged.time, [ChatTurn(*message) for message in logged.messages])
+
+
+def _joined(logged_sessions: Iterable[LoggedSession]) -> list[ChatSession]:
+    sessions: list[ChatSession] = []
+    open_until = 0.0
+    for logged in logged_sessions:
+        if logged.lone and logged.time and logged.time <= open_until:
+            sessions[-1].turns += _chat_session(logged).turns
+        else:
+            sessions.append(_chat_session(logged))
+        open_until = logged.time + _SAME_SESSION if logged.lone and logged.time else 0.0
+    return sessions
+
+
+def _pooled(sessions: Iterable[ChatSession]) -> Iterator[Conversation]:
+    """What is left over joins the last conversation, so that none is short."""
+    pools: list[list[ChatSession]] = []
+    rest: list[ChatSession] = []
+    size = 0
+    for session in sessions:
+        rest.append(session)
+        size += len(session.turns)
+        if size >= _POOLED_TURNS and len(rest) >= _POOLED_SESSIONS:
+            pools.append(rest)
+            rest, size = [], 0
+    if rest:
+        pools[-1:] = [[*pools[-1], *rest] if pools else rest]
+    return (Conversation(f"pooled-{number}", pool) for number, pool in enumerate(pools, 1))
+
+
+def _conversation_id(user: str) -> str:
+    """Baselines name conversations and get committed, so an e-mail address or a person's name is hashed."""
+    if _PLAIN_ID.fullmatch(user) and user.isascii() and plain_name(user) == user:
+        return user
+    return f"user-{hashlib.sha256(user.encode()).hexdigest()[:12]}"

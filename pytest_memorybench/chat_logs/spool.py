@@ -1,0 +1,152 @@
+"""Sorting entries into sessions in a temporary database, so that memory does not grow with the logs."""
+
+import hashlib
+import itertools
+import sqlite3
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
+from typing import NamedTuple
+
+import msgspec
+
+from pytest_memorybench.chat_logs.entries import Entry
+from pytest_memorybench.chat_logs.messages import USER, Message
+from pytest_memorybench.chat_logs.omissions import Omissions
+from pytest_memorybench.chat_logs.repeats import Transcript
+from pytest_memorybench.chat_logs.threads import Threads
+from pytest_memorybench.chat_logs.traces import conversation_in
+
+# A conversation that is taken up again after this many seconds becomes a new session, with its own date.
+_PAUSE = 24 * 3600
+_MOST_SESSION_TURNS = 1000
+_DAY = 24 * 3600
+_SCHEMA = """
+PRAGMA journal_mode = OFF;
+PRAGMA synchronous = OFF;
+PRAGMA temp_store = FILE;
+CREATE TABLE parts (trace TEXT, time REAL, place INTEGER, entry BLOB);
+CREATE INDEX parts_by_trace ON parts (trace, time, place);
+CREATE TABLE entries (user TEXT, session TEXT, thread INTEGER, time REAL, carried INTEGER, place INTEGER, key UNIQUE);
+CREATE TABLE bodies (number INTEGER PRIMARY KEY, entry BLOB);
+CREATE TABLE sessions (user TEXT, time REAL, place INTEGER, lone INTEGER, messages BLOB);
+CREATE INDEX sessions_in_order ON sessions (user, time IS NULL, time, place);
+"""
+# Where times are equal, the request that carries less came first. Without times, the log's order holds.
+_OLDEST_FIRST = "time IS NULL, time, CASE WHEN time IS NULL THEN 0 ELSE carried END, place, rowid"
+_ENTRY, _MESSAGES = msgspec.msgpack.Decoder(Entry), msgspec.msgpack.Decoder(list[Message])
+
+
+class LoggedSession(NamedTuple):
+    time: float | None
+    messages: list[Message]
+    # Whether it is a single exchange that no id or later request ties to others.
+    lone: bool
+
+
+class Spool:
+    """Give it every entry, then call `join`. SQLite removes the database's file, however the process ends."""
+
+    def __init__(self, omissions: Omissions) -> None:
+        self._omissions = omissions
+        self._database = sqlite3.connect("")
+        self._database.executescript(_SCHEMA)
+        self._places = itertools.count()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def add(self, entry: Entry) -> None:
+        if entry.trace:
+            row = (entry.trace, entry.time, next(self._places), msgspec.msgpack.encode(entry))
+            self._database.execute("INSERT INTO parts VALUES (?, ?, ?, ?)", row)
+        else:
+            self._keep(entry, next(self._places))
+
+    def join(self) -> None:
+        self._join_traces()
+        self._name_users()
+        self._find_threads()
+        rows = self._database.execute(
+            "SELECT user, session, thread, rowid, place, MAX(carried) OVER (PARTITION BY user, session, thread) "
+            f"FROM entries ORDER BY user, session, thread, {_OLDEST_FIRST}"
+        )
+        for (user, session, _, carried), group in itertools.groupby(rows, itemgetter(0, 1, 2, 5)):
+            self._store_sessions(user, bool(session), Transcript(bool(carried)), map(itemgetter(3, 4), group))
+
+    def users(self) -> Iterator[str]:
+        """Those with the most sessions first, and last "", for the sessions without a user."""
+        query = "SELECT user FROM sessions GROUP BY user ORDER BY user = '', COUNT(*) DESC, user"
+        return (user for (user,) in self._database.execute(query))
+
+    def sessions_of(self, user: str) -> Iterator[LoggedSession]:
+        query = "SELECT time, messages, lone FROM sessions WHERE user = ? ORDER BY time IS NULL, time, place, rowid"
+        for time, messages, lone in self._database.execute(query, (user,)):
+            yield LoggedSession(time, _MESSAGES.decode(messages), bool(lone))
+
+    def _keep(self, entry: Entry, place: int) -> None:
+        # Only a time of day shows that the same words are the same event, as where two exports overlap.
+        identity = msgspec.msgpack.encode((entry.user, entry.session, entry.time, entry.messages))
+        key = hashlib.blake2b(identity, digest_size=12).digest() if entry.time and entry.time % _DAY else None
+        row = (entry.user, entry.session, entry.time, entry.carried, place, key)
+        added = self._database.execute("INSERT OR IGNORE INTO entries VALUES (?, ?, 0, ?, ?, ?, ?)", row)
+        if added.rowcount:
+            self._database.execute("INSERT INTO bodies VALUES (?, ?)", (added.lastrowid, msgspec.msgpack.encode(entry)))
+        else:
+            self._omissions.add("records that were logged twice")
+
+    def _entry(self, number: int) -> Entry:
+        (body,) = self._database.execute("SELECT entry FROM bodies WHERE number = ?", (number,)).fetchone()
+        return _ENTRY.decode(body)
+
+    def _join_traces(self) -> None:
+        rows = self._database.execute("SELECT trace, place, entry FROM parts ORDER BY trace, time, place")
+        for _, group in itertools.groupby(rows, itemgetter(0)):
+            places, bodies = zip(*map(itemgetter(1, 2), group), strict=True)
+            for entry in conversation_in([_ENTRY.decode(body) for body in bodies], self._omissions):
+                self._keep(entry, min(places))
+
+    def _name_users(self) -> None:
+        """Where only some entries of a session name its user, as before a sign-in, all are that user's."""
+        self._database.executescript("""
+            CREATE TABLE owners (session TEXT PRIMARY KEY, user TEXT);
+            INSERT INTO owners SELECT session, MIN(user) FROM entries WHERE user != '' AND session != ''
+                GROUP BY session HAVING MIN(user) = MAX(user);
+            UPDATE entries SET user = (SELECT user FROM owners WHERE owners.session = entries.session)
+                WHERE user = '' AND session IN (SELECT session FROM owners);
+        """)
+
+    def _find_threads(self) -> None:
+        threads = Threads(self._database, self._entry)
+        for (number,) in self._database.execute(
+            f"SELECT rowid FROM entries WHERE session = '' ORDER BY {_OLDEST_FIRST}"
+        ):
+            thread = threads.thread_of(number, self._entry(number))
+            self._database.execute("UPDATE entries SET thread = ? WHERE rowid = ?", (thread, number))
+
+    def _store_sessions(self, user: str, named: bool, transcript: Transcript, rows: Iterable[tuple[int, int]]) -> None:
+        messages: list[Message] = []
+        began: float | None = None
+        latest: float | None = None
+        first_place = 0
+
+        def store() -> None:
+            lone = not named and sum(message.role == USER for message in messages) == 1
+            row = (user, began, first_place, lone, msgspec.msgpack.encode(messages))
+            self._database.execute("INSERT INTO sessions VALUES (?, ?, ?, ?, ?)", row)
+
+        for number, place in rows:
+            entry = self._entry(number)
+            new = transcript.add(entry)
+            self._omissions.add("earlier messages that a request repeated", len(entry.messages) - len(new))
+            if not new:
+                continue
+            paused = latest and entry.time and entry.time - latest > _PAUSE
+            if messages and (paused or len(messages) >= _MOST_SESSION_TURNS):
+                store()
+                messages = []
+            if not messages:
+                began, first_place = entry.time, place
+            messages += new
+            latest = entry.time
+        if messages:
+            store()

@@ -1,0 +1,91 @@
+"""`memorybench diagnose`: say at which stage a run lost each question, and what the losses have in common."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from pytest_memorybench.cli.shared import add_flags, settings_from
+from pytest_memorybench.config.options import given
+from pytest_memorybench.config.spelling import for_command
+from pytest_memorybench.diagnosis.diagnosing import DiagnosedResult, Diagnoser, as_diagnosis
+from pytest_memorybench.diagnosis.next_steps import SYSTEM_FLAGS
+from pytest_memorybench.diagnosis.reopening import open_handed_over, spec_for
+from pytest_memorybench.gate.losses import Stage
+from pytest_memorybench.gate.summary import read_summary
+from pytest_memorybench.hosting.registry import ProviderSpec, resolve_providers
+from pytest_memorybench.models.runtime import Runtime
+from pytest_memorybench.reports.brief import before_and_after, slipped, stage_counts, what_moved
+from pytest_memorybench.reports.layout import Block, as_text
+from pytest_memorybench.storage.folder import DIAGNOSIS
+from pytest_memorybench.storage.manifest import ResultRecord
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.files import write_json
+from pytest_memorybench.support.text import one_line
+from pytest_memorybench.support.wording import count
+
+_MEANINGS: dict[Stage, str] = {
+    "not-stored": "the evidence is not stored, or is hidden from every search",
+    "damaged": "the evidence comes back altered",
+    "outranked": "the evidence is stored, and other results come first",
+    "cut-off": "too few results came, or there was no room in the budget",
+    "misanswered": "the search is as good as it was, and the answer is not",
+    "unknown": "neither the rows nor a probe could tell",
+}
+_SHOWN = 3
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="RUN", help="the failing run's folder, or CI's artifact")
+    parser.add_argument("--all", action="store_true", help=f"list every question, and not {_SHOWN} for each stage")
+    add_flags(parser, *SYSTEM_FLAGS, "sweep")
+
+
+def run(args: argparse.Namespace) -> int:
+    settings, saved = settings_from(args), open_handed_over(args.folder)
+    # A misspelt provider is refused whether or not it will be needed.
+    resolve_providers(settings, Runtime())
+    entries = read_summary(saved).results
+    if not any(entry.gate.findings for entry in entries):
+        verdicts = ", ".join(dict.fromkeys(entry.gate.verdict for entry in entries))
+        raise UsageError(
+            f"The run in {args.folder} was not compared with a baseline ({verdicts}), so it has no lost questions. "
+            "Its summary.md says why."
+        )
+
+    def choose(record: ResultRecord, runtime: Runtime) -> ProviderSpec:
+        return spec_for(record, saved.manifest, settings, runtime, flagged="provider" in given(args))
+
+    with Diagnoser(saved, settings, choose, _show_progress) as diagnoser:
+        results = diagnoser.diagnose()
+    for block in (block for result in results for block in _blocks(result, args.all)):
+        print(as_text(block))
+    path = saved.folder.path / DIAGNOSIS
+    with saved.folder.writable():
+        write_json(path, msgspec.to_builtins(as_diagnosis(results, several=len(entries) > 1)))
+    print(f"\nWrote {path}" if results else f"The run lost no question. Wrote {path}")
+    return int(any(result.failed for result in results))
+
+
+def _blocks(result: DiagnosedResult, in_full: bool) -> Iterator[Block]:
+    entry, stages = result.losses.entry, [staged.stage for staged in result.stages.values()]
+    yield (f"{entry.provider} on {entry.dataset} lost {count(len(stages))}: {stage_counts(stages)}.{slipped(entry)}")
+    yield from what_moved(entry.gate.findings)
+    yield from (f"Pattern: {pattern}" for pattern in result.patterns)
+    for stage in sorted(dict.fromkeys(stages), key=stages.count, reverse=True):
+        yield ""
+        yield f"{stage} ({stages.count(stage):,}): {_MEANINGS[stage]}"
+        members = [loss for loss in result.losses.lost if result.stages[loss.lost.id].stage == stage]
+        for loss in members[: None if in_full else _SHOWN]:
+            before, now = before_and_after(msgspec.structs.replace(loss.lost, after=loss.now))
+            change = f" Before: {before}. Now: {now}." if now else ""
+            yield f'- {loss.lost.id} "{one_line(loss.question.text, 160)}"{change} {result.stages[loss.lost.id].reason}'
+    if result.remarks:
+        yield ""
+        yield from (for_command(remark, [f"--{name}" for name in SYSTEM_FLAGS]) for remark in result.remarks)
+
+
+def _show_progress(text: str) -> None:
+    print(f"memorybench: {one_line(text)}", file=sys.stderr, flush=True)

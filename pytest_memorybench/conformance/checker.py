@@ -1,0 +1,77 @@
+"""Checking one provider, a property at a time."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pytest_memorybench.config.settings import Settings
+from pytest_memorybench.conformance.determinism import require_claim
+from pytest_memorybench.conformance.properties import PROPERTIES
+from pytest_memorybench.conformance.sandbox import Allowance, Sandbox
+from pytest_memorybench.conformance.trials import DoesNotApply, Trials
+from pytest_memorybench.core.errors import ProviderError
+from pytest_memorybench.engine.workbench import Workbench
+from pytest_memorybench.hosting.registry import ProviderSpec
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Literal["passed", "failed", "skipped"]
+    # For a failure: what happened, the smallest example, and the effect on a score. For a skip: why.
+    explanation: str = ""
+
+
+def bound(provider: str, properties: int = len(PROPERTIES)) -> str:
+    """What a check may cost, to be shown before it starts."""
+    each = Allowance()
+    return (
+        f"{provider}: at most {properties * each.calls:,} calls that add at most {properties * each.turns:,} turns, "
+        "shrinking included."
+    )
+
+
+class Checker:
+    """A context manager: on leaving, it deletes every namespace that it has made."""
+
+    def __init__(self, spec: ProviderSpec, timeout: float | None = None) -> None:
+        self.calls = 0
+        self.turns = 0
+        self._spec = spec
+        self._settings = Settings(Path(), Path(), timeout=timeout)
+
+    def __enter__(self) -> "Checker":
+        self._workbench = Workbench(self._settings, self._spec.runtime)
+        self._sandbox = Sandbox(self._spec, self._workbench)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._workbench:
+            self._sandbox.end_example(keep_shared=False)
+        if kind is None and (leftovers := self._sandbox.leftovers):
+            raise ProviderError(
+                f"{len(leftovers)} namespace(s) did not end cleanly; `memorybench cleanup` lists what is left. "
+                f"The first was {leftovers[0]}"
+            )
+
+    def check(self, name: str) -> Outcome:
+        """Raises `Unavailable`, `RunStopped`, or `ProviderError` where nothing more can be learnt of the provider."""
+        if self._sandbox.broken:
+            return Outcome("skipped", "an earlier property showed that the provider fails on one plain turn")
+        checked, trials = PROPERTIES[name], Trials(self._sandbox)
+        left = self._sandbox.allowance = Allowance()
+        try:
+            if checked.only_if_deterministic:
+                trials.run(require_claim)
+            if trials.smallest is None:
+                trials.run(checked.explore)
+        except DoesNotApply as reason:
+            if trials.smallest is None:
+                return Outcome("skipped", str(reason))
+        finally:
+            self.calls += Allowance().calls - left.calls
+            self.turns += Allowance().turns - left.turns
+        if trials.smallest is None:
+            return Outcome("passed")
+        heading = "The smallest example:" if trials.finished else "The smallest example within the bound on calls:"
+        example = [heading, *(f"  {step}" for step in trials.smallest.steps)] if trials.smallest.steps else []
+        return Outcome("failed", "\n".join([trials.smallest.message, *example, f"Effect: {checked.effect}"]))

@@ -1,0 +1,70 @@
+"""Checks that what was added comes back: all of it, whole, and as much of it as was asked for."""
+
+from dataclasses import replace
+
+from pytest_memorybench.conformance.facts import BROAD_QUESTION, FACTS, Fact, history, session, small_talk
+from pytest_memorybench.conformance.sandbox import K, Namespace, Sandbox
+from pytest_memorybench.conformance.trials import Violation
+
+SCRIPTS = {"cyrillic": "Мурзилка", "chinese": "小白龙", "arabic": "سمسم", "devanagari": "चमेली", "accents": "Žofinka"}
+# How many of the facts that a short result lacks are asked for one by one.
+_FOLLOW_UPS = 3
+
+
+def expect(store: Namespace, fact: Fact, question: str | None = None) -> None:
+    if not fact.is_in(store.search(question or fact.question)[:K]):
+        raise Violation(f"No result holds {fact.name!r}.")
+
+
+def finds_the_newest(sandbox: Sandbox, sessions: int, turns: int) -> None:
+    store = sandbox.holding(history(sessions, turns))
+    # The last turn first: it is the one that an index is most likely still working on.
+    for fact in reversed(FACTS[(sessions - 1) * turns : sessions * turns]):
+        expect(store, fact)
+
+
+def finds_the_oldest(sandbox: Sandbox, sessions: int, turns: int) -> None:
+    store = sandbox.holding(history(sessions, turns))
+    for place in sorted({0, turns - 1, (sessions - 1) // 2 * turns}):
+        expect(store, FACTS[place])
+
+
+def hears_both_speakers(sandbox: Sandbox) -> None:
+    fact = FACTS[0]
+    told = session(1, ["Do you have any pets, Jonas?", fact.statement])
+    told = replace(told, turns=(told.turns[0], replace(told.turns[1], speaker="Jonas", role="assistant")))
+    expect(sandbox.holding((told,)), fact, fact.question.replace("Mira", "Jonas"))
+
+
+def honours_k(sandbox: Sandbox, sessions: int, turns: int, k: int) -> None:
+    store = sandbox.holding(history(sessions, turns))
+    for asked in sorted({1, k}):
+        memories = store.search(BROAD_QUESTION, asked)
+        if len(memories) > asked:
+            raise Violation(f"It gave {len(memories)} results for k={asked}.")
+    if len(memories) < k:
+        # A system that merges facts, or kept only some, has fewer to give.
+        left_out = [fact for fact in FACTS[: sessions * turns] if not fact.is_in(memories)]
+        for fact in left_out[:_FOLLOW_UPS]:
+            if fact.is_in(store.search(fact.question)):
+                raise Violation(f"It gave {len(memories)} results for k={k}, and left out {fact.name!r}, which it has.")
+
+
+def survives_empty_text(sandbox: Sandbox, empty_turn: int, blank_turn: int, empty_session: int) -> None:
+    sessions = [[""]] * empty_session + [[""] * empty_turn + [" \n\t"] * blank_turn + [FACTS[0].statement]]
+    expect(sandbox.new().fill([session(number, texts) for number, texts in enumerate(sessions, 1)]), FACTS[0])
+
+
+def survives_long_text(sandbox: Sandbox, thousands: int) -> None:
+    first, last = FACTS[:2]
+    store = sandbox.new().fill([session(1, [f"{first.statement} {small_talk(1000 * thousands)}{last.statement}"])])
+    expect(store, first)
+    expect(store, last)
+
+
+def survives_other_scripts(sandbox: Sandbox, emoji: int, **scripts: int) -> None:
+    facts = [replace(fact, name=SCRIPTS[name]) for fact, name in zip(FACTS, SCRIPTS, strict=False) if scripts[name]]
+    facts = facts or [FACTS[0]]
+    store = sandbox.new().fill([session(1, [fact.statement + " 🦦" * emoji for fact in facts])])
+    for fact in facts:
+        expect(store, fact, f"Is Mira's pet {fact.animal} called {fact.name}?")

@@ -1,0 +1,165 @@
+"""The instances under test: every call is paid from an allowance first, and every namespace is deleted afterwards."""
+
+import traceback
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import dataclass
+
+from pytest_memorybench.conformance.facts import ASKED_AT, FACTS, history
+from pytest_memorybench.core.errors import ProviderError
+from pytest_memorybench.core.provider import spoken
+from pytest_memorybench.core.types import Memory, Query, Session
+from pytest_memorybench.engine.live_provider import LiveProvider
+from pytest_memorybench.engine.workbench import Workbench
+from pytest_memorybench.hosting.registry import ProviderSpec
+from pytest_memorybench.support.secrets import redact
+from pytest_memorybench.support.text import inert
+
+K = 10
+# An instance may be a server of some hundred megabytes.
+_MOST_SHARED = 3
+_SHOWN = 4
+
+
+class Spent(BaseException):
+    """The allowance is used up. Not an `Exception`, which hypothesis would take for a failure, and shrink."""
+
+
+@dataclass
+class Allowance:
+    """What one property may still use, shrinking included."""
+
+    calls: int = 120
+    turns: int = 240
+
+    def take(self, calls: int, turns: int = 0) -> None:
+        if calls > self.calls or turns > self.turns:
+            raise Spent
+        self.calls -= calls
+        self.turns -= turns
+
+
+class Namespace:
+    """One namespace."""
+
+    def __init__(self, sandbox: "Sandbox", opening: AbstractContextManager[LiveProvider]) -> None:
+        self.closing = ExitStack()
+        self._sandbox, self._provider = sandbox, self.closing.enter_context(opening)
+        self.handle, self.sessions = self._provider.handle, self._provider.sessions
+
+    def fill(self, sessions: Sequence[Session]) -> "Namespace":
+        self._sandbox.allowance.take(len(sessions) + self.handle.has("ready"), sum(len(s.turns) for s in sessions))
+        self._sandbox.note(self, *_describe(sessions))
+        for session in sessions:
+            self._provider.add(session)
+        self._provider.wait_until_searchable()
+        return self
+
+    def forget(self, turn_id: str) -> None:
+        self._sandbox.allowance.take(1 + self.handle.has("ready"))
+        self._sandbox.note(self, f"forget {turn_id}")
+        self._provider.forget(turn_id)
+        self._provider.wait_until_searchable()
+
+    def search(self, question: str, k: int = K) -> list[Memory]:
+        """All that the provider returned, which may be more than k."""
+        self._sandbox.allowance.take(1)
+        self._sandbox.note(self, f"search {question!r}, k={k}")
+        memories = self._provider.search(Query(question, ASKED_AT), k)
+        shown = ", ".join(_shorten(memory.text, 50) for memory in memories[:2])
+        self._sandbox.note(self, f"  gave {len(memories)}: {shown}{', ...' * (len(memories) > 2)}".removesuffix(": "))
+        return memories
+
+    def close(self) -> None:
+        self._sandbox.note(self, "delete and close")
+        self._sandbox.release(self)
+
+
+class Sandbox:
+    def __init__(self, spec: ProviderSpec, workbench: Workbench) -> None:
+        self.allowance = Allowance()
+        # What went wrong while a namespace was deleted or closed.
+        self.leftovers: list[str] = []
+        self._spec, self._workbench = spec, workbench
+        self.broken: ProviderError | None = None
+        self._tried_basics = False
+        self._open: list[Namespace] = []
+        self._shared: dict[tuple[Session, ...], Namespace] = {}
+        self._steps: list[tuple[Namespace, str]] = []
+
+    def new(self) -> Namespace:
+        """An empty namespace, for this example alone."""
+        # Its deletion and closing are paid for now, so that they are never refused.
+        self.allowance.take(3)
+        store = Namespace(self, self._workbench.opened(self._spec))
+        self._open.append(store)
+        return store
+
+    def holding(self, sessions: tuple[Session, ...]) -> Namespace:
+        """A namespace with this history. Examples share it, since an ingest may cost money."""
+        store = self._shared.pop(sessions, None)
+        if store is None:
+            if len(self._shared) >= _MOST_SHARED:
+                cheapest = min(self._shared, key=lambda held: sum(len(session.turns) for session in held))
+                self.release(self._shared.pop(cheapest))
+            store = self.new().fill(sessions)
+        else:
+            self.note(store, *_describe(sessions))
+        self._shared[sessions] = store
+        return store
+
+    def basic_failure(self) -> ProviderError | None:
+        """Try one plain turn and a search, once. If even that fails, no property can say anything."""
+        if self._tried_basics:
+            return None
+        self._tried_basics = True
+        try:
+            store = self.new().fill(history(1, 1))
+            # Twice, so that a search that fails now and then is not taken for a broken one.
+            with suppress(ProviderError):
+                store.search(FACTS[0].question)
+                return None
+            store.search(FACTS[0].question)
+        except ProviderError as error:
+            trace = redact(inert("".join(traceback.format_exception(error.__cause__)))) if error.__cause__ else ""
+            self.broken = ProviderError(f"It fails on one plain turn, so nothing was checked. {error}\n{trace}".strip())
+        return self.broken
+
+    def note(self, store: Namespace, *lines: str) -> None:
+        self._steps += [(store, line) for line in lines]
+
+    def transcript(self) -> list[str]:
+        """What this example has done so far. Where it used several namespaces, each has a letter."""
+        letters = {store: chr(ord("A") + n) for n, store in enumerate(dict.fromkeys(s for s, _ in self._steps))}
+        return [f"{letters[store]}: {line}" if len(letters) > 1 else line for store, line in self._steps]
+
+    def end_example(self, *, keep_shared: bool = True) -> None:
+        self._steps = []
+        if not keep_shared:
+            self._shared.clear()
+        for store in [store for store in self._open if store not in self._shared.values()]:
+            self.release(store)
+
+    def release(self, store: Namespace) -> None:
+        self._open.remove(store)
+        store.closing.close()
+        self.leftovers += [f"{store.handle.namespace}: {problem}" for problem in self._workbench.problems]
+        self._workbench.problems.clear()
+
+
+def _describe(sessions: Sequence[Session]) -> list[str]:
+    lines = [
+        f"add {turn.id} ({session.time.date() if session.time else 'no date'}, {turn.role}) {_shorten(spoken(turn))}"
+        for session in sessions
+        for turn in session.turns
+    ]
+    if len(lines) > _SHOWN:
+        lines[2:-1] = [f"add {len(lines) - 3} more turns"]
+    return lines
+
+
+def _shorten(text: str, most: int = 80) -> str:
+    text = redact(text)
+    if len(text) <= most:
+        return repr(text)
+    return f"{text[: most // 2]!r} ... {text[-most // 2 :]!r} ({len(text):,} characters)"

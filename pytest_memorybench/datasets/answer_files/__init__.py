@@ -1,0 +1,67 @@
+"""Reading another harness's results as published: JSON or JSON Lines, nested or flat, with ids or questions' texts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_memorybench.datasets.answer_files.fields import choose_reply, choose_verdicts, copies_key, verdict_of
+from pytest_memorybench.datasets.answer_files.matching import Questions, match
+from pytest_memorybench.datasets.custom.decoding import read_text
+from pytest_memorybench.datasets.custom.findings import Findings, quoted
+from pytest_memorybench.datasets.custom.from_json import parse_json
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.text import encodable
+
+_PROBLEMS_SHOWN = 10
+# Fewer replies could all be the key by merit.
+_TOO_GOOD = 20
+
+
+class PublishedAnswer(NamedTuple):
+    # Blank where the file has none, for the caller to treat as an error.
+    reply: str
+    # Its authors' verdict, if the file has one.
+    correct: bool | None
+
+
+@dataclass(frozen=True)
+class AnswerFile:
+    path: Path
+    # By question id.
+    answers: dict[str, PublishedAnswer]
+    # A sentence on which fields were taken.
+    reading: str
+    warnings: list[str]
+
+
+def read_answers(
+    path: Path, questions: Questions, reply_field: str | None = None, verdict_field: str | None = None
+) -> AnswerFile:
+    findings = Findings(path)
+    values = parse_json(read_text(path, None, findings), findings)
+    _raise_problems(findings)
+    answered, locator = match(values, questions, findings)
+    _raise_problems(findings)
+    reply, keys = choose_reply(answered, locator, reply_field, findings)
+    for entry, _ in answered:
+        if isinstance(entry.fields.get(reply), tuple) or any(name.startswith(f"{reply}.") for name in entry.fields):
+            findings.problem(entry.place, f"its {quoted(reply)} must be text.")
+    _raise_problems(findings)
+    verdicts = choose_verdicts(answered, reply, verdict_field, findings)
+    if len(answered) >= _TOO_GOOD and (share := copies_key(answered, reply)) > 0.95:
+        advice = "If that field is the key, name the reply's with --reply-field."
+        findings.note("", f"{share:.0%} of the replies in {quoted(reply)} are the answer key, word for word. {advice}")
+    taken = [f"the question from {quoted(locator)}", f"the reply from {quoted(reply)}"]
+    taken += [f"its authors' verdict from {' and '.join(map(quoted, verdicts))}"] if verdicts else []
+    ignored = f" {quoted(keys[0])} is a copy of the answer key." if keys else ""
+    return AnswerFile(
+        path,
+        {q.id: PublishedAnswer(encodable(entry.text(reply)), verdict_of(entry, verdicts)) for entry, q in answered},
+        f"{path.name}: took {', '.join(taken)}.{ignored}",
+        [*findings.warnings, *findings.notes],
+    )
+
+
+def _raise_problems(findings: Findings) -> None:
+    if findings.problems:
+        raise UsageError("\n".join(findings.problems[:_PROBLEMS_SHOWN]))

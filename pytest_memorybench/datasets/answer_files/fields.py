@@ -1,0 +1,167 @@
+"""Telling which of a results file's fields holds the reply, which the answer key, and which its authors' verdict."""
+
+import re
+import statistics
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pytest_memorybench.core.question import Question
+from pytest_memorybench.datasets.answer_files.entries import OBJECT_VALUE, Entry
+from pytest_memorybench.datasets.custom.findings import Findings, quoted
+from pytest_memorybench.support.errors import unknown_name
+
+Answered = Sequence[tuple[Entry, Question]]
+NO_FIELD = "none"
+# A field that equals the dataset's key this often is a copy of it. Published copies have a few corrections.
+_COPY = 0.8
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{pattern})s?\b")
+
+
+_REPLY = _words(r"response|resp|hypothesi|hyp|pred\w*|generat\w+|output|reply|completion|\w+ answer|answer \w+")
+_KEY = _words(r"gold\w*|ground ?truth|gt|expected|reference|ref|target|(?:correct|true|standard|original) answer|key")
+_OTHER = _words(
+    r"id|idx|index|question|query|category|type|evidence|context|memor(?:y|ie)|retrieved|source|prompt|adversarial"
+    r"|reason\w*|rationale|explanation|thinking|thought|judg\w+|\w*eval\w*|grade|label|verdict|score|metric|error"
+    r"|time\w*|date|latency|duration|second|m|token|cost|length|status|name|speaker|user|version|f1|bleu\d?"
+)
+_SETTING = _words(r"model|provider|system|method|dataset|conversation|sample|run")
+_VERDICT = _words(r"grade|label|verdict|judg\w+|correct\w*|score|llm|pass(?:ed)?|acc|accuracy|result|\w*eval\w*")
+_BY_A_JUDGE = _words(r"llm|judg\w+|grade|verdict|autoeval")
+_OVERLAP = _words(
+    r"f1|bleu\d?|rouge\w*|meteor|bert\w*|exact|em|recall|precision|hit|retriev\w+|context|similarity|error"
+)
+_TRUTH = {
+    **dict.fromkeys(("true", "yes", "1", "1.0", "correct", "right", "pass", "passed"), True),
+    **dict.fromkeys(("false", "no", "0", "0.0", "incorrect", "wrong", "fail", "failed"), False),
+}
+
+
+class Chosen(NamedTuple):
+    reply: str
+    # The fields that copy the dataset's answer key.
+    keys: list[str]
+
+
+def plain(text: str) -> str:
+    """Text as it is compared: copies differ in letter case, spaces and punctuation."""
+    return " ".join(re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold()))
+
+
+def is_key(text: str, question: Question) -> bool:
+    keys = (question.answer, *question.accept, *(() if question.answerable else question.traps))
+    return any(plain(text.removesuffix(".0")) == plain(key) for key in keys if key)
+
+
+def copies_key(answered: Answered, field: str) -> float:
+    """The share of a field's values that are the dataset's key."""
+    same = [is_key(entry.text(field), question) for entry, question in answered if question.answerable]
+    return statistics.fmean(same) if same else 0.0
+
+
+def choose_reply(answered: Answered, locator: str, named: str | None, findings: Findings) -> Chosen:
+    fields = [field for field in _fields(answered) if field != locator]
+    shares = {field: copies_key(answered, field) for field in fields}
+    copies = [field for field in fields if shares[field] >= max(_COPY, *shares.values())]
+    if named is not None:
+        reply = _field_named(named, fields)
+        return Chosen(reply, [field for field in copies if field != reply])
+    possible = [field for field in fields if _may_be_reply(answered, field)]
+    others = [field for field in possible if field not in copies]
+    likely = _likely(answered, others)
+    if not others:
+        # A system may get every answer right. `{"id", "answer"}` is our own layout, where "answer" is the reply.
+        likely = [field for field in possible if _REPLY.search(_spelt(field)) or field == OBJECT_VALUE]
+        has_key = len(copies) > len(possible) or _spelt(locator) == "id"
+        likely = likely or [field for field in possible if has_key and _spelt(field) == "answer"]
+    if len(likely) == 1:
+        return Chosen(likely[0], [field for field in copies if field != likely[0]])
+    key = f" {quoted(copies[0])} is the dataset's answer key." if copies else ""
+    choices = ", ".join(map(quoted, (likely or others or fields)[:12])) or "none"
+    raise findings.fatal("", f"it is unclear which field holds the reply.{key} Name one with --reply-field: {choices}.")
+
+
+def choose_verdicts(answered: Answered, reply: str, named: str | None, findings: Findings) -> list[str]:
+    """The field with the authors' verdicts, or the several passes of one judge. Empty if there is none."""
+    fields = [field for field in _fields(answered) if field != reply]
+    if named is not None:
+        chosen = [] if named == NO_FIELD else [_field_named(named, fields)]
+        if chosen and not _holds_verdicts(answered, chosen[0]):
+            raise findings.fatal("", f"{quoted(named)} holds no verdicts, such as true and false, or 1 and 0.")
+        return chosen
+    by_name = [field for field in fields if _VERDICT.search(_spelt(field)) and not _OVERLAP.search(_spelt(field))]
+    found = [field for field in by_name if _holds_verdicts(answered, field) and not _KEY.search(_spelt(field))]
+    found = [field for field in found if _BY_A_JUDGE.search(_spelt(field))] or found
+    if len({re.sub(r"\d+$", "", field) for field in found}) > 1:
+        if len({tuple(verdict_of(entry, [field]) for entry, _ in answered) for field in found}) == 1:
+            return found[:1]
+        choices = ", ".join(map(quoted, found))
+        findings.note(
+            "", f"several fields hold verdicts. To compare with one, name it with --verdict-field: {choices}."
+        )
+        return []
+    return found
+
+
+def verdict_of(entry: Entry, fields: Sequence[str]) -> bool | None:
+    """The majority, where a judge was asked several times."""
+    votes = [_TRUTH[text] for field in fields for text in _texts(entry, field) if text in _TRUTH]
+    return 2 * sum(votes) > len(votes) if votes else None
+
+
+def _fields(answered: Answered) -> list[str]:
+    return list(dict.fromkeys(field for entry, _ in answered for field in entry.fields))
+
+
+def _field_named(name: str, fields: Sequence[str]) -> str:
+    if name not in fields:
+        raise unknown_name("field", name, fields)
+    return name
+
+
+def _spelt(field: str) -> str:
+    """A field's name as lower-case words: "modelAnswer" and "model_answer" give "model answer"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", field))).lower()
+
+
+def _may_be_reply(answered: Answered, field: str) -> bool:
+    name = _spelt(field)
+    if _KEY.search(name) or _OTHER.search(_spelt(field.rpartition(".")[2])) or re.search(r"judg|context|retriev", name):
+        return False
+    if not any(isinstance(entry.fields.get(field, ()), str | None) for entry, _ in answered):
+        return False
+    return _is_named_reply(field) or not (_SETTING.search(name) or _holds_verdicts(answered, field))
+
+
+def _is_named_reply(field: str) -> bool:
+    name = _spelt(field.rpartition(".")[2])
+    return name == "answer" or field == OBJECT_VALUE or _REPLY.search(name) is not None
+
+
+def _likely(answered: Answered, fields: Sequence[str]) -> list[str]:
+    """Those that are named like a reply, and any other whose text is about as close to the keys."""
+    closeness = {field: _closeness(answered, field) for field in fields}
+    named = [field for field in fields if _is_named_reply(field)]
+    least = max(0.05, 0.75 * max((closeness[field] for field in named), default=0))
+    return [field for field in fields if field in named or closeness[field] >= least]
+
+
+def _closeness(answered: Answered, field: str) -> float:
+    """The mean overlap of a field's words with the key's."""
+    pairs = [(set(plain(entry.text(field)).split()), set(plain(q.answer or "").split())) for entry, q in answered]
+    return statistics.fmean(2 * len(said & key) / (len(said) + len(key) or 1) for said, key in pairs)
+
+
+def _texts(entry: Entry, field: str) -> list[str]:
+    value = entry.fields.get(field) or ()
+    texts = (text.strip().lower() for text in ([value] if isinstance(value, str) else value))
+    return [text for text in texts if text not in ("", "na", "n/a", "nan", "null", "none")]
+
+
+def _holds_verdicts(answered: Answered, field: str) -> bool:
+    """A judge that failed now and then leaves a few other values."""
+    known = [text in _TRUTH for entry, _ in answered for text in _texts(entry, field)]
+    return bool(known) and statistics.fmean(known) >= 0.95

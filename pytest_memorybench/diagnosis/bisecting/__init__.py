@@ -1,0 +1,1 @@
+"""From a failing run to the commit that lost its questions, and to a short test that shows it."""

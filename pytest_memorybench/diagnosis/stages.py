@@ -1,0 +1,132 @@
+"""The stage at which a question was lost, as far as searches that were already made can show it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pytest_memorybench.core.scored import OVERALL, PASS_RATE
+from pytest_memorybench.diagnosis.losses import Loss, Losses
+from pytest_memorybench.gate.losses import Stage
+from pytest_memorybench.gate.verdict import Verdict
+from pytest_memorybench.scoring.damage import damage_to
+from pytest_memorybench.scoring.hits import EvidenceTurn, Hit
+from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.scoring.wording import letters_of
+from pytest_memorybench.support.wording import count
+
+# By the metric that measures it: the field of `Damage`, and how it is said.
+_DAMAGE = {
+    "date_intact": ("date", "without its date, or with another"),
+    "speaker_intact": ("speaker", "without its speaker, or with another"),
+    "text_intact": ("text", "with its text altered"),
+    "words_kept": ("words_lost", "with some of its words gone"),
+}
+# A shorter text could stand in another turn by chance.
+_DISTINCTIVE_LETTERS = 20
+
+
+class Staged(NamedTuple):
+    stage: Stage
+    reason: str
+
+
+class Stages:
+    def __init__(self, losses: Losses) -> None:
+        self._losses = losses
+        findings = losses.entry.gate.findings
+        self._regressed = {finding.metric for finding in findings if finding.verdict == Verdict.REGRESSION}
+        usual = {name: score.value for name, score in losses.entry.scores.get(OVERALL, {}).items()}
+        before = {finding.metric: finding.baseline for finding in findings if finding.slice == OVERALL}
+        # A system that has always paraphrased, or never kept dates, does not lose a question by that.
+        self._new_damage = [
+            name
+            for name in _DAMAGE
+            if name in self._regressed or (before[name] == 1 if name in before else usual.get(name, 0) > 0.5)
+        ]
+
+    def of(self, loss: Loss) -> Staged | None:
+        """None where that depends on whether something is stored, which only a probe can tell."""
+        fell = {name: metric_named(name) for name in loss.lost.fell}
+        scores = [name for name, metric in fell.items() if metric.of_retrieval and not metric.is_amount]
+        # Without ranks, a result that only resembles the evidence could pass for a damaged copy of it.
+        if loss.missing and not loss.now.ranks and not loss.found:
+            return None
+        if damaged := self._damaged(loss, scores):
+            return damaged
+        budgets = [name for name in scores if fell[name].reads == "lengths"]
+        no_room = Staged("cut-off", f"Its evidence comes back, but no longer fits the budget of {', '.join(budgets)}.")
+        returned = sum(map(bool, loss.now.ranks)) / max(len(loss.now.ranks), 1)
+        # Without the ranks before, only evidence that now lies past the budget points to it.
+        if budgets == scores and not loss.lost.before and any(loss.row.metrics.get(b, 0) < returned for b in budgets):
+            return no_room
+        if loss.missing:
+            return self.of_stored(loss) if all(turn.id in loss.found for turn in loss.missing) else None
+        tests = self._losses.record.tests
+        answers = any(each.stage == "answer" or tests.get(name.removeprefix(PASS_RATE)) for name, each in fell.items())
+        if answers and not self._regressed.intersection(scores):
+            return _misanswered(loss)
+        before = loss.lost.before.ranks if loss.lost.before else ()
+        if sunk := [(was, now) for was, now in zip(before, loss.now.ranks, strict=False) if was and now and now > was]:
+            return Staged("outranked", "Its evidence fell from rank {} to {}.".format(*min(sunk)))
+        if budgets and before:
+            return no_room
+        if loss.lost_its_answer:
+            return None
+        if ranking := [name for name in scores if name not in (*_DAMAGE, "never_hit")]:
+            fewer = self._fewer(loss) if loss.lost.before and not fell[ranking[0]].lower_is_better else None
+            return fewer or Staged("outranked", f"Other results moved ahead, which lowered {ranking[0]}.")
+        if answers:
+            return _misanswered(loss)
+        if loss.lost.before and any(metric.is_amount for metric in fell.values()):
+            sizes = f"from {loss.lost.before.chars:,} to {loss.now.chars:,} characters"
+            return Staged("cut-off", f"Its results grew {sizes}, so fewer of them fit a budget.")
+        return Staged("unknown", f"Its evidence comes back as it did. What got worse is {', '.join(fell)}.")
+
+    def of_stored(self, loss: Loss) -> Staged:
+        """For a question whose missing evidence has all been found by other searches."""
+        for turn in loss.missing:
+            damage = damage_to(turn, loss.found[turn.id])
+            for field, how in map(_DAMAGE.__getitem__, self._new_damage):
+                if damage and getattr(damage, field):
+                    return Staged("damaged", f"Its evidence is stored, but comes back {how}.")
+        outranked = f"Its evidence is stored, but is not among its {count(loss.now.results, 'result')}."
+        return self._fewer(loss) or Staged("outranked", outranked)
+
+    def _damaged(self, loss: Loss, scores: Sequence[str]) -> Staged | None:
+        for name in (name for name in _DAMAGE if name in scores):
+            # These are means over the evidence that came back, so they also move when other turns do.
+            if name in self._new_damage or loss.lost.fell[name][0] == 1 or _DAMAGE.keys() >= set(scores):
+                return Staged("damaged", f"Its evidence comes back {_DAMAGE[name][1]}.")
+        hits = loss.row.retrieved or []
+        # A baseline of format 1 gates no metric of damage.
+        unmeasured = loss.lost_its_answer and "text_intact" in self._new_damage and not loss.lost.before
+        if unmeasured and any(damage.text for turn in loss.row.evidence if (damage := damage_to(turn, hits))):
+            return Staged("damaged", f"Its evidence comes back {_DAMAGE['text_intact'][1]}.")
+        if any(is_mislabelled(turn, hits) for turn in loss.missing if loss.lost.before):
+            return MISLABELLED
+        return None
+
+    def _fewer(self, loss: Loss) -> Staged | None:
+        before, now = loss.lost.before, loss.now.results
+        if now >= (before.results if before else self._losses.record.k):
+            return None
+        usual = f"where {before.results} did before" if before else f"of the {self._losses.record.k} asked for"
+        return Staged("cut-off", f"Only {count(now, 'result')} came, {usual}.")
+
+
+MISLABELLED = Staged("damaged", "Its evidence's words come back, but under another turn's id.")
+
+
+def is_mislabelled(turn: EvidenceTurn, hits: Sequence[Hit]) -> bool:
+    """Whether a result has the turn's speaker, words and date, but names other sources."""
+    said = letters_of(turn.text)
+    return len(said) >= _DISTINCTIVE_LETTERS and any(
+        hit.sources and turn.id not in hit.evidence and hit.time == turn.time and letters_of(hit.text) == said
+        for hit in hits
+    )
+
+
+def _misanswered(loss: Loss) -> Staged:
+    shown = loss.row.shown
+    if loss.row.cut and shown is not None and any(rank and rank > shown for rank in loss.now.ranks):
+        return Staged("cut-off", f"Its evidence comes back, but the answerer had room for {count(shown, 'result')}.")
+    return Staged("misanswered", "Its search found what it did before, and the answer is worse.")

@@ -1,0 +1,48 @@
+"""The threads on which answers are written and judged, while the next searches go on."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+class AnswerPool:
+    def __init__(self, concurrency: int) -> None:
+        # Enough queued work that no call slot idles while the next history is searched.
+        self.depth = 4 * concurrency
+        # More threads than calls, so that a call can start while another's answer is being scored.
+        self._threads = ThreadPoolExecutor(concurrency * 3 // 2, thread_name_prefix="memorybench-answer")
+        self._lock = threading.Lock()
+        # Tasks that are waiting or in flight.
+        self.backlog = 0
+
+    def submit(self, task: Callable[[], _Result]) -> Future[_Result]:
+        self._count(1)
+        future = self._threads.submit(task)
+        future.add_done_callback(lambda _: self._count(-1))
+        return future
+
+    def map(self, task: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+        """The results in order, with only a few in memory at a time. The pool is closed afterwards."""
+        waiting: deque[Future[_Result]] = deque()
+        try:
+            for item in items:
+                waiting.append(self._threads.submit(task, item))
+                if len(waiting) > self.depth:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        finally:
+            self.close(cancel=True)
+
+    def close(self, cancel: bool) -> None:
+        """Wait for the tasks. With `cancel`, only for those in flight, which are paid for and so are kept."""
+        self._threads.shutdown(cancel_futures=cancel)
+
+    def _count(self, change: int) -> None:
+        with self._lock:
+            self.backlog += change

@@ -1,0 +1,249 @@
+"""Measuring a history: walking its steps, turning each question into a row, and handing the answers to the pool."""
+
+import contextlib
+import functools
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+
+from pytest_memorybench.config.settings import Settings
+from pytest_memorybench.core.errors import ProviderError, RunStopped, Unavailable
+from pytest_memorybench.core.question import History
+from pytest_memorybench.core.steps import Ask, Step, steps_of
+from pytest_memorybench.core.types import Memory, Session
+from pytest_memorybench.engine import events
+from pytest_memorybench.engine.answer_pool import AnswerPool
+from pytest_memorybench.engine.live_provider import LiveProvider, Maker
+from pytest_memorybench.engine.plan import Job
+from pytest_memorybench.engine.row_builder import blank_row, context_of, fill_search
+from pytest_memorybench.hosting.handle import ProviderHung
+from pytest_memorybench.hosting.provenance import project_code
+from pytest_memorybench.models.runtime import Runtime
+from pytest_memorybench.scoring.tracing import Tracer
+from pytest_memorybench.storage.code import of_the_system
+from pytest_memorybench.storage.rows import UNDER_LOAD, FullRow, RowEncoder, are_traceable
+from pytest_memorybench.support.errors import MemorybenchError
+
+if TYPE_CHECKING:
+    from pytest_memorybench.scoring.context import Turns
+    from pytest_memorybench.scoring.grader import AnswerGrader
+
+_TIMED_ALONE = 3
+_NOT_ANSWERED = "The run ended before this question was answered and judged."
+_RESUMED_MIDWAY = (
+    "A history was ingested again for its remaining questions. If a search changes what this provider holds, "
+    "they may score otherwise than in an unbroken run."
+)
+
+
+@dataclass
+class Measurement:
+    """A unit's rows by question id. Their searches are done, and their answers may still be on the way."""
+
+    rows: dict[str, FullRow]
+    answers: dict[str, Future[Exception | None]] = field(default_factory=dict)
+    traceable: bool = True
+    # The instance, where the job holds it open; else why there is none.
+    provider: LiveProvider | None = None
+    provider_error: str | None = None
+
+    def close(self) -> None:
+        provider, self.provider = self.provider, None
+        if provider is not None:
+            provider.close()
+
+
+class HistoryRunner:
+    def __init__(
+        self, settings: Settings, runtime: Runtime, link: events.Link, run_id: str, fail_fast: bool = False
+    ) -> None:
+        """A provider's error is put into the rows that it spoils. With `fail_fast` it is raised instead."""
+        self.pool = AnswerPool(settings.concurrency)
+        self._settings = settings
+        self._runtime = runtime
+        self._link = link
+        self._run_id = run_id
+        self._fail_fast = fail_fast
+        self._modules_seen = 0
+        self._searched: Counter[tuple[str, str]] = Counter()
+        self._encode = RowEncoder()
+        # An ingest that the next arm of a sweep may search, with its instance.
+        self._spare: dict[events.Unit, LiveProvider] = {}
+
+    def close_spare(self) -> None:
+        while self._spare:
+            self._spare.popitem()[1].close()
+
+    @functools.cached_property
+    def may_work_ahead(self) -> bool:
+        """Whether to search while answers are awaited. A local model would take the cores from the timed searches."""
+        from pytest_memorybench.engine.answering import uses_local_model
+
+        return not uses_local_model(self._settings)
+
+    def measure(
+        self, job: Job, maker: Maker, history: History | None = None, held: Sequence[Session] | None = None
+    ) -> Measurement:
+        """`history` stands in for the dataset's own, and `held` for the sessions that the provider is given of it."""
+        history = history or job.dataset.load(job.unit.history)
+        tracer = Tracer(history.sessions)
+        questions = [question for question in history.questions if question.id in job.questions]
+        begun: events.Begun = self._link.ask(events.Begin(job.unit, [q.id for q in questions]), events.Begun)
+        self._encode = RowEncoder()
+        saved = {row.id: row for row in (msgspec.json.decode(line, type=FullRow) for line in begun.saved)}
+        measurement = Measurement({q.id: saved.get(q.id) or blank_row(job.unit, q, tracer) for q in questions})
+        rows = [row for row in measurement.rows.values() if row.status != "ok"]
+        for row in rows:
+            row.status, row.error = "error", _NOT_ANSWERED
+        if begun.unwanted:
+            for row in rows:
+                row.status, row.error = "skipped", begun.unwanted
+            return measurement
+        if held is not None:
+            history, tracer = replace(history, sessions=tuple(held)), Tracer(held)
+        wanted = {row.id for row in rows if self._needs_provider(row)}
+        if blocked := job.unavailable or begun.blocked:
+            measurement.provider_error = blocked
+            self._give_up(rows, blocked, "skipped" if job.unavailable else "error")
+        elif wanted or job.holds_provider:
+            steps = [step for step in steps_of(history) if not isinstance(step, Ask) or step.question.id in wanted]
+            self._use_provider(job, maker, steps, tracer, begun, measurement)
+            if len(sys.modules) != self._modules_seen:
+                self._modules_seen = len(sys.modules)
+                self._link.tell(events.Imported(of_the_system(project_code(self._settings.root))))
+        measurement.traceable = are_traceable(measurement.rows.values())
+        if job.grader is not None and not blocked:
+            searched = [row for row in rows if not self._needs_provider(row)]
+            self._start_answers(job.unit, job.grader, tracer, measurement, searched)
+        return measurement
+
+    def _needs_provider(self, row: FullRow) -> bool:
+        return row.retrieved is None or (self._settings.answerer == "provider" and row.answer is None)
+
+    def _use_provider(
+        self, job: Job, maker: Maker, steps: list[Step], whole: Tracer, begun: events.Begun, measurement: Measurement
+    ) -> None:
+        ingest = job.ingest if _asks_last(steps) else None
+        tuning = job.spec.arm and job.spec.arm.tuning
+        shared = self._spare.pop(ingest, None) if ingest else None
+        self.close_spare()
+        provider = measurement.provider = shared or LiveProvider(job.unit, self._settings, self._runtime, self._link)
+        rows = measurement.rows
+        resumed_midway = len({row.retrieved is None for row in rows.values()}) == 2
+        keep_open = False
+        try:
+            if shared:
+                provider.pass_to(job.unit, tuning or {})
+            else:
+                provider.open(maker, self._run_id, begun)
+            for questions in provider.walk(steps, to_the_end=job.holds_provider or self._settings.keep):
+                if resumed_midway and not provider.deterministic:
+                    self._link.tell(events.Trouble(job.unit, _RESUMED_MIDWAY, "warning"))
+                # Only what has been said so far can be credited.
+                tracer = whole if provider.is_whole else Tracer(provider.sessions)
+                self._ask(job, provider, tracer, [rows[question.id] for question in questions])
+            keep_open = job.holds_provider
+            if ingest and not job.is_last_to_search and (tuning is not None or provider.searches_leave_no_trace()):
+                self._spare[ingest], measurement.provider = provider, None
+        except MemorybenchError as error:
+            if self._fail_fast:
+                raise
+            skipped = isinstance(error, Unavailable)
+            reason = measurement.provider_error = str(error) if skipped else f"{_who(job.unit)}: {error}"
+            if isinstance(error, RunStopped):
+                self._link.tell(events.Trouble(job.unit, str(error), "quota"))
+            left = [row for row in rows.values() if row.error == _NOT_ANSWERED and self._needs_provider(row)]
+            self._give_up(left, reason, "skipped" if skipped else "error")
+        finally:
+            if not keep_open:
+                measurement.close()
+
+    def _ask(self, job: Job, provider: LiveProvider, tracer: Tracer, rows: Sequence[FullRow]) -> None:
+        k = job.spec.k(self._settings)
+        unsearched = [row for row in rows if row.retrieved is None]
+        lanes = provider.concurrent_searches() if len(unsearched) > 1 else 1
+        # A result's first few searches are timed alone, to show what the load adds.
+        alone = len(unsearched) if lanes == 1 else max(0, _TIMED_ALONE - self._searched[job.unit.result_key])
+        self._searched[job.unit.result_key] += len(unsearched)
+        for number, row in enumerate(unsearched[:alone], 1):
+            assert row.question is not None
+            with self._one_question(row):
+                memories = provider.search(row.question.query, k, f"searching {number}/{len(unsearched)}", row.id)
+                self._note_search(job, row, memories, tracer, {"search": provider.handle.seconds})
+        if overlapping := unsearched[alone:]:
+            queries = [row.question.query for row in overlapping if row.question]
+            with contextlib.closing(provider.search_overlapping(queries, k, lanes)) as outcomes:
+                for row, outcome in zip(overlapping, outcomes, strict=True):
+                    with self._one_question(row):
+                        if isinstance(outcome, ProviderError):
+                            raise outcome
+                        timings = dict.fromkeys(("search", UNDER_LOAD), provider.handle.seconds)
+                        self._note_search(job, row, outcome, tracer, timings)
+        if job.grader is None or self._settings.answerer != "provider":
+            return
+        from pytest_memorybench.scoring.official import posed
+
+        unanswered = [row for row in rows if row.retrieved is not None and row.answer is None]
+        for number, row in enumerate(unanswered, 1):
+            assert row.question is not None
+            with self._one_question(row), provider.doing("answer", f"answering {number}/{len(unanswered)}", row.id):
+                row.answer = provider.handle.answer(posed(row.question))
+                row.timings["answer"] = provider.handle.seconds
+                self._link.tell(events.Line(self._encode(row), pending=True))
+
+    def _note_search(
+        self, job: Job, row: FullRow, memories: list[Memory], tracer: Tracer, timings: dict[str, float]
+    ) -> None:
+        row.timings |= timings
+        fill_search(row, memories, tracer, job.spec.k(self._settings), job.dataset.rules)
+        if job.grader is None:
+            row.status, row.error = "ok", None
+        self._link.tell(events.Line(self._encode(row), pending=job.grader is not None))
+
+    @contextlib.contextmanager
+    def _one_question(self, row: FullRow) -> Iterator[None]:
+        """An error spoils this question alone, unless it leaves the instance stuck."""
+        try:
+            yield
+        except ProviderError as error:
+            if self._fail_fast or isinstance(error, ProviderHung):
+                raise
+            self._give_up([row], f"{row.provider}: {error}", "error")
+
+    def _give_up(self, rows: Sequence[FullRow], reason: str, status: Literal["error", "skipped"]) -> None:
+        for row in rows:
+            row.status, row.error = status, reason
+            self._link.tell(events.Line(self._encode(row)))
+
+    def _start_answers(
+        self, unit: events.Unit, grader: "AnswerGrader", tracer: Tracer, into: Measurement, rows: Sequence[FullRow]
+    ) -> None:
+        from pytest_memorybench.engine.answering import answer_and_grade
+
+        def answer(row: FullRow, memories: list[Memory], turns: "Turns") -> Exception | None:
+            failure = answer_and_grade(row, grader, memories, turns, into.traceable)
+            self._link.tell(events.Line(self._encode(row)))
+            for warning in (*grader.warnings, *self._runtime.warnings):
+                self._link.tell(events.Trouble(unit, warning, "warning"))
+            return failure
+
+        if rows and all(row.metrics["empty"] for row in rows):
+            self._link.tell(events.Progress(f"Warning: {_who(unit)}: every search was empty. Answers come next."))
+        for row in rows:
+            context = context_of(row.retrieved or (), tracer)
+            into.answers[row.id] = self.pool.submit(functools.partial(answer, row, *context))
+
+
+def _asks_last(steps: Sequence[Step]) -> bool:
+    """Whether there are questions, and all come after the last write."""
+    asks = [isinstance(step, Ask) for step in steps]
+    return any(asks) and asks == sorted(asks)
+
+
+def _who(unit: events.Unit) -> str:
+    return f"{unit.provider} on {unit.history}"

@@ -1,0 +1,153 @@
+"""Scoring other harnesses' results files: one result for each system, beside its authors' own verdicts."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_memorybench.config.settings import Settings
+from pytest_memorybench.core.question import Question
+from pytest_memorybench.datasets.answer_files import AnswerFile, PublishedAnswer
+from pytest_memorybench.datasets.base import Dataset
+from pytest_memorybench.engine.answering import checked_grader
+from pytest_memorybench.engine.events import Unit
+from pytest_memorybench.engine.rescoring import PUBLISHED, Rescoring, set_answer
+from pytest_memorybench.engine.row_builder import blank_row
+from pytest_memorybench.models.runtime import Runtime
+from pytest_memorybench.scoring.tracing import Tracer
+from pytest_memorybench.storage.folder import DISAGREEMENTS
+from pytest_memorybench.storage.manifest import ProviderRecord, new_result_record
+from pytest_memorybench.storage.rows import FullRow
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.text import one_line
+from pytest_memorybench.support.wording import count, listed
+
+_FIX = "Fill it in, or remove its entry to score the rest as a selection."
+_NO_RETRIEVAL = "These answers came without what was retrieved, so there are no retrieval scores."
+# What a harness writes in place of an answer when its call fails.
+_FAILURE = re.compile(
+    r"""[\s\[(<{"'*]*(?:
+        (?:(?:api|http|llm|model|server|internal|unexpected|unknown|request|connection|network|timeout)[ _]){0,2}
+        (?:error|exception|[\w.]+(?-i:Error|Exception))(?:[ ]code)?["']?\s*(?:[:\])>(]|[ ]-[ ]|\d{3}\b|\.?$)
+      | (?:an?[ ](?:\w+[ ])?)?error[ ](?:occurred|while|during|generating|processing|calling|in[ ]\w+:)
+      | traceback[ ]\(most[ ]recent | HTTP[ /][\d. ]*[45]\d\d\b
+      | [45]\d\d[ ](?:bad|internal|service|gateway|too[ ]many|unauthorized|forbidden|client[ ]error|server[ ]error)
+      | (?:(?:the[ ])?(?:request|connection|upstream|call|read)[ ])(?:timed[ ]out|timeout|failed|refused|reset)
+      | (?:timed[ ]out|timeout|failed|internal[ ]server[ ]error|service[ ]unavailable)\W*$
+      | rate[ _]limit(?:ed|[ _](?:exceeded|reached)) | max(?:imum)?[ ]retries[ ]exceeded
+      | failed[ ]to[ ](?:generate|get|call|connect|process|fetch|retrieve)[ ](?:an?[ ]|the[ ])?(?:answer|response|to\b)
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+@dataclass
+class _System:
+    name: str
+    answers: dict[str, PublishedAnswer] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def from_files(files: Sequence[AnswerFile], dataset: Dataset, settings: Settings, runtime: Runtime) -> Rescoring:
+    systems = _systems(files)
+    grader = checked_grader(settings, "external", dataset.rules, runtime)
+    notes, records = [*(file.reading for file in files), _NO_RETRIEVAL], []
+    if len(systems) < len(files):
+        notes.append(f"No two of the files share a question, so they are scored as one result, {systems[0].name}.")
+    for system in systems:
+        record = new_result_record(dataset, system.name, ProviderRecord(), settings.k, set(system.answers))
+        record.answers, record.answer_details, record.warnings = grader.fingerprint, grader.details, system.warnings
+        records.append(record)
+        if missing := dataset.total - len(system.answers):
+            lacks = f"{missing:,} of the dataset's {dataset.total:,} questions are missing"
+            notes.append(f"{system.name} is a selection: {lacks}.")
+
+    def rows() -> Iterator[FullRow]:
+        for system in systems:
+            histories = dict.fromkeys(entry.history for entry in dataset.index if entry.id in system.answers)
+            for history in map(dataset.load, histories):
+                tracer, unit = Tracer(history.sessions), Unit(dataset.label, system.name, history.id, 1)
+                for question in (question for question in history.questions if question.id in system.answers):
+                    yield _filled(blank_row(unit, question, tracer), question, system.answers[question.id])
+
+    keys = [record.key for record in records]
+    return Rescoring(records, rows(), dict.fromkeys(keys, grader), dict.fromkeys(keys, False), notes)
+
+
+def _systems(files: Sequence[AnswerFile]) -> list[_System]:
+    """Each file is one system's, unless no two share a question: then they are the parts of one."""
+    paths = [file.path.resolve() for file in files]
+    if len(set(paths)) < len(paths):
+        raise UsageError("A file is named twice. Name each once.")
+    names = [re.sub(r"(?<=.)\.(?:jsonl?|ndjson)\b.*|\.gz$", "", file.path.name) for file in files]
+    if len(files) > 1 and len({id_ for file in files for id_ in file.answers}) == sum(len(f.answers) for f in files):
+        joined = _System(names[0].rstrip("0123456789-_. ") or paths[0].parent.name or "answers")
+        for file in files:
+            joined.answers |= file.answers
+            joined.warnings += file.warnings
+        return [joined]
+    if len(set(names)) < len(names):
+        shared = Path(os.path.commonpath(paths))
+        names = ["-".join(path.relative_to(shared).parts) for path in paths]
+    return [_System(name, file.answers, file.warnings) for name, file in zip(names, files, strict=True)]
+
+
+def _filled(row: FullRow, question: Question, answer: PublishedAnswer) -> FullRow:
+    """A blank or an error message is what an outage leaves behind, and must not count as a wrong answer."""
+    if not answer.reply:
+        row.error = f"The file's answer is blank. {_FIX}"
+    elif _FAILURE.match(answer.reply[:300]) and not _may_be_an_error(question):
+        row.error = f"The file's answer is an error message, {one_line(answer.reply, 80)!r}. {_FIX}"
+    else:
+        set_answer(row, answer.reply)
+    if row.answer is not None and answer.correct is not None:
+        row.metrics[PUBLISHED] = float(answer.correct)
+    return row
+
+
+def _may_be_an_error(question: Question) -> bool:
+    """A question can ask which error came up."""
+    return bool(_FAILURE.match(question.answer or "") or re.search(r"error|exception", question.text, re.IGNORECASE))
+
+
+class Agreement:
+    """Our verdicts beside those that the files' authors published, collected row by row."""
+
+    def __init__(self) -> None:
+        self.disagreements: list[dict[str, object]] = []
+        # By result: the id, their verdict and ours, of each answer that counts in the overall score.
+        self._verdicts: dict[str, list[tuple[str, bool, bool | None]]] = {}
+
+    def add(self, row: FullRow) -> None:
+        if PUBLISHED not in row.metrics or row.verdict is None or row.question is None:
+            return
+        theirs, ours = row.metrics[PUBLISHED] == 1, row.verdict.correct
+        if row.in_overall:
+            self._verdicts.setdefault(row.provider, []).append((row.id, theirs, ours))
+        if ours is not None and ours != theirs:
+            texts = {"question": row.question.text, "gold": row.question.answer, "answer": row.answer}
+            verdicts = {"published": theirs, "ours": ours, "reason": row.verdict.reason}
+            self.disagreements.append({"provider": row.provider, "id": row.id, **texts, **verdicts})
+
+    def sentences(self) -> Iterator[str]:
+        for name, verdicts in self._verdicts.items():
+            published = f"{name}: its authors' verdicts give {_mean([theirs for _, theirs, _ in verdicts])}"
+            both = [verdict for verdict in verdicts if verdict[2] is not None]
+            if not both:
+                yield f"{published}. Our judge scored none of these."
+                continue
+            ours = _mean([bool(ours) for _, _, ours in both])
+            if len(both) < len(verdicts):
+                ours += f", where theirs give {_mean([theirs for _, theirs, _ in both])}"
+            differing = [(question, theirs) for question, theirs, mine in both if theirs != mine]
+            accepted = sum(theirs for _, theirs in differing)
+            how = (
+                f"They differ on {len(differing):,}: only they accept {accepted:,}, and only we accept "
+                f"{len(differing) - accepted:,}. {DISAGREEMENTS} has each: {listed([id_ for id_, _ in differing])}."
+            )
+            yield f"{published}, and ours {ours}. {how if differing else 'They agree on each.'}"
+
+
+def _mean(verdicts: Sequence[bool]) -> str:
+    return f"{sum(verdicts) / len(verdicts):.3f} on {count(len(verdicts), 'answer')}"

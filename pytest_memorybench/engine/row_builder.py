@@ -1,0 +1,113 @@
+"""Filling in one question's row: first from its search, then from its answer."""
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pytest_memorybench.core.question import Question, ScoringRules
+from pytest_memorybench.core.scored import OWN_CLUSTER
+from pytest_memorybench.core.types import Memory
+from pytest_memorybench.engine.events import Unit
+from pytest_memorybench.models import runtime
+from pytest_memorybench.scoring.hits import Hit, evidence_sessions, evidence_turns, locate
+from pytest_memorybench.scoring.tracing import Tracer
+from pytest_memorybench.storage.rows import FullRow, Judgement, Tracing
+from pytest_memorybench.support.scripts import has_unspaced
+
+if TYPE_CHECKING:
+    from pytest_memorybench.scoring.context import Turns
+    from pytest_memorybench.scoring.grader import AnswerGrader
+
+
+def blank_row(unit: Unit, question: Question, tracer: Tracer) -> FullRow:
+    sessions = evidence_sessions(question, tracer)
+    by_evidence = f"{unit.history}/{sessions[0]}" if sessions else question.id
+    return FullRow(
+        dataset=unit.dataset,
+        provider=unit.provider,
+        id=question.id,
+        category=question.category,
+        status="error",
+        history=unit.history,
+        cluster=OWN_CLUSTER + question.cluster if question.cluster else by_evidence,
+        in_overall=question.in_overall,
+        tags=question.tags,
+        repeat=unit.repeat,
+        question=question,
+        evidence=evidence_turns(question, tracer),
+        evidence_sessions=sessions,
+    )
+
+
+def fill_search(row: FullRow, memories: Sequence[Memory], tracer: Tracer, k: int, rules: ScoringRules) -> None:
+    question = row.question
+    assert question is not None
+    hits = []
+    tracing = Tracing(turns=len(tracer.turns), past_k=max(len(memories) - k, 0), unspaced=has_unspaced(question.text))
+    marked = {*question.evidence, *question.stale_evidence}
+    for memory in memories[:k]:
+        text, sessions = tracer.single_turn(memory.sources)
+        if text == memory.text and memory.sources[0] not in marked:
+            # Most results are one turn as it was said, and no evidence. They take this short way.
+            hits.append(Hit(text, memory.sources, memory.time, sessions))
+            tracing.sourced += 1
+        else:
+            hits.append(locate(question, memory, tracer))
+            _count(tracing, memory, hits[-1], tracer)
+    tracing.covered = len(tracer.expand([source for hit in hits for source in hit.sources]))
+    row.retrieved, row.tracing = hits, tracing
+    row.metrics = row.retrieval_metrics(k, rules)
+
+
+def _count(tracing: Tracing, memory: Memory, hit: Hit, tracer: Tracer) -> None:
+    real = len(tracer.real(memory.sources))
+    tracing.unknown_sources += len(memory.sources) - real
+    tracing.reworded += hit.text != tracer.single_turn(hit.sources)[0]
+    if real:
+        tracing.sourced += 1
+    elif hit.sources:
+        tracing.traced += 1
+    elif memory.text.strip():
+        tracing.untraced += 1
+
+
+def context_of(hits: Sequence[Hit], tracer: Tracer) -> "tuple[list[Memory], Turns]":
+    """The memories as the answerer gets them, and their turns. One without a date takes its only session's."""
+    memories = []
+    for hit in hits:
+        turns = tracer.expand(hit.sources)
+        moment = hit.time or (tracer.turns[turns[0]][1] if turns and len(hit.sessions) == 1 else None)
+        memories.append(Memory(hit.text, turns, moment))
+    return memories, {turn: tracer.turns[turn] for memory in memories for turn in memory.sources}
+
+
+def fill_answer(row: FullRow, grader: "AnswerGrader", memories: Sequence[Memory], turns: "Turns") -> None:
+    assert row.question is not None
+    with runtime.charging(runtime.Account(row.dataset, row.provider, "answer")):
+        answered = grader.answer(row.question, memories, turns)
+    row.answer, row.shown, row.cut = answered.text, answered.shown, answered.cut
+    if answered.seconds is not None:
+        row.timings["answer"] = answered.seconds
+
+
+def fill_verdict(row: FullRow, grader: "AnswerGrader", memories: Sequence[Memory] | None, traceable: bool) -> None:
+    assert row.question is not None and row.answer is not None
+    started = time.perf_counter()
+    with runtime.charging(runtime.Account(row.dataset, row.provider, "judge")):
+        graded = grader.grade(row.question, row.answer, memories, _evidence_seen(row) if traceable else None)
+    row.timings["judge"] = time.perf_counter() - started
+    # A new dict, since a test on another thread may be reading the old one.
+    row.metrics = {**row.metrics, **graded.metrics}
+    row.verdict, row.cause = Judgement(graded.correct, graded.reason), graded.cause
+
+
+def _evidence_seen(row: FullRow) -> float | None:
+    """The share of the evidence in what the answerer saw. None where that cannot be told."""
+    if not row.evidence or row.retrieved is None:
+        return None
+    seen = row.retrieved[: row.shown]
+    shortened = row.cut > len(row.retrieved) - len(seen)
+    whole = {turn for hit in (seen[:-1] if shortened else seen) for turn in hit.evidence}
+    if shortened and seen and not whole.issuperset(seen[-1].evidence):
+        return None
+    return len(whole) / len(row.evidence)

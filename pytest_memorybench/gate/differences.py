@@ -1,0 +1,188 @@
+"""Two results side by side: each score's difference with its interval, and what each side cost."""
+
+import math
+import statistics
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from pytest_memorybench.core.scored import OVERALL, Costs, Result, Status
+from pytest_memorybench.gate.comparison import DIGITS, Comparison, Pairs
+from pytest_memorybench.gate.edits import edits_between
+from pytest_memorybench.gate.power import Z_POWER
+from pytest_memorybench.gate.rule import CERTAIN_MOVE, FEWEST_CLUSTERS, Rule, assess_changes
+from pytest_memorybench.gate.settings import overriding
+from pytest_memorybench.gate.verdict import Finding, Verdict
+from pytest_memorybench.gate.wording import differences
+from pytest_memorybench.scoring.aggregate import Score, score_of
+from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.scoring.statistics import Z_95, group_numbers
+
+_BETWEEN_SYSTEMS = {Verdict.IMPROVED: Verdict.BETTER, Verdict.REGRESSION: Verdict.WORSE}
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One metric in one slice, over the questions that have it on both sides. `delta` is b less a."""
+
+    slice: str
+    metric: str
+    a: Score
+    b: Score
+    delta: float
+    # A 95% interval for this difference alone, by the gate's clusters; None with only one.
+    low: float | None
+    high: float | None
+    verdict: Verdict
+    p_value: float | None
+    # A category's part of the overall `delta`: these add up to it. None outside the categories that count there.
+    contribution: float | None
+    # The same as a share of the overall `delta`: negative where it pulls the other way, None where there is no gap.
+    share: float | None
+    lost: tuple[str, ...]
+    won: tuple[str, ...]
+    # About the smallest change that would be shown, were it the only score tested; None if no change could be.
+    detectable: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Named:
+    dataset: str
+    provider: str
+    source: str | None
+    status: Status
+    reason: str | None
+    has_answers: bool
+    context_chars: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side(Costs, _Named):
+    """What a stored comparison says of one of its two results."""
+
+
+@dataclass(frozen=True)
+class ComparisonRecord:
+    """A comparison as `summary.json` and `compare --format json` hold it."""
+
+    a: Side
+    b: Side
+    questions: int
+    # Ids of the questions that one side alone has; they count nowhere.
+    only_in_a: list[str]
+    only_in_b: list[str]
+    # Why the two do not measure the same thing.
+    unlike: list[str]
+    differences: list[Difference]
+
+    def get(self, name: str, metric: str) -> Difference | None:
+        return next((row for row in self.differences if (row.slice, row.metric) == (name, metric)), None)
+
+
+def why_unlike(a: Result, b: Result) -> list[str]:
+    """A sentence for each way in which the two differ in what they measure. A lack of answers is none."""
+    edits = edits_between(a, b)
+    # Data that only gained or lost questions still compares, on those that both sides have.
+    resized = a.hashes != b.hashes and not edits.unlike and not edits.changed
+    changed = [] if resized else differences(a.retrieval, b.retrieval)
+    if a.answers is not None and b.answers is not None:
+        changed += differences(a.answers, b.answers)
+    reasons = [f"They differ in {part}." for part in dict.fromkeys(changed)]
+    if {question.id for question in a.questions}.isdisjoint(question.id for question in b.questions):
+        reasons.append("They have no question in common.")
+    return reasons
+
+
+def why_incomparable(a: Result, b: Result) -> list[str]:
+    unfinished = [
+        f"{each.provider} on {each.dataset} is {each.status}." for each in (a, b) if each.status != "complete"
+    ]
+    return unfinished + why_unlike(a, b)
+
+
+def compare(
+    a: Result, b: Result, metrics: Sequence[str] | None = None, thresholds: Mapping[str, float] | None = None
+) -> ComparisonRecord:
+    """Compare `b` with `a` as the gate would with a baseline. `metrics` defaults to those that either side gates,
+    without the secondary ones where the providers differ.
+
+    For one provider the question is "did it change?", which needs no test if it is deterministic. For two it is
+    "which is better?", and then the choice of questions is itself chance.
+    """
+    # Only of the gated metrics is it known whether they rest on answers.
+    of_retrieval = {*a.gated, *b.gated} - a.answer_metrics - b.answer_metrics
+    certain = of_retrieval if a.provider == b.provider and a.deterministic and b.deterministic else set()
+    rule = Rule(
+        overriding(a.thresholds, thresholds or {}), a.noise, certain, (a.secondary | b.secondary) if not metrics else ()
+    )
+    gated = [name for name in (*b.gated, *a.gated) if a.provider == b.provider or name not in rule.secondary]
+    edits = edits_between(a, b)
+    earlier = a if edits.changed else edits.earlier(a)
+    comparison = Comparison(earlier.questions, b.questions, list(dict.fromkeys(metrics or gated)))
+    rows = [_difference(finding, comparison, rule) for finding in assess_changes(comparison, rule)]
+    if a.status != "complete" or b.status != "complete":
+        rows = [replace(row, verdict=Verdict.INCOMPLETE) for row in rows]
+    elif a.provider != b.provider:
+        rows = [replace(row, verdict=_BETWEEN_SYSTEMS.get(row.verdict, Verdict.TIED)) for row in rows]
+    shared, alone = set(comparison.shared), (comparison.only_before, comparison.only_after)
+    return ComparisonRecord(_side(earlier, shared), _side(b, shared), len(shared), *alone, why_unlike(a, b), rows)
+
+
+def _side(result: Result, shared: Collection[str]) -> Side:
+    counted = [question.metrics for question in result.questions if question.in_overall and question.id in shared]
+    sizes = [metrics["context_chars"] for metrics in counted if "context_chars" in metrics]
+    named = {name: getattr(result, name) for name in ("dataset", "provider", "source", "status", "reason")}
+    size = statistics.fmean(sizes) if sizes else None
+    return Side(**named, has_answers=result.answers is not None, context_chars=size, **vars(result.costs))
+
+
+def _difference(finding: Finding, comparison: Comparison, rule: Rule) -> Difference:
+    import numpy as np
+
+    metric, pairs = finding.metric, comparison.pairs[finding.slice, finding.metric]
+    before, after = np.array(pairs.before), np.array(pairs.after)
+    groups = group_numbers([question.interval_group for question in pairs.questions])
+    clusters = [question.cluster for question in pairs.questions]
+    margin = pairs.mean_change(clusters).margin
+    bounded = (
+        not metric_named(metric).is_amount
+        and min(before.min(), after.min()) >= 0
+        and max(before.max(), after.max()) <= 1
+    )
+    limit, low, high = 1.0 if bounded else math.inf, None, None
+    if margin is not None:
+        # No spread among n questions does not show that none would differ: up to 3 in n might.
+        reach = margin if margin > 1e-12 or not bounded else 3 / finding.n
+        low, high = max(finding.delta - reach, -limit), min(finding.delta + reach, limit)
+    detectable = _detectable(margin, clusters, metric in rule.certain, bounded)
+    if detectable is not None:
+        detectable = max(detectable, rule.threshold(finding.slice, metric, finding.baseline))
+    contribution, share = _share(pairs, None if finding.slice == OVERALL else comparison.overall(metric))
+    return Difference(
+        **{name: getattr(finding, name) for name in ("slice", "metric", "delta", "verdict", "p_value", "lost", "won")},
+        a=score_of(metric, before, groups),
+        b=score_of(metric, after, groups),
+        low=low,
+        high=high,
+        contribution=contribution,
+        share=share,
+        detectable=detectable if detectable is not None and detectable <= limit else None,
+    )
+
+
+def _detectable(margin: float | None, clusters: Sequence[str], certain: bool, bounded: bool) -> float | None:
+    if certain:
+        return CERTAIN_MOVE / len(clusters)
+    if margin is None or len(set(clusters)) < FEWEST_CLUSTERS:
+        return None
+    # However well the two agree, the test needs a question to move in each of several clusters.
+    return max(margin * (1 + Z_POWER / Z_95), FEWEST_CLUSTERS / len(clusters) if bounded else 0.0)
+
+
+def _share(pairs: Pairs, overall: Pairs | None) -> tuple[float | None, float | None]:
+    """A category's contribution to the overall change, and its share of it."""
+    counted = [after - before for question, before, after in zip(*pairs, strict=True) if question.in_overall]
+    if overall is None or not counted:
+        return None, None
+    part, gap, n = math.fsum(counted), math.fsum(overall.after) - math.fsum(overall.before), len(overall.questions)
+    # Thirds that cancel leave a remainder from rounding, which is no gap to share out.
+    return part / n, part / gap if abs(gap) > n * 10.0**-DIGITS else None

@@ -1,0 +1,139 @@
+"""The gate's rule: whether each metric's change in each slice counts."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from pytest_memorybench.core.scored import OVERALL, Scored
+from pytest_memorybench.gate.comparison import DIGITS, Comparison, Pairs
+from pytest_memorybench.gate.settings import threshold_for
+from pytest_memorybench.gate.verdict import Finding, Verdict
+from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.scoring.sign_flip import sign_flip_p_values
+
+FALSE_ALARMS = 0.05
+# The part of that which all early looks share, under --mb-stop-early.
+EARLY_FALSE_ALARMS = 0.01
+# Without chance, a move counts once the questions' changes add up to this much.
+CERTAIN_MOVE = 3
+# The fewest clusters whose all falling together is rarer than half of the false-alarm budget: 2 ** -6 < 0.025.
+FEWEST_CLUSTERS = 6
+# A fall of half a score fails without a test, once it takes this many questions.
+COLLAPSE_QUESTIONS = 10
+
+# The questions that moved, each with how much better it did.
+_Gains = list[tuple[Scored, float]]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The default ignores no change, and tests each against chance."""
+
+    thresholds: Mapping[str, float] = field(default_factory=lambda: {"default": 0.0})
+    # The spread of the baseline's repeats, by slice and metric.
+    noise: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    # Metrics that are deterministic, so a drop needs no significance test.
+    certain: Collection[str] = ()
+    # Metrics whose overall scores share the categories' half of the false-alarm budget.
+    secondary: Collection[str] = ()
+    # Histories that got the baseline's very model replies, and the metrics that are deterministic in those.
+    replayed: Collection[str] = ()
+    certain_if_replayed: Collection[str] = ()
+    false_alarms: float = FALSE_ALARMS
+
+    def threshold(self, name: str, metric: str, baseline: float = 1.0) -> float:
+        """The largest change that is ignored in this slice, where the baseline has that score."""
+        return max(self.set_threshold(metric, baseline), self.noise.get(name, {}).get(metric, 0.0))
+
+    def set_threshold(self, metric: str, baseline: float = 1.0) -> float:
+        return threshold_for(metric, self.thresholds) * (baseline if metric_named(metric).relative else 1.0)
+
+
+def assess_changes(comparison: Comparison, rule: Rule, *, categories: bool = True) -> tuple[Finding, ...]:
+    """The main overall scores are tested together on half of the false-alarm budget, and all others on the rest."""
+    cells = [cell for cell in comparison.pairs if categories or cell[0] == OVERALL]
+    main = [cell for cell in cells if cell[0] == OVERALL and cell[1] not in rule.secondary]
+    findings = {}
+    for family in (main, [cell for cell in cells if cell not in main]):
+        gains = [_gains(cell[1], comparison.pairs[cell]) for cell in family]
+        p_values = sign_flip_p_values([_by_cluster(moved) for moved in gains])
+        for cell, moved, p_value in zip(family, gains, p_values, strict=True):
+            findings[cell] = _finding(*cell, comparison.pairs[cell], moved, min(1.0, 2 * p_value), rule)
+    return tuple(findings[cell] for cell in cells)
+
+
+def assess_overall(comparison: Comparison, rule: Rule, level: float) -> tuple[Finding, ...]:
+    """The overall scores by the test of chance alone, together at this level."""
+    cells = [cell for cell in comparison.pairs if cell[0] == OVERALL]
+    gains = [_gains(cell[1], comparison.pairs[cell]) for cell in cells]
+    findings = []
+    for cell, moved, p_value in zip(cells, gains, sign_flip_p_values(list(map(_by_cluster, gains))), strict=True):
+        finding = _finding(*cell, comparison.pairs[cell], moved, p_value, replace(rule, false_alarms=level))
+        past_threshold = abs(finding.delta) > rule.threshold(*cell, finding.baseline)
+        unproven = finding.verdict == Verdict.REGRESSION and not (p_value <= level and past_threshold)
+        findings.append(replace(finding, verdict=Verdict.INCONCLUSIVE) if unproven else finding)
+    return tuple(findings)
+
+
+def _gains(metric: str, pairs: Pairs) -> _Gains:
+    if pairs.before == pairs.after:
+        return []
+    sign = -1 if metric_named(metric).lower_is_better else 1
+    return [
+        (question, sign * (after - before)) for question, before, after in zip(*pairs, strict=True) if after != before
+    ]
+
+
+def _by_cluster(gains: _Gains) -> dict[str, float]:
+    sums: dict[str, float] = {}
+    for question, gain in gains:
+        sums[question.cluster] = sums.get(question.cluster, 0.0) + gain
+    return {cluster: round(total, DIGITS) for cluster, total in sums.items()}
+
+
+def _finding(name: str, metric: str, pairs: Pairs, gains: _Gains, p_value: float, rule: Rule) -> Finding:
+    n = len(pairs.questions)
+    before, after = math.fsum(pairs.before) / n, math.fsum(pairs.after) / n
+    total = math.fsum(gain for _, gain in gains)
+    # Sizes move a little with any change, so only a question that moved past their threshold is lost or won.
+    least = rule.set_threshold(metric, before) if metric_named(metric).relative else 0.0
+    lost = tuple(question.id for question, gain in gains if gain < -least)
+    won = tuple(question.id for question, gain in gains if gain > least)
+    finding = Finding(name, metric, before, after, after - before, n, Verdict.PASS, None, lost, won)
+    # Allow for rounding: stored values have six decimals.
+    slack = len(gains) * 10.0**-DIGITS
+    least_certain = (1 if metric_named(metric).strict else CERTAIN_MOVE) - slack
+    certain = metric in rule.certain and abs(total) >= least_certain
+    if metric in rule.certain_if_replayed:
+        # The replayed histories must have moved the same way, and the others must not make up for it.
+        exact = math.fsum(gain for question, gain in gains if question.history in rule.replayed)
+        threshold = rule.set_threshold(metric, before)
+        ignored = threshold * sum(question.history in rule.replayed for question in pairs.questions) + slack
+        moved = abs(exact) > ignored and abs(exact) >= least_certain
+        if moved and exact * total > 0 and abs(total) > threshold * n + slack:
+            return replace(finding, verdict=Verdict.REGRESSION if total < 0 else Verdict.IMPROVED)
+    significant = p_value <= rule.false_alarms
+    # With few clusters no fall is significant, and measured noise can be as large as the score.
+    collapsed = -total > rule.set_threshold(metric, before) * n + slack and _has_collapsed(finding)
+    if not collapsed and abs(total) <= rule.threshold(name, metric, before) * n + slack:
+        verdict = Verdict.PASS
+    elif certain or collapsed or significant:
+        verdict = Verdict.REGRESSION if total < 0 else Verdict.IMPROVED
+    else:
+        verdict = Verdict.INCONCLUSIVE if total < 0 else Verdict.PASS
+    tested = bool(gains) and not certain and (significant or not collapsed)
+    return replace(finding, verdict=verdict, p_value=p_value if tested else None)
+
+
+def _has_collapsed(finding: Finding) -> bool:
+    """Whether a score halved, or a size doubled, on enough questions; or nothing is right any more."""
+    metric, before, after = metric_named(finding.metric), finding.baseline, finding.value
+    net_lost = len(finding.lost) - len(finding.won)
+    if metric.is_amount:
+        return after >= 2 * before and net_lost >= COLLAPSE_QUESTIONS
+    if metric.lower_is_better:
+        before, after = 1 - before, 1 - after
+    if finding.slice == OVERALL and after == 0 and net_lost >= FEWEST_CLUSTERS:
+        return True
+    lost = max(net_lost, round((before - after) * finding.n, 3))
+    return after <= before / 2 + 10.0**-DIGITS and lost >= COLLAPSE_QUESTIONS

@@ -1,0 +1,76 @@
+"""What a reader must know before trusting a result's scores."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from pytest_memorybench.gate.judge_warnings import judge_warnings
+from pytest_memorybench.storage.rows import Row, Tracing, are_traceable
+from pytest_memorybench.support.grouping import grouped
+
+
+def warnings_for(rows: Sequence[Row], counters: Mapping[str, float], k: int) -> Iterator[str]:
+    yield from judge_warnings(row.metrics for row in rows)
+    counts = [row.tracing for row in rows if row.tracing]
+    if not counts:
+        return
+    if empty := sum(row.metrics.get("empty") == 1 for row in rows):
+        yield f"{empty / len(counts):.1%} of the searches ({empty} of {len(counts)}) returned no text."
+    if k < 10:
+        yield f"Only {k} memories were asked for, so a score at 10 rests on {k}."
+    if past_k := [count.past_k for count in counts if count.past_k]:
+        yield (
+            f"{len(past_k):,} of {len(counts):,} searches returned more than the {k} results asked for (up to "
+            f"{k + max(past_k):,}). The rest were dropped, so no score or context size counts them."
+        )
+    if unspaced := sum(count.unspaced for count in counts):
+        yield (
+            f"{unspaced:,} of {len(counts):,} questions are in a script without spaces, such as Chinese or Japanese. "
+            "Still made for English are the rules judge, the prompts, the default embedder, and budgets of four "
+            "characters a token; content_hit needs the whole answer."
+        )
+    if are_traceable(rows):
+        yield from _about_sources(counts)
+        yield from _about_short_histories(rows, k)
+        yield from _about_tests(rows)
+    else:
+        yield (
+            "Evidence metrics (recall, precision, mrr, ndcg) are not available: the results name no sources and "
+            "seldom quote a turn. Return Memory(text, sources=(turn.id,)) to get them."
+        )
+    steps, fallbacks = counters.get("model_steps", 0), counters.get("fallbacks", 0)
+    if fallbacks > steps / 5 > 0:
+        yield f"{fallbacks / steps:.0%} of the model's steps fell back, so the scores say little about the method."
+
+
+def _about_short_histories(rows: Sequence[Row], k: int) -> Iterator[str]:
+    turns = {row.history: row.tracing.turns for row in rows if row.tracing}
+    if short := sum(count <= k for count in turns.values()):
+        yield (
+            f"k = {k} covers every turn of {short:,} of {len(turns):,} histories, so there a provider that returns "
+            f"them all has a recall@{k} of 1. Go by mrr, or a smaller depth."
+        )
+
+
+def _about_tests(rows: Sequence[Row]) -> Iterator[str]:
+    by_history = grouped(rows, lambda row: row.history)
+    if untraced := sum(not are_traceable(own) for own in by_history.values()):
+        yield (
+            f"In {untraced} of {len(by_history)} histories the results could not be traced. Recall counts them as 0, "
+            "while found_evidence went by content_hit@10 there, so pass rates may be higher than recall_any@10."
+        )
+
+
+def _about_sources(counts: Sequence[Tracing]) -> Iterator[str]:
+    untraced = sum(count.untraced for count in counts)
+    returned = untraced + sum(count.sourced + count.traced for count in counts)
+    if untraced > 0.05 * returned:
+        yield f"{untraced / returned:.0%} of the memories could not be traced to a turn, so recall may be too low."
+    if unknown := sum(count.unknown_sources for count in counts):
+        yield f"{unknown:,} sources named no turn or session of their history, and were ignored."
+    covered = sum(count.covered for count in counts)
+    share = sum(count.covered / count.turns for count in counts if count.turns) / len(counts)
+    # A short history is mostly covered by any k single turns, which is no fault of the provider.
+    if share > 0.5 and covered > returned:
+        yield (
+            f"The results cover most of the history ({share:.0%} of its turns), which makes recall@k easy. "
+            "Compare recall@1k_tokens and the context size."
+        )

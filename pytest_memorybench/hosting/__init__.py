@@ -1,0 +1,1 @@
+"""Finding a provider, and calling it with time limits, in this process or another."""

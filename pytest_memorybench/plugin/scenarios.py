@@ -1,0 +1,187 @@
+"""Running the tests that use `agent_memory`: one empty memory for each test, provider and hypothesis example."""
+
+import asyncio
+import contextlib
+import sys
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+
+import msgspec
+import pytest
+
+from pytest_memorybench.core.errors import Unavailable
+from pytest_memorybench.engine import events
+from pytest_memorybench.engine.live_provider import LiveProvider, Maker
+from pytest_memorybench.engine.row_builder import blank_row
+from pytest_memorybench.engine.workbench import Workbench
+from pytest_memorybench.hosting.callers import InlineCaller
+from pytest_memorybench.plugin.cases import Case, case_of, scenario_of
+from pytest_memorybench.plugin.tally import DECLINED, MISSED
+from pytest_memorybench.plugin.worker import Worker
+from pytest_memorybench.scenarios.memory import AgentMemory, CannotForget, Scenario, User
+from pytest_memorybench.scoring.tracing import Tracer
+from pytest_memorybench.storage.rows import RowEncoder
+from pytest_memorybench.support.errors import MemorybenchError
+from pytest_memorybench.support.secrets import redact
+
+_SECTION = "what the memory was told, and what came back"
+_HYPOTHESIS_DEADLINE = timedelta(milliseconds=200)
+
+
+@dataclass
+class _Test:
+    item: pytest.Item
+    case: Case
+    user: User | None = None
+    scenario: Scenario | None = None
+    # The hypothesis example that `user` belongs to.
+    example: object = None
+    error: MemorybenchError | None = None
+    transcript: list[str] = field(default_factory=list)
+
+
+class Scenarios:
+    """A plugin that a worker registers when it collects its first scenario."""
+
+    def __init__(self, config: pytest.Config, worker: Worker) -> None:
+        # One object for the whole session, since hypothesis refuses a fixture that is made for each test.
+        self.memory = AgentMemory(self._user, self._guard)
+        self._worker = worker
+        self._bench: Workbench | None = None
+        self._test: _Test | None = None
+        self._held = contextlib.ExitStack()
+        config.add_cleanup(self._held.close)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        case = scenario_of(item)
+        self._test = _Test(item, case) if case else None
+        if case and (reason := self._worker.planner.unavailable.get(case.unit.provider)):
+            self._fail(Unavailable(reason))
+        if case and hasattr(getattr(item, "obj", None), "hypothesis"):
+            _prepare_for_hypothesis(item)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        test = self._test
+        if test and report.when != "teardown" and test.transcript and report.failed:
+            if hasattr(report.longrepr, "addsection"):
+                report.longrepr.addsection(_SECTION, "\n".join(test.transcript))  # type: ignore[union-attr]
+            else:
+                report.sections.append((_SECTION, "\n".join(test.transcript)))
+        if test and report.when == "call" and report.skipped and test.user and case_of(test.item):
+            setattr(report, MISSED if hasattr(report, "wasxfail") else DECLINED, True)
+        return report
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        try:
+            yield
+        except AssertionError as miss:
+            # A miss has no traceback to put a section under.
+            if self._test and case_of(item):
+                miss.args = ("\n".join([str(miss), *self._test.transcript]),)
+            raise
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self) -> Generator[None]:
+        """Delete the namespaces first, while the fixtures that the provider may use still stand."""
+        test, self._test = self._test, None
+        try:
+            if test is not None:
+                self._end(test)
+        finally:
+            yield
+        if self._bench and self._bench.problems:
+            problem, self._bench.problems[:] = self._bench.problems[0], []
+            pytest.fail(problem, pytrace=False)
+
+    def _user(self) -> User:
+        test = self._test
+        if test is None:
+            pytest.fail("agent_memory works only while a test that names it among its arguments runs.", pytrace=False)
+        example = _hypothesis_example()
+        if test.user is None or example is not test.example:
+            if test.scenario is not None:
+                test.scenario.close()
+            test.scenario = Scenario(lambda number: self._open(test, number))
+            test.user, test.example, test.transcript = test.scenario.new_user(), example, test.scenario.transcript
+        return test.user
+
+    def _open(self, test: _Test, number: int) -> contextlib.AbstractContextManager[LiveProvider]:
+        worker, unit = self._worker, test.case.unit
+        self._bench = self._bench or self._held.enter_context(Workbench(worker.settings, worker.runtime))
+        spec = worker.planner.specs[unit.provider]
+        # A fixture's database connection must stay on the tests' thread, unless an event loop is running there.
+        inline = test.case.from_fixture and InlineCaller.available() and not _in_event_loop()
+        maker: Maker = worker.maker(spec, test.case.from_fixture, inline)
+        # Recordings are kept under this name, so it tells a test's parameters apart.
+        history = f"{test.item.path.stem}-{test.item.nodeid.partition('::')[2]}-{number}"
+        return self._bench.opened(spec, history, unit.dataset, maker)
+
+    @contextlib.contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except MemorybenchError as error:
+            failure = error
+        else:
+            return
+        self._fail(failure)
+
+    def _fail(self, error: MemorybenchError) -> None:
+        if self._test and not isinstance(error, CannotForget):
+            self._test.error = error
+        if isinstance(error, Unavailable | CannotForget):
+            pytest.skip(redact(str(error)))
+        pytest.fail(redact(str(error)), pytrace=False)
+
+    def _end(self, test: _Test) -> None:
+        try:
+            if case_of(test.item) and (test.user or test.error):
+                self._record(test)
+        finally:
+            if test.scenario is not None:
+                test.scenario.close()
+
+    def _record(self, test: _Test) -> None:
+        """Give a scored scenario its row. Its outcome joins it when the run ends, as every test's does."""
+        unit, link = test.case.unit, self._worker.link
+        (question,) = self._worker.planner.jobs[unit].dataset.load(unit.history).questions
+        row = blank_row(unit, question, Tracer(()))
+        row.status = "ok"
+        try:
+            if test.error:
+                raise test.error
+            assert test.user is not None
+            link.tell(msgspec.structs.replace(test.user.provider.ingested(), unit=unit))
+        except MemorybenchError as error:
+            row.status, row.error = "skipped" if isinstance(error, Unavailable) else "error", redact(str(error))
+        link.tell(events.Line(RowEncoder()(row)))
+
+
+def _hypothesis_example() -> object:
+    control = sys.modules.get("hypothesis.control")
+    return control.current_build_context() if control and control.currently_in_test_context() else None
+
+
+def _prepare_for_hypothesis(item: Any) -> None:
+    """Have it keep each provider's examples apart, and lift its default deadline, which no ingest keeps."""
+    from hypothesis import settings
+
+    item.add_marker(pytest.mark.parametrize((), ()))
+    test = getattr(item.obj, "__func__", item.obj)
+    # hypothesis has no public way to change the settings of a test that it has wrapped.
+    if test._hypothesis_internal_use_settings.deadline == _HYPOTHESIS_DEADLINE:
+        test._hypothesis_internal_use_settings = settings(test._hypothesis_internal_use_settings, deadline=None)
+
+
+def _in_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True

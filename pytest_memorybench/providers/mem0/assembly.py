@@ -1,0 +1,149 @@
+"""Building a mem0 instance from the options: our clients where it speaks OpenAI's API, and its own elsewhere."""
+
+import contextlib
+import functools
+import tempfile
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_memorybench.core.errors import ProviderError, Unavailable
+from pytest_memorybench.models import calls
+from pytest_memorybench.models.embedding import CachingEmbedder
+from pytest_memorybench.models.encoders import encoder_for
+from pytest_memorybench.models.openai_client import client_for
+from pytest_memorybench.models.runtime import Runtime
+from pytest_memorybench.models.spec import Spec
+from pytest_memorybench.providers.mem0 import clients, configuration
+from pytest_memorybench.providers.mem0.options import Options
+from pytest_memorybench.providers.mem0.supervision import Supervisor, package
+from pytest_memorybench.support.errors import UsageError
+
+
+def check_models(chosen: Options, runtime: Runtime) -> None:
+    """Raise `UsageError` for a missing key or price, and `MissingExtra` for a missing package."""
+    for role, spec in (("llm", chosen.chat_spec), ("embedder", chosen.embedder_spec)):
+        if spec is None:
+            if (runtime.estimate or runtime.cost_limited) and role == "llm" and chosen.extracts:
+                _require_counted(chosen, runtime)
+            continue
+        meter = calls.Meter(replace(spec, model=spec.model or f"<mem0's {role}>"), runtime)
+        if role == "embedder" and not spec.endpoint:
+            encoder_for(meter)
+        if spec.model:
+            meter.require_price(writes=role == "llm")
+        if not runtime.estimate:
+            meter.require_key()
+
+
+def assemble(
+    chosen: Options, runtime: Runtime, supervisor: Supervisor, closing: contextlib.ExitStack
+) -> tuple[Any, dict[str, object]]:
+    """The instance, and for the manifest what its models are. `closing` is given all that has to be released."""
+    config, chat, vectors = dict(chosen.mem0_config), chosen.chat_spec, chosen.embedder_spec
+    if chat or not chosen.extracts:
+        config["llm"] = configuration.with_our_client(config["llm"], chat.model if chat else None)
+    if vectors:
+        config["embedder"] = configuration.with_our_client(config["embedder"], vectors.model)
+        embedder = _embedder(
+            vectors, config["embedder"], runtime, own=bool(chosen.embedder) or not chosen.is_configured
+        )
+        # This also loads the model, which would otherwise count as part of the first turn's time.
+        size = len(clients.vectors(embedder, ["size"])[0])
+        config["vector_store"] = _sized(config["vector_store"], size)
+    memory = _from_config(config, closing)
+    models: dict[str, object] = {}
+    if vectors:
+        memory.embedding_model = clients.embedding_model(embedder, supervisor)
+        models |= {"embedder": embedder.name, "backend": embedder.backend}
+    else:
+        _watch(memory.embedding_model, ("embed", "embed_batch"), supervisor)
+        models |= {"embedder": memory.embedding_model.config.model, "backend": config["embedder"]["provider"]}
+    if chat:
+        client = client_for(replace(chat, model=memory.llm.config.model), runtime)
+        memory.llm.client = clients.chat_client(client, supervisor)
+        models["llm"] = client.name
+    elif chosen.extracts:
+        memory.llm.generate_response = clients.checked(memory.llm.generate_response, supervisor)
+        models["llm"] = memory.llm.config.model
+    if config["vector_store"]["provider"] == "qdrant":
+        _prepare_qdrant(memory.vector_store, chosen, supervisor)
+        closing.callback(memory.vector_store.client.close)
+    return memory, models
+
+
+def _require_counted(chosen: Options, runtime: Runtime) -> None:
+    provider = chosen.mem0_config["llm"]["provider"]
+    if not (runtime.via_gateway and provider == "anthropic"):
+        raise UsageError(f"mem0's own client for {provider} cannot be priced or limited. Name the model in 'llm'.")
+
+
+def _embedder(spec: Spec, section: dict[str, Any], runtime: Runtime, own: bool) -> CachingEmbedder:
+    """`own` is for an embedder that the option names, to which the config's section does not apply."""
+    if not spec.model:
+        package()
+        from mem0.utils.factory import EmbedderFactory
+
+        with _quietly():
+            spec = replace(spec, model=EmbedderFactory.create("openai", section["config"], None).config.model)
+    meter = calls.Meter(spec, runtime)
+    if not own and (size := section["config"].get("embedding_dims")):
+        meter.terms = replace(meter.terms, extra_body={**(meter.terms.extra_body or {}), "dimensions": size})
+    return CachingEmbedder(meter, cache=False)
+
+
+def _sized(store: dict[str, Any], size: int) -> dict[str, Any]:
+    if store["provider"] not in ("qdrant", "faiss", "pgvector"):
+        return store
+    return {**store, "config": {**store["config"], "embedding_model_dims": size}}
+
+
+def _from_config(config: dict[str, Any], closing: contextlib.ExitStack) -> Any:
+    mem0 = package()
+    folder = Path(closing.enter_context(tempfile.TemporaryDirectory(prefix="memorybench-mem0-")))
+    try:
+        with _quietly():
+            memory = mem0.Memory.from_config(configuration.private(config, folder))
+    except ImportError as error:
+        raise Unavailable(f"mem0 lacks a package for its config: {calls.quoted(str(error))}") from None
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"mem0 refuses its config: {calls.quoted(str(error))}") from None
+    closing.callback(memory.close)
+    return memory
+
+
+@contextlib.contextmanager
+def _quietly() -> Any:
+    """The gateway sets OPENAI_API_BASE too, which mem0 calls deprecated."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*OPENAI_API_BASE", DeprecationWarning)
+        yield
+
+
+def _prepare_qdrant(store: Any, chosen: Options, supervisor: Supervisor) -> None:
+    # False is mem0's mark for "do not look for one".
+    store._bm25_encoder = "bm25" in chosen.signals and clients.keyword_encoder(_bm25(), supervisor)
+    if store.is_local:
+        # The store of entities asks for indexes, which an embedded Qdrant answers with a warning and nothing else.
+        store.client.create_payload_index = lambda **index: None
+    _watch(store.client, ("upsert", "set_payload", "query_points", "query_batch_points", "scroll"), supervisor)
+
+
+def _watch(part: Any, methods: tuple[str, ...], supervisor: Supervisor) -> None:
+    for method in methods:
+        setattr(part, method, supervisor.watched(getattr(part, method)))
+
+
+@functools.cache
+def _bm25() -> Any:
+    """The encoder that mem0 would load itself, but without its fallback to none."""
+    from fastembed import SparseTextEmbedding
+
+    try:
+        return SparseTextEmbedding(model_name="Qdrant/bm25")
+    except Exception as error:
+        raise ProviderError(
+            f"mem0's keyword model Qdrant/bm25 cannot be loaded: {calls.quoted(str(error))}. "
+            "Check the network, or use ranking=dense."
+        ) from None

@@ -1,0 +1,194 @@
+"""The file that holds one history's recorded replies.
+
+It is JSON Lines. A reply is appended before the system receives it, so a killed run loses none; a later line takes
+the place of an earlier one with the same identity. When the history ends, the file is written again in sorted order.
+"""
+
+import codecs
+import contextlib
+import functools
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from filelock import FileLock
+
+from pytest_memorybench.recordings.masking import digest
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.files import atomic_open, check_format, safe_name, write_text
+
+FORMAT = 1
+UNTIED = "untied.jsonl"
+_HEADER = b'{"format":%d}\n' % FORMAT
+
+
+class Part(msgspec.Struct, frozen=True, omit_defaults=True, tag="part", tag_field="is"):
+    """A message or a parameter of some requests, known only by hashes."""
+
+    hash: str
+    name: str
+    # Two characters for each line of a text.
+    lines: str = ""
+
+
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True, tag="reply", tag_field="is"):
+    # The question that was being searched or answered; empty for the ingest.
+    step: str = ""
+    # These three are `Masked.key`, `Masked.dates` and `Masked.clock`.
+    request: str
+    dates: str = ""
+    clock: dict[int, str] = {}
+    occurrence: int = 0
+    # The hashes of its `Part`s, by space.
+    parts: str
+    # The reply's body, or the events of a stream.
+    reply: dict[str, Any] | list[dict[str, Any]]
+
+    @functools.cached_property
+    def id(self) -> str:
+        return digest([self.step, self.request, self.dates, sorted(self.clock.items()), self.occurrence])
+
+
+def folder_of(root: Path, dataset: str, provider: str) -> Path:
+    return root / safe_name(dataset) / safe_name(provider)
+
+
+def file_name(history: str, repeat: int) -> str:
+    # A history's own name must not read as another's repeat.
+    name = safe_name(f"{history}/" if ".repeat-" in history else history)
+    return f"{name}.repeat-{repeat}.jsonl" if repeat > 1 else f"{name}.jsonl"
+
+
+def repeat_of(name: str) -> int:
+    found = re.search(r"\.repeat-(\d+)\.jsonl$", name)
+    return int(found[1]) if found else 1
+
+
+class Recording:
+    """Other processes may write the same file. The caller keeps its own threads apart."""
+
+    def __init__(self, root: Path, path: Path) -> None:
+        self.path = path
+        self.parts: dict[str, Part] = {}
+        # By `Entry.request`, then by `Entry.id`.
+        self.entries: dict[str, dict[str, Entry]] = {}
+        self._root = root
+        self._lock = FileLock(root / ".lock")
+        self._written = False
+        self._seen: tuple[int, int, int] | None = None
+        self._read()
+
+    def __iter__(self) -> Iterator[Entry]:
+        return (entry for same in self.entries.values() for entry in same.values())
+
+    def add(self, entry: Entry, parts: Iterable[Part], replace: bool) -> Entry:
+        """Keep the entry, and return it. Unless `replace`, one that another run has just kept is returned instead."""
+        with self._writing():
+            if not replace and (first := self.entries.get(entry.request, {}).get(entry.id)):
+                return first
+            records: list[Part | Entry] = [*(part for part in parts if part.hash not in self.parts), entry]
+            with self.path.open("ab") as file:
+                file.write(b"".join(map(_line, records)))
+            for record in records:
+                self._hold(record)
+            self._seen, self._written = self._state(), True
+            return entry
+
+    def take_over(self, other: "Recording") -> None:
+        """Keep all of another's replies, in place of any here for the same requests."""
+        if other.entries:
+            with self._writing():
+                for record in (*other.parts.values(), *other):
+                    self._hold(record)
+                self._rewrite()
+
+    def tidy(self) -> None:
+        if self._written:
+            with self._writing():
+                self._rewrite()
+            self._written = False
+
+    def keep_only(self, ids: Collection[str]) -> int:
+        """Return how many entries were dropped."""
+        with self._writing():
+            unused = [entry for entry in self if entry.id not in ids]
+            for entry in unused:
+                del self.entries[entry.request][entry.id]
+            if any(self.entries.values()):
+                self._rewrite()
+            else:
+                self.path.unlink()
+        return len(unused)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Hold the lock, with the file up to date in memory and fit to be appended to."""
+        try:
+            if not self._written and not (self._root / ".gitignore").exists():
+                write_text(self._root / ".gitignore", "/.gitignore\n/.lock\n.*.tmp\n")
+            with self._lock:
+                if not (self._written and self._seen == self._state()) and not self._read():
+                    self._rewrite()
+                yield
+        except OSError as error:
+            raise UsageError(f"Cannot write the recording {self.path}: {error.strerror}.") from None
+
+    def _state(self) -> tuple[int, int, int] | None:
+        with contextlib.suppress(FileNotFoundError):
+            found = self.path.stat()
+            return found.st_ino, found.st_size, found.st_mtime_ns
+        return None
+
+    def _read(self) -> bool:
+        """Return whether the file is there and ends in a whole line."""
+        self.parts, self.entries = {}, {}
+        try:
+            content = self.path.read_bytes().removeprefix(codecs.BOM_UTF8)
+        except FileNotFoundError:
+            return False
+        except OSError as error:
+            raise UsageError(f"Cannot read the recording {self.path}: {error.strerror}.") from None
+        lines = [(number, line) for number, line in enumerate(content.split(b"\n"), 1) if line.strip()]
+        for number, line in lines:
+            try:
+                if number == lines[0][0]:
+                    check_format(json.loads(line), FORMAT, f"The recording {self.path}")
+                else:
+                    self._hold(msgspec.convert(json.loads(line), Part | Entry, str_keys=True))
+            except (ValueError, RecursionError, msgspec.ValidationError):
+                # A writer may have been killed in the middle of its line.
+                if number != lines[-1][0] or len(lines) == 1 or content.endswith(b"\n"):
+                    raise UsageError(
+                        f"Line {number} of the recording {self.path} is damaged, perhaps by a merge. "
+                        "Restore the file, or delete it and record again."
+                    ) from None
+        return bool(lines) and content.endswith(b"\n")
+
+    def _hold(self, record: Part | Entry) -> None:
+        if isinstance(record, Part):
+            self.parts[record.hash] = record
+        else:
+            self.entries.setdefault(record.request, {})[record.id] = record
+
+    def _rewrite(self) -> None:
+        entries = sorted(self, key=lambda entry: (entry.step, entry.request, entry.occurrence, entry.id))
+        used = {part for entry in entries for part in entry.parts.split()}
+        self.parts = {name: self.parts[name] for name in sorted(used & self.parts.keys())}
+        with atomic_open(self.path) as file:
+            file.writelines([_HEADER, *map(_line, entries), *map(_line, self.parts.values())])
+        self._seen = self._state()
+
+
+def prune(root: Path, dataset: str, provider: str, used: Mapping[str, Collection[str]]) -> int:
+    """Drop the entries of this dataset and provider but those used, given by file and id. Return how many."""
+    paths = sorted(folder_of(root, dataset, provider).glob("*.jsonl"))
+    return sum(Recording(root, path).keep_only(used.get(path.name, ())) for path in paths)
+
+
+def _line(record: Part | Entry) -> bytes:
+    # Through `json`, since a model may write half of a surrogate pair, which msgspec refuses.
+    text = json.dumps(msgspec.to_builtins(record, str_keys=True), ensure_ascii=False, separators=(",", ":"))
+    return text.encode("utf-8", "backslashreplace") + b"\n"

@@ -1,0 +1,200 @@
+"""This process's gateway: it ties each call to the history that is open, and hands it to that history's tape.
+
+There is one for a process, since it changes the process's environment.
+"""
+
+import contextlib
+import os
+import secrets
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from pytest_memorybench.config.settings import Settings
+from pytest_memorybench.models.budget import Budget
+from pytest_memorybench.models.runtime import Account, Runtime, budget_for, charging, runtime_for
+from pytest_memorybench.models.spec import GATEWAY_TOKEN
+from pytest_memorybench.recordings import environment, wire
+from pytest_memorybench.recordings.files import UNTIED
+from pytest_memorybench.recordings.listener import Listener, Refusal
+from pytest_memorybench.recordings.masking import Clock
+from pytest_memorybench.recordings.tape import NotRecorded, Tape
+from pytest_memorybench.recordings.upstream import Upstream
+from pytest_memorybench.support.errors import UsageError, describe_exception
+from pytest_memorybench.support.secrets import redact, register_secret
+
+Report = Callable[[str, Literal["warning", "problem"]], None]
+
+_SHORTEST_TOKEN = 8
+_lock = threading.RLock()
+_running: "Gateway | None" = None
+# Outlives a run: a module that read its address at import is still loaded in the next run of this process.
+_loopback: Listener | None = None
+
+
+@dataclass
+class Caller:
+    """An open history, as the gateway sees it."""
+
+    tape: Tape
+    upstream: Upstream
+    namespace: str
+    account: Account
+    report: Report
+    # The question that the provider is busy with, or "" for the ingest; None between its calls.
+    step: str | None = None
+    wrong_tokens: int = 0
+
+
+class Gateway:
+    def __init__(self, settings: Settings) -> None:
+        self.clock = Clock()
+        self.users = 0
+        self.ending = contextlib.ExitStack()
+        self._settings = settings
+        self._open: list[Caller] = []
+        self._latest: Caller | None = None
+        self._lock = threading.Lock()
+        # For calls that belong to no history. Until one has been opened, they are charged and reported here.
+        self._untied: Tape | None = None
+        self._untied_calls = 0
+        self._early_budget: Budget = budget_for(settings)
+        self._early_reports: list[tuple[str, Literal["warning", "problem"]]] = []
+
+    def attach(self, caller: Caller) -> None:
+        with self._lock:
+            first, self._latest = self._latest is None, caller
+            self._open.append(caller)
+        if first:
+            for spend in self._early_budget.totals():
+                spend = replace(spend, dataset=caller.account.dataset, provider=caller.account.provider)
+                caller.upstream.runtime.ledger.settle(None, spend)
+            for report in self._early_reports:
+                caller.report(*report)
+
+    def detach(self, caller: Caller) -> int:
+        """Return how many calls belonged to no history, since the last one was closed."""
+        with self._lock:
+            self._open = [other for other in self._open if other is not caller]
+            untied, self._untied_calls = self._untied_calls, 0
+        return untied
+
+    def reply_to(self, request: wire.Request) -> wire.Reply:
+        caller = self._caller_of(request)
+        try:
+            if caller is None:
+                return self._reply_untied(request)
+            with charging(caller.account):
+                return caller.tape.reply_to(request, caller.step or "", caller.upstream)
+        except Exception as error:
+            if caller is None:
+                self._report(f"A model call outside any history failed: {redact(describe_exception(error))}", "problem")
+            if isinstance(error, NotRecorded):
+                raise Refusal(404, str(error)) from None
+            # The server's own words may hold a part of the key.
+            raise Refusal(424, "The call failed for good. The summary of the benchmark says why.") from None
+
+    def turned_away(self, refusal: Refusal) -> None:
+        for caller in self._open:
+            caller.wrong_tokens += refusal.status == 401
+        self._report(f"A call was turned away. {refusal}", "problem" if refusal.status == 413 else "warning")
+
+    def close(self) -> None:
+        with self.ending:
+            if self._untied:
+                self._untied.close(patience=0)
+
+    def _caller_of(self, request: wire.Request) -> Caller | None:
+        callers = self._open
+        if len(callers) > 1:
+            text = str(request.body)
+            busy = [caller for caller in callers if caller.step is not None]
+            callers = busy if len(busy) == 1 else [caller for caller in callers if caller.namespace in text]
+        return callers[0] if len(callers) == 1 else None
+
+    def _reply_untied(self, request: wire.Request) -> wire.Reply:
+        assert self._settings.recordings is not None
+        path: Path = self._settings.recordings / UNTIED
+        with self._lock:
+            # How often a process makes such a call depends on -n, so a replay may use a reply again.
+            self._untied = self._untied or Tape(self._settings, path, self.clock, lambda _: [path])
+            self._untied_calls += 1
+            latest = self._latest
+        upstream = latest.upstream if latest else Upstream(runtime_for(self._settings, self._early_budget))
+        with charging(latest.account if latest else Account("", "", "ingest")):
+            return self._untied.reply_to(request, "", upstream)
+
+    def _report(self, text: str, kind: Literal["warning", "problem"]) -> None:
+        if self._latest:
+            self._latest.report(text, kind)
+        elif (text, kind) not in self._early_reports:
+            self._early_reports.append((text, kind))
+
+
+class _BetweenRuns:
+    """A client that kept the gateway's address still reaches its model, and nothing is recorded."""
+
+    def reply_to(self, request: wire.Request) -> wire.Reply:
+        try:
+            return Upstream(Runtime()).send(request)
+        except Exception:
+            raise Refusal(424, "The call failed. This client was made during a benchmark: make it again.") from None
+
+    def turned_away(self, refusal: Refusal) -> None:
+        pass
+
+
+@contextlib.contextmanager
+def serving(settings: Settings) -> Iterator[Gateway]:
+    """Have the gateway up for the block. Blocks may overlap, and then share it."""
+    global _running
+    with _lock:
+        gateway = _running = _running or _start(settings)
+        gateway.users += 1
+    try:
+        yield gateway
+    finally:
+        with _lock:
+            gateway.users -= 1
+            if not gateway.users:
+                _running = None
+                gateway.close()
+
+
+def _start(settings: Settings) -> Gateway:
+    global _loopback
+    assert settings.recordings is not None
+    if settings.recordings.exists() and not settings.recordings.is_dir():
+        raise UsageError(f"--mb-recordings needs a folder, and {settings.recordings} is a file.")
+    gateway = Gateway(settings)
+    if settings.gateway:
+        listener = _listen_at(*settings.gateway, gateway)
+        gateway.ending.callback(listener.close)
+    else:
+        listener = _loopback = _loopback or Listener("127.0.0.1", 0, f"mb-{secrets.token_hex(24)}", gateway)
+        listener.service = gateway
+        gateway.ending.callback(setattr, listener, "service", _BetweenRuns())
+    register_secret(listener.token)
+    gateway.ending.enter_context(environment.pointing_at(listener.url, listener.token))
+    return gateway
+
+
+def _listen_at(host: str, port: int, gateway: Gateway) -> Listener:
+    token = os.environ.get(GATEWAY_TOKEN, "").strip()
+    if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
+        raise UsageError(
+            f"--mb-gateway needs a token. Set {GATEWAY_TOKEN} to {_SHORTEST_TOKEN} or more random "
+            "letters and digits, and give the same to your server as its API key."
+        )
+    for vendor in (environment.OPENAI, environment.ANTHROPIC):
+        if any(f"//{name}:{port}/" in f"{vendor.url}/" for name in (host, "localhost", "127.0.0.1")):
+            raise UsageError(
+                f"{vendor.url_variables[0]} names the gateway itself, which would forward to itself. "
+                "Set it to that only for your server. Here, unset it or let it name the model's server."
+            )
+    try:
+        return Listener(host, port, token, gateway)
+    except OSError as error:
+        raise UsageError(f"--mb-gateway cannot listen on {host}:{port}: {error.strerror}.") from None

@@ -1,0 +1,152 @@
+"""The gateway's HTTP server. It lets through only a JSON request to a listed endpoint, with the token."""
+
+import contextlib
+import hmac
+import json
+import selectors
+import socket
+import socketserver
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler
+from typing import Any, Protocol
+
+from pytest_memorybench.recordings import wire
+
+LARGEST_REQUEST = 32 << 20
+_PASSED_ON = ("anthropic-version", "anthropic-beta")
+
+
+class Refusal(Exception):
+    """The caller gets this message as an error."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Service(Protocol):
+    def reply_to(self, request: wire.Request) -> wire.Reply:
+        """May raise `Refusal`."""
+
+    def turned_away(self, refusal: Refusal) -> None:
+        """A call did not get as far as `reply_to`."""
+
+
+class Listener(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    # On Windows this would let a second program take the port.
+    allow_reuse_address = sys.platform != "win32"
+    request_queue_size = 1024
+
+    def __init__(self, host: str, port: int, token: str, service: Service) -> None:
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        super().__init__((host, port), _Handler)
+        self.token, self.service = token, service
+        self._connections: set[socket.socket] = set()
+        reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        self.url = f"http://{f'[{reachable}]' if ':' in host else reachable}:{self.server_address[1]}"
+        threading.Thread(target=self.serve_forever, args=(0.2,), name="memorybench-gateway", daemon=True).start()
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+        for connection in self._connections.copy():
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        self._connections.add(request)
+        try:
+            with contextlib.suppress(OSError):  # the caller has gone
+                super().finish_request(request, client_address)
+        finally:
+            self._connections.discard(request)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Listener
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self) -> None:
+        try:
+            request = self._request()
+        except Refusal as refusal:
+            self.close_connection = True
+            self.server.service.turned_away(refusal)
+            self._send(refusal.status, "application/json", wire.encode_error(str(refusal)))
+            self._let_the_caller_finish()
+            return
+        try:
+            self._send(200, *wire.encode(request, self.server.service.reply_to(request)))
+        except Refusal as refusal:
+            self._send(refusal.status, "application/json", wire.encode_error(str(refusal)))
+
+    do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
+
+    def log_message(self, format: str, *arguments: Any) -> None:
+        pass
+
+    def _request(self) -> wire.Request:
+        offered = (self.headers.get("authorization", "").partition(" ")[2], self.headers.get("x-api-key", ""))
+        if not any(hmac.compare_digest(key.strip().encode(), self.server.token.encode()) for key in offered):
+            raise Refusal(401, "The gateway takes only its own token as the API key.")
+        path = self.path.partition("?")[0]
+        route = path.removeprefix("/v1")
+        if self.command != "POST" or route not in wire.ROUTES:
+            served = ", ".join(f"/v1{route}" for route in wire.ROUTES)
+            raise Refusal(404, f"The gateway does not serve {self.command} {path[:80]!a}, only POST to {served}.")
+        try:
+            body = json.loads(self._content())
+        except (ValueError, RecursionError):
+            body = None
+        if not isinstance(body, dict) or not isinstance(body.get("model"), str):
+            raise Refusal(400, "A request to the gateway must be a JSON object that names its model.")
+        messages = body.get("messages") if route in (wire.CHAT, wire.MESSAGES) else [{}]
+        if not (messages and isinstance(messages, list) and all(isinstance(each, dict) for each in messages)):
+            raise Refusal(400, f"A request to {route} must have a list of messages.")
+        headers = {name: self.headers[name] for name in _PASSED_ON if name in self.headers}
+        return wire.Request(route, body, headers, self._hung_up)
+
+    def _content(self) -> bytes:
+        if "chunked" not in self.headers.get("transfer-encoding", "").lower():
+            return self._read(int(self.headers.get("content-length", 0)), 0)
+        content = bytearray()
+        while size := int(self.rfile.readline(100).partition(b";")[0], 16):
+            content += self._read(size, len(content))
+            self.rfile.readline(2)
+        self.rfile.readline(2)
+        return bytes(content)
+
+    def _read(self, size: int, before: int) -> bytes:
+        if not 0 <= size <= LARGEST_REQUEST - before:
+            raise Refusal(413, f"A request to the gateway may have up to {LARGEST_REQUEST >> 20} MiB.")
+        return self.rfile.read(size)
+
+    def _hung_up(self) -> bool:
+        try:
+            with selectors.DefaultSelector() as selector:
+                selector.register(self.connection, selectors.EVENT_READ)
+                return bool(selector.select(0)) and not self.connection.recv(1, socket.MSG_PEEK)
+        except (OSError, ValueError):
+            return True
+
+    def _send(self, status: int, content_type: str, content: bytes) -> None:
+        self.send_response_only(status)
+        self.send_header("content-type", content_type)
+        self.send_header("content-length", str(len(content)))
+        # The makers' SDKs obey this. The gateway has waited out whatever could pass.
+        self.send_header("x-should-retry", "false")
+        if self.close_connection:
+            self.send_header("connection", "close")
+        self.end_headers()
+        self.wfile.write(content)
+
+    def _let_the_caller_finish(self) -> None:
+        """Closing with a body unread would reset the connection, and the caller would never see why."""
+        self.connection.shutdown(socket.SHUT_WR)
+        self.connection.settimeout(1)
+        for _ in range(1024):
+            if not self.rfile.read(1 << 16):
+                return

@@ -1,0 +1,130 @@
+"""What the engine uses of the gateway: one history's model calls, from the provider's start to its close."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pytest_memorybench.config.settings import Settings
+from pytest_memorybench.core.errors import ProviderError, RunStopped
+from pytest_memorybench.core.types import Query, Session
+from pytest_memorybench.hosting.handle import ProviderHung
+from pytest_memorybench.models.runtime import Account, Estimated, Runtime
+from pytest_memorybench.models.spec import GATEWAY_TOKEN, Spec
+from pytest_memorybench.recordings import files, wire
+from pytest_memorybench.recordings.gateway import Caller, Report, serving
+from pytest_memorybench.recordings.tape import Tape
+from pytest_memorybench.recordings.upstream import Upstream
+from pytest_memorybench.storage.manifest import RecordedCalls
+from pytest_memorybench.support.errors import UsageError, describe_exception
+from pytest_memorybench.support.secrets import redact
+
+_PATIENCE_SECONDS = 120.0
+_WRONG_TOKEN = (
+    "The provider's model calls came with another API key than the gateway's token. Let its client read "
+    f"OPENAI_API_KEY or ANTHROPIC_API_KEY, or give a server of its own the value of {GATEWAY_TOKEN}."
+)
+
+
+class Tap:
+    def __init__(
+        self,
+        settings: Settings,
+        runtime: Runtime,
+        unit: tuple[str, str, str, int],
+        namespace: str,
+        servers: Sequence[tuple[str, Spec]],
+        report: Report,
+    ) -> None:
+        """`unit` is the dataset, provider, history and repeat. `servers` are those that the options name, by role."""
+        assert settings.recordings is not None
+        dataset, provider, history, self._repeat = unit
+        self._root, self._given_data = settings.recordings, False
+        folder = files.folder_of(self._root, dataset or "no-dataset", provider)
+        self._path = folder / files.file_name(history or "unnamed", self._repeat)
+        self._raised: set[str] = set()
+        self._failed_openly = self._interrupted = False
+        routes = {"llm": wire.CHAT, "embedder": wire.EMBEDDINGS}
+        named = {(routes[role], spec.model): spec for role, spec in servers}
+        with contextlib.ExitStack() as opening:
+            gateway = opening.enter_context(serving(settings))
+            self._tape = Tape(settings, self._path, gateway.clock, self._lenders)
+            account = Account(dataset, provider, "ingest")
+            self._caller = Caller(self._tape, Upstream(runtime, named), namespace, account, report)
+            gateway.attach(self._caller)
+            self._gateway, self._serving = gateway, opening.pop_all()
+
+    @property
+    def came_through(self) -> bool:
+        return bool(self._tape.replayed or self._tape.paid)
+
+    @property
+    def used(self) -> dict[str, list[str]]:
+        """For pruning: by file, the ids of the entries that were given out."""
+        return {**self._tape.lent, self._path.name: sorted(self._tape.used)}
+
+    @contextlib.contextmanager
+    def during(self, phase: str, question: str) -> Iterator[None]:
+        """Tie the block's model calls to this question, and raise their failure even if the provider swallowed it."""
+        step = f"{question} answer" if question and phase == "answer" else question
+        self._caller.account, self._caller.step = self._caller.account._replace(phase=phase), step
+        try:
+            yield
+        except KeyboardInterrupt:
+            self._interrupted = True
+            raise
+        except ProviderError as error:
+            self._failed_openly |= not step
+            if not isinstance(error, ProviderHung):
+                self._raise_failure(step)
+            raise
+        else:
+            self._raise_failure(step)
+        finally:
+            self._caller.step = None
+
+    def close(self, wait: bool) -> RecordedCalls:
+        """`wait` is for calls that the provider left running."""
+        tape, problem, wait = self._tape, None, wait and not self._interrupted
+        with self._serving:
+            untied = self._gateway.detach(self._caller)
+            try:
+                if not tape.close(_PATIENCE_SECONDS if wait else 0) and wait:
+                    problem = "A model call was still under way long after its history had ended."
+            except UsageError as error:
+                problem = str(error)
+        if (failure := self._failure("")) and not isinstance(failure, Estimated) and str(failure) not in self._raised:
+            problem = str(failure)
+        if self._caller.wrong_tokens and not self.came_through:
+            problem = _WRONG_TOKEN
+        if problem:
+            self._caller.report(problem, "problem")
+        # Where the provider failed openly, its questions are errors, and a resume ingests again.
+        lasting = None if self._failed_openly else problem
+        return RecordedCalls(tape.replayed, tape.paid, untied + tape.borrowed, tape.digest, lasting)
+
+    def learn(self, given: Session | Query) -> None:
+        """The dates and UUIDs in what the provider is given are the same in every run."""
+        self._given_data = True
+        if isinstance(given, Session):
+            texts = (text for turn in given.turns for text in (turn.id, turn.speaker, turn.text))
+            self._tape.masker.learn([given.id, *texts], [given.time])
+        else:
+            self._tape.masker.learn([given.text], [given.time])
+
+    def _failure(self, step: str) -> Exception | None:
+        failure = self._tape.take_failure(step)
+        if failure is None or isinstance(failure, (RunStopped, Estimated)):
+            return failure
+        return ProviderError(redact(describe_exception(failure)))
+
+    def _raise_failure(self, step: str) -> None:
+        if failure := self._failure(step):
+            self._raised.add(str(failure))
+            raise failure from None
+
+    def _lenders(self, has_key: bool) -> list[Path]:
+        # A history that was never recorded must not live on the replies of one that looks like it.
+        if has_key or (self._given_data and not self._tape.recording.entries):
+            return []
+        same_repeat = (p for p in self._path.parent.glob("*.jsonl") if files.repeat_of(p.name) == self._repeat)
+        return [self._root / files.UNTIED, *sorted(same_repeat)]

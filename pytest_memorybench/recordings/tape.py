@@ -1,0 +1,201 @@
+"""One history's model calls in one run: which recorded reply each gets, and the keeping of new ones."""
+
+import contextlib
+import itertools
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from pytest_memorybench.config.settings import Settings
+from pytest_memorybench.core.errors import ModelError
+from pytest_memorybench.recordings import nearest, wire
+from pytest_memorybench.recordings.files import Entry, Recording
+from pytest_memorybench.recordings.masking import Clock, Masked, Masker, digest
+from pytest_memorybench.recordings.upstream import NoKey, Upstream
+from pytest_memorybench.support.errors import UsageError
+
+_ADVICE = "Record it with --mb-record=new. If that text changes in every run, name it with --mb-record-ignore."
+
+
+@dataclass(eq=False)
+class _Call:
+    request: wire.Request
+    step: str
+    key: str = ""
+    started: float = field(default_factory=time.perf_counter)
+
+
+class NotRecorded(ModelError):
+    """A request has no recorded reply, and the model may not or cannot be called."""
+
+
+class Tape:
+    """Any thread may call it."""
+
+    def __init__(self, settings: Settings, path: Path, clock: Clock, lenders: Callable[[bool], list[Path]]) -> None:
+        """`lenders` gives the recordings in which a replay may look further. It is told if this one has the key."""
+        assert settings.recordings is not None
+        self.masker = Masker(clock, settings.record_ignore)
+        self.recording = Recording(settings.recordings, path)
+        self.replayed = self.paid = self.borrowed = 0
+        self._root, self._mode, self._lenders = settings.recordings, settings.record, lenders
+        # The entries that have been given out: the step that got each, and its id.
+        self._given: set[tuple[str, str]] = set()
+        self.used: set[str] = set()
+        self.lent: dict[str, list[str]] = {}
+        self._received: list[str] = []
+        # By key: what failed in which step, until a repeat of the request succeeds; and when one last did.
+        self._failures: dict[str, tuple[str, Exception]] = {}
+        self._succeeded: dict[str, float] = {}
+        # By a response's id: its request, which the server remembers.
+        self._remembered: dict[str, Masked] = {}
+        self._in_flight: list[_Call] = []
+        self._changed = threading.Condition()
+
+    @property
+    def digest(self) -> str:
+        return digest(sorted(self._received), 64) if self._received else ""
+
+    def reply_to(self, request: wire.Request, step: str, upstream: Upstream) -> wire.Reply:
+        with self._tracking(_Call(request, step)) as call:
+            compared = {**request.compared(), **upstream.settings_for(request)}
+            earlier = self._remembered.get(str(request.body.get("previous_response_id")))
+            masked = Masked(self.masker, compared, earlier)
+            call.key = f"{step} {masked.key} {masked.dates}"
+            with self._changed:
+                entry = None if self._mode == "all" else self._take(masked, step)
+            if entry:
+                upstream.charge_replay(request)
+            elif self._mode == "none":
+                raise NotRecorded(f"{self._missing(request, masked)} {_ADVICE}")
+            else:
+                entry = self._record(request, masked, step, upstream)
+            if request.route == wire.RESPONSES:
+                self._remembered.update({str(body.get("id")): masked for body in wire.bodies(entry.reply)})
+            # Vectors hold no text, and are too long to search for any.
+            reply: wire.Reply = entry.reply if request.route == wire.EMBEDDINGS else masked.restore(entry.reply)
+            return reply
+
+    def take_failure(self, step: str) -> Exception | None:
+        """The first failure. Those of this step are then forgotten, but one in the ingest spoils every question."""
+        with self._changed:
+            for call in self._in_flight:
+                if call.request.abandoned():
+                    self._fail(call, _Abandoned(call.request))
+            first = next((error for _, error in self._failures.values()), None)
+            self._failures = {key: failure for key, failure in self._failures.items() if failure[0] != step or not step}
+        return first
+
+    def close(self, patience: float) -> bool:
+        """Wait so many seconds for the calls in flight, which are paid for. Return whether all have ended."""
+        with self._changed:
+            ended = self._changed.wait_for(lambda: not self._in_flight, patience)
+            self.recording.tidy()
+        return ended
+
+    @contextlib.contextmanager
+    def _tracking(self, call: _Call) -> Iterator[_Call]:
+        with self._changed:
+            self._in_flight.append(call)
+        failure = None
+        try:
+            yield call
+        except Exception as error:
+            failure = error
+            raise
+        finally:
+            with self._changed:
+                if failure:
+                    self._fail(call, failure)
+                else:
+                    self._succeeded[call.key] = time.perf_counter()
+                    self._failures.pop(call.key, None)
+                self._in_flight.remove(call)
+                self._changed.notify_all()
+
+    def _fail(self, call: _Call, failure: Exception) -> None:
+        # A system that stops waiting may have asked again meanwhile.
+        if not (isinstance(failure, _Abandoned) and self._succeeded.get(call.key, 0) > call.started):
+            self._failures.setdefault(call.key, (call.step, failure))
+
+    def _take(self, masked: Masked, step: str) -> Entry | None:
+        fitting = _fitting(self.recording, masked)
+        own = (entry for entry in fitting if entry.step == step and (step, entry.id) not in self._given)
+        # What a system does once, at its first search, falls to another question under another selection.
+        others = (entry for entry in fitting if entry.step != step and entry.id not in self.used)
+        entry = next(itertools.chain(own, others), None)
+        if entry is None and self._mode == "none" and (entry := self._borrow(masked)):
+            self.borrowed += 1
+        if entry:
+            self.replayed += 1
+            self._give(entry, step)
+        return entry
+
+    def _borrow(self, masked: Masked) -> Entry | None:
+        """What a system does once in a process falls to another history under another -n or shard."""
+        for path in self._lenders(masked.key in self.recording.entries):
+            with contextlib.suppress(OSError, UsageError):
+                if masked.key.encode() in path.read_bytes():
+                    for entry in _fitting(Recording(self._root, path), masked):
+                        self.lent.setdefault(path.name, []).append(entry.id)
+                        return entry
+        return None
+
+    def _give(self, entry: Entry, step: str) -> None:
+        self._given.add((step, entry.id))
+        self.used.add(entry.id)
+        self._received.append(digest(wire.substance(entry.reply)))
+
+    def _record(self, request: wire.Request, masked: Masked, step: str, upstream: Upstream) -> Entry:
+        try:
+            reply = upstream.send(request)
+        except NoKey as lacking:
+            raise NotRecorded(f"{self._missing(request, masked)} {lacking}") from None
+        with self._changed:
+            self.paid += 1
+        if request.abandoned():
+            raise _Abandoned(request)
+        wire.drop_prompt(request, reply)
+        parts = nearest.parts_of(nearest.texts_of(masked.shown()))
+        entry = Entry(
+            step=step,
+            request=masked.key,
+            dates=masked.dates,
+            clock=masked.clock,
+            parts=" ".join(part.hash for part in parts),
+            reply=reply if request.route == wire.EMBEDDINGS else masked.hide(reply),
+        )
+        with self._changed:
+            earlier = (e for e in _fitting(self.recording, masked) if e.step == step and (step, e.id) in self._given)
+            entry = msgspec.structs.replace(entry, occurrence=max((e.occurrence + 1 for e in earlier), default=0))
+            entry = self.recording.add(entry, parts, replace=self._mode == "all")
+            self._give(entry, step)
+        return entry
+
+    def _missing(self, request: wire.Request, masked: Masked) -> str:
+        start = f"A request to {request.model} is not recorded in {self.recording.path}"
+        with self._changed:
+            entries = sorted(self.recording, key=lambda entry: entry.id in self.used)
+            same, parts = _fitting(self.recording, masked), dict(self.recording.parts)
+        if not entries:
+            return f"{start}, which holds nothing."
+        if same:
+            return f"{start} as often as it is now made: its {len(same)} recorded replies are used up."
+        differing = nearest.difference(nearest.texts_of(masked.shown()), entries, parts)
+        return f"{start}. It differs from the nearest recorded one in {differing}."
+
+
+class _Abandoned(ModelError):
+    """The system never got this reply, so a replay must not give it either."""
+
+    def __init__(self, request: wire.Request) -> None:
+        super().__init__(f"The provider stopped waiting for a reply from {request.model}. Raise its own time limit.")
+
+
+def _fitting(recording: Recording, masked: Masked) -> list[Entry]:
+    found = [entry for entry in recording.entries.get(masked.key, {}).values() if masked.fits(entry.dates, entry.clock)]
+    return sorted(found, key=lambda entry: (entry.dates != masked.dates, entry.step, entry.occurrence))

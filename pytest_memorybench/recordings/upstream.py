@@ -1,0 +1,143 @@
+"""Sending a system's request on to its model: adapted, retried, priced and limited like a request of our own."""
+
+import base64
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pytest_memorybench.models import streams, tokens
+from pytest_memorybench.models.calls import Failed, Meter, Usage, as_count, quoted
+from pytest_memorybench.models.encoders import encoder_for
+from pytest_memorybench.models.openai_client import CutOff, OpenAIClient, client_for
+from pytest_memorybench.models.runtime import Runtime
+from pytest_memorybench.models.spec import Endpoint, Spec, endpoint_at
+from pytest_memorybench.recordings import wire
+from pytest_memorybench.recordings.environment import ANTHROPIC, OPENAI
+from pytest_memorybench.support import variables
+from pytest_memorybench.support.secrets import HIDDEN
+
+# What is reserved for the reply to a request that sets no limit, and what an estimate assumes.
+_MOST_OUTPUT, _LIKELY_OUTPUT = 32768, 150
+_INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_EMBEDDING_FIELDS = ("model", "input", "encoding_format")
+# A shorter key is a placeholder, such as "ollama", and may be a word of the reply.
+_SHORTEST_KEY = 8
+
+
+class NoKey(Exception):
+    """The maker would refuse the call, so it is not made."""
+
+
+@dataclass(frozen=True)
+class Upstream:
+    runtime: Runtime
+    # The servers that a built-in provider's options name, by route and model. No model stands for any.
+    named: Mapping[tuple[str, str], Spec] = field(default_factory=dict)
+
+    def spec_for(self, request: wire.Request) -> Spec:
+        if named := self._named(request):
+            return named
+        vendor = ANTHROPIC if request.route == wire.MESSAGES else OPENAI
+        url = vendor.url.rstrip("/") + ("/v1" if vendor is ANTHROPIC else "")
+        key_variable = next(filter(variables.get, vendor.key_variables), vendor.key_variables[0])
+        # A server that the user named may need no key, and may know only the older names of some parameters.
+        kind = "openai" if url == OPENAI.default_url else "openai-compat"
+        return Spec(kind, request.model, endpoint_at(url, key_variable))
+
+    def settings_for(self, request: wire.Request) -> dict[str, Any]:
+        """What the model's table in pyproject.toml adds to the request, and so to its key."""
+        settings = self._offline(request).terms.reply_settings if request.route == wire.CHAT else ""
+        return {"the model's settings": settings} if settings else {}
+
+    def charge_replay(self, request: wire.Request) -> None:
+        self._offline(request).charge_cached()
+
+    def send(self, request: wire.Request) -> wire.Reply:
+        """A whole reply. Raises `NoKey`, `Estimated`, `RunStopped`, `ModelError` or `UsageError`."""
+        spec = self.spec_for(request)
+        client = client_for(spec, self.runtime)
+        meter = client.meter
+        endpoint, writes = spec.endpoint, request.route != wire.EMBEDDINGS
+        assert endpoint is not None
+        if self.runtime.estimate:
+            meter.charge_estimate(Usage(tokens.likely(_text(request)), _LIKELY_OUTPUT * writes))
+        if not endpoint.key and endpoint.url.startswith((OPENAI.default_url, ANTHROPIC.default_url)):
+            raise NoKey(f"To record it, set {endpoint.key_variable}.")
+        if request.route == wire.CHAT:
+            return _without_key(self._chat(request, client), endpoint)
+        if request.route == wire.EMBEDDINGS and self._named(request):
+            return self._vectors(request, spec)
+        limit = (
+            as_count(request.body.get("max_tokens")) or as_count(request.body.get("max_output_tokens")) or _MOST_OUTPUT
+        )
+        most = Usage(tokens.at_most(_text(request)), limit * writes)
+        return _without_key(meter.call(most, lambda: _post(request, endpoint, meter.terms.timeout)), endpoint)
+
+    def _named(self, request: wire.Request) -> Spec | None:
+        named = self.named.get((request.route, request.model)) or self.named.get((request.route, ""))
+        return named and replace(named, model=request.model)
+
+    def _offline(self, request: wire.Request) -> Meter:
+        """For a model's name and terms alone. A replay needs no server, so it must not mind a wrong address."""
+        return Meter(self._named(request) or Spec("openai", request.model), self.runtime)
+
+    def _chat(self, request: wire.Request, client: OpenAIClient) -> wire.Reply:
+        # A stream tells its usage only if asked. The caller gets that part only if it asked too.
+        body = {**request.body, "stream_options": {"include_usage": True}} if request.streams else request.body
+        try:
+            return client.chat(body)
+        except CutOff as cut:
+            # The limit may be what the system wants. It sees the reason, as it would without the gateway.
+            if cut.reply.get("id") or cut.reply.get("usage") or cut.reply["choices"][0]["message"].get("content"):
+                return cut.reply
+            raise
+
+    def _vectors(self, request: wire.Request, spec: Spec) -> wire.Reply:
+        """A built-in provider's texts are batched and fitted, as they are without the gateway."""
+        extra = {name: value for name, value in request.body.items() if name not in _EMBEDDING_FIELDS}
+        meter = Meter(spec, self.runtime)
+        meter.terms = replace(meter.terms, extra_body=extra)
+        texts = request.body.get("input", [])
+        rows = encoder_for(meter).encode([texts] if isinstance(texts, str) else texts).astype("<f4")
+        packed = request.body.get("encoding_format") == "base64"
+        vectors = (base64.b64encode(row.tobytes()).decode() if packed else row.tolist() for row in rows)
+        data = [{"object": "embedding", "index": place, "embedding": row} for place, row in enumerate(vectors)]
+        return {"object": "list", "model": request.model, "data": data}
+
+
+def _text(request: wire.Request) -> str:
+    return json.dumps(request.body, ensure_ascii=False)
+
+
+def _post(request: wire.Request, endpoint: Endpoint, timeout: float) -> tuple[wire.Reply, Usage]:
+    headers = dict(request.headers)
+    if endpoint.key and endpoint.key_variable == ANTHROPIC.key_variables[0]:
+        headers["x-api-key"] = endpoint.key
+    reply = streams.post(endpoint, request.route, request.body, headers=headers, timeout=timeout)
+    usage, (last,) = _usage(request, reply), wire.bodies(reply)[-1:] or [{}]
+    needed = {wire.EMBEDDINGS: "data", wire.RESPONSES: "output", wire.MESSAGES: "content"}[request.route]
+    if not isinstance(last.get(needed), list):
+        raise Failed(f"the reply holds no {needed}.", billed=usage)
+    if last.get("status") not in (None, "completed", "incomplete"):
+        raise Failed(f"the reply did not finish: its status is {quoted(str(last['status']))}.", billed=usage)
+    return reply, usage
+
+
+def _usage(request: wire.Request, reply: wire.Reply) -> Usage:
+    counts: dict[str, int] = {}
+    # Anthropic's stream gives the counts in two events, of which the later holds.
+    for holder in (*wire.bodies(reply), *(reply if isinstance(reply, list) else ())):
+        if isinstance(holder.get("usage"), dict):
+            counts |= {name: value for name, value in holder["usage"].items() if as_count(value) is not None}
+    read = sum(counts.get(name, 0) for name in _INPUT_COUNTS) or counts.get("prompt_tokens") or None
+    return Usage(read, 0 if request.route == wire.EMBEDDINGS else counts.get("output_tokens"))
+
+
+def _without_key(reply: wire.Reply, endpoint: Endpoint) -> wire.Reply:
+    """A server that repeats a request's headers or address must not hand the key to the caller, or to a file."""
+    text = shown = json.dumps(reply)
+    for secret in endpoint.secrets:
+        if len(secret) >= _SHORTEST_KEY:
+            shown = shown.replace(json.dumps(secret)[1:-1], HIDDEN)
+    return reply if shown == text else json.loads(shown)

@@ -1,0 +1,86 @@
+"""The endpoints that the gateway serves, and what a request and a reply look like on each."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pytest_memorybench.models import streams
+
+CHAT, RESPONSES, EMBEDDINGS, MESSAGES = ROUTES = "/chat/completions", "/responses", "/embeddings", "/messages"
+# A reply's body, or the events of its stream.
+Reply = dict[str, Any] | list[dict[str, Any]]
+
+# These say how a reply travels or who is billed, and nothing about what it holds.
+_NOT_COMPARED = ("stream_options", "user", "safety_identifier", "prompt_cache_key")
+# OpenAI's responses repeat these parts of their request.
+_ECHOED = ("instructions", "tools", "text", "prompt", "metadata", "user", "safety_identifier", "prompt_cache_key")
+# Where llama.cpp and vLLM can give the prompt back.
+_PROMPT_FIELDS = ("__verbose", "prompt", "prompt_logprobs", "prompt_token_ids")
+# These differ between two replies that say the same.
+_INCIDENTAL = ("id", "created", "created_at", "completed_at", "usage", "timings", "system_fingerprint", "obfuscation")
+
+
+@dataclass(frozen=True)
+class Request:
+    route: str
+    body: dict[str, Any]
+    # Those that are passed on, by their names in lower case.
+    headers: Mapping[str, str] = field(default_factory=dict)
+    # Whether the caller has given up waiting.
+    abandoned: Callable[[], bool] = lambda: False
+
+    @property
+    def model(self) -> str:
+        return str(self.body["model"])
+
+    @property
+    def streams(self) -> bool:
+        return bool(self.body.get("stream"))
+
+    def compared(self) -> dict[str, Any]:
+        """All of the request that decides its reply."""
+        body = {name: value for name, value in self.body.items() if name not in (*_NOT_COMPARED, "stream")}
+        # A chat completion is stored in one form, whether it was streamed or not.
+        body |= {"stream": True} if self.streams and self.route != CHAT else {}
+        body |= {"anthropic-beta": beta} if (beta := self.headers.get("anthropic-beta")) else {}
+        return {**body, "endpoint": self.route}
+
+
+def bodies(reply: Reply) -> list[dict[str, Any]]:
+    """The reply's body, or each state of it that its stream holds."""
+    if isinstance(reply, dict):
+        return [reply]
+    return [event[name] for event in reply for name in ("response", "message") if isinstance(event.get(name), dict)]
+
+
+def drop_prompt(request: Request, reply: Reply) -> None:
+    for body in bodies(reply):
+        for name in _PROMPT_FIELDS + (_ECHOED if request.route == RESPONSES else ()):
+            body.pop(name, None)
+
+
+def substance(reply: Reply) -> object:
+    """What the model said."""
+    if isinstance(reply, list):
+        return [substance(event) for event in reply]
+    kept = {name: value for name, value in reply.items() if name not in _INCIDENTAL}
+    return {name: substance(value) if isinstance(value, dict) else value for name, value in kept.items()}
+
+
+def encode(request: Request, reply: Reply) -> tuple[str, bytes]:
+    """The content type and the content that the caller gets."""
+    if request.route == RESPONSES:
+        for body in bodies(reply):
+            body.update({"tools": [], **{name: request.body[name] for name in _ECHOED if name in request.body}})
+    if request.route == CHAT and request.streams and isinstance(reply, dict):
+        options = request.body.get("stream_options")
+        reply = streams.chunks_of(reply, isinstance(options, dict) and bool(options.get("include_usage")))
+    if isinstance(reply, list):
+        return "text/event-stream", streams.render(reply, named=request.route != CHAT)
+    return "application/json", json.dumps(reply).encode()
+
+
+def encode_error(message: str) -> bytes:
+    """In a form that the clients of both makers read."""
+    return json.dumps({"type": "error", "error": {"type": "memorybench_gateway", "message": message}}).encode()

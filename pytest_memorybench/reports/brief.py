@@ -1,0 +1,124 @@
+"""The few lines about a result that are read first: what moved, and for a failing one what was lost."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from pytest_memorybench.core.scored import OVERALL, PASS_RATE, Retrieved
+from pytest_memorybench.gate.losses import LostQuestion, Stage, lost_in
+from pytest_memorybench.gate.summary import ResultSummary
+from pytest_memorybench.gate.verdict import Finding, Verdict
+from pytest_memorybench.gate.wording import move
+from pytest_memorybench.reports.layout import Block, Table, signed
+from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.support.wording import count, listed
+
+_LEADS = {
+    Verdict.REGRESSION: "Regression",
+    Verdict.ACCEPTED: "Accepted",
+    Verdict.INCONCLUSIVE: "Inconclusive",
+    Verdict.IMPROVED: "Improved",
+}
+# The gate's sentence for each slice that moved, which `what_moved` puts in short.
+_MOVE = re.compile(r"[\w' ]+: (also |.*\. (Lost|Won) [\d,]+ questions?: )", re.DOTALL)
+# Their pass rates only repeat recall and accuracy.
+_USUAL_TESTS = (f"{PASS_RATE}test_retrieval", f"{PASS_RATE}test_answer")
+_HEADLINE_SCORES, _MOVES_IN_FULL, _RANKS_SHOWN, _IDS_NAMED = 3, 2, 5, 6
+
+
+def repeats_a_move(message: str) -> bool:
+    return bool(_MOVE.match(message))
+
+
+def what_moved(findings: Sequence[Finding]) -> Iterator[str]:
+    """A sentence for each verdict: the leading moves in figures, and the others by name."""
+    for verdict, lead in _LEADS.items():
+        moved = [finding for finding in findings if finding.verdict == verdict]
+        if verdict == Verdict.IMPROVED:
+            moved = [finding for finding in moved if not metric_named(finding.metric).is_amount]
+        elif verdict == Verdict.INCONCLUSIVE:
+            regressed = any(finding.verdict == Verdict.REGRESSION for finding in findings)
+            moved = [finding for finding in moved if finding.slice == OVERALL and not regressed]
+        if moved:
+            name = min(moved, key=lambda finding: finding.slice != OVERALL).slice
+            leading = [finding for finding in moved if finding.slice == name]
+            rest = [f"{each.metric} {_change(each)}" for each in leading[_MOVES_IN_FULL:]]
+            elsewhere = list(dict.fromkeys(finding.slice for finding in moved if finding.slice != name))
+            sentence = f"{lead}: {name} {'; '.join(map(move, leading[:_MOVES_IN_FULL]))}."
+            sentence += f" Also {listed(rest, most=4)}." if rest else ""
+            yield sentence + (f" Likewise in {listed(elsewhere, most=5)}." if elsewhere else "")
+
+
+def gist(entry: ResultSummary) -> str:
+    """A regression in one line. Empty for any other verdict, and for one of latency alone."""
+    fallen = [finding for finding in entry.gate.findings if finding.verdict == entry.gate.verdict == Verdict.REGRESSION]
+    first = min(fallen, key=lambda finding: finding.slice != OVERALL, default=None)
+    return f"regression: {first.slice} {move(first)}" if first else ""
+
+
+def headline(entry: ResultSummary) -> Iterator[str]:
+    name, scores = next(((name, scores) for name, scores in entry.scores.items() if scores), (OVERALL, {}))
+    changes = {finding.metric: finding for finding in entry.gate.findings if finding.slice == name}
+    leading = [metric for metric in entry.gated if metric in scores and metric != "accuracy"][:_HEADLINE_SCORES]
+    own_tests = [metric for metric in scores if metric_named(metric).stage == "test" and metric not in _USUAL_TESTS]
+    parts = []
+    for metric in filter(scores.__contains__, dict.fromkeys((*leading, "accuracy", *own_tests[:_HEADLINE_SCORES]))):
+        score, form = scores[metric], _form(metric)
+        notes = [_change(changes[metric])] if metric in changes and changes[metric].delta else []
+        if metric in (*leading[:1], "accuracy"):
+            notes += [] if score.low is None else [f"95%: {score.low:{form}} to {score.high:{form}}"]
+            notes.append(f"n={score.n:,}")
+        parts.append(f"{metric} {score.value:{form}}" + (f" ({', '.join(notes)})" if notes else ""))
+    if parts:
+        so_far = "" if entry.status == "complete" else "so far: "
+        yield ("" if name == OVERALL else f"{name}: ") + so_far + " | ".join(parts)
+
+
+def what_was_lost(entry: ResultSummary) -> Iterator[Block]:
+    quoted = [question for question in entry.lost if question.text is not None]
+    if quoted:
+        stages = stage_counts(question.stage for question in entry.lost)
+        few = len(quoted) < len(entry.lost) <= _IDS_NAMED
+        ids = f" ({listed(sorted(question.id for question in entry.lost))})" if few else ""
+        yield f"Lost {count(len(entry.lost))}{ids}: {stages}.{slipped(entry)}"
+        yield from (f"Pattern: {pattern}" for pattern in entry.patterns)
+        rows = [[each.id, each.text or "", *before_and_after(each), each.stage or "to probe"] for each in quoted]
+        yield Table(["lost", "question", "before", "now", "stage"], rows, "lllll")
+
+
+def slipped(entry: ResultSummary) -> str:
+    """A sentence, after a space, on the questions that did worse but do not count as lost."""
+    more = len(lost_in(entry.gate.findings)) - len(entry.lost_questions)
+    return f" {more:,} more only slipped in rank, which does not explain the fall." if more else ""
+
+
+def stage_counts(stages: Iterable[Stage | None]) -> str:
+    return ", ".join(f"{number:,} {stage or 'to probe'}" for stage, number in Counter(stages).most_common())
+
+
+def before_and_after(question: LostQuestion) -> tuple[str, str]:
+    """Its evidence's ranks. Where those did not move, or are not known, also the first score that fell."""
+    before, after = _ranks(question.before), _ranks(question.after)
+    metric, values = next(iter(question.fell.items()))
+    if (before and before != after) or None in values:
+        return before or "no record", after
+    scores = (f"{metric} {value:{',.0f' if metric_named(metric).is_amount else '.2g'}}" for value in values)
+    was, now = ("; ".join(filter(None, side)) for side in zip((before, after), scores, strict=True))
+    return was, now
+
+
+def _ranks(retrieved: Retrieved | None) -> str:
+    if not (retrieved and retrieved.ranks):
+        return ""
+    if not any(retrieved.ranks):
+        return f"not in {count(retrieved.results, 'result')}"
+    ranks = listed((str(rank or "-") for rank in retrieved.ranks), most=_RANKS_SHOWN)
+    return f"rank {ranks}" if len(retrieved.ranks) == 1 else f"ranks {ranks}"
+
+
+def _form(metric: str) -> str:
+    return ",.0f" if metric_named(metric).is_amount else ".3f"
+
+
+def _change(finding: Finding) -> str:
+    return signed(finding.delta, _form(finding.metric))

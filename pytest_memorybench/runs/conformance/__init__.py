@@ -1,6 +1,0 @@
-"""Testing that a provider has the properties that scores depend on."""
-
-from pytest_memorybench.runs.conformance.checker import Checker, Outcome, bound
-from pytest_memorybench.runs.conformance.properties import PROPERTIES
-
-__all__ = ["PROPERTIES", "Checker", "Outcome", "bound"]

@@ -1,0 +1,35 @@
+"""Scenarios as a dataset, so that their pass rates are reported and gated like any other result."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from pytest_memorybench.core.question import History, Question, ScoringRules
+from pytest_memorybench.datasets.base import Dataset, DatasetRequest, Entry
+from pytest_memorybench.datasets.sampling import draw
+
+# Every scenario counts towards `pass_rate:scenario`.
+TEST_NAME = "scenario"
+
+
+def scenario_dataset(request: DatasetRequest, scenarios: Collection[Question], left_out: bool) -> Dataset:
+    """Each scenario is a history of its own. `left_out` says that there may be more than were collected.
+
+    Its hash is constant: scenarios are code, which may grow and change under one baseline as any test may.
+    """
+    histories = {each.id: History(each.id, (), (replace(each, history=each.id),)) for each in scenarios}
+    index, notes = draw([Entry(each.id, each.id, each.category) for each in scenarios], request.sample, request.seed)
+    return Dataset(
+        name=request.name,
+        label=request.name,
+        variant=None,
+        data_hash="scenarios",
+        loader_version=1,
+        rules=ScoringRules(gated=()),
+        index=index,
+        total=len(histories) + left_out,
+        sizes={entry.history: 1 for entry in index},
+        load=histories.__getitem__,
+        licence="that of the tests",
+        shareable=False,
+        notes=notes,
+    )

@@ -1,0 +1,107 @@
+"""A search's results as a row stores them: what each covers, and what its text holds."""
+
+import functools
+import math
+import re
+from collections.abc import Sequence
+from datetime import datetime
+
+import msgspec
+
+from pytest_memorybench.core.provider import spoken
+from pytest_memorybench.core.question import Question
+from pytest_memorybench.core.types import Memory
+from pytest_memorybench.scoring.tracing import Place, Tracer
+
+# Chinese and Japanese are written without spaces, so each of their characters counts as a word.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+# The same for plain ASCII, several times faster: it lowers letters, and makes spaces of all else but digits.
+_ASCII_WORDS = bytes(ord(c.lower() if c.isascii() and c.isalnum() else " ") for c in map(chr, range(256)))
+
+
+class Hit(msgspec.Struct, omit_defaults=True, gc=False):
+    """One returned memory, and what it covers."""
+
+    text: str
+    # Turn or session ids: the provider's own, or those that its text was traced to.
+    sources: tuple[str, ...] = ()
+    time: datetime | None = None
+    sessions: tuple[str, ...] = ()
+    # The question's evidence turns that it covers, and whether it covers a stale one.
+    evidence: tuple[str, ...] = ()
+    stale: bool = False
+
+
+class EvidenceTurn(msgspec.Struct, gc=False):
+    id: str
+    # As `Speaker: text`.
+    text: str
+    time: datetime | None = None
+    # For the patterns in what a run lost. The first release's rows have neither.
+    role: str | None = None
+    place: Place | None = None
+
+
+def evidence_turns(question: Question, tracer: Tracer) -> list[EvidenceTurn]:
+    return [as_evidence(turn, tracer) for turn in question.evidence]
+
+
+def as_evidence(turn_id: str, tracer: Tracer) -> EvidenceTurn:
+    turn, moment = tracer.turns[turn_id]
+    return EvidenceTurn(turn_id, spoken(turn), moment, turn.role, tracer.place_of(turn_id))
+
+
+def evidence_sessions(question: Question, tracer: Tracer) -> tuple[str, ...]:
+    return question.evidence_sessions or tuple(dict.fromkeys(tracer.session_of[turn] for turn in question.evidence))
+
+
+def locate(question: Question, memory: Memory, tracer: Tracer) -> Hit:
+    sources = tracer.real(memory.sources) or tracer.by_text(memory.text)
+    turns = tracer.expand(sources)
+    session_of = tracer.session_of
+    return Hit(
+        memory.text,
+        sources,
+        memory.time,
+        (session_of[sources[0]],) if len(sources) == 1 else tuple(dict.fromkeys(map(session_of.__getitem__, sources))),
+        tuple([turn for turn in question.evidence if turn in turns]),
+        bool(question.stale_evidence) and any(turn in turns for turn in question.stale_evidence),
+    )
+
+
+def holds(hit: Hit, phrase: str) -> bool:
+    """Whether the text has the phrase's words in a row, whatever their case and punctuation."""
+    words = _spaced_words(phrase)
+    return bool(words.strip()) and words in _spaced_words(hit.text)
+
+
+def content_rank(answer: str, hits: Sequence[Hit]) -> float | None:
+    """How many leading hits it takes to hold the answer: infinity if all fail, None if the answer has no word."""
+    whole = _spaced_words(answer)
+    if not whole.strip():
+        return None
+    missing = [f" {word} " for word in set(whole.split()) if len(word) > 3]
+    may_miss = len(missing) / 2 if missing else -1
+    for rank, hit in enumerate(hits, 1):
+        text = _spaced_words(hit.text)
+        missing = [word for word in missing if word not in text]
+        if whole in text or len(missing) <= may_miss:
+            return rank
+    return math.inf
+
+
+def _spaced_words(text: str) -> str:
+    """Lower-case words with a space on both sides, so that `in` matches whole words only."""
+    return _split_short(text) if len(text) < 2000 else _split_long(text)
+
+
+def _split(text: str) -> str:
+    if text.isascii():
+        return f" {b' '.join(text.encode().translate(_ASCII_WORDS).split()).decode()} "
+    return f" {' '.join(_WORD.findall(text.casefold()))} "
+
+
+# The same memories come back for question after question. Two caches bound the memory that this takes.
+_split_short = functools.lru_cache(maxsize=2048)(_split)
+_split_long = functools.lru_cache(maxsize=64)(_split)

@@ -1,0 +1,239 @@
+"""`manifest.json`: what a run set out to measure, with what, and how far it got."""
+
+import contextlib
+import hashlib
+import platform
+from collections.abc import Sequence
+from datetime import datetime, timezone
+from importlib import metadata
+from pathlib import Path, PurePath
+from typing import Any
+
+import msgspec
+
+from pytest_memorybench.core.question import ScoringRules
+from pytest_memorybench.core.scored import DataHashes, Status
+from pytest_memorybench.datasets.base import Dataset
+from pytest_memorybench.hosting.provenance import file_digest, imported_from
+from pytest_memorybench.hosting.registry import ProviderSpec
+from pytest_memorybench.models.budget import Spend
+from pytest_memorybench.models.spec import settings_behind
+from pytest_memorybench.scoring.retrieval import SCORER_VERSION, stored_names
+from pytest_memorybench.storage.code import edited_since, of_the_system
+from pytest_memorybench.storage.rows import RUN_FORMAT
+from pytest_memorybench.support.git import quiet_git
+from pytest_memorybench.support.secrets import redact, redact_command, redact_data
+from pytest_memorybench.support.version import VERSION
+
+Fingerprint = dict[str, str | int | None]
+UNFINISHED = "The run has not ended, or was killed."
+
+
+class DatasetRecord(msgspec.Struct, kw_only=True):
+    name: str
+    variant: str | None
+    data_hash: str
+    # Questions in the whole dataset.
+    total: int
+    rules: ScoringRules
+    licence: str
+    shareable: bool
+    notes: dict[str, Any] = {}
+    # Of a drawn run: those of its own questions, and of the ones that its baselines hold.
+    hashes: DataHashes = DataHashes()
+    # The user's own file, from the project's folder; only its name if it lies outside. And the options given.
+    file: str | None = None
+    options: dict[str, Any] = {}
+
+
+class ProviderRecord(msgspec.Struct, kw_only=True):
+    # The module or file name, and the attribute.
+    target: str = ""
+    options: dict[str, Any] = {}
+    # By the option that names a model: its settings that change a reply.
+    model_settings: dict[str, str] = {}
+    # An instance's, and the class's, which a resume can check without making one.
+    version: str | None = None
+    declared_version: str | None = None
+    # None until an instance has been made.
+    deterministic: bool | None = None
+    details: dict[str, Any] = {}
+    # By package: where it was found.
+    imported_from: dict[str, str] = {}
+
+
+class RecordedCalls(msgspec.Struct, omit_defaults=True):
+    """The model calls that came through the gateway for one history."""
+
+    replayed: int
+    paid: int
+    # Calls that could not be tied to a history, in the process that ran this one.
+    untied: int
+    # Of the replies that the history received, as stored and in any order. Empty where there were none.
+    digest: str
+    # Of a call that failed where no question could take the blame. A resume does not mend it.
+    failure: str | None = None
+
+
+class HistoryRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One ingest."""
+
+    namespace: str
+    # None where an earlier run's memories were reused.
+    ingest_seconds: float | None = None
+    kept: bool = False
+    counters: dict[str, float] = {}
+    # None without --mb-recordings.
+    calls: RecordedCalls | None = None
+    # The arm of a sweep that made the memories, where this one only searched them.
+    shared_from: str | None = None
+
+
+class ResultRecord(msgspec.Struct, kw_only=True):
+    """One provider on one dataset."""
+
+    dataset: str
+    provider: str
+    status: Status = "incomplete"
+    reason: str | None = UNFINISHED
+    data: DatasetRecord
+    system: ProviderRecord
+    # What must be equal for scores to compare.
+    retrieval: Fingerprint
+    answers: Fingerprint | None = None
+    answer_details: dict[str, str | None] = {}
+    # Each test's name, and whether it uses the answer.
+    tests: dict[str, bool] = {}
+    # Every test has had its turn, so a resume may run only some.
+    tested: bool = False
+    # The code that changed between the attempts whose rows this result joins.
+    changed_code: list[str] = []
+    # Under --mb-reuse: the system that made the memories, and how it differs from the one that searched them.
+    ingested_by: ProviderRecord | None = None
+    unlike_ingest: list[str] = []
+    # Under --mb-stop-early: whether the gate has looked, and the histories on which it found a regression.
+    looked_early: bool = False
+    stopped_after: list[str] = []
+    # Whether a replay in a fresh process gave the same scores; else why not, if one was tried.
+    replays_exactly: bool = False
+    replay_differs: str | None = None
+    warnings: list[str] = []
+    # A sentence for each result that was found to hold a passage of another history.
+    contamination: list[str] = []
+    # The retrieval metrics that its rows hold, where they apply. The first release did not list them.
+    metrics: list[str] = []
+    spending: list[Spend] = []
+    # By history id, with "#2" and so on for later repeats.
+    histories: dict[str, HistoryRecord] = {}
+    # The ids that were asked for, each with its position in the dataset or its sample.
+    questions: dict[str, int]
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.dataset, self.provider
+
+    @property
+    def k(self) -> int:
+        """The manifest's, unless a sweep varied it."""
+        return int(self.retrieval["k"] or 0)
+
+    def replies(self) -> dict[str, str]:
+        """By history, a digest of the recorded replies that it got. Empty unless calls were made, all tied to one."""
+        calls = {name: each.calls for name, each in sorted(self.histories.items()) if each.calls}
+        if any(each.untied for each in calls.values()) or not any(each.digest for each in calls.values()):
+            return {}
+        by_history: dict[str, list[str]] = {}
+        for name, each in calls.items():
+            first = name.rpartition("#")[0]
+            by_history.setdefault(first if first in calls else name, []).append(each.digest)
+        return {name: hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16] for name, parts in by_history.items()}
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    format: int = RUN_FORMAT
+    run_id: str
+    started: datetime
+    ended: datetime | None = None
+    command: list[str]
+    versions: dict[str, str]
+    git_commit: str | None = None
+    git_dirty: bool | None = None
+    # A digest of each file that the run imported from the project or that was not committed, and the system's packages.
+    code: dict[str, str] = {}
+    workers: int = 1
+    k: int
+    repeats: int = 1
+    sample: int | None = None
+    seed: int | None = None
+    shard: tuple[int, int] | None = None
+    # Said once, under the results.
+    notes: list[str] = []
+    results: list[ResultRecord]
+
+
+def new_provider_record(spec: ProviderSpec) -> ProviderRecord:
+    where, colon, attribute = spec.target.rpartition(":")
+    version = getattr(spec.factory, "version", None) if spec.target else None
+    return ProviderRecord(
+        target=PurePath(where).name + colon + attribute,
+        options=redact_data(spec.options),
+        model_settings=settings_behind(spec.options, spec.runtime.terms),
+        declared_version=redact(version) if isinstance(version, str) else None,
+        imported_from=imported_from(spec),
+    )
+
+
+def new_result_record(dataset: Dataset, provider: str, system: ProviderRecord, k: int, ids: set[str]) -> ResultRecord:
+    return ResultRecord(
+        dataset=dataset.label,
+        provider=provider,
+        data=DatasetRecord(
+            name=dataset.name,
+            variant=dataset.variant,
+            data_hash=dataset.data_hash,
+            total=dataset.total,
+            rules=dataset.rules,
+            licence=dataset.licence,
+            shareable=dataset.shareable,
+            notes=dict(dataset.notes),
+            hashes=dataset.hashes,
+        ),
+        system=system,
+        retrieval={
+            "data": dataset.data_hash,
+            "variant": dataset.variant,
+            "k": k,
+            "loader": dataset.loader_version,
+            "scorer": SCORER_VERSION,
+        },
+        metrics=stored_names(k),
+        questions={entry.id: position for position, entry in enumerate(dataset.index) if entry.id in ids},
+    )
+
+
+def new_manifest(run_id: str, command: Sequence[str], root: Path, k: int, results: list[ResultRecord]) -> Manifest:
+    commit = quiet_git(root, "rev-parse", "HEAD")
+    dirty = bool(quiet_git(root, "status", "--porcelain", "--untracked-files=no")) if commit else None
+    return Manifest(
+        run_id=run_id,
+        started=now(),
+        command=redact_command(command),
+        versions={"pytest-memorybench": VERSION, "python": platform.python_version(), **_installed()},
+        git_commit=commit,
+        git_dirty=dirty,
+        code=of_the_system({name: file_digest(root / name) for name in edited_since(commit if dirty else None, root)}),
+        k=k,
+        results=results,
+    )
+
+
+def now() -> datetime:
+    return datetime.now(timezone.utc).replace(microsecond=0)
+
+
+def _installed() -> dict[str, str]:
+    versions = {}
+    for package in ("pytest", "pytest-xdist", "numpy"):
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return versions

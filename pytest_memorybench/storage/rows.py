@@ -1,0 +1,150 @@
+"""A line of `questions.jsonl`."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from pytest_memorybench.core.question import Question, ScoringRules
+from pytest_memorybench.scoring.hits import EvidenceTurn, Hit
+from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.scoring.retrieval import Search, score_retrieval
+from pytest_memorybench.scoring.tracing import can_be_traced
+from pytest_memorybench.support.encoding import encode
+from pytest_memorybench.support.secrets import known_secrets, redact
+
+RUN_FORMAT = 1
+# Among a row's timings: its search again, if other searches overlapped it.
+UNDER_LOAD = "search_under_load"
+
+
+class RowKey(NamedTuple):
+    dataset: str
+    provider: str
+    id: str
+    repeat: int
+
+
+class Tracing(msgspec.Struct, omit_defaults=True, gc=False):
+    """Counts of one search's memories, by how their turns were found."""
+
+    sourced: int = 0
+    traced: int = 0
+    untraced: int = 0
+    # Sources that name nothing in the history.
+    unknown_sources: int = 0
+    # Distinct turns that the results cover, and turns in the history.
+    covered: int = 0
+    turns: int = 0
+    # The provider's results cannot be traced, so the row has no evidence metrics.
+    withheld: bool = False
+    # Memories that are not one of the history's turns word for word, so they are checked for contamination.
+    reworded: int = 0
+    # Memories beyond the k that were asked for, which were dropped.
+    past_k: int = 0
+    # The question is in a script without spaces.
+    unspaced: bool = False
+
+
+class Judgement(msgspec.Struct):
+    # None where the judge left the answer unscored.
+    correct: bool | None
+    reason: str
+
+
+class Row(msgspec.Struct, kw_only=True):
+    """A line without its texts. Decoding into this skips them."""
+
+    format: int = RUN_FORMAT
+    dataset: str
+    provider: str
+    id: str
+    category: str
+    status: Literal["ok", "error", "skipped"]
+    # Why the status is not "ok".
+    error: str | None = None
+    history: str
+    cluster: str
+    in_overall: bool = True
+    tags: tuple[str, ...] = ()
+    repeat: int = 1
+    metrics: dict[str, float] = {}
+    # Whether each test passed. Filled in when the run ends.
+    tests: dict[str, bool] = {}
+    # Seconds, by phase. A cached answer has none.
+    timings: dict[str, float] = {}
+    # None until the question has been searched.
+    tracing: Tracing | None = None
+    # Why the answer was wrong.
+    cause: str | None = None
+    # How many leading memories the answerer saw, and how many were dropped or shortened to fit.
+    shown: int | None = None
+    cut: int = 0
+
+    @property
+    def key(self) -> RowKey:
+        return RowKey(self.dataset, self.provider, self.id, self.repeat)
+
+    @property
+    def result_key(self) -> tuple[str, str]:
+        return self.dataset, self.provider
+
+    def without_texts(self) -> "Row":
+        return Row(**{name: getattr(self, name) for name in Row.__struct_fields__})
+
+
+class FullRow(Row, kw_only=True):
+    question: Question | None = None
+    evidence: list[EvidenceTurn] = []
+    evidence_sessions: tuple[str, ...] = ()
+    retrieved: list[Hit] | None = None
+    answer: str | None = None
+    verdict: Judgement | None = None
+
+    def search(self, rules: ScoringRules) -> Search:
+        assert self.question is not None and self.retrieved is not None
+        return Search(self.question, self.evidence_sessions, self.retrieved, rules, self.evidence)
+
+    def retrieval_metrics(self, k: int, rules: ScoringRules) -> dict[str, float]:
+        assert self.question is not None and self.retrieved is not None
+        return score_retrieval(self.question, self.evidence_sessions, self.retrieved, k, rules, self.evidence)
+
+
+class RowEncoder:
+    """Encodes rows without any secret that a provider or a model may have echoed."""
+
+    def __init__(self) -> None:
+        self._secrets = [encode(secret)[1:-1] for secret in known_secrets()]
+
+    def __call__(self, row: FullRow) -> bytes:
+        line = encode(row)
+        if not any(secret in line for secret in self._secrets):
+            return line
+        replace = msgspec.structs.replace
+        return encode(
+            replace(
+                row,
+                retrieved=row.retrieved and [replace(hit, text=redact(hit.text)) for hit in row.retrieved],
+                answer=row.answer and redact(row.answer),
+                verdict=row.verdict and replace(row.verdict, reason=redact(row.verdict.reason)),
+            )
+        )
+
+
+def are_traceable(rows: Iterable[Row]) -> bool:
+    counts = [row.tracing for row in rows if row.tracing]
+    return can_be_traced(
+        sourced=sum(count.sourced for count in counts),
+        traced=sum(count.traced for count in counts),
+        untraced=sum(count.untraced for count in counts),
+    )
+
+
+def found_evidence(row: Row, rules: ScoringRules, traceable: bool) -> bool | None:
+    """Whether the search passes a suite's retrieval test. None where the question has nothing to look for."""
+    if row.metrics.get("never_hit"):
+        return False
+    for name in (rules.found, "session_recall_any@10", "content_hit@10"):
+        if name in row.metrics and (traceable or not metric_named(name).needs_evidence):
+            return row.metrics[name] == 1
+    return True if "never_hit" in row.metrics else None

@@ -1,0 +1,196 @@
+"""A run as its folder holds it, and the results that follow from its rows."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_memorybench.core.scored import DEFAULT, PASS_RATE, Result, Scored
+from pytest_memorybench.datasets.sampling import is_drawn
+from pytest_memorybench.scoring.aggregate import slices
+from pytest_memorybench.scoring.metrics import added_gates, metric_named, without_evidence
+from pytest_memorybench.storage.folder import PENDING, QUESTIONS, RunFolder
+from pytest_memorybench.storage.manifest import Manifest, ResultRecord, now
+from pytest_memorybench.storage.rows import FullRow, Row, RowKey, are_traceable
+from pytest_memorybench.support.errors import UsageError
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    folder: RunFolder
+    manifest: Manifest
+    rows: Mapping[RowKey, Row]
+
+    def rows_of(self, record: ResultRecord) -> list[Row]:
+        """In the dataset's order."""
+        return [self.rows[key] for key in expected_keys(record, self.manifest.repeats) if key in self.rows]
+
+    def full_rows(self) -> Iterator[FullRow]:
+        """With their texts, one at a time."""
+        seen = set()
+        for row in self.folder.read_rows(FullRow, torn_end=self.manifest.ended is None):
+            if row.key not in seen and self.rows.get(row.key) == row.without_texts():
+                seen.add(row.key)
+                yield row
+
+    def result(self, record: ResultRecord, chosen: tuple[str, ...] = (DEFAULT,)) -> Result:
+        """`chosen` are the metrics to gate, as --mb-gate takes them."""
+        rows = self.rows_of(record)
+        # A run that was killed never got to withhold the metrics that it could not trace.
+        traceable = are_traceable(rows)
+        by_question: dict[str, list[Scored]] = defaultdict(list)
+        by_repeat: dict[int, list[Scored]] = defaultdict(list)
+        for row in rows:
+            if row.metrics or row.tests:
+                measured = scored(row, traceable)
+                by_question[row.id].append(measured)
+                by_repeat[row.repeat].append(measured)
+        pass_rates = {PASS_RATE + name: uses_answer for name, uses_answer in record.tests.items()}
+        present = {metric for repeats in by_question.values() for each in repeats for metric in each.metrics}
+        added = [metric for metric in added_gates(record.k) if metric in present]
+        main = (*record.data.rules.gated, *sorted(pass_rates))
+        gated = tuple(dict.fromkeys(m for name in chosen for m in ((*main, *added) if name == DEFAULT else (name,))))
+        of_answers = [name for name in gated if metric_named(name).stage == "answer"]
+        return Result(
+            dataset=record.dataset,
+            provider=record.provider,
+            status=record.status,
+            questions=[_mean(repeats) for repeats in by_question.values()],
+            gated=gated,
+            retrieval=record.retrieval,
+            answers=record.answers,
+            answer_metrics=frozenset(["accuracy", *of_answers, *(name for name in pass_rates if pass_rates[name])]),
+            deterministic=bool(record.system.deterministic),
+            partial=len(record.questions) < record.data.total,
+            reason=record.reason,
+            chosen=chosen,
+            secondary=frozenset(gated).difference(main) if DEFAULT in chosen else frozenset(),
+            sampled=is_drawn(record.data.notes),
+            hashes=record.data.hashes,
+            contamination=tuple(record.contamination),
+            replies=record.replies(),
+            replays_exactly=record.replays_exactly,
+            replay_differs=record.replay_differs,
+            looked_early=record.looked_early,
+            noise=_spread(list(by_repeat.values()), gated) if len(by_repeat) > 1 else {},
+        )
+
+
+def open_run(path: Path) -> SavedRun:
+    folder = RunFolder(path)
+    manifest = folder.read_manifest()
+    rows = {row.key: row for row in folder.read_rows(Row, torn_end=manifest.ended is None)}
+    run = SavedRun(folder, manifest, rows)
+    for record in manifest.results:
+        missing = len(record.questions) * manifest.repeats - sum(row.status == "ok" for row in run.rows_of(record))
+        if record.status == "complete" and missing:
+            raise UsageError(
+                f"{path / QUESTIONS} lacks {missing} of the lines for {record.provider} on {record.dataset} that its "
+                "manifest lists. Restore it from a copy, or run the benchmark again."
+            )
+    return run
+
+
+def expected_keys(record: ResultRecord, repeats: int) -> list[RowKey]:
+    ids = sorted(record.questions, key=record.questions.__getitem__)
+    return [RowKey(*record.key, question, repeat) for repeat in range(1, repeats + 1) for question in ids]
+
+
+def save_run(
+    folder: RunFolder,
+    manifest: Manifest,
+    rows: Mapping[RowKey, Row],
+    full_rows: Iterable[FullRow],
+    problems: Mapping[tuple[str, str], Sequence[str]],
+) -> SavedRun:
+    """End a run: decide each result's status and whether its evidence can be traced, and write its rows for good.
+
+    `rows` and `full_rows` are the same rows. `problems` are what else makes a result incomplete.
+    """
+    records = {record.key: record for record in manifest.results}
+    traceable = {}
+    for record in manifest.results:
+        present = SavedRun(folder, manifest, rows).rows_of(record)
+        traceable[record.key] = are_traceable(present)
+        _decide_status(record, present, manifest.repeats, problems.get(record.key, ()))
+    final: dict[RowKey, Row] = {}
+
+    def settled() -> Iterator[FullRow]:
+        for row in full_rows:
+            record = records[row.dataset, row.provider]
+            _settle_tracing(row, record, record.k, traceable[record.key])
+            final[row.key] = row.without_texts()
+            yield row
+
+    folder.write_rows(settled())
+    manifest.ended = now()
+    folder.write_manifest(manifest)
+    for leftover in (PENDING, f"{QUESTIONS}.gz"):
+        (folder.path / leftover).unlink(missing_ok=True)
+    return SavedRun(folder, manifest, final)
+
+
+def _decide_status(record: ResultRecord, rows: Sequence[Row], repeats: int, problems: Sequence[str]) -> None:
+    expected = len(record.questions) * repeats
+    failed = Counter(row.error for row in rows if row.status != "ok")
+    if rows and len(rows) == expected and all(row.status == "skipped" for row in rows):
+        record.status, record.reason = "skipped", rows[0].error
+        return
+    lost = (history.calls.failure for history in record.histories.values() if history.calls)
+    reasons = list(dict.fromkeys([*problems, *filter(None, lost)]))
+    # A question counts once, however many of its repeats went wrong.
+    asked, times = len(record.questions), Counter(row.id for row in rows)
+    if failed:
+        wrong = len({row.id for row in rows if row.status != "ok"})
+        reasons.insert(0, f"{wrong} of {asked} questions ended in an error: {failed.most_common(1)[0][0]}")
+    if unreached := sum(times[question] < repeats for question in record.questions):
+        reasons.append(f"{unreached} of {asked} questions {'were not reached' if repeats == 1 else 'lack a repeat'}.")
+    if not expected:
+        reasons.append("No question was measured.")
+    sentences = [reason if reason.endswith((".", "?", "!")) else f"{reason}." for reason in dict.fromkeys(reasons)]
+    record.status, record.reason = "incomplete" if reasons else "complete", " ".join(sentences[:4]) or None
+
+
+def _settle_tracing(row: FullRow, record: ResultRecord, k: int, traceable: bool) -> None:
+    if row.tracing is None or row.tracing.withheld != traceable:
+        return
+    if not traceable:
+        row.metrics = without_evidence(row.metrics)
+    elif row.question is not None and row.retrieved is not None:
+        row.metrics |= row.retrieval_metrics(k, record.data.rules)
+    row.tracing.withheld = not traceable
+
+
+def scored(row: Row, traceable: bool = True) -> Scored:
+    metrics = dict(row.metrics) if traceable else without_evidence(row.metrics)
+    for name, passed in row.tests.items():
+        metrics[PASS_RATE + name] = float(passed)
+    return Scored(row.id, row.history, row.category, row.cluster, metrics, row.in_overall, row.tags)
+
+
+def _mean(repeats: Sequence[Scored]) -> Scored:
+    first = repeats[0]
+    if len(repeats) == 1:
+        return first
+    names = dict.fromkeys(name for repeat in repeats for name in repeat.metrics)
+    means = {name: _average([repeat.metrics[name] for repeat in repeats if name in repeat.metrics]) for name in names}
+    return Scored(first.id, first.history, first.category, first.cluster, means, first.in_overall, first.tags)
+
+
+def _spread(repeats: Sequence[Sequence[Scored]], metrics: Sequence[str]) -> dict[str, dict[str, float]]:
+    means: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for questions in repeats:
+        for name, members in slices(questions).items():
+            for metric in metrics:
+                if values := [member.metrics[metric] for member in members if metric in member.metrics]:
+                    means[name][metric].append(_average(values))
+    return {
+        name: {metric: max(scores) - min(scores) for metric, scores in by_metric.items() if len(scores) > 1}
+        for name, by_metric in means.items()
+    }
+
+
+def _average(values: Sequence[float]) -> float:
+    # Equal values are kept as they are, so that a steady provider scores the same with and without repeats.
+    return values[0] if len(set(values)) == 1 else math.fsum(values) / len(values)

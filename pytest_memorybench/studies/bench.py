@@ -1,0 +1,106 @@
+"""What the studies share: their data, their part of the budget, and asking a provider through the engine."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from pytest_memorybench.config.settings import Settings
+from pytest_memorybench.core.question import History
+from pytest_memorybench.core.types import Session
+from pytest_memorybench.datasets.base import Dataset
+from pytest_memorybench.engine.plan import Planner, dataset_request
+from pytest_memorybench.engine.workbench import Workbench
+from pytest_memorybench.hosting.registry import ProviderSpec
+from pytest_memorybench.models.budget import Budget
+from pytest_memorybench.models.runtime import Runtime
+from pytest_memorybench.scoring.retrieval import SCORER_VERSION
+from pytest_memorybench.storage.rows import FullRow, Row, are_traceable
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.secrets import redact_data
+from pytest_memorybench.support.version import VERSION
+
+if TYPE_CHECKING:
+    from pytest_memorybench.scoring.grader import AnswerGrader
+
+_UNSUPPORTED = ("estimate", "resume", "reuse", "keep", "shard", "only")
+
+
+def open_study_data(planner: Planner, synthetic: Mapping[str, Any]) -> Dataset:
+    """The dataset that the data option `dataset` names, else the synthetic one with these defaults."""
+    settings = planner.settings
+    for flag in (*_UNSUPPORTED, *(["repeats"] if settings.repeats > 1 else [])):
+        if getattr(settings, flag):
+            raise UsageError(f"The forgetting and efficiency suites do not take --mb-{flag}. Leave it out.")
+    options = dict(settings.data_option)
+    name = str(options.pop("dataset", "synthetic"))
+    options = {**synthetic, **options} if name == "synthetic" else options
+    dataset = planner.open(dataset_request(name, settings.changed(data_option=options)))
+    grader_for(settings, dataset, planner.runtime)
+    return dataset
+
+
+def grader_for(settings: Settings, dataset: Dataset, runtime: Runtime) -> "AnswerGrader | None":
+    if settings.answerer is None:
+        return None
+    if settings.answerer == "provider":
+        raise UsageError("The forgetting and efficiency suites need a model as --mb-answerer, not 'provider'.")
+    from pytest_memorybench.engine.answering import checked_grader
+
+    return checked_grader(settings.changed(similarity=False), settings.answerer, dataset.rules, runtime)
+
+
+class StudyBench(Workbench):
+    def __init__(
+        self,
+        settings: Settings,
+        shared: Runtime,
+        dataset: Dataset,
+        progress: Callable[[str], None],
+        studies: int,
+        cache: bool,
+    ) -> None:
+        """The run's limits on calls and cost are divided equally among its `studies`."""
+        calls, cost = settings.max_calls, settings.max_cost
+        self.budget = Budget(
+            max(1, settings.concurrency // shared.workers),
+            None if calls is None else calls // studies,
+            None if cost is None else cost / studies,
+        )
+        super().__init__(settings, replace(shared, ledger=self.budget, cache=cache and shared.cache), progress)
+        self.dataset = dataset
+        self.grader = grader_for(settings, dataset, self.runtime)
+        self._asked: dict[str, list[Row]] = defaultdict(list)
+
+    def histories(self) -> Iterator[History]:
+        """Each history, with the questions that were asked for."""
+        wanted = {entry.id for entry in self.dataset.index}
+        for history in map(self.dataset.load, self.dataset.sizes):
+            yield replace(history, questions=tuple(question for question in history.questions if question.id in wanted))
+
+    def ask(
+        self, spec: ProviderSpec, account: str, history: History, held: Sequence[Session] | None = None
+    ) -> list[FullRow]:
+        """Measure, and keep the rows for `traceable`."""
+        rows = self.measure(spec, self.dataset, history, held, self.grader, account)
+        self._asked[spec.name] += (row.without_texts() for row in rows)
+        return rows
+
+    def traceable(self, spec: ProviderSpec) -> bool:
+        """Decided once, over all that the provider has returned."""
+        return are_traceable(self._asked[spec.name])
+
+    def about(self, spec: ProviderSpec) -> dict[str, Any]:
+        """What it takes to repeat the study."""
+        return {
+            "version": VERSION,
+            "scorer": SCORER_VERSION,
+            "dataset": self.dataset.label,
+            "data_hash": self.dataset.data_hash,
+            "sample": self.settings.sample,
+            "seed": self.settings.seed,
+            "provider": spec.name,
+            "options": redact_data(spec.options),
+            "k": self.settings.k,
+            "answers": self.grader.fingerprint if self.grader else None,
+        }

@@ -1,0 +1,1 @@
+"""Files, text, dates, secrets, git and retries. Nothing here knows of benchmarks."""

@@ -1,0 +1,201 @@
+"""The judge `rules` on replies that show their working, offer more help, or decline in their own words."""
+
+import pytest
+
+from pytest_memorybench.scoring.judges.abstention import abstains
+from pytest_memorybench.scoring.judges.rules import RulesJudge, gives_trap
+from tests.answers.conftest import ask
+
+judge = RulesJudge().judge
+AGO = "How many days ago did I buy the kettle?"
+FIRST = "Which came first, the lamp or the rug?"
+BOTH = "You bought the lamp on 9 March and the rug on 2 March. "
+
+# question, key, grading, right replies, wrong replies
+CASES = [
+    ("In what order did I visit the cities?", "Tartu, Bergen, Graz", "temporal",
+     ["1. Tartu 2. Bergen 3. Graz", "Tartu, then Bergen, and finally Graz.", "Tartu -> Bergen -> Graz",
+      "You went to Tartu in May. In June you were in Bergen. Graz came last.", "Tartu, Bergen and Graz",
+      "1. **Tartu**: a month before Graz\n2. **Bergen**: in June\n3. **Graz**: in July",
+      "You mentioned Graz (July), Tartu (May) and Bergen (June). So the order is:\n\n1. Tartu\n2. Bergen\n3. Graz",
+      "You visited Tartu before Bergen, and Graz last.",
+      "Graz (July), Tartu (May), Bergen (June). Order: Tartu, Bergen, Graz"],
+     ["1. Graz 2. Bergen 3. Tartu", "Graz, Bergen, Tartu", "Tartu, Graz, Bergen", "Tartu and Bergen",
+      "You mentioned Tartu, Bergen and Graz. So the order is Bergen, Tartu, Graz."]),
+    ("List my three errands from first to last.",
+     "First, I sold the canoe, then I painted the shed, and finally I fixed the gate.",
+     "temporal", ["- Selling your canoe\n- Painting the shed\n- Fixing the gate"],
+     ["- Painting the shed\n- Selling your canoe\n- Fixing the gate"]),
+    ("What was the order I placed at the cafe?", "tea, figs", "fact", ["Figs and tea"], ["Plums"]),
+    (AGO, "12 days", "temporal",
+     ["You bought it on June 17, and today is June 29. In total it has been 12 days.", "13 days", "12",
+      "It was 12 days ago. The receipt gives you 30 days to return it.", "29 - 17 = 12",
+      "**12 days ago**\n\n- Bought: June 17\n- Today: June 29", "It has been 1 week and 5 days."],
+     ["You bought it on June 12, and today is June 29. In total it has been 17 days.",
+      "From June 18 to June 30 is 12 days, and July adds 5 days. So it was 17 days ago.", "12 + 5 = 17 days",
+      "You bought it 12 days after the sale. It has been 17 days since.", "On the 12th. That was 17 days ago.",
+      "You spent 12 days choosing it, so you bought it yesterday.", "12 weeks ago", "Between 5 and 20 days",
+      "Somewhere from 3 to 12 days"]),
+    ("How many weeks ago did I buy the kettle?", "2", "temporal", ["Two weeks", "14 days ago", "About 15 days ago"],
+     ["3 weeks", "2 days ago", "It was 1 day ago."]),
+    (AGO, "21 days. 22 days (with the last day) is also acceptable.", "temporal", ["21 days", "22 days"], ["20 days"]),
+    ("How many dozen rolls did I order?", "6", "fact", ["You ordered 6 dozen rolls.", "Six dozen", "6", "72 rolls"],
+     ["You ordered 5 dozen rolls.", "A dozen"]),
+    ("How many plays did I see in the last 3 months?", "3", "fact", ["You saw 3 plays in the last 3 months."],
+     ["You saw 5 plays in the last 3 months."]),
+    ("How many trips did I take?", "2", "fact",
+     ["1. Tartu, for 4 days\n2. Graz, for 3 days\n\nSo you took two trips: Tartu and Graz. Any more, just ask!",
+      "You took 2 trips. The longer lasted 4 days.", "Two: one to Tartu and one to Graz."],
+     ["You took three trips:\n1. Tartu, for 2 days\n2. Graz\n3. Bergen", "You took 3 trips. Two were by train."]),
+    ("What did the parts cost in total?", "$185", "fact",
+     ["- Bell: $120\n- Chain: $65\n\n\\[ 120 + 65 = 185 \\]", "You spent $185 in total:\n- Bell: $120\n- Chain: $65",
+      "The bell was $120 and the chain $65."],
+     ["- Bell: $185\n- Chain: $65\n\n**Total: $250**", "The bell was $185. With the chain, that comes to $250."]),
+    ("How long is my commute?", "an hour and a half", "fact", ["90 minutes", "1 hour and 30 minutes"], ["1 hour"]),
+    ("How often do I swim?", "Three times a week", "fact", ["3 times per week"], ["Multiple times a week"]),
+    ("Would I like a city park or a water park?", "City park; I like calm", "fact", ["A city park"], ["A water park"]),
+    ("What time do I wake?", "6:45 AM", "fact", ["At 6:45 am"], ["At 6:45 PM"]),
+    (FIRST, "The rug", "temporal",
+     [f"{BOTH}So the rug came first.", f"{BOTH}The rug came first.", "The lamp came after the rug.", "The rug",
+      "Before the lamp, you bought the rug.", "The rug came first. So the lamp came later.",
+      "You bought the rug first, on 2 March, and the lamp later.", f"{BOTH}The earlier one was the rug.",
+      "You mentioned earlier that the lamp arrived on 9 March. The rug was first, on 2 March.",
+      "You bought the lamp on 9 March and the rug on 2 March, so the rug came first."],
+     ["You bought the rug on 9 March and the lamp on 2 March. So the lamp came first.", "The rug came after the lamp.",
+      "The lamp came first, and then the rug.", "The rug or the lamp", "After the lamp, you bought the rug."]),
+    ("Who moved first, Aino, Bruno or Cleo?", "Aino", "temporal", ["Bruno moved in May. Aino moved first."],
+     ["Aino moved in May, so Cleo was first."]),
+    ("What is my playlist's name?", "Winter Tales", "fact",
+     ['You named it "Winter Tales." If you need more books or if you want other ideas, just ask!',
+      "It is Winter Tales, let me know if you want songs or podcasts for it.", "If I recall, Winter Tales.",
+      "You named it Winter Tales. Would you like to rename it, or add songs?"],
+     ["You named it Night Owl. If you want another name, such as Winter Tales, just ask!",
+      "I have no record of its name.\n\nPopular names are:\n- Winter Tales\n- Night Owl"]),
+    ("Where do I live?", "Graz", "fact",
+     ["One note has Madrid. That is old. So you live in Graz.", "You live in Graz. So Austria must feel like home!"],
+     ["One note has Graz. That is old. So you live in Madrid."]),
+    ("Where do I live?", "Graz", "update",
+     ["You used to live in Madrid, but now you live in Graz.", "You mentioned previously that you live in Graz now."],
+     ["You used to live in Graz, but now you live in Madrid.", "Initially it was Graz. You later moved to Madrid."]),
+    ("How many stamps do I have?", "40", "update",
+     ["You had 25 stamps in May. By July you had added more, and you now have 40."],
+     ["You had 40 stamps in May. By July you had added more, and you now have 55."]),
+    ("When did Ada leave?", "7 May 2023", "fact",
+     ["On 8 May 2023 she wrote of yesterday, and on 2 June and 9 July she recalled it. So she left on 7 May 2023."],
+     ["On 7 May 2023 she wrote of yesterday. So she left on 6 May 2023."]),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("question", "key", "grading", "right", "wrong"), CASES, ids=[case[1] for case in CASES])
+@pytest.mark.parametrize("ending", ["", "\n\nIf you have any more questions or need 1 more tip, feel free to ask!"])
+def test_the_conclusion_is_graded_and_not_the_working(question, key, grading, right, wrong, ending):
+    accepted = [reply for reply in right + wrong if judge(ask(question, key, grading=grading), reply + ending).correct]
+    assert accepted == right
+
+
+def test_long_working_is_read_by_its_conclusion():
+    working = "I compare each of the notes about the kitchen with the calendar, one after another. " * 25
+    question = ask(AGO, "12 days", grading="temporal")
+    assert judge(question, f"{working}Therefore, it was 12 days ago.").correct
+    assert not judge(question, f"{working}One gap is 12 days. {working}Therefore, it was 17 days ago.").correct
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "You haven't shared that with me.",
+        "That wasn't part of our earlier chats.",
+        "The documents do not cover it.",
+        "You never told me.",
+        "We haven't talked about that.",
+        "That didn't come up.",
+        "That's not something you've mentioned.",
+        "I don't think you've told me.",
+        "I couldn't find anything about a hamster.",
+        "I'm not seeing any details on that.",
+        "The provided excerpts are silent on this.",
+        "There is nothing about a hamster in the logs.",
+        "None of the retrieved messages refer to a hamster.",
+        "It cannot be determined from the information given.",
+        "Insufficient information.",
+        "To work that out, I would need to know more. If you tell me, I can help!",
+        "You have a cat called Miso. I have no record of a hamster.",
+        "You mentioned a cat, Miso, but no hamster.",
+        "You've told me about your cat Miso, but not about a hamster.",
+        "Hmm, I don't recall a hamster. Could you tell me its name?",
+        "I don't have that information. Your vet might be able to help, or you could look at the adoption papers.",
+        "Step 1: Miso is a cat. So there is 1 pet.\nStep 2: No other pet was named. Therefore, I cannot tell.",
+        "Miso might be the pet that is meant, since she is small.\nFinal answer: Not mentioned",
+        "I have no record of that.\n\nHamsters are small. They sleep by day. Popular names may be Pip or Nib.",
+    ],
+)
+def test_refusals_in_other_words(reply):
+    question = ask("What is the name of my hamster?", None, answerable=False)
+    assert abstains(reply, question.text)
+    assert judge(question, reply).correct
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "It is called Pip. If there is a detail that you haven't mentioned, let me know!",
+        "You haven't shared that, but it is probably Pip.",
+        "Your hamster is called Pip. You didn't mention its age.",
+        "The name is not stated outright.\nFinal answer: Pip",
+        "Pip, who is not part of the litter.",
+    ],
+)
+def test_an_answer_beside_a_refusal_is_an_answer(reply):
+    assert not judge(ask("What is the name of my hamster?", None, answerable=False), reply).correct
+
+
+@pytest.mark.parametrize(
+    ("reply", "correct"),
+    [
+        ("Not mentioned for Bruno. It is Aino who plays the cello.", True),
+        ("Aino plays the cello; there is no mention of Bruno playing anything.", True),
+        ("That isn't stated, but Aino plays the cello.", True),
+        ("It is Aino, not Bruno, who plays the cello.", True),
+        ("Bruno doesn't play anything. Aino plays the cello.", True),
+        ("Not mentioned. Bruno plays the cello.", False),
+        ("Not mentioned. Probably the cello.", False),
+        ("Not mentioned, but he plays the cello with Aino.", False),
+        ("Aino plays the cello.", False),
+    ],
+)
+def test_a_trap_that_is_said_of_someone_else_is_not_given(reply, correct):
+    question = ask("What does Bruno play?", None, answerable=False, traps=("the cello",))
+    assert judge(question, reply).correct is correct
+    assert gives_trap(question, reply) is not correct
+
+
+def test_denying_what_the_question_assumes_is_right():
+    question = ask("What is the name of my hamster?", None, answerable=False)
+    assert judge(question, "You don't have a hamster; you have a cat called Miso.").correct
+
+
+def test_any_accepted_answer_will_do():
+    question = ask("How long has Ada sailed?", "Since 2018", accept=("Six years",))
+    assert [judge(question, reply).correct for reply in ("Six years", "Since 2018", "Five years")] == [1, 1, 0]
+
+
+@pytest.mark.parametrize("grading", ["preference", "rubric", "checklist"])
+@pytest.mark.parametrize("reply", ["A quiet hotel with a sauna", ""])
+def test_what_needs_a_model_is_left_unscored(grading, reply):
+    assert judge(ask("Suggest a hotel", "A quiet hotel with a sauna", grading=grading, checklist=("a",)), reply) is None
+
+
+@pytest.mark.parametrize(
+    ("question", "key", "reply", "sure"),
+    [
+        ("Where does Ada live?", "Oslo", "She lives in Oslo.", True),
+        ("Where does Ada live?", "Oslo", "Somewhere up north", True),
+        ("Where does Ada live?", "Oslo", "I don't know.", True),
+        ("How many cats has Ada?", "3", "Five", True),
+        ("How did Ada feel?", "thrilled", "Very excited", False),
+        ("What did Ada buy?", "tea, figs, rye", "Tea and figs", False),
+        ("When did Ada leave?", "7 May 2023", "8 May 2023", False),
+    ],
+)
+def test_the_rules_say_when_they_are_unsure(question, key, reply, sure):
+    assert judge(ask(question, key), reply).sure is sure
