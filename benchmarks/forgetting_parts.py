@@ -11,7 +11,7 @@ from tabulate import tabulate
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
 from pytest_memorybench.methods.forgetting.causes import CauseAware
-from pytest_memorybench.methods.forgetting.policies import Heat
+from pytest_memorybench.methods.forgetting.policies import LowestFirst, heat
 from pytest_memorybench.methods.forgetting.replay import items_of, replay
 from pytest_memorybench.methods.forgetting.store import Store
 
@@ -32,7 +32,7 @@ PARTS = {
     "cause-aware": CauseAware,
     "without the four causes": WithoutCauses,
     "without care for sole sources": WithoutSoleSources,
-    "heat": Heat,
+    "heat": lambda: LowestFirst("coldest", heat),
 }
 
 

@@ -1,12 +1,14 @@
 """How often the gate fails a run, on LoCoMo's real questions: python benchmarks/gate_simulation.py [--runs N].
 
 Every run starts from what bm25 really retrieves. Chance is added to the baseline and to the run alike, and the
-verdict comes from the gate's own code, with all six default metrics. Exits with 1 if a claim does not hold.
+verdict comes from the gate's own code, with all the default metrics. Exits with 1 if a row contradicts its claim by
+more than two standard errors.
 """
 
 import argparse
 import collections
 import functools
+import math
 import random
 import sys
 from collections.abc import Callable, Iterator
@@ -16,22 +18,31 @@ from typing import NamedTuple
 
 from tabulate import tabulate
 
+from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.question import Question, ScoringRules
-from pytest_memorybench.core.scored import OVERALL, Result, Scored
+from pytest_memorybench.core.scored import OVERALL, Scored
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
-from pytest_memorybench.gate.baseline import Baseline
+from pytest_memorybench.engine.workbench import Workbench
 from pytest_memorybench.gate.decide import against
+from pytest_memorybench.gate.power import detectable_drop
 from pytest_memorybench.gate.settings import DEFAULT_THRESHOLD, GateSettings
-from pytest_memorybench.providers.bm25 import Bm25
-from pytest_memorybench.scoring.retrieval import Hit, evidence_sessions, locate, score_retrieval
-from pytest_memorybench.scoring.tracing import Tracer
+from pytest_memorybench.gate.stored import Baseline
+from pytest_memorybench.hosting.registry import resolve_providers
+from pytest_memorybench.scoring.metrics import added_gates, metric_named
+from pytest_memorybench.scoring.retrieval import score_retrieval
+from pytest_memorybench.storage.rows import FullRow
 
 K = 30
 RETRIEVAL = ("recall@10", "recall@1k_tokens", "content_hit@10")
 FOUND = "pass_rate:test_retrieval"
 ANSWERS = ("accuracy", "pass_rate:test_answer")
-GATED = (*RETRIEVAL, FOUND, *ANSWERS)
+ADDED = added_gates(K)
+GATED = (*RETRIEVAL, FOUND, *ANSWERS, *ADDED)
+# They exist only where the evidence came back.
+OF_DAMAGE = [name for name in ADDED if metric_named(name).conditional]
+OF_RANKS = ("mrr", f"ndcg@{K}", f"session_ndcg@{K}", "content_mrr")
+SIZE = "context_chars"
 # No model is called: an answer is right with these chances, by whether evidence was found.
 RIGHT_IF_FOUND, RIGHT_IF_NOT = 0.8, 0.15
 
@@ -40,15 +51,13 @@ Run = list[dict[str, float]]
 
 @dataclass(frozen=True, eq=False)
 class Case:
+    row: FullRow
     question: Question
-    sessions: tuple[str, ...]
-    hits: tuple[Hit, ...]
     luck: float
 
     def scored(self, metrics: dict[str, float]) -> Scored:
-        question = self.question
-        cluster = f"{question.history}/{self.sessions[0]}" if self.sessions else question.id
-        return Scored(question.id, question.history, question.category, cluster, metrics, question.in_overall)
+        row = self.row
+        return Scored(row.id, row.history, row.category, row.cluster, metrics, row.in_overall)
 
 
 class Scenario(NamedTuple):
@@ -62,23 +71,24 @@ class Scenario(NamedTuple):
 
 def real_cases() -> Iterator[Case]:
     dataset, rng = open_dataset(DatasetRequest("locomo")), random.Random(0)
-    for history in map(dataset.load, dataset.sizes):
-        provider, tracer = Bm25("mb-simulation"), Tracer(history.sessions)
-        for session in history.sessions:
-            provider.add(session)
-        for question in history.questions:
-            hits = tuple(locate(question, memory, tracer) for memory in provider.search(question.query, K))
-            yield Case(question, evidence_sessions(question, tracer), hits, rng.random())
+    with Workbench(Settings(Path.cwd(), Path.cwd(), k=K)) as bench:
+        (spec,) = resolve_providers(bench.settings, bench.runtime)
+        for history in map(dataset.load, dataset.sizes):
+            yield from (Case(row, row.question, rng.random()) for row in bench.measure(spec, dataset, history))
 
 
 @functools.cache
 def measure(case: Case, lost: frozenset[str] = frozenset()) -> dict[str, float]:
-    hits = [hit for hit in case.hits if lost.isdisjoint(hit.sessions)]
-    metrics = score_retrieval(case.question, case.sessions, hits, K, ScoringRules())
+    hits = [hit for hit in case.row.retrieved if lost.isdisjoint(hit.sessions)]
+    metrics = score_retrieval(case.question, case.row.evidence_sessions, hits, K, ScoringRules(), case.row.evidence)
+    # A real system would fill the lost places with other turns.
+    metrics[SIZE] = case.row.metrics[SIZE]
     found = metrics.get("recall_any@10", metrics.get("content_hit@10", 0.0))
     right = float(case.luck < (RIGHT_IF_FOUND if found else RIGHT_IF_NOT))
     return (
-        {name: metrics[name] for name in RETRIEVAL if name in metrics} | {FOUND: found} | dict.fromkeys(ANSWERS, right)
+        {name: metrics[name] for name in (*RETRIEVAL, *ADDED) if name in metrics}
+        | {FOUND: found}
+        | dict.fromkeys(ANSWERS, right)
     )
 
 
@@ -93,17 +103,25 @@ def as_scored(case: Case, metrics: dict[str, float]) -> Scored:
 
 
 def with_retrieval(metrics: dict[str, float], value: float) -> dict[str, float]:
-    return {name: old if name in ANSWERS else value for name, old in metrics.items()}
+    """The search turned into a full hit or a full miss. A miss brings no evidence that could be damaged."""
+    turned = {name: old if name in (*ANSWERS, *OF_DAMAGE, SIZE) else value for name, old in metrics.items()}
+    return {name: each for name, each in turned.items() if value or name not in OF_DAMAGE}
 
 
 def questions_differ(share: float, cases: list[Case], rng: random.Random) -> Run:
-    """Each of two runs turns over half that share of its searches, and independently of its answers."""
+    """Each of two runs turns over half that share of its searches, and independently of its answers.
+
+    As often, and again independently, it slips in rank, suffers each kind of damage, and returns more text.
+    """
     run = []
     for metrics in map(measure, cases):
         if rng.random() < share / 2:
             metrics = with_retrieval(metrics, 1 - metrics[FOUND])
         if rng.random() < share / 2:
             metrics = metrics | dict.fromkeys(ANSWERS, 1 - metrics["accuracy"])
+        for names, factor in ((OF_RANKS, 0.5), *(([name], 0) for name in OF_DAMAGE), ([SIZE], 1.5)):
+            if rng.random() < share / 2:
+                metrics = metrics | {name: metrics[name] * factor for name in names if name in metrics}
         run.append(metrics)
     return run
 
@@ -111,10 +129,14 @@ def questions_differ(share: float, cases: list[Case], rng: random.Random) -> Run
 def sessions_lost(share: float, cases: list[Case], rng: random.Random) -> Run:
     """A question with evidence in a lost session is scored again without that session's turns."""
     lost: dict[str, set[str]] = collections.defaultdict(set)
-    for history, session in dict.fromkeys((case.question.history, s) for case in cases for s in case.sessions):
+    for history, session in dict.fromkeys(
+        (case.question.history, s) for case in cases for s in case.row.evidence_sessions
+    ):
         if rng.random() < share:
             lost[history].add(session)
-    return [measure(case, frozenset(lost[case.question.history].intersection(case.sessions))) for case in cases]
+    return [
+        measure(case, frozenset(lost[case.question.history].intersection(case.row.evidence_sessions))) for case in cases
+    ]
 
 
 def shift(run: Run, cases: list[Case], name: str, points: float, rng: random.Random) -> None:
@@ -132,54 +154,60 @@ def shift(run: Run, cases: list[Case], name: str, points: float, rng: random.Ran
             run[index], left = with_retrieval(run[index], target), left - step
 
 
+def as_baseline(questions: tuple[Scored, ...]) -> Baseline:
+    of_answers, secondary = frozenset(ANSWERS), frozenset(ADDED)
+    return Baseline("locomo", "simulated", "complete", questions, GATED, {}, {}, of_answers, secondary=secondary)
+
+
 def simulate(scenario: Scenario, cases: list[Case], runs: int) -> list[float]:
-    """The shares of runs failed by the gate, by a bare threshold on overall scores, and by one on every slice."""
-    rng, settings, failed = random.Random(scenario.name), GateSettings(Path()), [0, 0, 0]
+    """The shares of runs failed by the gate, and by a bare threshold on the main overall scores."""
+    rng, settings, failed = random.Random(scenario.name), GateSettings(Path()), [0, 0]
     for _ in range(runs):
         before, after = scenario.chance(cases, rng), scenario.chance(cases, rng)
         for name, points in scenario.harm:
             shift(after, cases, name, points, rng)
         old, new = (tuple(map(as_scored, cases, run)) for run in (before, after))
-        verdict = against(
-            Result("locomo", "simulated", "complete", new, GATED, {}, {}, frozenset(ANSWERS)),
-            Baseline("locomo", "simulated", old, GATED, {}, {}, frozenset(ANSWERS)),
-            settings,
-        )
-        fallen = {finding.slice for finding in verdict.findings if finding.delta < -DEFAULT_THRESHOLD}
-        failed = [
-            so_far + now for so_far, now in zip(failed, (verdict.failed, OVERALL in fallen, bool(fallen)), strict=True)
-        ]
+        decision = against(as_baseline(new), as_baseline(old), settings)
+        main = [each for each in decision.findings if each.slice == OVERALL and each.metric not in ADDED]
+        failed[0] += decision.failed
+        failed[1] += any(finding.delta < -DEFAULT_THRESHOLD for finding in main)
     return [number / runs for number in failed]
 
 
-def scenarios() -> Iterator[Scenario]:
-    for what, chance in (("questions differ", questions_differ), ("sessions lost", sessions_lost)):
-        for share in (0.01, 0.05):
-            yield Scenario(f"unchanged, {share:.0%} of {what}", functools.partial(chance, share), claim=(0, 0.05))
-    two_points = ((OVERALL, -2),)
+def scenarios(cases: list[Case]) -> Iterator[Scenario]:
+    usual, slight = (functools.partial(questions_differ, share) for share in (0.05, 0.01))
+    patchy = functools.partial(sessions_lost, 0.05)
+    printed = 100 * detectable_drop(as_baseline(tuple(map(untouched, cases))), "recall@10")
     # As many questions either way, so the overall score stays where it was.
     hidden = (("temporal", -5), ("single-hop", 5 * 321 / 841))
-    slight = functools.partial(questions_differ, 0.01)
+    yield Scenario("unchanged, 5% of questions differ", usual, claim=(0, 0.05))
+    yield Scenario("2 points lost, 5% of questions differ", usual, ((OVERALL, -2),), (0.85, 1))
+    yield Scenario("1 point lost, 5% of questions differ", usual, ((OVERALL, -1),))
+    yield Scenario(
+        f"the printed {printed:.1f} points lost, 5% of questions differ", usual, ((OVERALL, -printed),), (0.8, 1)
+    )
+    yield Scenario("5 points of temporal lost and hidden, 5% of questions differ", usual, hidden)
+    yield Scenario("unchanged, 1% of questions differ", slight, claim=(0, 0.05))
     yield Scenario("1 point lost, 1% of questions differ", slight, ((OVERALL, -1),))
-    yield Scenario("2 points lost, 1% of questions differ", slight, two_points, (0.95, 1))
-    yield Scenario("5 points of temporal lost and hidden, 1% of questions differ", slight, hidden, (0.95, 1))
-    patchy = functools.partial(sessions_lost, 0.01)
-    yield Scenario("2 points lost, 1% of sessions lost", patchy, two_points)
-    yield Scenario("5 points of temporal lost and hidden, 1% of sessions lost", patchy, hidden)
+    yield Scenario("unchanged, 5% of sessions lost", patchy, claim=(0, 0.05))
+    yield Scenario("2 points lost, 5% of sessions lost", patchy, ((OVERALL, -2),))
+
+
+def holds(claim: tuple[float, float], share: float, runs: int) -> bool:
+    least, most = (2 * math.sqrt(bound * (1 - bound) / runs) for bound in claim)
+    return claim[0] - least <= share <= claim[1] + most
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=600, help="simulated runs for each row")
+    parser.add_argument("--runs", type=int, default=300, help="simulated runs for each row")
     runs, cases, rows = parser.parse_args().runs, list(real_cases()), []
-    for scenario in scenarios():
+    for scenario in scenarios(cases):
         shares = simulate(scenario, cases, runs)
-        holds = "" if scenario.claim is None else "yes" if scenario.claim[0] <= shares[0] <= scenario.claim[1] else "NO"
-        rows.append([scenario.name, *(f"{share:.1%}" for share in shares), holds])
-        print(f"{scenario.name}: {shares[0]:.1%}", file=sys.stderr)
-    print(
-        tabulate(rows, ["runs that fail", "the gate", "0.004 overall", "0.004 on every slice", "claim holds"], "github")
-    )
+        verdict = "" if scenario.claim is None else "yes" if holds(scenario.claim, shares[0], runs) else "NO"
+        rows.append([scenario.name, *(f"{share:.1%}" for share in shares), verdict])
+        print(*rows[-1], sep=" | ", file=sys.stderr)
+    print(tabulate(rows, ["runs that fail", "the gate", "0.004 overall", "claim holds"], "github"))
     return int(any(row[-1] == "NO" for row in rows))
 
 

@@ -18,8 +18,8 @@ from tabulate import tabulate
 
 from benchmarks import processes
 from benchmarks.processes import Cost, write_empty_tests
-from pytest_memorybench.core.paths import bundled
 from pytest_memorybench.datasets.reading import read_records
+from pytest_memorybench.support.paths import bundled
 
 MAX_MIB = 400
 MAX_RATIO = 2

@@ -10,16 +10,18 @@ on a method's usual path; a real model finds other numbers of entities, facts an
 import argparse
 import contextlib
 import statistics
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
 from tabulate import tabulate
 
-from pytest_memorybench.core.loading import load_target
+from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
+from pytest_memorybench.engine.workbench import Workbench
+from pytest_memorybench.hosting.registry import find_provider
 from pytest_memorybench.methods.shared import base
-from pytest_memorybench.providers.catalog import BUILT_IN
 from tests.methods.scripted import HandEmbedder, ScriptedModel
 
 METHODS = ("facts", "nemori", "memora", "memoryos", "temporal-graph")
@@ -27,11 +29,12 @@ METHODS = ("facts", "nemori", "memora", "memoryos", "temporal-graph")
 
 def measure(name, history, llm):
     """The steps and the fallbacks of one ingest."""
-    method = load_target(BUILT_IN[name], Path.cwd())("mb-calls", llm=llm)
-    for session in history.sessions:
-        method.add(session)
-    method.ready()
-    return method.counters["model_steps"], method.counters["fallbacks"]
+    with Workbench(Settings(Path(), Path())) as bench:
+        with bench.opened(replace(find_provider(name, bench.settings), options={"llm": llm})) as provider:
+            for session in history.sessions:
+                provider.add(session)
+            provider.wait_until_searchable()
+        return bench.counters["model_steps"], bench.counters["fallbacks"]
 
 
 def main():
@@ -42,7 +45,7 @@ def main():
     args = parser.parse_args()
     dataset = open_dataset(DatasetRequest(args.dataset))
     histories = [dataset.load(each) for each in list(dataset.sizes)[: args.histories]]
-    scripted = mock.patch.multiple(base, chat_model=lambda spec: ScriptedModel(), embedder=lambda spec: HandEmbedder())
+    scripted = mock.patch.multiple(base, chat_model=lambda *_: ScriptedModel(), embedder=lambda *_: HandEmbedder())
     rows = []
     with contextlib.nullcontext() if args.llm else scripted:
         for name in METHODS:

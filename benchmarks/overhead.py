@@ -18,7 +18,7 @@ from typing import NamedTuple
 from tabulate import tabulate
 
 from benchmarks.processes import Cost, pytest, write_empty_tests
-from pytest_memorybench.core.paths import bundled
+from pytest_memorybench.support.paths import bundled
 from tests.fake_openai import FakeOpenAI
 
 QUESTIONS = 1986
@@ -84,7 +84,7 @@ def against_empty(folder: Path, count: int, *arguments: str) -> list[tuple[Cost,
 
 def locomo(folder: Path) -> Iterator[Figure]:
     pairs = against_empty(folder, 15)
-    yield cpu_ratio("LoCoMo with bm25 / empty tests, CPU", pairs, 2.5)
+    yield cpu_ratio("LoCoMo with bm25 / empty tests, CPU", pairs, 2.2)
     ours, floor = (max(cost.mib for cost in side) for side in zip(*pairs, strict=True))
     yield Figure("LoCoMo with bm25, MiB", ours, 150, f"empty tests: {floor:.0f}")
 

@@ -1,4 +1,4 @@
-"""Running pytest in a child process, and reading what it cost from the kernel's accounts. Windows keeps none."""
+"""Running a module in a child process, and reading what it cost from the kernel's accounts. Windows keeps none."""
 
 import os
 import subprocess
@@ -19,9 +19,13 @@ class Cost(NamedTuple):
 
 
 def pytest(folder: Path, *arguments: str, **environment: str) -> Cost:
-    """Raises unless pytest exits with 0."""
+    return module(folder, "pytest", "-q", *arguments, **environment)
+
+
+def module(folder: Path, *arguments: str, **environment: str) -> Cost:
+    """Run `python -m`. Raises unless it exits with 0."""
     inherited = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    command = [sys.executable, "-m", "pytest", "-q", *arguments]
+    command = [sys.executable, "-m", *arguments]
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
         started = time.perf_counter()
         process = subprocess.Popen(command, cwd=folder, env=inherited | environment, stdout=log, stderr=log)
@@ -31,7 +35,7 @@ def pytest(folder: Path, *arguments: str, **environment: str) -> Cost:
         log.seek(0)
         output = log.read()
     if process.returncode:
-        raise SystemExit(f"pytest {' '.join(arguments)} exited with {process.returncode}:\n{output[-3000:]}")
+        raise SystemExit(f"{' '.join(arguments)} exited with {process.returncode}:\n{output[-3000:]}")
     mib = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     return Cost(usage.ru_utime + usage.ru_stime, wall, mib, output)
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from pytest_memorybench.runs.folder import RunFolder
-from pytest_memorybench.runs.rows import FullRow
+from pytest_memorybench.storage.folder import RunFolder
+from pytest_memorybench.storage.rows import FullRow
 
 
 def holds_as_substrings(answer, texts):
