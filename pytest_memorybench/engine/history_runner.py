@@ -170,11 +170,15 @@ class HistoryRunner:
         # A result's first few searches are timed alone, to show what the load adds.
         alone = len(unsearched) if lanes == 1 else max(0, _TIMED_ALONE - self._searched[job.unit.result_key])
         self._searched[job.unit.result_key] += len(unsearched)
-        for number, row in enumerate(unsearched[:alone], 1):
-            assert row.question is not None
-            with self._one_question(row):
-                memories = provider.search(row.question.query, k, f"searching {number}/{len(unsearched)}", row.id)
-                self._note_search(job, row, memories, tracer, {"search": provider.handle.seconds})
+
+        def search_alone() -> None:
+            for number, row in enumerate(unsearched[:alone], 1):
+                assert row.question is not None
+                with self._one_question(row):
+                    memories = provider.search(row.question.query, k, f"searching {number}/{len(unsearched)}", row.id)
+                    self._note_search(job, row, memories, tracer, {"search": provider.handle.seconds})
+
+        provider.search_in_turn(search_alone)
         if overlapping := unsearched[alone:]:
             queries = [row.question.query for row in overlapping if row.question]
             with contextlib.closing(provider.search_overlapping(queries, k, lanes)) as outcomes:

@@ -153,6 +153,14 @@ class LiveProvider:
         with self.doing("search", step, question):
             return self.handle.search(query, k)
 
+    def search_in_turn(self, searches: Callable[[], None]) -> None:
+        """Run a loop of `search` calls. A recording must know when a hung search ends, so there each is handed over."""
+        if self._tap:
+            searches()
+            return
+        with self.doing("search", "searching"):
+            self.handle.host(searches)
+
     def concurrent_searches(self) -> int:
         """How many searches may overlap. A recording needs to know which search made a call, so there it is one."""
         return 1 if self._tap else self.handle.concurrent_searches()

@@ -10,18 +10,16 @@ import signal
 import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
-_Outcome = tuple[Any, float] | BaseException
+from pytest_memorybench.hosting.watch import TimedOut, Watch
+
+_Result = TypeVar("_Result")
 POLL_SECONDS = 0.25
 GRACE_SECONDS = 2.0
 _INTERRUPTIONS = 10
 # A signal that neither pytest nor its common plugins use. Windows has none.
 _ALARM = getattr(signal, "SIGUSR2", None)
-
-
-class TimedOut(BaseException):
-    """A call passed its limit. Not an `Exception`, so that a provider's own retry loop cannot swallow it."""
 
 
 class Raised(Exception):
@@ -47,6 +45,10 @@ class Caller(abc.ABC):
     @abc.abstractmethod
     def call(self, function: Callable[[], Any], limit: float, waiting: Callable[[], None]) -> tuple[Any, float]:
         """Return the result and the seconds it took. `waiting` may be called now and then meanwhile."""
+
+    def host(self, work: Callable[[], None], waiting: Callable[[], None]) -> None:
+        """Do work that makes many calls, on the thread that makes them."""
+        work()
 
     def close(self) -> None:
         if self._loop is not None:
@@ -76,40 +78,69 @@ class ThreadCaller(Caller):
         super().__init__()
         self._jobs: queue.SimpleQueue[Callable[[], None] | None] | None = None
         self._thread: threading.Thread | None = None
+        # Has a `watch` only on the thread that is doing hosted work.
+        self._hosted = threading.local()
 
     def call(self, function: Callable[[], Any], limit: float, waiting: Callable[[], None]) -> tuple[Any, float]:
-        outcomes: queue.SimpleQueue[_Outcome] = queue.SimpleQueue()
-        context = contextvars.copy_context()
-
-        def job() -> None:
+        def watched(watch: Watch) -> tuple[Any, float]:
+            watch.begin_call(limit)
             try:
-                outcomes.put(context.run(self._timed, function))
-            except BaseException as error:
-                outcomes.put(error)
+                return self._timed(function)
+            finally:
+                watch.end_call()
 
-        self._submit(job)
-        outcome = None
-        try:
-            outcome = _wait(outcomes, limit, waiting)
-        except KeyboardInterrupt:
-            # A write that is about to land would survive the `delete` that comes next.
-            outcome = _wait(outcomes, GRACE_SECONDS, lambda: None)
-            raise
-        finally:
-            if outcome is None:
-                self._release_thread()
-                self._loop, self.abandoned = None, True
-        if outcome is None:
-            raise TimedOut
-        if isinstance(outcome, BaseException):
-            raise outcome
-        return outcome
+        hosting: Watch | None = getattr(self._hosted, "watch", None)
+        return watched(hosting) if hosting else self._hand_over(watched, waiting)
+
+    def host(self, work: Callable[[], None], waiting: Callable[[], None]) -> None:
+        """Waking a thread and being woken by it takes longer than a fast search, so the work is handed over once."""
+
+        def hosted(watch: Watch) -> None:
+            self._hosted.watch = watch
+            try:
+                work()
+            finally:
+                del self._hosted.watch
+
+        self._hand_over(hosted, waiting)
 
     def close(self) -> None:
         """The thread closes its own loop, since this one may be running another, as in a notebook."""
         self._release_thread()
         if self._thread is not None and not self.abandoned:
             self._thread.join(GRACE_SECONDS)
+
+    def _hand_over(self, work: Callable[[Watch], _Result], waiting: Callable[[], None]) -> _Result:
+        watch, context = Watch(), contextvars.copy_context()
+        outcomes: queue.SimpleQueue[tuple[_Result] | BaseException] = queue.SimpleQueue()
+
+        def job() -> None:
+            try:
+                outcomes.put((context.run(work, watch),))
+            except BaseException as error:
+                outcomes.put(error)
+
+        self._submit(job)
+        outcome = None
+        try:
+            while outcome is None and (left := watch.seconds_left()):
+                if (outcome := _next(outcomes, min(POLL_SECONDS, left))) is None:
+                    waiting()
+        except KeyboardInterrupt:
+            watch.give_up()
+            # A write that is about to land would survive the `delete` that comes next.
+            outcome = _next(outcomes, GRACE_SECONDS)
+            raise
+        finally:
+            if outcome is None:
+                watch.give_up()
+                self._release_thread()
+                self._loop, self.abandoned = None, True
+        if outcome is None:
+            raise TimedOut
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return outcome[0]
 
     def _submit(self, job: Callable[[], None]) -> None:
         if self._jobs is None:
@@ -196,15 +227,11 @@ def exit_despite_threads(code: int) -> None:
         before_joining(exiting.set)
 
 
-def _wait(outcomes: "queue.SimpleQueue[_Outcome]", limit: float, waiting: Callable[[], None]) -> _Outcome | None:
-    deadline = time.monotonic() + limit
-    while True:
-        try:
-            return outcomes.get(timeout=max(0, min(POLL_SECONDS, deadline - time.monotonic())))
-        except queue.Empty:
-            if time.monotonic() >= deadline:
-                return None
-        waiting()
+def _next(outcomes: "queue.SimpleQueue[_Result]", seconds: float) -> _Result | None:
+    try:
+        return outcomes.get(timeout=seconds)
+    except queue.Empty:
+        return None
 
 
 def _work(jobs: "queue.SimpleQueue[Callable[[], None] | None]", loop: asyncio.AbstractEventLoop) -> None:

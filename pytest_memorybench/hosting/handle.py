@@ -9,10 +9,11 @@ from typing import Any
 
 from pytest_memorybench.core.errors import ProviderError, RunStopped, Unavailable
 from pytest_memorybench.core.types import Memory, Query, Session
-from pytest_memorybench.hosting.callers import Caller, Raised, ThreadCaller, TimedOut
+from pytest_memorybench.hosting.callers import Caller, Raised, ThreadCaller
 from pytest_memorybench.hosting.overlap import Overlap
 from pytest_memorybench.hosting.returned import checked_memories, checked_text
 from pytest_memorybench.hosting.unfinished import GRACE_SECONDS, Construction, PendingWrites
+from pytest_memorybench.hosting.watch import TimedOut
 from pytest_memorybench.models.runtime import Estimated
 from pytest_memorybench.models.thinking import without_thinking
 from pytest_memorybench.providers.signatures import is_built_in
@@ -50,6 +51,7 @@ class ProviderHandle:
         self._own_caller = caller is None
         self._caller = caller or ThreadCaller()
         self._closed = False
+        self._last_method = "__init__"
         self._pending = PendingWrites()
         construction = Construction(create, namespace)
         try:
@@ -157,7 +159,15 @@ class ProviderHandle:
                 if self._own_caller:
                     self._caller.close()
 
+    def host(self, work: Callable[[], None]) -> None:
+        """Do work that calls this instance many times, on its own thread. Each call keeps its time limit."""
+        try:
+            self._caller.host(work, self.waiting)
+        except TimedOut:
+            raise self._hung(self._last_method) from None
+
     def call(self, method: str, function: Callable[[], Any]) -> Any:
+        self._last_method = method
         try:
             result, self.seconds = self._caller.call(function, self._limit(method), self.waiting)
         except TimedOut:

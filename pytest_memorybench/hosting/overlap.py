@@ -17,10 +17,10 @@ from pytest_memorybench.hosting.callers import (
     POLL_SECONDS,
     Caller,
     Raised,
-    TimedOut,
     begin_call,
     timed_await,
 )
+from pytest_memorybench.hosting.watch import TimedOut
 
 _Outcome = tuple[Any, float] | Raised
 

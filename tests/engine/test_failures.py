@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -52,6 +53,32 @@ def test_a_write_that_only_ready_completes_is_not_waited_for_sooner(here):
             self.written.set_result(None)
 
     assert tiny(Batched, timeout=5).score("recall@10").value == 1
+
+
+def test_the_time_limit_is_for_each_search_and_not_for_their_sum(here):
+    run = tiny(options={"delay": 0.4}, timeout=2, histories=1)
+
+    assert (run.verdict, len(here.calls("search"))) == ("no-baseline", 6)
+
+
+def test_a_search_that_returns_after_its_limit_is_not_scored_and_none_follows_it(here):
+    released, threads = threading.Event(), []
+
+    class Late(stores.Store):
+        def search(self, query, k):
+            threads.append(threading.current_thread())
+            if len(threads) == 3:
+                released.wait(60)
+            return super().search(query, k)
+
+        def close(self):
+            released.set()
+            threads[0].join(60)
+
+    run = tiny(Late, timeout=2, histories=1)
+
+    assert (run.verdict, run.score("recall@10").n, len(threads)) == ("incomplete", 2, 3)
+    assert "search() timed out after 2 s" in " ".join(str(run).split()) and not threads[0].is_alive()
 
 
 def test_a_constructor_that_fails_has_its_namespace_deleted_only_if_it_took_one(here):
