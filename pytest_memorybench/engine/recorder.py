@@ -138,8 +138,8 @@ class Recorder:
                 yield row
 
         for result in self.manifest.results:
-            kept = map(self._log.rows.get, expected_keys(result, self.manifest.repeats))
-            reworded = [row.key for row in kept if row and row.tracing and row.tracing.reworded]
+            kept = SavedRun(self.folder, self.manifest, self._log.rows).rows_of(result)
+            reworded = [row.key for row in kept if row.tracing and row.tracing.reworded]
             # A run that was stopped should end at once. It is checked when it is resumed.
             if reworded and not self._problems.get(result.key):
                 note_leaks(result, self._log.full(reworded), self._requests[result.dataset])

@@ -1,7 +1,7 @@
 """Turning a marked test into one test per question and provider, and the selected tests into a plan."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ from pytest_memorybench.plugin.cases import CASE, SCENARIO, SPEC, Case, case_of,
 from pytest_memorybench.plugin.links import Collected, PlannedTest
 from pytest_memorybench.plugin.lookups import Override, factory_override, uses
 from pytest_memorybench.plugin.marker import marked_dataset, scored_scenario
+from pytest_memorybench.plugin.running import DATASET_FIXTURES
 from pytest_memorybench.scenarios.scored import TEST_NAME, scenario_dataset
 from pytest_memorybench.support.errors import MemorybenchError, UsageError
 from pytest_memorybench.support.secrets import redact
@@ -49,7 +50,7 @@ class Collector:
     def parametrize(self, metafunc: pytest.Metafunc, marker: pytest.Mark) -> None:
         cases = self.checked(lambda planner: self._cases(planner, metafunc, marker)) or {}
         # pytest would report an empty list as a skipped test, so a placeholder stands in. See `is_left_out`.
-        metafunc.parametrize(CASE, list(cases.values()) or [None], ids=list(cases) or ["left-out"])
+        _parametrize(metafunc, CASE, cases or {"left-out": None})
 
     def parametrize_providers(self, metafunc: pytest.Metafunc) -> None:
         def parameters(planner: Planner) -> list[Any]:
@@ -65,9 +66,7 @@ class Collector:
     def parametrize_scenario(self, metafunc: pytest.Metafunc, marker: pytest.Mark | None) -> None:
         scored = marker if marker and "ability" in marker.kwargs else None
         cases = self.checked(lambda planner: self._scenario_cases(planner, metafunc, scored)) or {}
-        name = CASE if scored else SCENARIO
-        metafunc.fixturenames.append(name)
-        metafunc.parametrize(name, list(cases.values()), ids=list(cases))
+        _parametrize(metafunc, CASE if scored else SCENARIO, cases)
 
     def plan(self, planner: Planner, items: list[pytest.Item]) -> Collected:
         """Bring each history's tests together, whatever shuffled them, and say what is to be measured."""
@@ -115,7 +114,7 @@ class Collector:
         self, planner: Planner, metafunc: pytest.Metafunc, scored: pytest.Mark | None
     ) -> dict[str, Case]:
         test, settings = metafunc.definition, planner.settings
-        if CASE in metafunc.fixturenames or SPEC in metafunc.fixturenames:
+        if SPEC in metafunc.fixturenames or any(uses(test, name) for name in DATASET_FIXTURES):
             raise UsageError(f"{test.nodeid} uses agent_memory beside a fixture of a dataset. Make it two tests.")
         label, name, repeats = "scenarios", test.name, 1
         if scored:
@@ -168,3 +167,9 @@ class Collector:
                 resolve_providers(planner.settings, planner.runtime, from_fixture)
             )
         return self._providers[from_fixture]
+
+
+def _parametrize(metafunc: pytest.Metafunc, name: str, cases: Mapping[str, Case | None]) -> None:
+    """No fixture asks for this parameter, so pytest keeps it in each test's `callspec` and never sets it up."""
+    metafunc.fixturenames.append(name)
+    metafunc.parametrize(name, list(cases.values()), ids=list(cases))

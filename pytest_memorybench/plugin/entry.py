@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_memorybench.config.options import OPTIONS, given
+from pytest_memorybench.plugin.running import DATASET_FIXTURES, running_case
 
 if TYPE_CHECKING:
     from pytest_memorybench.core.question import Question
-    from pytest_memorybench.plugin.cases import Case
     from pytest_memorybench.plugin.controller import Controller
     from pytest_memorybench.plugin.outcomes import Answer, Retrieval
     from pytest_memorybench.plugin.scenarios import Scenarios
@@ -69,10 +69,10 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     marker = metafunc.definition.get_closest_marker(MARKER)
-    if "agent_memory" in metafunc.fixturenames and _uses_our(metafunc, "agent_memory"):
+    if _uses_our(metafunc, "agent_memory"):
         _scenarios(metafunc.config)
         _worker(metafunc.config).collector.parametrize_scenario(metafunc, marker)
-    elif marker is not None and "_memorybench_case" in metafunc.fixturenames:
+    elif marker is not None and _uses_our(metafunc, *DATASET_FIXTURES):
         _worker(metafunc.config).collector.parametrize(metafunc, marker)
     elif "_memorybench_spec" in metafunc.fixturenames:
         _worker(metafunc.config).collector.parametrize_providers(metafunc)
@@ -123,37 +123,36 @@ def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> Generator[
 
 
 @pytest.fixture
-def _memorybench_case() -> Case:
-    pytest.fail(f'This fixture needs a dataset: add pytestmark = pytest.mark.{MARKER}("locomo").', pytrace=False)
-
-
-@pytest.fixture
 def _memorybench_spec() -> None:
     """Replaced by a parameter for each provider."""
 
 
 @pytest.fixture
-def question(_memorybench_case: Case) -> Question:
+def question() -> Question:
     """The question under test, with its gold answer, category and evidence."""
-    return _memorybench_case.stash[WORKER].question(_memorybench_case)
+    case = running_case()
+    return case.stash[WORKER].question(case)
 
 
 @pytest.fixture
-def provider(_memorybench_case: Case) -> Any:
+def provider() -> Any:
     """The provider's instance that holds the question's history."""
-    return _memorybench_case.stash[WORKER].provider(_memorybench_case)
+    case = running_case()
+    return case.stash[WORKER].provider(case)
 
 
 @pytest.fixture
-def retrieval(_memorybench_case: Case) -> Retrieval:
+def retrieval() -> Retrieval:
     """What the provider found for the question, and its scores."""
-    return _memorybench_case.stash[WORKER].retrieval(_memorybench_case)
+    case = running_case()
+    return case.stash[WORKER].retrieval(case)
 
 
 @pytest.fixture
-def answer(_memorybench_case: Case) -> Answer:
+def answer() -> Answer:
     """The answer to the question, and the judge's verdict. Needs --mb-answerer."""
-    return _memorybench_case.stash[WORKER].answer(_memorybench_case)
+    case = running_case()
+    return case.stash[WORKER].answer(case)
 
 
 @pytest.fixture(scope="session")
@@ -174,10 +173,12 @@ def agent_memory(pytestconfig: pytest.Config) -> AgentMemory:
     return _scenarios(pytestconfig).memory
 
 
-def _uses_our(metafunc: pytest.Metafunc, fixture: str) -> bool:
+def _uses_our(metafunc: pytest.Metafunc, *fixtures: str) -> bool:
+    if not any(name in metafunc.fixturenames for name in fixtures):
+        return False
     from pytest_memorybench.plugin.lookups import uses
 
-    return uses(metafunc.definition, fixture)
+    return any(uses(metafunc.definition, name) for name in fixtures)
 
 
 def _scenarios(config: pytest.Config) -> Scenarios:

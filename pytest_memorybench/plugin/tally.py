@@ -34,10 +34,10 @@ class Tally:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         case = self._tests.get(report.nodeid)
-        if case is None:
+        if case is None or (report.when != "call" and report.passed):
             return
         missed, key = hasattr(report, MISSED), self._key(report.nodeid)
-        if missed or hasattr(report, DECLINED) or (report.when == "call" and report.passed):
+        if missed or hasattr(report, DECLINED) or report.passed:
             # A baseline may know the test by its other name, from when it did or did not share it with another file's.
             gated = self._gated(key.dataset, key.provider).get(key.id, ())
             names = [name for name in (case.name, case.other_name) if name in gated]

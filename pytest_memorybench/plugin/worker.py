@@ -1,11 +1,8 @@
 """The process that runs the tests: it measures each history once, and gives the fixtures their results."""
 
-import atexit
 import contextlib
 import functools
-import gc
 import os
-import sys
 from concurrent import futures
 from typing import Any, NoReturn
 
@@ -27,12 +24,14 @@ from pytest_memorybench.models.runtime import runtime_for
 from pytest_memorybench.plugin.cases import Case, case_of, is_left_out, scenario_of
 from pytest_memorybench.plugin.collection import Collector
 from pytest_memorybench.plugin.controller import Controller
+from pytest_memorybench.plugin.garbage import fewer_collections
 from pytest_memorybench.plugin.gateway import start_for
 from pytest_memorybench.plugin.links import ChannelLink, Goodbye, Hello, Refusal, Welcome
 from pytest_memorybench.plugin.lookups import factory_of
 from pytest_memorybench.plugin.misses import Misses
 from pytest_memorybench.plugin.outcomes import Answer, Retrieval
 from pytest_memorybench.plugin.root import root_of
+from pytest_memorybench.plugin.running import RUNNING
 from pytest_memorybench.storage.rows import FullRow
 from pytest_memorybench.support.errors import UsageError, describe_exception
 from pytest_memorybench.support.secrets import known_secrets, redact
@@ -46,6 +45,7 @@ class Worker:
         self._controller = controller
         self._open = contextlib.ExitStack()
         config.add_cleanup(self._open.close)
+        self._open.callback(RUNNING.set, RUNNING.get())
         self._open.enter_context(termination_as_interrupt())
         welcome: Welcome = link.ask(Hello(), Welcome)
         self._is_replay = welcome.is_replay
@@ -121,13 +121,7 @@ class Worker:
         if self._controller and not (option.collectonly or option.setupplan or collection_failed):
             self._controller.start()
         if self._units:
-            # Python would walk all the collected tests again and again, some of those times inside a timed search.
-            gc.freeze()
-            # Where the process ends with this run, pytest's own last collections need not walk them either.
-            if session.config.invocation_params.args == tuple(sys.argv[1:]):
-                atexit.register(gc.unfreeze)
-            else:
-                self._open.callback(gc.unfreeze)
+            self._open.enter_context(fewer_collections(session.config))
 
     def end(self, session: pytest.Session, stopped: BaseException | None) -> None:
         early = bool(stopped or session.shouldfail or session.shouldstop)
@@ -147,6 +141,7 @@ class Worker:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         self._item = item
+        RUNNING.set(case_of(item))
         if self.link.interrupted:
             raise KeyboardInterrupt
 

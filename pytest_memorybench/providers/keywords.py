@@ -1,6 +1,7 @@
 """A BM25 index. English is stemmed and loses its stop words; scripts without spaces go by pairs of characters."""
 
 import functools
+import itertools
 import logging
 import re
 from collections.abc import Callable, Sequence
@@ -43,12 +44,13 @@ class KeywordIndex:
 
 class _Scorer:
     def __init__(self, texts: Sequence[str], *, split: bool) -> None:
-        self._stem = functools.cache(Stemmer.Stemmer("english", 0).stemWord)
+        stem = Stemmer.Stemmer("english", 0).stemWord
+        self._stem = functools.cache(lambda word: "" if word in _STOP_WORDS else stem(word))
         self._terms = _split_terms if split else _english_terms
         self._size = len(texts)
         self._index = bm25s.BM25()
         documents = [self._terms(text, self._stem) for text in texts]
-        self._vocabulary = {term for document in documents for term in document}
+        self._vocabulary = set(itertools.chain.from_iterable(documents))
         if self._vocabulary:
             self._index.index(documents, show_progress=False)
 
@@ -60,7 +62,7 @@ class _Scorer:
 
 
 def _english_terms(text: str, stem: Callable[[str], str]) -> list[str]:
-    return [stem(word) for word in _WORD.findall(text.lower()) if word not in _STOP_WORDS]
+    return list(filter(None, map(stem, _WORD.findall(text.lower()))))
 
 
 def _split_terms(text: str, stem: Callable[[str], str]) -> list[str]:

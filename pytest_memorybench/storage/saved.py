@@ -24,7 +24,7 @@ class SavedRun:
 
     def rows_of(self, record: ResultRecord) -> list[Row]:
         """In the dataset's order."""
-        return [self.rows[key] for key in expected_keys(record, self.manifest.repeats) if key in self.rows]
+        return list(filter(None, map(self.rows.get, expected_keys(record, self.manifest.repeats))))
 
     def full_rows(self) -> Iterator[FullRow]:
         """With their texts, one at a time."""
@@ -94,7 +94,8 @@ def open_run(path: Path) -> SavedRun:
 
 def expected_keys(record: ResultRecord, repeats: int) -> list[RowKey]:
     ids = sorted(record.questions, key=record.questions.__getitem__)
-    return [RowKey(*record.key, question, repeat) for repeat in range(1, repeats + 1) for question in ids]
+    dataset, provider = record.key
+    return [RowKey(dataset, provider, question, repeat) for repeat in range(1, repeats + 1) for question in ids]
 
 
 def save_run(

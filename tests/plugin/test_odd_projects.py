@@ -143,12 +143,12 @@ import atexit, gc, weakref
 class Ring:
     def __init__(self):
         self.me = self
-EARLY = [Ring()]
+EARLY, THRESHOLDS = [Ring()], gc.get_threshold()
 @atexit.register
 def after_pytest():
     early = weakref.ref(EARLY.pop())
     gc.collect()
-    print("what was there before the run is freed:", early() is None)
+    print("what was there before the run is freed:", early() is None and gc.get_threshold() == THRESHOLDS)
 """,
     )
     body = """
