@@ -21,6 +21,10 @@ from pytest_memorybench.support.encoding import encode
 # A packet is a number and bytes. A positive number pairs a request with its reply.
 NO_REPLY, ROW, PENDING_ROW, ASSIGN, INTERRUPT = 0, -1, -2, -3, -4
 Packet = tuple[int, bytes]
+# The attribute of a call's report that says an assertion failed. It travels with the report under xdist.
+MISSED = "memorybench_missed"
+# And the one that says a test was skipped after it had seen its result.
+DECLINED = "memorybench_declined"
 
 
 class Hello(events.Event):

@@ -8,7 +8,7 @@ import pytest
 from pytest_memorybench.engine.events import Unit
 from pytest_memorybench.engine.history_runner import Measurement
 from pytest_memorybench.plugin.cases import Case, case_of
-from pytest_memorybench.plugin.tally import DECLINED, MISSED
+from pytest_memorybench.plugin.links import DECLINED, MISSED
 from pytest_memorybench.support.secrets import redact_if_holding
 from pytest_memorybench.support.text import inert
 

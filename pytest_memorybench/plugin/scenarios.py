@@ -18,7 +18,7 @@ from pytest_memorybench.engine.row_builder import blank_row
 from pytest_memorybench.engine.workbench import Workbench
 from pytest_memorybench.hosting.callers import InlineCaller
 from pytest_memorybench.plugin.cases import Case, case_of, scenario_of
-from pytest_memorybench.plugin.tally import DECLINED, MISSED
+from pytest_memorybench.plugin.links import DECLINED, MISSED
 from pytest_memorybench.plugin.worker import Worker
 from pytest_memorybench.scenarios.memory import AgentMemory, CannotForget, Scenario, User
 from pytest_memorybench.scoring.tracing import Tracer

@@ -6,15 +6,11 @@ from collections.abc import Callable, Collection, Mapping
 import pytest
 
 from pytest_memorybench.engine.recorder import Recorder
-from pytest_memorybench.plugin.links import Collected
+from pytest_memorybench.plugin.links import DECLINED, MISSED, Collected
 from pytest_memorybench.storage.rows import RowKey
 from pytest_memorybench.support.secrets import redact
 from pytest_memorybench.support.text import one_line
 
-# The attribute of a call's report that says an assertion failed. It travels with the report under xdist.
-MISSED = "memorybench_missed"
-# And the one that says a test was skipped after it had seen its result.
-DECLINED = "memorybench_declined"
 _REPEATED = "memorybench_repeated"
 # From a dataset and a provider, then a question: the tests whose outcomes a baseline holds.
 GatedTests = Callable[[str, str], Mapping[str, Collection[str]]]

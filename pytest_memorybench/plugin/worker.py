@@ -1,21 +1,21 @@
 """The process that runs the tests: it measures each history once, and gives the fixtures their results."""
 
 import contextlib
-import functools
 import os
 from concurrent import futures
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
 
 from pytest_memorybench.config.settings import Settings, resolve
 from pytest_memorybench.core.question import Question
+from pytest_memorybench.datasets.base import Dataset
 from pytest_memorybench.datasets.progress import set_progress
+from pytest_memorybench.datasets.sampling import Held
 from pytest_memorybench.engine import events
 from pytest_memorybench.engine.history_runner import HistoryRunner, Measurement
 from pytest_memorybench.engine.live_provider import Maker
 from pytest_memorybench.engine.plan import Job, Planner
-from pytest_memorybench.gate.conclude import held_questions
 from pytest_memorybench.hosting.callers import Caller, InlineCaller, ThreadCaller, exit_despite_threads
 from pytest_memorybench.hosting.registry import ProviderSpec
 from pytest_memorybench.models.budget import Budget
@@ -23,7 +23,6 @@ from pytest_memorybench.models.hub import share_cores
 from pytest_memorybench.models.runtime import runtime_for
 from pytest_memorybench.plugin.cases import Case, case_of, is_left_out, scenario_of
 from pytest_memorybench.plugin.collection import Collector
-from pytest_memorybench.plugin.controller import Controller
 from pytest_memorybench.plugin.garbage import fewer_collections
 from pytest_memorybench.plugin.gateway import start_for
 from pytest_memorybench.plugin.links import ChannelLink, Goodbye, Hello, Refusal, Welcome
@@ -37,9 +36,12 @@ from pytest_memorybench.support.errors import UsageError, describe_exception
 from pytest_memorybench.support.secrets import known_secrets, redact
 from pytest_memorybench.support.signals import termination_as_interrupt
 
+if TYPE_CHECKING:
+    from pytest_memorybench.plugin.controller import Controller
+
 
 class Worker:
-    def __init__(self, config: pytest.Config, link: events.Link, controller: Controller | None) -> None:
+    def __init__(self, config: pytest.Config, link: events.Link, controller: "Controller | None") -> None:
         """`controller` is given where it lives in this process."""
         self.link = link
         self._controller = controller
@@ -76,8 +78,7 @@ class Worker:
         self.runtime = runtime_for(
             self.settings, ledger, welcome.workers, lambda text: link.tell(events.Progress(text))
         )
-        held = functools.partial(held_questions, self.settings)
-        self.planner = self.collector.planner = Planner(self.settings, self.runtime, welcome.only, held)
+        self.planner = self.collector.planner = Planner(self.settings, self.runtime, welcome.only, self._held)
         if welcome.workers > 1:
             share_cores(welcome.workers)
         self._runner = HistoryRunner(self.settings, self.runtime, link, welcome.run_id)
@@ -199,6 +200,12 @@ class Worker:
             self._misses.served = None
             _unmeasured(row)
         return Answer(row, measurement.traceable, self._secrets)
+
+    def _held(self, dataset: Dataset, provider: str) -> Held:
+        # Only a sampled run asks, so the workers of any other need not import the gate.
+        from pytest_memorybench.gate.conclude import held_questions
+
+        return held_questions(self.settings, dataset, provider)
 
     def _searched(self, case: Case, with_result: bool = True) -> tuple[Measurement, FullRow]:
         if case.unit not in self._measurements and case.unit not in self._failures:
