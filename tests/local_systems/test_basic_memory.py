@@ -123,7 +123,8 @@ def test_hybrid_search_has_every_vector_and_no_threshold(open_notes, models, ses
 @pytest.mark.system
 def test_a_note_that_was_not_embedded_is_an_error(open_notes, models, sessions):
     notes = open_notes(embedder=models.spec())
-    models.script(Fault.http(400, "Too long."))
+    # A refused batch is tried again in parts, so those must be refused too.
+    models.script(*[Fault.http(400, "Too long.")] * 20)
     notes.add(sessions[0])
     with pytest.raises(ProviderError, match="Too long"):
         notes.ready()
