@@ -27,7 +27,7 @@ _RUN = 8
 # Follows every text, so that two which end in the same short sentence share a run.
 _ENDING = [""] * (_RUN - _SENTENCE)
 _BATCH_CHARS = 8_000_000
-_FILTER_BITS = 24
+_MOST_FILTER_BITS = 24
 _MOST_LEAKS = 3
 
 _Hashes = NDArray[np.int64]
@@ -81,13 +81,15 @@ class _Batch:
     def __init__(self, results: Sequence[Returned], hashes: _Hashes, owners: _Hashes) -> None:
         order = np.argsort(hashes, kind="stable")
         self._results, self._hashes, self._owners = results, hashes[order], owners[order]
-        self._filter = np.zeros(1 << _FILTER_BITS, dtype=np.bool_)
-        self._filter[hashes >> (64 - _FILTER_BITS)] = True
+        # By a hash's leading bits, whether any result has it. It is large enough to stay mostly empty.
+        self._shift = 64 - min((8 * len(hashes) + 8).bit_length(), _MOST_FILTER_BITS)
+        self._filter = np.zeros(1 << (64 - self._shift), dtype=np.bool_)
+        self._filter[hashes >> self._shift] = True
 
     def matches(self, history: History) -> Iterator[tuple[Returned, Turn]]:
         turns = _turns(history)
         hashes, places = _runs([spoken(turn) for turn in turns])
-        likely = self._filter[hashes >> (64 - _FILTER_BITS)]
+        likely = self._filter[hashes >> self._shift]
         hashes, places = hashes[likely], places[likely]
         starts, ends = np.searchsorted(self._hashes, hashes), np.searchsorted(self._hashes, hashes, "right")
         spans = np.column_stack((places, starts, ends))[starts < ends].tolist()
@@ -125,7 +127,7 @@ def _chunks(results: Iterable[Returned]) -> Iterator[list[Returned]]:
             seen.add(hash(result.text))
             chunk.append(result)
             size += len(result.text)
-        if size > _BATCH_CHARS // 8:
+        if size > _BATCH_CHARS // 32:
             yield chunk
             chunk, size = [], 0
     yield chunk
