@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from pytest_memorybench.cli.shared import add_flags, comma_separated, settings_from
-from pytest_memorybench.gate.pairing import Comparisons, compare_read, read_results
+from pytest_memorybench.gate.pairing import Comparisons, compare_paths
 from pytest_memorybench.reports.comparison.as_csv import as_csv
 from pytest_memorybench.reports.comparison.blocks import full_blocks
 from pytest_memorybench.reports.layout import as_markdown, as_text
@@ -38,13 +38,7 @@ def run(args: argparse.Namespace) -> int:
     thresholds = settings_from(args).noise_threshold
     if args.out and any(args.out.resolve() == path.resolve() for path in args.inputs):
         raise UsageError(f"--out would replace {args.out}, which is being compared. Name another file.")
-    found = compare_read(
-        lambda metrics: [read_results(path, metrics) for path in args.inputs],
-        comma_separated(args.metric),
-        args.within or (),
-        thresholds,
-        args.force,
-    )
+    found = compare_paths(args.inputs, comma_separated(args.metric), args.within or (), thresholds, args.force)
     text = _rendered(found, args.format)
     if args.out:
         write_text(args.out, text)

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -38,18 +38,18 @@ class Comparisons:
     notes: list[str]
 
 
-def compare_read(
-    read: Callable[[Sequence[str]], Sequence[Sequence[Result]]],
+def compare_paths(
+    paths: Sequence[Path],
     metrics: Sequence[str],
     within: Sequence[str],
     thresholds: Mapping[str, float],
     force: bool,
 ) -> Comparisons:
-    """Compare the inputs, or with limits only rank them. `read` gives their results, with the metrics named."""
+    """Compare the runs and baselines at these paths, or with limits only rank them."""
     if not (limits := parse_limits(within)):
-        return compare_inputs(read(metrics), metrics, thresholds, force)
+        return compare_inputs([read_results(path, metrics) for path in paths], metrics, thresholds, force)
     needed = [*metrics, *filter(None, [leading_metric(limits)]), *(limit.name for limit in limits)]
-    results = _distinct(read(needed))
+    results = _distinct([read_results(path, needed) for path in paths])
     if len(datasets := _by_dataset(results)) > 1:
         raise UsageError(
             f"--within names one winner, but these results are on {listed(datasets)}. Compare one dataset."
