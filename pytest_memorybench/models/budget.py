@@ -88,7 +88,9 @@ def ticket_in(answer: int | str) -> int:
 
 class Budget:
     def __init__(self, concurrency: int = 8, max_calls: int | None = None, max_cost: float | None = None) -> None:
+        # Why no more calls may start, and whether that is one of the limits.
         self.stopped: str | None = None
+        self.reached_limit = False
         self._concurrency = concurrency
         self._max_calls = max_calls
         self._max_cost = max_cost
@@ -139,7 +141,7 @@ class Budget:
                 # A call in flight may be refused, or cost less than was reserved, and so leave room.
                 if len(self._in_flight) >= self._concurrency or (exceeded and self._in_flight):
                     return
-                self.stopped = exceeded
+                self.stopped, self.reached_limit = exceeded, exceeded is not None
             self._waiting.popleft()
             if self.stopped is not None:
                 grant(self.stopped)
