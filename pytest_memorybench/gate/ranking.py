@@ -3,8 +3,9 @@
 import math
 import statistics
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from pytest_memorybench.core.scored import OVERALL, Costs, Result, Scored
 from pytest_memorybench.gate.comparison import Comparison
@@ -18,6 +19,7 @@ from pytest_memorybench.support.wording import listed
 
 AT_EQUAL_TOKENS = "recall@1k_tokens"
 _MOST_FOLDS = 10
+_Rival = TypeVar("_Rival", bound=Hashable)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +29,7 @@ class Standing:
     name: str
     provider: str
     source: str | None
-    # Results that chance cannot tell from the best of their rank share it. None for one that breaks a limit.
+    # As `shared_ranks` gives it. None for one that breaks a limit.
     rank: int | None = None
     score: Score
     accuracy: float | None
@@ -69,12 +71,12 @@ def rank(
     finished = [each for each in results if each.status == "complete" and not each.contamination]
     metric = metric or _metric_for(finished, limits)
     rivals = list(_comparable(finished, metric, force, notes))
-    shared = set.intersection(*({q.id for q in _counted(each, metric)} for each in rivals)) if rivals else set()
+    shared = set.intersection(*({q.id for q in counted(each, metric)} for each in rivals)) if rivals else set()
     if not shared:
         return None
-    if any(len(_counted(each, metric)) > len(shared) for each in rivals):
+    if any(len(counted(each, metric)) > len(shared) for each in rivals):
         notes.append(f"Scores are over the {len(shared):,} questions that all have in common.")
-    questions = [[q for q in _counted(each, metric) if q.id in shared] for each in rivals]
+    questions = [[q for q in counted(each, metric) if q.id in shared] for each in rivals]
     standings = [_standing(*entry, metric, limits) for entry in zip(_names(rivals), rivals, questions, strict=True)]
     sign = -1 if metric_named(metric).lower_is_better else 1
     order = sorted(
@@ -86,20 +88,40 @@ def rank(
         ),
     )
     inside = [at for at in order if not standings[at].broken_limits]
-    figures = [_figures(rivals[at], standings[at], sign) for at in inside]
-    leader, tier = inside[0] if inside else 0, 1
-    for place, (at, own) in enumerate(zip(inside, figures, strict=True), 1):
-        if _differ(questions[leader], questions[at], metric):
-            leader, tier = at, place
-        standings[at] = replace(standings[at], rank=tier, unbeaten=not any(_beats(other, own) for other in figures))
+    figures = {at: _figures(rivals[at], standings[at], sign) for at in inside}
+    ranks = shared_ranks(inside, lambda above, below: differ(questions[above], questions[below], metric))
+    for at, place in ranks.items():
+        unbeaten = not any(_beats(other, figures[at]) for other in figures.values())
+        standings[at] = replace(standings[at], rank=place, unbeaten=unbeaten)
     return Ranking(
         dataset=rivals[0].dataset,
         metric=metric,
         limits=[str(limit) for limit in limits],
-        standings=[standings[at] for at in order],
+        standings=[standings[at] for at in (*ranks, *order[len(ranks) :])],
         held_out=_held_out([questions[at] for at in inside], metric, sign),
         notes=[*notes, *_flattered(standings, limits)],
     )
+
+
+def shared_ranks(best_first: Sequence[_Rival], beats: Callable[[_Rival, _Rival], bool]) -> dict[_Rival, int]:
+    """Each rival's rank, as in 1, 1, 3, and in that order. `beats` says whether one is clearly above a later one.
+
+    A rival stands one tier below the lowest that beats it, so no two of one rank can be told apart.
+    """
+    tiers: list[list[_Rival]] = [[] for _ in best_first]
+    for rival in best_first:
+        beaten_in = (at for at in reversed(range(len(tiers))) if any(beats(above, rival) for above in tiers[at]))
+        tiers[next(beaten_in, -1) + 1].append(rival)
+    ranks: dict[_Rival, int] = {}
+    for tier in tiers:
+        ranks |= dict.fromkeys(tier, len(ranks) + 1)
+    return ranks
+
+
+def differ(one: list[Scored], other: list[Scored], metric: str) -> bool:
+    """Whether the gate's paired test tells two results apart."""
+    (finding,) = assess_changes(Comparison(one, other, [metric]), Rule(), categories=False)
+    return finding.p_value is not None and finding.p_value <= FALSE_ALARMS
 
 
 def _metric_for(results: Sequence[Result], limits: Sequence[Limit]) -> str:
@@ -107,19 +129,20 @@ def _metric_for(results: Sequence[Result], limits: Sequence[Limit]) -> str:
     gated = list(dict.fromkeys(name for each in results for name in each.gated))
     equal = [leading_metric(limits), AT_EQUAL_TOKENS] if AT_EQUAL_TOKENS in gated or limits else []
     usable = (
-        name for name in (*equal, *gated) if name and 2 * sum(bool(_counted(r, name)) for r in results) >= len(results)
+        name for name in (*equal, *gated) if name and 2 * sum(bool(counted(r, name)) for r in results) >= len(results)
     )
     return next(usable, AT_EQUAL_TOKENS)
 
 
-def _counted(result: Result, metric: str) -> list[Scored]:
+def counted(result: Result, metric: str) -> list[Scored]:
+    """The questions that make up a result's overall score."""
     return [question for question in result.questions if question.in_overall and metric in question.metrics]
 
 
 def _comparable(results: Sequence[Result], metric: str, force: bool, notes: list[str]) -> Iterator[Result]:
     first: Result | None = None
     for result in results:
-        if not _counted(result, metric):
+        if not counted(result, metric):
             notes.append(f"Not ranked: {result.name} has no {metric}.")
             continue
         first = first or result
@@ -153,11 +176,6 @@ def _standing(name: str, result: Result, questions: list[Scored], metric: str, l
         costs=result.costs,
         broken_limits=list(filter(None, (limit.broken_by(result) for limit in limits))),
     )
-
-
-def _differ(one: list[Scored], other: list[Scored], metric: str) -> bool:
-    (finding,) = assess_changes(Comparison(one, other, [metric]), Rule(), categories=False)
-    return finding.p_value is not None and finding.p_value <= FALSE_ALARMS
 
 
 def _figures(result: Result, standing: Standing, sign: int) -> list[float]:

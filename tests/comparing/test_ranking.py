@@ -38,6 +38,19 @@ def test_results_that_chance_cannot_tell_apart_share_a_rank():
     assert places(ranking) == [("best", 1), ("close", 1), ("weak", 3)]
 
 
+def test_a_result_ranks_below_one_that_clearly_beats_it_even_if_it_is_tied_with_the_best():
+    # Of 36 questions, "best" has 21, "second" 20 and "third" 12. Against "best", each gains and loses on many.
+    # "third" loses 8 to "second" and gains none, which chance does 2 times in 256.
+    ranking = rank([result("best", "9903"), result("second", "0299"), result("third", "0255")])
+    assert places(ranking) == [("best", 1), ("second", 1), ("third", 3)]
+
+
+def test_standings_are_in_the_order_of_their_ranks():
+    # "worse" has 8 questions fewer than "best" and no other; "other" has 9 fewer, but loses 18 and gains 9.
+    ranking = rank([result("best", "9930"), result("worse", "5530"), result("other", "0039")])
+    assert places(ranking) == [("best", 1), ("other", 1), ("worse", 3)]
+
+
 def test_a_result_is_marked_unless_another_is_as_good_on_all_counts():
     rivals = [result("best", "99", 900), result("small", "55", 100), result("worse", "44", 100)]
     ranking = rank([*rivals, result("quick", "11", 900, p95=0.001)])

@@ -3,12 +3,11 @@
 import itertools
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pytest_memorybench.bundles.verifying import Checked, Verification
-from pytest_memorybench.core.scored import OVERALL, Result, Scored
-from pytest_memorybench.gate.comparison import Comparison
-from pytest_memorybench.gate.rule import FALSE_ALARMS, Rule, assess_changes
+from pytest_memorybench.core.scored import OVERALL, Result
+from pytest_memorybench.gate.ranking import counted, differ, shared_ranks
 from pytest_memorybench.scoring.aggregate import Score, aggregate
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.saved import SavedRun
@@ -32,11 +31,8 @@ class Entrant:
             return "is contaminated: memories of one history came back for another"
         return "is of code that changed while it ran" if self.check.subject.changed_code else None
 
-    def counted(self, metric: str) -> list[Scored]:
-        return [question for question in self.result.questions if question.in_overall and metric in question.metrics]
 
-
-@dataclass
+@dataclass(eq=False)
 class Place:
     entrant: Entrant
     rank: int = 1
@@ -99,7 +95,7 @@ def _boards(group: Sequence[Entrant], metric: str) -> Iterator[Board]:
     rivals: dict[Hashable, list[Entrant]] = {}
     for entrant in group:
         if metric in entrant.overall:
-            ids = frozenset(question.id for question in entrant.counted(metric))
+            ids = frozenset(question.id for question in counted(entrant.result, metric))
             rivals.setdefault((ids, _judging(entrant, metric)), []).append(entrant)
     return (Board(metric, _places(members, metric)) for members in rivals.values())
 
@@ -113,23 +109,13 @@ def _judging(entrant: Entrant, metric: str) -> Hashable:
 
 
 def _places(entrants: Sequence[Entrant], metric: str) -> list[Place]:
-    """A result stands one tier below the lowest that clearly beats it, so no two of one rank can be told apart."""
     sign = 1 if metric_named(metric).lower_is_better else -1
     places = [Place(each) for each in sorted(entrants, key=lambda e: (sign * e.overall[metric].value, e.name))]
-    tiers = [0] * len(places)
-    for (above, one), (below, other) in itertools.combinations(enumerate(places), 2):
-        if _separated(one.entrant, other.entrant, metric):
-            tiers[below] = max(tiers[below], tiers[above] + 1)
-            other.beaten_by.append(one.entrant)
+    for above, below in itertools.combinations(places, 2):
+        if differ(counted(above.entrant.result, metric), counted(below.entrant.result, metric), metric):
+            below.beaten_by.append(above.entrant)
         else:
-            one.tied_with.append(other.entrant)
-            other.tied_with.append(one.entrant)
-    for place, tier in zip(places, tiers, strict=True):
-        place.rank = 1 + sum(other < tier for other in tiers)
-    return sorted(places, key=lambda place: place.rank)
-
-
-def _separated(one: Entrant, other: Entrant, metric: str) -> bool:
-    comparison = Comparison(one.counted(metric), other.counted(metric), [metric])
-    (finding,) = assess_changes(comparison, Rule(), categories=False)
-    return finding.p_value is not None and finding.p_value <= FALSE_ALARMS
+            above.tied_with.append(below.entrant)
+            below.tied_with.append(above.entrant)
+    ranks = shared_ranks(places, lambda above, below: above.entrant in below.beaten_by)
+    return [replace(place, rank=rank) for place, rank in ranks.items()]

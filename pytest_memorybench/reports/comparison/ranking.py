@@ -20,7 +20,7 @@ def ranking_blocks(ranking: Ranking) -> Iterator[Block]:
         yield "No result keeps the limits."
         return
     yield (
-        f"Over {count(ranking.standings[0].score.n)}. = chance could explain the gap to the first of that rank. "
+        f"Over {count(ranking.standings[0].score.n)}. = chance could explain every gap within that rank. "
         "* nothing beats it on score, context, latency and cost at once."
     )
     yield from ranking.notes
