@@ -1,1 +1,0 @@
-"""Import paths that copied suites rely on."""
