@@ -22,8 +22,8 @@ from pytest_memorybench.datasets.answer_files import read_answers
 from pytest_memorybench.datasets.answer_files.matching import Questions
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
+from pytest_memorybench.scoring.judges import CombinedJudge
 from pytest_memorybench.scoring.judges.base import Grade
-from pytest_memorybench.scoring.judges.combined import CombinedJudge
 from pytest_memorybench.scoring.judges.rules import NEEDS_A_MODEL, RulesJudge
 from pytest_memorybench.support.paths import data_dir
 

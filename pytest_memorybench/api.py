@@ -27,8 +27,7 @@ from pytest_memorybench.gate.summary import ResultSummary, Summary, read_summary
 from pytest_memorybench.hosting.registry import names_of, resolve_providers, spec_of_callable
 from pytest_memorybench.recordings.starting import gateway_for
 from pytest_memorybench.reports.comparison.blocks import full_blocks
-from pytest_memorybench.reports.layout import Block
-from pytest_memorybench.reports.notebook import Drawable
+from pytest_memorybench.reports.layout import Block, Drawable
 from pytest_memorybench.reports.results import summary_blocks, write_summary
 from pytest_memorybench.scoring.aggregate import Score, aggregate
 from pytest_memorybench.storage import saved

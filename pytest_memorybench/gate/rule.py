@@ -9,7 +9,7 @@ from pytest_memorybench.gate.comparison import DIGITS, Comparison, Pairs
 from pytest_memorybench.gate.settings import threshold_for
 from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.scoring.metrics import metric_named
-from pytest_memorybench.scoring.sign_flip import sign_flip_p_values
+from pytest_memorybench.scoring.statistics import sign_flip_p_values
 
 FALSE_ALARMS = 0.05
 # The part of that which all early looks share, under --mb-stop-early.

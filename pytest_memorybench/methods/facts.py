@@ -7,9 +7,8 @@ from typing import Any, Literal
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.methods.shared import dates, replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, within
-from pytest_memorybench.methods.shared.index import Index
+from pytest_memorybench.methods.shared.index import Index, best, fused
 from pytest_memorybench.methods.shared.messages import Message, dialogue, ids_of, in_batches, plain, transcript, without
-from pytest_memorybench.methods.shared.ranking import best, fused
 from pytest_memorybench.methods.shared.steps import Step
 
 _FORM = (

@@ -10,13 +10,12 @@ import msgspec
 from pytest_memorybench.core.errors import ProviderError, Unavailable
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.types import Memory, Query, Session
-from pytest_memorybench.providers.remote.base import Remote, present
+from pytest_memorybench.providers.remote.base import Remote, present, unix_time
 from pytest_memorybench.providers.remote.configured import request_headers
 from pytest_memorybench.providers.remote.errors import Refused, excerpt
 from pytest_memorybench.providers.remote.http_client import HttpClient, check_url
 from pytest_memorybench.providers.remote.replies import Reply
 from pytest_memorybench.providers.remote.steps import check_concurrency
-from pytest_memorybench.providers.remote.times import unix_time
 from pytest_memorybench.support.secrets import redact
 
 # A Unix time past this is in milliseconds: in seconds it would be after the year 5000.

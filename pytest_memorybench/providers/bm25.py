@@ -1,7 +1,7 @@
 """Keyword search: the default provider."""
 
 from pytest_memorybench.core.types import Memory, Query, Session
-from pytest_memorybench.providers.verbatim import Unit, Verbatim
+from pytest_memorybench.providers.plain import Unit, Verbatim
 
 
 class Bm25:

@@ -8,13 +8,12 @@ from urllib.parse import quote, unquote
 
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.core.types import Memory, Query
+from pytest_memorybench.providers.remote.base import rfc3339
 from pytest_memorybench.providers.remote.errors import Refused, quota_spent
 from pytest_memorybench.providers.remote.hosted import Hosted
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
-from pytest_memorybench.providers.remote.paging import paged
-from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.replies import Reply, paged
 from pytest_memorybench.providers.remote.splitting import Write, recalled
-from pytest_memorybench.providers.remote.times import rfc3339
 
 _SHORTEST_BODY = 20
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pytest_memorybench.core.types import Memory, Query, Session
 from pytest_memorybench.models import embedding
 from pytest_memorybench.models.runtime import UsesRuntime
-from pytest_memorybench.providers.verbatim import Unit, Verbatim
+from pytest_memorybench.providers.plain import Unit, Verbatim
 from pytest_memorybench.support.errors import UsageError
 
 if TYPE_CHECKING:

@@ -4,15 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from pytest_memorybench.core.types import Memory, Query
-from pytest_memorybench.providers.remote.base import present
+from pytest_memorybench.providers.remote.base import present, unix_time
 from pytest_memorybench.providers.remote.errors import Refused, quota_spent
 from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
-from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.polling import wait_until
-from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.replies import Reply, paged
 from pytest_memorybench.providers.remote.splitting import Write, recalled
-from pytest_memorybench.providers.remote.times import unix_time
 
 
 class Mem0Cloud(Hosted):

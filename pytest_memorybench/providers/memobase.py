@@ -10,9 +10,8 @@ from pytest_memorybench.providers.remote.base import present
 from pytest_memorybench.providers.remote.errors import Refused, excerpt, quota_spent
 from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
-from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.polling import wait_until
-from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.replies import Reply, paged
 from pytest_memorybench.providers.remote.splitting import Write
 
 _WAIT = {"wait_process": "true"}

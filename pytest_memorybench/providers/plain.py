@@ -1,7 +1,39 @@
-"""Reference providers that ignore the question: nothing, the newest turns, and the whole history."""
+"""A history kept word for word, and the reference providers that ignore the question: none, the newest, or all."""
 
-from pytest_memorybench.core.types import Memory, Query, Session
-from pytest_memorybench.providers.verbatim import Verbatim
+from dataclasses import replace
+from typing import Literal
+
+from pytest_memorybench.core.provider import session_memory, turn_memories
+from pytest_memorybench.core.types import Memory, Query, Session, Turn
+
+Unit = Literal["turn", "session"]
+
+
+class Verbatim:
+    """One memory for each turn, or for each session, oldest first."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self.memories: list[Memory] = []
+        # Each session, with those of its turns that are not forgotten.
+        self._sessions: list[tuple[Session, tuple[Turn, ...]]] = []
+
+    def add(self, session: Session) -> None:
+        self._sessions.append((session, session.turns))
+        self.memories += self._memories_of(session, session.turns)
+
+    def forget(self, turn_id: str) -> None:
+        self._sessions = [(each, tuple(t for t in kept if t.id != turn_id)) for each, kept in self._sessions]
+        self.memories = [memory for each, kept in self._sessions for memory in self._memories_of(each, kept)]
+
+    def _memories_of(self, session: Session, kept: tuple[Turn, ...]) -> list[Memory]:
+        if len(kept) == len(session.turns):
+            return turn_memories(session) if self.unit == "turn" else [session_memory(session)]
+        rest = replace(session, turns=kept)
+        if self.unit == "turn" or not kept:
+            return turn_memories(rest)
+        # The session's id would still claim the forgotten turns.
+        return [replace(session_memory(rest), sources=tuple(turn.id for turn in kept))]
 
 
 class NoMemory:

@@ -6,11 +6,10 @@ from typing import Any
 
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.core.types import Memory, Query
-from pytest_memorybench.providers.remote.base import present
+from pytest_memorybench.providers.remote.base import present, rfc3339
 from pytest_memorybench.providers.remote.hosted import Hosted
 from pytest_memorybench.providers.remote.replies import Reply
 from pytest_memorybench.providers.remote.splitting import Write, recalled
-from pytest_memorybench.providers.remote.times import rfc3339
 
 _MOST_NODES = 500
 # A node may have a date only if it has a reason.

@@ -5,14 +5,12 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from pytest_memorybench.core.types import Memory, Query
-from pytest_memorybench.providers.remote.base import present
+from pytest_memorybench.providers.remote.base import present, rfc3339
 from pytest_memorybench.providers.remote.errors import Refused
 from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
-from pytest_memorybench.providers.remote.paging import paged
-from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.replies import Reply, paged
 from pytest_memorybench.providers.remote.splitting import Write, recalled
-from pytest_memorybench.providers.remote.times import rfc3339
 
 
 class Supermemory(Hosted):

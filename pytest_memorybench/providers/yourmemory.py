@@ -8,11 +8,10 @@ from typing import Any
 from pytest_memorybench.core.errors import Unavailable
 from pytest_memorybench.core.provider import require_extra
 from pytest_memorybench.core.types import Memory, Query, Session
-from pytest_memorybench.providers.remote.base import Remote, present
+from pytest_memorybench.providers.remote.base import Remote, present, rfc3339
 from pytest_memorybench.providers.remote.mcp_client import McpClient, Stdio
 from pytest_memorybench.providers.remote.replies import Reply
 from pytest_memorybench.providers.remote.splitting import Write, recalled, writes
-from pytest_memorybench.providers.remote.times import rfc3339
 
 # A memory is embedded whole, by a model that reads only some hundred tokens.
 _WRITE_LIMIT = 1500

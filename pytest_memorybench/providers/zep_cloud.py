@@ -7,14 +7,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from pytest_memorybench.core.types import Memory, Query
-from pytest_memorybench.providers.remote.base import present
+from pytest_memorybench.providers.remote.base import present, rfc3339
 from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
-from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.polling import wait_until
-from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.replies import Reply, paged
 from pytest_memorybench.providers.remote.splitting import Write
-from pytest_memorybench.providers.remote.times import rfc3339
 
 _LONGEST_QUERY = 400
 _LARGEST_PAGE = 50

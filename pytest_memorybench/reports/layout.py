@@ -1,4 +1,4 @@
-"""A report as headings, tables and sentences, and its two plain renderings."""
+"""A report as headings, tables and sentences, drawn as text, as Markdown or in a notebook."""
 
 import html
 import re
@@ -91,3 +91,29 @@ def signed(change: float, form: str = ".3f") -> str:
     """With its sign. A change that rounds to zero is never negative, and none at all has no sign."""
     size = f"{abs(change):{form}}"
     return size if not change else ("-" if change < 0 and size.strip("0.") else "+") + size
+
+
+class Drawable:
+    """Blocks as a value that prints as text, and that Jupyter draws as tables."""
+
+    def _blocks(self) -> Iterable[Block]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n".join(map(as_text, self._blocks()))
+
+    def _repr_html_(self) -> str:
+        # Without these classes, a notebook would set the text between two dollar signs as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(_as_html, self._blocks()))}</div>'
+
+
+def _as_html(block: Block) -> str:
+    if isinstance(block, Table):
+        return block.draw("html")
+    if isinstance(block, Commands):
+        return f"<pre>{html.escape(as_text(block))}</pre>"
+    if isinstance(block, Folded):
+        inner = "".join(map(_as_html, block.blocks))
+        return f"<details open><summary>{html.escape(one_line(block.title))}</summary>{inner}</details>"
+    tag, text = ("h4", block.text) if isinstance(block, Heading) else ("p", block)
+    return f"<{tag}>{html.escape(one_line(text))}</{tag}>"

@@ -1,14 +1,19 @@
 """Answering a question from memories, and grading the answer."""
 
 import contextlib
+import importlib.util
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from pytest_memorybench.core.errors import MissingExtra
 from pytest_memorybench.core.question import Question, ScoringRules
 from pytest_memorybench.core.types import Memory
+from pytest_memorybench.models.base import Embedder
 from pytest_memorybench.models.chat import chat_model
+from pytest_memorybench.models.embedding import embedder
 from pytest_memorybench.models.runtime import Estimated, Runtime, account, charging
 from pytest_memorybench.models.window import refitting
 from pytest_memorybench.scoring.answers import METRICS_VERSION, overlap_metrics
@@ -28,8 +33,8 @@ from pytest_memorybench.scoring.prompts import (
     prompted_categories,
     prompts_hash,
 )
-from pytest_memorybench.scoring.similarity import SIMILARITY_MODEL, Similarity
 from pytest_memorybench.support.errors import UsageError, unknown_name
+from pytest_memorybench.support.secrets import redact
 
 ANSWER_TOKENS = 512
 Cause = Literal["not-retrieved", "partly-retrieved", "misanswered", "abstained", "unknown"]
@@ -38,6 +43,9 @@ _LEAST_F1 = 0.25
 _UNSCORED = "Unscored: only a model can judge a preference, a rubric or a checklist."
 # Stands in for an answer that an estimate does not ask for.
 _TYPICAL_ANSWER = "An answer that has not been written yet, and is about as long as a sentence or two of plain text."
+SIMILARITY_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+# The model reads 256 tokens, so the rest would only cost time.
+_MOST_CHARS = 2_000
 
 
 @dataclass(frozen=True)
@@ -241,3 +249,33 @@ def _cause(question: Question, metrics: dict[str, float], evidence_share: float 
     if metrics["abstained"]:
         return "abstained"
     return "unknown" if share is None else "misanswered"
+
+
+class Similarity:
+    """Embedding similarity of an answer and its key: a side metric that never fails a run."""
+
+    def __init__(self, wanted: bool | None, runtime: Runtime) -> None:
+        installed = importlib.util.find_spec("sentence_transformers") is not None
+        if wanted and not installed:
+            raise UsageError(str(MissingExtra("Embedding similarity", "dense")))
+        self.on = installed and wanted is not False
+        # Why it was switched off during the run.
+        self.failure: str | None = None
+        self._embedder: Embedder | None = None
+        self._runtime = runtime
+        self._lock = threading.Lock()
+
+    def between(self, reply: str, gold: str) -> float | None:
+        """The cosine, or None where it cannot be had."""
+        with self._lock:
+            if not self.on:
+                return None
+            try:
+                self._embedder = self._embedder or embedder(SIMILARITY_MODEL, self._runtime)
+                said, wanted = self._embedder.embed([reply[:_MOST_CHARS], gold[:_MOST_CHARS]])
+            except Exception as error:
+                self.on = False
+                self.failure = redact(f"Embedding similarity is left out: {error}")
+                return None
+        # Rounded, since the last digits differ between machines.
+        return round(float(said @ wanted), 4)

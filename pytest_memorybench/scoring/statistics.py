@@ -1,7 +1,8 @@
-"""95% intervals for means of questions that come in related groups."""
+"""95% intervals and a paired test, for questions that come in related groups."""
 
+import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,10 @@ if TYPE_CHECKING:
 
 Z_95 = 1.959964
 _T_95 = {1: 12.706205, 2: 4.302653, 3: 3.182446, 4: 2.776445, 5: 2.570582}
+# Up to this many changed clusters, every pattern of signs is tried.
+EXACT_UP_TO = 14
+_BATCHES, _BATCH = 5, 1000
+_TIE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -82,3 +87,40 @@ def share_interval(mean: Mean) -> tuple[float, float] | None:
     centre = (share + pull / 2) / (1 + pull)
     half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     return max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))
+
+
+def sign_flip_p_values(changes: Sequence[Mapping[str, float]]) -> list[float]:
+    """A paired test that flips the signs of whole clusters: each score's one-sided p-value, from its sum by cluster.
+
+    Each is held against the largest statistic of all the scores, so the p-values already allow for there being several.
+    """
+    clusters = sorted({cluster for score in changes for cluster, change in score.items() if change})
+    if not clusters:
+        return [1.0] * len(changes)
+    import numpy as np
+
+    table = np.array([[score.get(cluster, 0.0) for score in changes] for cluster in clusters], dtype=np.float64)
+    lengths = np.sqrt(np.square(table).sum(axis=0))
+    table /= np.where(lengths > 0, lengths, 1.0)
+    # A pattern and its opposite are equally likely, so one distribution serves falls and gains.
+    flipped = (signs @ table for signs in _patterns(len(clusters)))
+    largest = np.concatenate([side for sums in flipped for side in (sums.max(axis=1), -sums.min(axis=1))])
+    # Drawn patterns are joined by the observed one, which keeps the test valid however few are drawn.
+    own = 0 if len(clusters) <= EXACT_UP_TO else 1
+    return [
+        (int((largest >= observed - _TIE).sum()) + own) / (len(largest) + own) if observed > _TIE else 1.0
+        for observed in np.abs(table.sum(axis=0))
+    ]
+
+
+def _patterns(clusters: int) -> Iterator["NDArray[np.float64]"]:
+    """Batches of rows of signs. Each row also stands for its opposite."""
+    import numpy as np
+
+    if clusters <= EXACT_UP_TO:
+        yield ((np.arange(2 ** (clusters - 1))[:, None] >> np.arange(clusters)) & 1) * 2.0 - 1.0
+        return
+    for batch in range(_BATCHES):
+        # A hash gives the same bits on every system and under every version of numpy.
+        bits = hashlib.shake_128(b"memorybench %d" % batch).digest(_BATCH * clusters // 8)
+        yield np.unpackbits(np.frombuffer(bits, dtype=np.uint8)).reshape(_BATCH, clusters) * 2.0 - 1.0

@@ -9,7 +9,6 @@ from pytest_memorybench.core.errors import ModelError
 from pytest_memorybench.core.types import Memory, Turn
 from pytest_memorybench.models import runtime
 from pytest_memorybench.models.budget import Budget
-from pytest_memorybench.scoring import similarity
 from pytest_memorybench.scoring.prompts import load_prompts
 from pytest_memorybench.support.errors import UsageError
 from tests.answers.conftest import ask, grader
@@ -127,7 +126,7 @@ def test_similarity_is_a_cosine_and_its_failure_only_a_warning(monkeypatch):
                 raise ModelError("no network")
             return np.array([[1, 0], [0.6, 0.8]])
 
-    monkeypatch.setattr(similarity, "embedder", lambda spec, runtime: Embedder())
+    monkeypatch.setattr("pytest_memorybench.scoring.grader.embedder", lambda spec, runtime: Embedder())
     grading = grader(similarity=None)
     assert grading.grade(ask(), "Rome", None, None).metrics["similarity"] == 0.6
     assert "similarity" not in grading.grade(ask(), "broken", None, None).metrics

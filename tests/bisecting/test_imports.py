@@ -6,9 +6,8 @@ import subprocess
 import pytest
 
 from pytest_memorybench.config.settings import Settings
-from pytest_memorybench.diagnosis.bisecting.processes import overlay_environment
 from pytest_memorybench.diagnosis.bisecting.repository import Repository
-from pytest_memorybench.diagnosis.bisecting.worktree import Project, Worktree
+from pytest_memorybench.diagnosis.bisecting.worktree import Project, Worktree, overlay_environment
 from pytest_memorybench.support.errors import UsageError
 
 # Like the finder that setuptools installs, it also serves the package's own modules from the checkout.

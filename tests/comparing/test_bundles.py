@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 from pytest_memorybench.bundles import archive
-from pytest_memorybench.bundles.scrubbing import public_text
+from pytest_memorybench.bundles.packing import public_text
 from pytest_memorybench.datasets import transfer
 from pytest_memorybench.scoring.metrics import metric_named
 from tests.comparing.edits import copy_of, edit_json, edit_rows, members, repack, setting

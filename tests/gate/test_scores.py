@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from pytest_memorybench.core.scored import Scored
 from pytest_memorybench.scoring.aggregate import Score, aggregate, slices
-from pytest_memorybench.scoring.sign_flip import sign_flip_p_values
-from pytest_memorybench.scoring.statistics import t_95
+from pytest_memorybench.scoring.statistics import sign_flip_p_values, t_95
 from tests.gate.results import RECALL, result, runs
 
 

@@ -14,7 +14,7 @@ import pytest
 from pytest_memorybench import Memory
 from pytest_memorybench.core.errors import ProviderError, RunStopped, Unavailable
 from pytest_memorybench.providers.generic_mcp import GenericMcp
-from pytest_memorybench.providers.remote import limits
+from pytest_memorybench.providers.remote import errors
 from pytest_memorybench.providers.remote.mcp_client import Http, McpClient, Stdio
 from pytest_memorybench.support.errors import UsageError
 from tests.hosted.documented import documented_options
@@ -113,7 +113,7 @@ def test_a_server_that_cannot_start_is_unavailable_with_its_last_words(tmp_path)
 
 @pytest.mark.parametrize("kind", ["application/json", "text/event-stream"])
 def test_a_reply_past_the_limit_is_refused_and_the_connection_lives_on(fake, client, monkeypatch, kind):
-    monkeypatch.setattr(limits, "LARGEST_REPLY", 2 << 20)
+    monkeypatch.setattr(errors, "LARGEST_REPLY", 2 << 20)
 
     def reply(request):
         if fake.is_search(request):

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from pytest_memorybench import Memory
 from pytest_memorybench.core.errors import ProviderError, RunStopped
-from pytest_memorybench.providers.remote import limits
+from pytest_memorybench.providers.remote import errors
 from pytest_memorybench.providers.remote.errors import excerpt
 from pytest_memorybench.providers.remote.http_client import HttpClient
-from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.polling import wait_until
+from pytest_memorybench.providers.remote.replies import paged
 from pytest_memorybench.providers.remote.splitting import recalled, split_text, writes
 from pytest_memorybench.support.secrets import register_secret
 from tests.hosted.fakes.server import Answer, Fake
@@ -74,7 +74,7 @@ def test_the_wait_after_a_429(fake, client, slept, monkeypatch, headers, body, w
 
 @pytest.mark.parametrize("packed", [False, True])
 def test_a_reply_past_the_limit_is_refused_also_when_it_is_packed(fake, client, monkeypatch, packed):
-    monkeypatch.setattr(limits, "LARGEST_REPLY", 1 << 20)
+    monkeypatch.setattr(errors, "LARGEST_REPLY", 1 << 20)
     for size in (1 << 20, (1 << 20) + 1):
         body = b"x" * size
         fake.interrupt(Answer(200, gzip.compress(body), {"Content-Encoding": "gzip"}) if packed else Answer(200, body))

@@ -10,12 +10,9 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from pytest_memorybench import Query, Session, Turn
-from pytest_memorybench.methods import facts
-from pytest_memorybench.methods.memora import steps as memora
-from pytest_memorybench.methods.memoryos import steps as memoryos
-from pytest_memorybench.methods.nemori import steps as nemori
+from pytest_memorybench.methods import facts, memora, memoryos, nemori
 from pytest_memorybench.methods.shared.steps import Step
-from pytest_memorybench.methods.temporal_graph import steps as graph
+from pytest_memorybench.methods.temporal_graph import building as graph
 from pytest_memorybench.models.base import Reply
 
 START = datetime(2023, 5, 8, 14, 0)

@@ -6,8 +6,9 @@ import pytest_memorybench as mb
 from pytest_memorybench import Query
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
-from pytest_memorybench.methods.hybrid import Hybrid, Hybrid2, asking
-from pytest_memorybench.methods.hybrid import method as hybrid_module
+from pytest_memorybench.methods import hybrid as hybrid_module
+from pytest_memorybench.methods.hybrid import Hybrid, Hybrid2
+from pytest_memorybench.methods.hybrid.signals import speakers_named
 from tests.fake_openai import FakeOpenAI
 from tests.methods.scripted import ask, at_cosine, session, sources
 
@@ -126,8 +127,8 @@ def test_times_that_cached_embeddings_shorten_are_marked(monkeypatch, tmp_path):
 
 
 def test_a_name_is_not_the_common_word():
-    assert asking.named("What will Mary Ann do?", ["Will", "Mary Ann", "Mar", ""]) == {"Mary Ann"}
-    assert asking.named("what does will do?", ["Will"]) == {"Will"}
+    assert speakers_named("What will Mary Ann do?", ["Will", "Mary Ann", "Mar", ""]) == {"Mary Ann"}
+    assert speakers_named("what does will do?", ["Will"]) == {"Will"}
 
 
 @pytest.mark.needs("sentence_transformers")

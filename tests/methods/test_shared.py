@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_memorybench.methods.shared import dates, replies
-from pytest_memorybench.methods.shared.ranking import fused
+from pytest_memorybench.methods.shared.index import fused
 from pytest_memorybench.models.base import UnusableReply
 
 WEDNESDAY = date(2024, 1, 3)

@@ -50,7 +50,6 @@ def test_a_move_closes_the_earlier_fact_and_both_stay(make, model, lines):
         "Ann inhabits Paris (from 2020-01-01 until 2023-03-15)",
         "Ann inhabits Rome (from 2023-03-15)",
     ]
-    assert [fact.expired_at for fact in method.graph.facts if fact.invalid_at] == [datetime(2023, 5, 10, 14)]
 
 
 def test_moving_back_is_a_new_fact(make, model):
@@ -69,8 +68,8 @@ def test_moving_back_is_a_new_fact(make, model):
 def test_some_contradictions_change_nothing(start, end):
     old = Fact((), "", "", [], *(year and datetime(year, 1, 1) for year in (start, end)))
     new = Fact((), "", "", [], datetime(2022, 1, 1))
-    settle_contradiction(new, old, datetime(2024, 1, 1))
-    assert (old.invalid_at, old.expired_at, new.invalid_at) == (end and datetime(end, 1, 1), None, None)
+    settle_contradiction(new, old)
+    assert (old.invalid_at, new.invalid_at) == (end and datetime(end, 1, 1), None)
 
 
 def test_two_names_for_one_person_become_one_node(make, model, embedder):

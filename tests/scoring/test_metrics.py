@@ -5,7 +5,7 @@ import pytest
 
 from pytest_memorybench.scoring import retrieval
 from pytest_memorybench.scoring.metrics import find_metric, without_evidence
-from pytest_memorybench.scoring.sign_flip import EXACT_UP_TO, sign_flip_p_values
+from pytest_memorybench.scoring.statistics import EXACT_UP_TO, sign_flip_p_values
 from tests.scoring.test_retrieval import score
 
 

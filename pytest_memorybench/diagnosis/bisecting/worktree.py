@@ -1,12 +1,20 @@
-"""One commit, checked out in a scratch folder, and pytest run on its code."""
+"""One commit, checked out in a scratch folder, and the processes run on its code.
+
+None of them outlives the worktree, or installs into the user's environment.
+"""
 
 import contextlib
 import os
+import shlex
 import shutil
+import signal
+import site
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+import threading
+import venv
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,7 +23,6 @@ import msgspec
 
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.diagnosis.bisecting import in_worktree, worktree_imports
-from pytest_memorybench.diagnosis.bisecting.processes import overlay_environment, started, uninterrupted
 from pytest_memorybench.diagnosis.bisecting.repository import Repository, short
 from pytest_memorybench.support.errors import MemorybenchError, UsageError
 from pytest_memorybench.support.files import write_json
@@ -27,6 +34,8 @@ _OUR_PACKAGE = Path(__file__).parents[2]
 _QUIET = ("-q", "--tb=line", "-rfE", "--assert=plain")
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _NOT_THE_SYSTEM = {"tests", "test", "examples", "docs", "pytest_memorybench"}
+# How long a process gets, after Ctrl-C, to delete its namespaces.
+_GRACE_SECONDS = 60
 
 
 class CannotRun(MemorybenchError):
@@ -113,7 +122,7 @@ class Worktree(contextlib.ExitStack):
     ) -> contextlib.AbstractContextManager["subprocess.Popen[bytes]"]:
         log = self.enter_context(self._log.open("wb"))
         environment = {**self._environment, "PWD": str(self._cwd), **variables}
-        return started(command, cwd=self._cwd, env=environment, **{"stdout": log, "stderr": log, **keywords})
+        return _started(command, cwd=self._cwd, env=environment, **{"stdout": log, "stderr": log, **keywords})
 
     def _set_up(self, command: str) -> None:
         self.python = overlay_environment(self.folder / "venv")
@@ -144,7 +153,7 @@ class Worktree(contextlib.ExitStack):
         self._environment["PYTHONPATH"] = os.pathsep.join(map(str, [self._hook, *inherited]))
 
     def _remove(self) -> None:
-        with uninterrupted():
+        with _uninterrupted():
             shutil.rmtree(self.folder, ignore_errors=True)
             # Never `git worktree prune`, which would also forget a worktree of the user's on a disk that is unplugged.
             with contextlib.suppress(UsageError):
@@ -163,3 +172,52 @@ def _packages(files: Iterable[str]) -> dict[str, str]:
         elif path.suffix == ".py" and path.parent in sources and path.with_name("__init__.py") not in paths:
             found[path.stem] = str(path.parent)
     return {name: folder for name, folder in found.items() if name and name not in sys.stdlib_module_names}
+
+
+@contextlib.contextmanager
+def _started(command: str | Sequence[str], **keywords: Any) -> Iterator["subprocess.Popen[bytes]"]:
+    """When the block ends, so does the process, with all that it left running."""
+    process = subprocess.Popen(command, **{"stdin": subprocess.DEVNULL, **keywords}, start_new_session=True)
+    try:
+        yield process
+    finally:
+        try:
+            process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_GRACE_SECONDS)
+        finally:
+            if hasattr(os, "killpg"):
+                with contextlib.suppress(OSError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
+            process.wait()
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Keep a second Ctrl-C from cutting a cleanup short."""
+    with contextlib.ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            restore.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        yield
+
+
+def overlay_environment(folder: Path) -> Path:
+    """Make a virtual environment that sees this one's packages and takes all new installs. Return its interpreter."""
+    builder = venv.EnvBuilder(symlinks=os.name != "nt")
+    builder.create(folder)
+    python = Path(builder.ensure_directories(folder).env_exe)
+    ours = [*([site.getusersitepackages()] if site.ENABLE_USER_SITE else []), *site.getsitepackages()]
+    # Last by name, so that what is installed here comes first.
+    for packages in site.getsitepackages([str(folder)]):
+        if Path(packages).is_dir():
+            lines = [f"import site; site.addsitedir({each!a})\n" for each in ours]
+            Path(packages, "zz_outer.pth").write_text("".join(lines), encoding="ascii")
+    # The outer `pip` command would install into the outer environment.
+    for name in ("pip", "pip3", f"pip3.{sys.version_info[1]}"):
+        if os.name == "nt":
+            python.with_name(f"{name}.cmd").write_text(f'@"{python}" -m pip %*\n', encoding="utf-8")
+        else:
+            python.with_name(name).write_text(f'#!/bin/sh\nexec {shlex.quote(str(python))} -m pip "$@"\n', "utf-8")
+            python.with_name(name).chmod(0o755)
+    return python

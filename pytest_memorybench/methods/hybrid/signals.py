@@ -1,13 +1,13 @@
 """The signals that rank turns: for a question, each gives one number to every turn."""
 
 import functools
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_memorybench.methods.hybrid import asking
 from pytest_memorybench.methods.hybrid.options import HybridOptions
 from pytest_memorybench.methods.shared import dates
 from pytest_memorybench.methods.shared.index import Vector, cosines
@@ -16,6 +16,17 @@ from pytest_memorybench.methods.shared.messages import Message
 from pytest_memorybench.providers.keywords import KeywordIndex
 
 Scores = NDArray[np.float64]
+# Common in questions and rare in answers, so that BM25 would take them for the informative words.
+_ASKING = frozenset(
+    re.findall(
+        r"\w+",
+        "what when where which who whom whose why how do does did done has have had having were been being am "
+        "would could should can might he she his her him hers them its we you your my me our about from some any",
+    )
+)
+_FOR_A_TIME = re.compile(r"^\W*when\b|\bhow long\b|\b(?:what|which) (?:year|month|week|day|date)\b", re.IGNORECASE)
+_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me)\b")
+_SECOND_PERSON = re.compile(r"\byour?\b", re.IGNORECASE)
 
 
 class Signals:
@@ -43,7 +54,7 @@ class Signals:
         self._length = np.log1p([min(len(words(turn.text)), options.full_words) for turn in turns])
 
     def of(self, question: str, vector: Vector, today: date | None) -> dict[str, Scores]:
-        terms = asking.keywords(question)
+        terms = keywords(question)
         keyword = _share_of_best(self._turns.scores(terms))
         embedding = standardised(cosines(self._vectors, vector))
         match = keyword + self._options.match_similarity * np.maximum(embedding, 0)
@@ -56,7 +67,7 @@ class Signals:
             "session": np.repeat(np.maximum.reduceat(match, self._starts), self._sizes),
             "speaker": self._said_by_subject(question),
             "date": self._near_dates(question, today),
-            "when": self._tells_time * asking.asks_for_a_time(question),
+            "when": self._tells_time * asks_for_a_time(question),
             "length": self._length,
         }
 
@@ -77,9 +88,9 @@ class Signals:
         return round(float(pairs.mean()), 4) if pairs.size else 0.0
 
     def _said_by_subject(self, question: str) -> Scores:
-        if named := asking.named(question, self._speakers):
+        if named := speakers_named(question, self._speakers):
             return np.array([message.turn.speaker in named for message in self.messages], dtype=float)
-        return self._by_user if asking.is_about_the_asker(question) else np.zeros(len(self.messages))
+        return self._by_user if is_about_the_asker(question) else np.zeros(len(self.messages))
 
     def _near_dates(self, question: str, today: date | None) -> Scores:
         asked = dates.written_periods(question, today) + dates.relative_periods(question, today) if today else []
@@ -109,3 +120,26 @@ def _periods(message: Message) -> list[dates.Period]:
 def _windows(session: Sequence[Message], reach: int) -> list[str]:
     texts = [message.text for message in session]
     return [" ".join(texts[max(0, at - reach) : at + reach + 1]) for at in range(len(texts))]
+
+
+def keywords(question: str) -> str:
+    return " ".join(word for word in words(question) if word.lower() not in _ASKING) or question
+
+
+def asks_for_a_time(question: str) -> bool:
+    return _FOR_A_TIME.search(question) is not None
+
+
+def is_about_the_asker(question: str) -> bool:
+    return bool(_FIRST_PERSON.search(question)) and not _SECOND_PERSON.search(question)
+
+
+def speakers_named(question: str, speakers: Collection[str]) -> set[str]:
+    """The speakers that a question names. Case counts ("will" is not Will), unless it has no capitals."""
+
+    def spaced(text: str) -> str:
+        joined = " ".join(word.removesuffix("'s") for word in words(text))
+        return f" {joined.lower() if question.islower() else joined} "
+
+    asked = spaced(question)
+    return {speaker for speaker in speakers if words(speaker) and spaced(speaker) in asked}

@@ -1,11 +1,10 @@
-"""A changing collection that can be searched by meaning and by keyword."""
+"""A changing collection that can be searched by meaning and by keyword, and fusing its rankings."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Generic, TypeAlias, TypeVar
 
-from pytest_memorybench.methods.shared.ranking import fused
 from pytest_memorybench.models.base import Embedder
 
 if TYPE_CHECKING:
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
 
     from pytest_memorybench.providers.keywords import KeywordIndex
 
+T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 Vector: TypeAlias = "NDArray[np.float32]"
 
@@ -106,3 +106,21 @@ def cosines(matrix: Vector, vector: Vector) -> NDArray[np.float64]:
     import numpy as np
 
     return np.asarray(np.einsum("ij,j->i", matrix, vector, dtype=np.float64)).round(6)
+
+
+def fused(rankings: Sequence[Iterable[K]], offset: float, weights: Sequence[float] | None = None) -> dict[K, float]:
+    """Reciprocal rank fusion: the sum of weight / (offset + rank), with ranks from 1. Best first."""
+    scores: dict[K, float] = {}
+    for ranking, weight in zip(rankings, weights or [1.0] * len(rankings), strict=True):
+        for rank, item in enumerate(ranking, 1):
+            scores[item] = scores.get(item, 0.0) + weight / (offset + rank)
+    return best(scores)
+
+
+def best(scores: Mapping[K, float], count: int | None = None) -> dict[K, float]:
+    """The highest scores, best first. Ties keep their order."""
+    return dict(sorted(scores.items(), key=lambda scored: -scored[1])[:count])
+
+
+def best_first(scored: Iterable[tuple[float, T]]) -> list[T]:
+    return [item for _, item in sorted(scored, key=lambda pair: -pair[0])]

@@ -39,8 +39,6 @@ class Fact:
     # When it was true in the world.
     valid_at: datetime | None = None
     invalid_at: datetime | None = None
-    # When the graph learnt that it was over.
-    expired_at: datetime | None = None
 
     @property
     def created_at(self) -> datetime | None:
@@ -91,15 +89,12 @@ class Graph:
         self.entities.remove_all(lambda entity: not entity.episodes)
 
 
-def settle_contradiction(one: Fact, other: Fact, now: datetime | None) -> bool:
-    """Close the fact that began earlier, where the later one begins. Return whether anything changed."""
+def settle_contradiction(one: Fact, other: Fact) -> None:
+    """Close the fact that began earlier, where the later one begins."""
     if one.valid_at is None or other.valid_at is None or one.valid_at == other.valid_at:
-        return False
+        return
     earlier, change = (one, other.valid_at) if one.valid_at < other.valid_at else (other, one.valid_at)
-    if earlier.invalid_at is not None and earlier.invalid_at <= change:
-        return False
-    earlier.invalid_at, earlier.expired_at = change, now
-    return True
+    earlier.invalid_at = min(earlier.invalid_at or change, change)
 
 
 def breadth_first(origins: Iterable[Entity], depth: int) -> tuple[list[Fact], list[Entity]]:

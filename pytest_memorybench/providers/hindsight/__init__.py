@@ -19,9 +19,8 @@ from pytest_memorybench.core.types import Memory, Query, Session
 from pytest_memorybench.models import embedding, hub
 from pytest_memorybench.models.base import Embedder
 from pytest_memorybench.providers.hindsight.postgres import private_database
-from pytest_memorybench.providers.remote.base import Remote, use_environment
+from pytest_memorybench.providers.remote.base import Remote, in_utc, use_environment
 from pytest_memorybench.providers.remote.errors import excerpt
-from pytest_memorybench.providers.remote.times import in_utc
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.text import encodable
 

@@ -37,9 +37,9 @@ class Mem0(UsesRuntime):
     Options = options.Options
     search_options = ("threshold",)
 
-    def __init__(self, namespace: str, *values: Any, **named: Any) -> None:
-        self.preflight(*values, **named)
-        self._options = chosen = options.Options(*values, **named)
+    def __init__(self, namespace: str, **named: Any) -> None:
+        self.preflight(**named)
+        self._options = chosen = options.Options(**named)
         self._user = namespace
         self._supervisor = Supervisor(spacy="spacy" in chosen.signals)
         self._estimated = False
@@ -53,8 +53,8 @@ class Mem0(UsesRuntime):
             self.delete = self._delete
 
     @classmethod
-    def preflight(cls, *values: Any, **named: Any) -> None:
-        chosen = options.Options(*values, **named)
+    def preflight(cls, **named: Any) -> None:
+        chosen = options.Options(**named)
         chosen.check()
         require_extra("The provider mem0", "mem0", "mem0")
         assembly.check_models(chosen, cls.runtime)

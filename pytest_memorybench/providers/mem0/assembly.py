@@ -1,24 +1,38 @@
-"""Building a mem0 instance from the options: our clients where it speaks OpenAI's API, and its own elsewhere."""
+"""Building a mem0 instance from the options.
+
+Where it speaks OpenAI's API it is given our clients, so that its calls are counted and limited like all others.
+"""
 
 import contextlib
 import functools
+import json
 import tempfile
 import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from pytest_memorybench.core.errors import ProviderError, Unavailable
-from pytest_memorybench.models import calls
+from pytest_memorybench.models import calls, tokens
+from pytest_memorybench.models.base import Embedder
+from pytest_memorybench.models.completions import Completion
 from pytest_memorybench.models.embedding import CachingEmbedder
 from pytest_memorybench.models.encoders import encoder_for
-from pytest_memorybench.models.openai_client import client_for
-from pytest_memorybench.models.runtime import Runtime
+from pytest_memorybench.models.openai_client import OpenAIClient, client_for
+from pytest_memorybench.models.runtime import Estimated, Runtime
 from pytest_memorybench.models.spec import Spec
-from pytest_memorybench.providers.mem0 import clients, configuration
+from pytest_memorybench.models.thinking import without_thinking
+from pytest_memorybench.providers.mem0 import configuration
 from pytest_memorybench.providers.mem0.options import Options
 from pytest_memorybench.providers.mem0.supervision import Supervisor, package
 from pytest_memorybench.support.errors import UsageError
+
+_TRIES = 3
+_FORM = '{"memory": [{"text": ...}]}'
+# For an estimate: a turn yields a few one-line facts.
+_LIKELY_REPLY_TOKENS = 150
 
 
 def check_models(chosen: Options, runtime: Runtime) -> None:
@@ -50,22 +64,22 @@ def assemble(
             vectors, config["embedder"], runtime, own=bool(chosen.embedder) or not chosen.is_configured
         )
         # This also loads the model, which would otherwise count as part of the first turn's time.
-        size = len(clients.vectors(embedder, ["size"])[0])
+        size = len(_vectors(embedder, ["size"])[0])
         config["vector_store"] = _sized(config["vector_store"], size)
     memory = _from_config(config, closing)
     models: dict[str, object] = {}
     if vectors:
-        memory.embedding_model = clients.embedding_model(embedder, supervisor)
+        memory.embedding_model = _embedding_model(embedder, supervisor)
         models |= {"embedder": embedder.name, "backend": embedder.backend}
     else:
         _watch(memory.embedding_model, ("embed", "embed_batch"), supervisor)
         models |= {"embedder": memory.embedding_model.config.model, "backend": config["embedder"]["provider"]}
     if chat:
         client = client_for(replace(chat, model=memory.llm.config.model), runtime)
-        memory.llm.client = clients.chat_client(client, supervisor)
+        memory.llm.client = _chat_client(client, supervisor)
         models["llm"] = client.name
     elif chosen.extracts:
-        memory.llm.generate_response = clients.checked(memory.llm.generate_response, supervisor)
+        memory.llm.generate_response = _checked(memory.llm.generate_response, supervisor)
         models["llm"] = memory.llm.config.model
     if config["vector_store"]["provider"] == "qdrant":
         _prepare_qdrant(memory.vector_store, chosen, supervisor)
@@ -123,7 +137,7 @@ def _quietly() -> Any:
 
 def _prepare_qdrant(store: Any, chosen: Options, supervisor: Supervisor) -> None:
     # False is mem0's mark for "do not look for one".
-    store._bm25_encoder = "bm25" in chosen.signals and clients.keyword_encoder(_bm25(), supervisor)
+    store._bm25_encoder = "bm25" in chosen.signals and _keyword_encoder(_bm25(), supervisor)
     if store.is_local:
         # The store of entities asks for indexes, which an embedded Qdrant answers with a warning and nothing else.
         store.client.create_payload_index = lambda **index: None
@@ -147,3 +161,84 @@ def _bm25() -> Any:
             f"mem0's keyword model Qdrant/bm25 cannot be loaded: {calls.quoted(str(error))}. "
             "Check the network, or use ranking=dense."
         ) from None
+
+
+def _vectors(embedder: Embedder, texts: Sequence[str]) -> Any:
+    """In an estimate, a server's vectors are priced and made up, so that mem0 goes on to its next call."""
+    try:
+        return embedder.embed(texts).tolist()
+    except Estimated:
+        return [[1.0]] * len(texts)
+
+
+def _embedding_model(embedder: Embedder, supervisor: Supervisor) -> SimpleNamespace:
+    @supervisor.watched
+    def embed_batch(texts: Sequence[str], memory_action: str | None = None) -> Any:
+        return _vectors(embedder, texts)
+
+    return SimpleNamespace(embed_batch=embed_batch, embed=lambda text, memory_action=None: embed_batch([text])[0])
+
+
+def _keyword_encoder(encoder: Any, supervisor: Supervisor) -> SimpleNamespace:
+    return SimpleNamespace(embed=supervisor.watched(lambda texts: list(encoder.embed(texts))))
+
+
+def _chat_client(chat: OpenAIClient, supervisor: Supervisor) -> SimpleNamespace:
+    """The part of the openai SDK's client that mem0 uses. The prompts and parameters stay mem0's own."""
+
+    @supervisor.watched
+    def create(**body: Any) -> SimpleNamespace:
+        if chat.meter.runtime.estimate:
+            _estimate(chat.meter, body)
+        return SimpleNamespace(choices=[SimpleNamespace(message=SimpleNamespace(content=_extract(chat, body)))])
+
+    return SimpleNamespace(chat=SimpleNamespace(completions=SimpleNamespace(create=create)))
+
+
+def _checked(generate: Callable[..., Any], supervisor: Supervisor) -> Callable[..., Any]:
+    """For a client of mem0's own, whose unusable reply would lose the turn without a word."""
+
+    @supervisor.watched
+    def generate_response(*arguments: Any, **keywords: Any) -> Any:
+        reply = generate(*arguments, **keywords)
+        if not (isinstance(reply, str) and _holds_facts(reply)):
+            raise ProviderError(f"mem0 got no usable reply. It is not of the form {_FORM}: {calls.quoted(str(reply))}")
+        return reply
+
+    return generate_response
+
+
+def _estimate(meter: calls.Meter, body: dict[str, Any]) -> None:
+    read = sum(tokens.likely(message["content"]) for message in body["messages"])
+    meter.charge_estimate(calls.Usage(read, _LIKELY_REPLY_TOKENS))
+
+
+def _extract(chat: OpenAIClient, body: dict[str, Any]) -> str:
+    """mem0 takes a reply that it cannot read for one without facts, and the turn is lost."""
+    *earlier, last = body["messages"]
+    for tries in range(1, _TRIES + 1):
+        text = without_thinking(Completion(chat.chat(body)).text)
+        if _holds_facts(text):
+            return text
+        # At mem0's low temperature, the same request would get the same reply.
+        note = f"(Try {tries + 1}. Your last reply was not JSON of the form {_FORM}.)"
+        body = {**body, "messages": [*earlier, {**last, "content": f"{last['content']}\n\n{note}"}]}
+    raise ProviderError(
+        f"mem0 got no usable reply from {chat.name} in {_TRIES} tries. "
+        f"The last is not of the form {_FORM}: {calls.quoted(text)}"
+    )
+
+
+def _holds_facts(reply: str) -> bool:
+    """Read as mem0 reads it. An empty list is a proper reply to a turn that says nothing."""
+    from mem0.memory.utils import extract_json, remove_code_blocks
+
+    text = remove_code_blocks(reply)
+    for candidate in (text, extract_json(text)):
+        try:
+            data = json.loads(candidate, strict=False)
+        except (ValueError, RecursionError):
+            continue
+        facts = data.get("memory") if isinstance(data, dict) else None
+        return isinstance(facts, list) and all(isinstance(f, dict) and isinstance(f.get("text"), str) for f in facts)
+    return False

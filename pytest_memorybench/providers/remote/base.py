@@ -1,13 +1,16 @@
-"""The base of providers that hold connections or processes, and helpers for their requests."""
+"""The bases of providers that hold connections or processes, and helpers for their requests."""
 
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
-from pytest_memorybench.core.errors import Unavailable
+from pytest_memorybench.core.errors import ProviderError, Unavailable
+from pytest_memorybench.core.provider import NAMESPACE, new_namespace, new_run_id
 from pytest_memorybench.models.runtime import UsesRuntime
 from pytest_memorybench.providers.remote.errors import Unreachable
 from pytest_memorybench.support.errors import UsageError
@@ -77,3 +80,61 @@ def loopback_without_proxy() -> dict[str, str]:
 def present(**fields: Any) -> dict[str, Any]:
     """The fields that have a value: not every server takes null for "not given"."""
     return {name: value for name, value in fields.items() if value is not None and value != {}}
+
+
+class RemoteStore(Remote, ABC):
+    """A provider whose namespaces live on a server, and so must be listed and deleted.
+
+    Constructing an instance changes nothing on the server, so one can also open a namespace that exists.
+    """
+
+    name: ClassVar[str]
+    Options: ClassVar[type[Any]]
+    version: str | None = None
+
+    def __init__(self, namespace: str, **options: Any) -> None:
+        super().__init__(namespace)
+        self.preflight(**options)
+        self.options = self.Options(**options)
+        with self._connecting():
+            self._connect()
+
+    @classmethod
+    def namespaces(cls, **options: Any) -> list[str]:
+        with contextlib.closing(cls(new_namespace(new_run_id()), **options)) as provider:
+            return sorted({name for name in provider._names() if isinstance(name, str) and NAMESPACE.fullmatch(name)})
+
+    def delete(self) -> None:
+        # Some services read `*` or an empty name as everything.
+        if not NAMESPACE.fullmatch(name := self._namespace):
+            raise ProviderError(f"{self.name} will not delete {name!r}: pytest-memorybench did not make that name.")
+        self._delete()
+
+    @classmethod
+    @abstractmethod
+    def preflight(cls, **options: Any) -> None: ...
+
+    @abstractmethod
+    def _connect(self) -> None:
+        """Open the connection, and make one request that shows whether the key is good."""
+
+    @abstractmethod
+    def _delete(self) -> None:
+        """Delete the namespace. Succeeds where there is nothing to delete."""
+
+    @abstractmethod
+    def _names(self) -> Iterable[object]:
+        """The names of all stores that the key can see, ours or not."""
+
+
+def in_utc(time: datetime) -> datetime:
+    """A time without a zone is read as UTC, so that the machine's zone moves no date."""
+    return time.astimezone(timezone.utc) if time.tzinfo else time.replace(tzinfo=timezone.utc)
+
+
+def rfc3339(time: datetime | None) -> str | None:
+    return in_utc(time).isoformat(timespec="seconds").replace("+00:00", "Z") if time else None
+
+
+def unix_time(time: datetime | None) -> int | None:
+    return int(in_utc(time).timestamp()) if time else None

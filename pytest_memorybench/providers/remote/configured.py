@@ -10,16 +10,13 @@ from typing import Any, ClassVar
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.types import Memory, Query, Session, Turn
-from pytest_memorybench.providers.remote.base import read_key
+from pytest_memorybench.providers.remote.base import RemoteStore, read_key, rfc3339, unix_time
 from pytest_memorybench.providers.remote.errors import excerpt
-from pytest_memorybench.providers.remote.paging import paged
 from pytest_memorybench.providers.remote.polling import wait_for_each
-from pytest_memorybench.providers.remote.replies import Reply, as_list
+from pytest_memorybench.providers.remote.replies import Reply, as_list, paged
 from pytest_memorybench.providers.remote.splitting import writes
 from pytest_memorybench.providers.remote.steps import Keys, Step, require, used_by
-from pytest_memorybench.providers.remote.store import RemoteStore
 from pytest_memorybench.providers.remote.templates import fill_text, placeholders
-from pytest_memorybench.providers.remote.times import rfc3339, unix_time
 from pytest_memorybench.support.errors import UsageError
 
 _TEXT_KEYS = ("text", "content", "memory", "fact")

@@ -1,8 +1,19 @@
-"""Errors for a server's refusals, and safe excerpts of its replies for their messages."""
+"""Errors for a server's refusals, rate limits and oversized replies, and safe excerpts for their messages."""
+
+import re
+from collections.abc import Mapping
 
 from pytest_memorybench.core.errors import ProviderError, RunStopped
 from pytest_memorybench.support.errors import MemorybenchError
+from pytest_memorybench.support.retries import Backoff, TransientError, retry_after
 from pytest_memorybench.support.secrets import redact
+
+LARGEST_REPLY = 32 << 20
+_RATE_LIMITED = Backoff(tries=10)
+_SHORTEST_PAUSE = 0.5
+# A longer pause than this is a daily or monthly allowance, not a rate.
+_LONGEST_PAUSE = 900.0
+_QUOTA_WORDS = re.compile(r"quota|credits|billing", re.IGNORECASE)
 
 
 class Unreachable(ProviderError):
@@ -38,3 +49,17 @@ def excerpt(text: object, limit: int = 300) -> str:
     plain = redact(str(text)[: limit + 20_000])
     plain = " ".join("".join(c if c.isprintable() else " " for c in plain).split())
     return plain if len(plain) <= limit else plain[:limit] + "..."
+
+
+def rate_limited(request: str, headers: Mapping[str, str], body: str) -> Exception:
+    """What to raise after an HTTP 429: a `TransientError`, unless waiting will not help."""
+    said, asked = f"{request} got HTTP 429: {excerpt(body) or '(no text)'}", retry_after(headers)
+    if _QUOTA_WORDS.search(body) if asked is None else asked > _LONGEST_PAUSE:
+        return quota_spent(said)
+    return TransientError(
+        quota_spent(said), _RATE_LIMITED, None if asked is None else max(asked, _SHORTEST_PAUSE), said
+    )
+
+
+def too_large(request: str) -> ProviderError:
+    return ProviderError(f"The reply to {request} is larger than the limit of {LARGEST_REPLY >> 20} MiB.")

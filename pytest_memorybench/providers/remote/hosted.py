@@ -10,13 +10,12 @@ import msgspec
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.core.provider import require_extra
 from pytest_memorybench.core.types import Memory, Query, Session
-from pytest_memorybench.providers.remote.base import read_key
+from pytest_memorybench.providers.remote.base import RemoteStore, read_key
 from pytest_memorybench.providers.remote.errors import excerpt
 from pytest_memorybench.providers.remote.http_client import HttpClient, check_url
 from pytest_memorybench.providers.remote.mcp_client import Http, McpClient
 from pytest_memorybench.providers.remote.polling import wait_for_each
 from pytest_memorybench.providers.remote.splitting import Granularity, Write, writes
-from pytest_memorybench.providers.remote.store import RemoteStore
 from pytest_memorybench.support.secrets import redact
 
 

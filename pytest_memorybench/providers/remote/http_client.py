@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
 from pytest_memorybench.core.errors import ProviderError
-from pytest_memorybench.providers.remote import limits
-from pytest_memorybench.providers.remote.errors import Refused, Unreachable, excerpt, refusal
+from pytest_memorybench.providers.remote import errors
+from pytest_memorybench.providers.remote.errors import Refused, Unreachable, excerpt, rate_limited, refusal, too_large
 from pytest_memorybench.providers.remote.polling import PATIENCE
 from pytest_memorybench.providers.remote.replies import Reply
 from pytest_memorybench.support.decoding import json_or_raw
@@ -108,7 +108,7 @@ class HttpClient:
             if response.is_success:
                 return text
             if response.status_code == 429:
-                raise limits.rate_limited(what, response.headers, text)
+                raise rate_limited(what, response.headers, text)
             error = refusal(what, response.status_code, text, self._key_name)
             again = repeatable and response.status_code in _TRANSIENT
         raise TransientError(error, _SERVER_FAULT) if again else error
@@ -156,11 +156,11 @@ def _bounded_body(what: str, response: "httpx.Response") -> bytes:
     unpacker, body = zlib.decompressobj(zlib.MAX_WBITS | 16), bytearray()
     for block in response.iter_raw():
         try:
-            body += unpacker.decompress(block, limits.LARGEST_REPLY + 1 - len(body)) if packed else block
+            body += unpacker.decompress(block, errors.LARGEST_REPLY + 1 - len(body)) if packed else block
         except zlib.error as error:
             raise ProviderError(f"The reply to {what} is damaged: {error}") from None
-        if max(len(body), response.num_bytes_downloaded) > limits.LARGEST_REPLY:
-            raise limits.too_large(what)
+        if max(len(body), response.num_bytes_downloaded) > errors.LARGEST_REPLY:
+            raise too_large(what)
     return bytes(body)
 
 

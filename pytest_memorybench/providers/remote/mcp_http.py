@@ -13,8 +13,8 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
 from pytest_memorybench.core.errors import ProviderError
-from pytest_memorybench.providers.remote import limits
-from pytest_memorybench.providers.remote.errors import Unreachable, excerpt, refusal
+from pytest_memorybench.providers.remote import errors
+from pytest_memorybench.providers.remote.errors import Unreachable, excerpt, rate_limited, refusal, too_large
 from pytest_memorybench.support.decoding import json_or_raw
 from pytest_memorybench.support.errors import MemorybenchError
 from pytest_memorybench.support.retries import Note, retry_async
@@ -61,7 +61,7 @@ class McpHttp:
             return response
         body = (await response.aread()).decode("utf-8", "replace")
         if response.status_code == 429:
-            raise limits.rate_limited(self._name, response.headers, body)
+            raise rate_limited(self._name, response.headers, body)
         if not response.is_success:
             raise refusal(self._name, response.status_code, body, self._key_name)
         self._check_reply(body)
@@ -84,8 +84,8 @@ class McpHttp:
                 size = 0
                 async for block in inner:
                     size += len(block)
-                    if size > limits.LARGEST_REPLY:
-                        failure = limits.too_large(owner._name)
+                    if size > errors.LARGEST_REPLY:
+                        failure = too_large(owner._name)
                         if not _is_stream(response):
                             raise failure
                         # Under another name, the event that was cut off is ignored.

@@ -1,6 +1,7 @@
 """Reading a server's reply. A reply of the wrong shape is an error, never an empty result."""
 
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
@@ -12,6 +13,7 @@ from pytest_memorybench.providers.remote.errors import excerpt
 
 _ABSENT = object()
 NonEmpty = Annotated[str, msgspec.Meta(min_length=1)]
+_MOST_PAGES = 10_000
 
 
 @dataclass(frozen=True)
@@ -102,3 +104,16 @@ def _find(value: Any, path: str) -> Any:
     if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
         return _find(value[int(key)], rest)
     return _ABSENT
+
+
+def paged(fetch: Callable[[Any], tuple[list[Reply], Any]], first: Any = None) -> Iterator[Reply]:
+    """`fetch` takes a cursor, page number or offset, and returns the items and the next one, or a false value."""
+    position, seen = first, {str(first)}
+    while True:
+        items, position = fetch(position)
+        yield from items
+        if not position:
+            return
+        if str(position) in seen or len(seen) >= _MOST_PAGES:
+            raise ProviderError(f"The server's list does not end: {len(seen)} page(s) were read.")
+        seen.add(str(position))

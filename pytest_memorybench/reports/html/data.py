@@ -2,20 +2,18 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from pytest_memorybench.gate.latency import timings
+from pytest_memorybench.gate.losses import Diagnosed, Diagnosis, LostQuestion
+from pytest_memorybench.gate.pairing import rankings_of
+from pytest_memorybench.reports.comparison.ranking import ranking_blocks
 from pytest_memorybench.reports.html.changes import comparisons, setup, setup_changes
 from pytest_memorybench.reports.html.columns import Board, Column
-from pytest_memorybench.reports.html.losses import losses
-from pytest_memorybench.reports.html.plots import (
-    history_scores,
-    percentiles,
-    recall_curves,
-    system_cost,
-)
+from pytest_memorybench.reports.html.plots import history_scores, percentiles, recall_curves, system_cost
 from pytest_memorybench.reports.html.questions import Found, Library
-from pytest_memorybench.reports.html.ranking import ranking_of
+from pytest_memorybench.reports.layout import Heading, Table
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
 from pytest_memorybench.storage.rows import are_traceable
@@ -65,7 +63,7 @@ def _board(board: Board, library: Library) -> dict[str, Any]:
             }
             for name in metrics
         ],
-        "ranking": ranking_of(board),
+        "ranking": _ranking(board),
         "questions": questions,
         "columns": [
             _column(column, board, rows, metrics) | {"outcomes": [rows.outcomes.get(q["id"]) for q in questions]}
@@ -83,7 +81,7 @@ def _column(column: Column, board: Board, found: Found, metrics: Sequence[str]) 
         "superseded": column.superseded,
         "leading": column.leading,
         "stopped": bool(column.subject.stopped_after),
-        "losses": losses(column),
+        "losses": _losses(column),
         "verdict": decision.verdict,
         "failed": decision.failed,
         "failed_anyway": decision.failed_anyway,
@@ -126,3 +124,63 @@ def _why_absent(metric: str, column: Column, traceable: bool) -> str:
     if metric == "accuracy" and any(row.metrics.get("unscored") for row in column.rows):
         return "the judge left these answers unscored"
     return "no question here has this metric"
+
+
+def _ranking(board: Board) -> dict[str, Any] | None:
+    """The ranking as the terminal words it. None unless the board has over two results, and one can be ranked."""
+    rankings = rankings_of([replace(column.result, provider=column.label) for column in board.columns])
+    if not rankings:
+        return None
+    (ranking,) = rankings
+    heading, table, *sentences = ranking_blocks(ranking)
+    assert isinstance(heading, Heading) and isinstance(table, Table)
+    labels = [column.label for column in board.columns]
+    return {
+        "title": heading.text,
+        "metric": ranking.metric,
+        "headers": table.headers,
+        "align": table.align,
+        "rows": [
+            {"column": labels.index(each.provider), "score": each.score, "unbeaten": each.unbeaten, "cells": cells}
+            for each, cells in zip(ranking.standings, table.rows, strict=True)
+        ],
+        "sentences": sentences,
+    }
+
+
+def _losses(column: Column) -> dict[str, Any]:
+    """The lost questions. `memorybench diagnose` probed the provider, so its findings replace the summary's."""
+    lost, diagnosis = column.stored.lost_questions, column.diagnosis
+    dataset, provider = column.subject.key
+    diagnosed = {
+        each.id: each
+        for each in (diagnosis.questions if diagnosis else ())
+        if each.dataset in ("", dataset) and each.provider in ("", provider)
+    }
+    return {
+        "questions": {question.id: _loss(question, diagnosed.get(question.id)) for question in lost},
+        "patterns": _patterns(column, diagnosis) if diagnosis and diagnosed else column.stored.patterns,
+        "diagnosed": bool(diagnosed),
+        "commands": column.commands if lost and column.stored.gate.failed else {},
+    }
+
+
+def _loss(question: LostQuestion, diagnosed: Diagnosed | None) -> dict[str, Any]:
+    facts = {
+        "was": {metric: before for metric, (before, _) in question.fell.items() if before is not None},
+        "retrieved": question.before,
+        "stage": diagnosed.stage if diagnosed else question.stage,
+        "reason": diagnosed and diagnosed.reason,
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def _patterns(column: Column, diagnosis: Diagnosis) -> list[str]:
+    """Where a run has several results, a pattern starts with the name of its own."""
+    names = [f"{record.provider} on {record.dataset}: " for record in column.run.manifest.results]
+    own = f"{column.subject.provider} on {column.subject.dataset}: "
+    return [
+        pattern.removeprefix(own)
+        for pattern in diagnosis.patterns
+        if pattern.startswith(own) or not pattern.startswith(tuple(names))
+    ]

@@ -1,15 +1,41 @@
 """Judges: each decides whether a reply answers a question."""
 
+from dataclasses import dataclass, field, replace
+
+from pytest_memorybench.core.question import Question
 from pytest_memorybench.models.chat import chat_model
 from pytest_memorybench.models.runtime import Runtime
-from pytest_memorybench.scoring.judges.base import Judge
-from pytest_memorybench.scoring.judges.combined import CombinedJudge
+from pytest_memorybench.scoring.judges.base import Grade, Judge
 from pytest_memorybench.scoring.judges.llm import ModelJudge
 from pytest_memorybench.scoring.judges.rules import RulesJudge
 from pytest_memorybench.scoring.prompts import Prompts
 from pytest_memorybench.support.errors import UsageError, unknown_name
 
 MOST_VOTES = 15
+
+
+@dataclass(frozen=True)
+class CombinedJudge:
+    """The judge `rules+SPEC`: the rules settle what they are sure of, and a model is asked about the rest."""
+
+    model: Judge
+    rules: RulesJudge = field(default_factory=RulesJudge)
+
+    @property
+    def fingerprint(self) -> dict[str, str | int | None]:
+        of_model = self.model.fingerprint
+        return {**self.rules.fingerprint, **of_model, "judge": f"rules+{of_model['judge']}"}
+
+    def judge(self, question: Question, reply: str) -> Grade | None:
+        """A grade that is not `sure` is the model's."""
+        if (settled := self.rules.judge(question, reply)) and settled.sure:
+            return settled
+        grade = self.model.judge(question, reply)
+        return grade and replace(grade, sure=False)
+
+    def estimate(self, question: Question, reply: str) -> None:
+        """An answer that is not written yet may need the model, so every answer is priced."""
+        self.model.estimate(question, reply)
 
 
 def model_of(judge: str) -> str | None:

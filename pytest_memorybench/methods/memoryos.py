@@ -1,4 +1,7 @@
-"""Three tiers: recent exchanges, topic segments ranked by heat, and facts extracted from hot segments."""
+"""MemoryOS, after Kang et al., "Memory OS of AI Agent" (2025).
+
+Three tiers: recent exchanges, topic segments ranked by heat, and facts extracted from hot segments.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,10 +10,9 @@ from datetime import datetime
 from typing import Any
 
 from pytest_memorybench.core.types import Memory, Query
-from pytest_memorybench.methods.memoryos import steps
 from pytest_memorybench.methods.shared import replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, within
-from pytest_memorybench.methods.shared.index import Index, Vector
+from pytest_memorybench.methods.shared.index import Index, Vector, best, best_first
 from pytest_memorybench.methods.shared.messages import (
     Message,
     dialogue,
@@ -20,8 +22,34 @@ from pytest_memorybench.methods.shared.messages import (
     transcript,
     without,
 )
-from pytest_memorybench.methods.shared.ranking import best, best_first
+from pytest_memorybench.methods.shared.steps import Step
 from pytest_memorybench.models.base import UnusableReply
+
+CONTINUES = Step(
+    "continues", "Does the new exchange carry on the conversation that is summarised? Reply YES or NO.", max_tokens=8
+)
+CHAIN = Step(
+    "chain",
+    "Summarise the conversation in one or two sentences, using the earlier summary and the new exchange.",
+    max_tokens=128,
+)
+KEYWORDS = Step("keywords", "List the main keywords of the text, no more than asked for, between commas.", 48)
+TOPIC = Step("topic", "These messages share a topic. Summarise them in at most three sentences.", max_tokens=192)
+TRAITS = Step(
+    "traits",
+    "Bring the user's profile up to date from the messages. Cover personality and needs, what the user expects of "
+    "an assistant, and interests. Keep what still holds, and add only what the messages show. "
+    "Reply with the whole profile, in at most 150 words.",
+    max_tokens=384,
+)
+KNOWLEDGE = Step(
+    "knowledge",
+    "List the lasting facts that the messages give about the user, and about the agent, who is the other speaker. "
+    "Use names. Write one on each line, in this form:\n"
+    "message numbers | USER or AGENT | the fact\n"
+    "Reply NONE if there are none.",
+    max_tokens=768,
+)
 
 
 @dataclass(frozen=True)
@@ -142,18 +170,18 @@ class MemoryOS(ModelMethod):
     def _extend_chain(self, exchange: list[Message]) -> Chain:
         shown = dialogue(exchange)
         if self._chain is None or not self.model.ask(
-            steps.CONTINUES, replies.yes_or_no, False, summary=quoted(self._chain.summary), new_exchange=shown
+            CONTINUES, replies.yes_or_no, False, summary=quoted(self._chain.summary), new_exchange=shown
         ):
             self._chain = Chain()
         earlier = self._chain.summary
         self._chain.summary = self.model.ask(
-            steps.CHAIN, replies.prose, earlier, earlier_summary=quoted(earlier), new_exchange=shown
+            CHAIN, replies.prose, earlier, earlier_summary=quoted(earlier), new_exchange=shown
         )
         return self._chain
 
     def _keywords(self, text: str) -> set[str]:
         most = self.options.keywords
-        found: list[str] = self.model.ask(steps.KEYWORDS, replies.phrases, [], how_many=str(most), text=quoted(text))
+        found: list[str] = self.model.ask(KEYWORDS, replies.phrases, [], how_many=str(most), text=quoted(text))
         return {keyword.casefold() for keyword in found[:most]}
 
     def _affinities(self, vector: Vector, keywords: set[str]) -> dict[Segment, float]:
@@ -172,7 +200,7 @@ class MemoryOS(ModelMethod):
         segment.keywords |= keywords
         segment.accessed = self.now
         shown = dialogue(_messages(segment.pages))
-        segment.summary = self.model.ask(steps.TOPIC, replies.prose, segment.summary or text, messages=shown)
+        segment.summary = self.model.ask(TOPIC, replies.prose, segment.summary or text, messages=shown)
         self.segments.put(segment, segment.summary)
         self._promote_hot_segments()
         if len(self.segments) > self.options.max_segments:
@@ -193,8 +221,8 @@ class MemoryOS(ModelMethod):
 
     def _learn(self, messages: list[Message]) -> None:
         shown = {"user": quoted(self._user or ""), "messages": dialogue(messages)}
-        self.traits = self.model.ask(steps.TRAITS, replies.prose, self.traits, profile=quoted(self.traits), **shown)
-        for owner, fact in self.model.ask(steps.KNOWLEDGE, lambda reply: _knowledge(reply, messages), [], **shown):
+        self.traits = self.model.ask(TRAITS, replies.prose, self.traits, profile=quoted(self.traits), **shown)
+        for owner, fact in self.model.ask(KNOWLEDGE, lambda reply: _knowledge(reply, messages), [], **shown):
             queue = self.knowledge[owner]
             queue.put(fact, fact.text)
             if len(queue) > self.options.max_knowledge:

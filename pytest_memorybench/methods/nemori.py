@@ -1,4 +1,7 @@
-"""Groups messages into episodes, predicts each episode, and stores the facts that the prediction missed."""
+"""Nemori, after Nan et al., "Nemori: Self-Organizing Agent Memory Inspired by Cognitive Science" (2025).
+
+Groups messages into episodes, predicts each episode, and stores the facts that the prediction missed.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -7,10 +10,9 @@ from datetime import datetime
 from typing import Any
 
 from pytest_memorybench.core.types import Memory, Query
-from pytest_memorybench.methods.nemori import steps
 from pytest_memorybench.methods.shared import replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, cosine
-from pytest_memorybench.methods.shared.index import Index
+from pytest_memorybench.methods.shared.index import Index, best_first
 from pytest_memorybench.methods.shared.messages import (
     Message,
     dialogue,
@@ -23,8 +25,48 @@ from pytest_memorybench.methods.shared.messages import (
     transcript,
     without,
 )
-from pytest_memorybench.methods.shared.ranking import best_first
+from pytest_memorybench.methods.shared.steps import Step
 from pytest_memorybench.models.base import UnusableReply
+
+_EPISODE_FORM = (
+    "Write in the third person, with names, and keep every concrete detail. After each relative date, such as "
+    '"yesterday", give the absolute date in brackets. Reply with these three lines:\n'
+    "Title: a few words\nTime: when it happened, as YYYY-MM-DD, or NONE\nStory: the account"
+)
+_STATEMENT_FORM = (
+    "Keep only what is lasting, specific and useful later. Each fact must stand alone, with names and without "
+    "dates. Write one on each line, in this form:\nmessage numbers | the fact\nReply NONE if there are none."
+)
+
+PARTITION = Step(
+    "partition",
+    "Divide the messages into episodes of at least two messages, and no more than the most allowed. Start a new "
+    "one where the topic or the intent changes, or after a long pause. An episode's messages need not be adjacent. "
+    "Write one episode on each line, in this form:\nmessage numbers, such as 1-4, 7 | its topic",
+)
+NARRATE = Step("narrate", f"Retell the messages as one episode. {_EPISODE_FORM}", max_tokens=768)
+SAME_EVENT = Step(
+    "same-event",
+    "Is the new episode part of the very same event as one of the stored episodes? A shared topic is not enough. "
+    "Reply with that episode's number, or NONE.",
+    max_tokens=8,
+)
+MERGE = Step("merge", f"The two episodes tell of one event. Retell them as one. {_EPISODE_FORM}", max_tokens=1024)
+PREDICT = Step(
+    "predict", "From an episode's title and what is already known, guess in a short paragraph what was said in it."
+)
+CALIBRATE = Step(
+    "calibrate", f"List the facts in the messages that the guess lacks or gets wrong. {_STATEMENT_FORM}", 512
+)
+DISTIL = Step("distil", f"List the facts that this episode teaches. {_STATEMENT_FORM}", max_tokens=512)
+CONSOLIDATE = Step(
+    "consolidate",
+    "Compare the new fact with the stored facts, and reply with one of these lines:\n"
+    "NEW\n"
+    "MERGE | numbers of the stored facts that say much the same | one fact that covers them and the new one\n"
+    "CONFLICT | numbers of the stored facts that the new one makes untrue",
+    max_tokens=160,
+)
 
 
 @dataclass(frozen=True)
@@ -105,7 +147,7 @@ class Nemori(ModelMethod):
 
     def _partition(self) -> list[tuple[str, list[Message]]]:
         return self.model.ask(
-            steps.PARTITION,
+            PARTITION,
             lambda reply: replies.partition(reply, self.buffer),
             [("", batch) for batch in self._cut_at_pauses()],
             most_allowed=f"{self.options.max_episode_messages} messages",
@@ -131,7 +173,7 @@ class Nemori(ModelMethod):
 
     def _narrate(self, topic: str, messages: list[Message]) -> Episode:
         return self.model.ask(
-            steps.NARRATE,
+            NARRATE,
             lambda reply: _episode(reply, messages),
             Episode(topic, None, messages[0].time, messages),
             topic=quoted(topic),
@@ -144,7 +186,7 @@ class Nemori(ModelMethod):
         if not candidates:
             return new
         old = self.model.ask(
-            steps.SAME_EVENT,
+            SAME_EVENT,
             lambda reply: replies.one_of(reply, candidates),
             None,
             stored_episodes=numbered(candidate.text for candidate in candidates),
@@ -153,7 +195,7 @@ class Nemori(ModelMethod):
         if old is None:
             return new
         messages, both = old.messages + new.messages, numbered([old.text, new.text])
-        merged = self.model.ask(steps.MERGE, lambda reply: _episode(reply, messages), new, episodes=both)
+        merged = self.model.ask(MERGE, lambda reply: _episode(reply, messages), new, episodes=both)
         if merged is not new:
             self.episodes.remove(old)
         return merged
@@ -162,11 +204,11 @@ class Nemori(ModelMethod):
         known = self.statements.nearest(
             self.episodes.vector(episode), self.options.known_statements, self.options.known_cosine
         )
-        step, shown = steps.DISTIL, {"episode": quoted(episode.narrative or episode.title)}
+        step, shown = DISTIL, {"episode": quoted(episode.narrative or episode.title)}
         if known:
             facts = numbered(statement.text for statement in known)
-            guess = self.model.ask(steps.PREDICT, replies.prose, "", title=quoted(episode.title), known=facts)
-            step, shown = steps.CALIBRATE, {"guess": quoted(guess)}
+            guess = self.model.ask(PREDICT, replies.prose, "", title=quoted(episode.title), known=facts)
+            step, shown = CALIBRATE, {"guess": quoted(guess)}
         messages = episode.messages
         return self.model.ask(
             step, lambda reply: _statements(reply, messages), [], **shown, messages=dialogue(messages)
@@ -181,7 +223,7 @@ class Nemori(ModelMethod):
         replaced: list[Memory] = []
         if near and self.options.consolidate:
             new, replaced = self.model.ask(
-                steps.CONSOLIDATE,
+                CONSOLIDATE,
                 lambda reply: _consolidated(reply, new, near),
                 (new, replaced),
                 stored_facts=numbered(statement.text for statement in near),

@@ -1,26 +1,120 @@
-"""Writing entries with their cues, and reading them back by similarity or by a model's policy."""
+"""Memora, after the paper arXiv:2602.03315.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+Writing entries with their cues, and reading them back by similarity or by a model's policy.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pytest_memorybench.core.types import Memory, Query
-from pytest_memorybench.methods.memora import steps
-from pytest_memorybench.methods.memora.store import Entry, Episode, Store, distinct_cues
 from pytest_memorybench.methods.shared import replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, cosine
+from pytest_memorybench.methods.shared.index import Index, fused
 from pytest_memorybench.methods.shared.messages import (
     Message,
     dialogue,
     ids_of,
     in_batches,
     numbered,
+    plain,
     quoted,
     transcript,
     without,
 )
-from pytest_memorybench.methods.shared.ranking import fused
-from pytest_memorybench.models.base import UnusableReply
+from pytest_memorybench.methods.shared.steps import Step
+from pytest_memorybench.models.base import Embedder, UnusableReply
+
+SEGMENT = Step(
+    "segment",
+    "Divide the conversation into runs of consecutive messages on one topic, usually two to eight, using each "
+    "message once. Write one run on each line, in this form:\nmessage numbers, such as 1-4 | its topic",
+    max_tokens=512,
+)
+SUMMARISE = Step("summarise", "Summarise the messages in one to three sentences, with names.", max_tokens=192)
+EXTRACT = Step(
+    "extract",
+    "List every fact in the messages. Stay close to their wording, but use names for pronouns and absolute dates "
+    "for relative ones. Write one on each line, in this form:\n"
+    "message numbers | a short phrase naming what the fact is about | the details, in one or two sentences\n"
+    "Reply NONE if there are none.",
+    max_tokens=1024,
+)
+CUES = Step(
+    "cues",
+    "Give each entry a few cues, no more than asked for, by which someone might look for it. A cue has two to four "
+    "words: a person or thing, and one aspect of it. Cues differ from one another and from the entry's heading. "
+    "Write one entry on each line, in this form:\nentry number | its cues, between commas",
+    max_tokens=512,
+)
+UPDATE = Step(
+    "update",
+    "Does the new entry concern the same subject as one of the stored entries? If not, reply NONE. If so, reply "
+    "with one line, in this form:\n"
+    "that entry's number | a short phrase naming the subject | the details of both, with nothing lost",
+    max_tokens=512,
+)
+REWRITE = Step("rewrite", "Reword the question as up to three short search phrases, between commas.", max_tokens=96)
+POLICY = Step(
+    "policy",
+    "You are gathering memories to answer the question. Reply with one of these lines:\n"
+    "EXPAND | numbers of the linked memories that are worth adding\n"
+    "QUERY | a new search, for what is still missing\n"
+    "STOP",
+    max_tokens=64,
+)
+
+
+@dataclass(eq=False)
+class Episode:
+    messages: list[Message]
+    summary: str = ""
+
+
+@dataclass(eq=False)
+class Entry:
+    abstraction: str
+    value: str
+    messages: list[Message]
+    episodes: list[Episode]
+    cues: list[str] = field(default_factory=list)
+    # Earlier values, oldest first.
+    history: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return f"{self.abstraction}: {self.value}" if self.value else self.abstraction
+
+
+class Store:
+    def __init__(self, embedder: Embedder) -> None:
+        self.entries: Index[Entry] = Index(embedder)
+        self.cues: Index[str] = Index(embedder)
+        self._anchored: dict[str, list[Entry]] = {}
+
+    def insert(self, entry: Entry) -> None:
+        self.entries.put(entry, entry.abstraction, words=entry.text)
+        self.cues.put_all({cue: cue for cue in entry.cues if cue not in self._anchored})
+        for cue in entry.cues:
+            self._anchored.setdefault(cue, []).append(entry)
+
+    def remove(self, entry: Entry) -> None:
+        self.entries.remove(entry)
+        for cue in entry.cues:
+            self._anchored[cue].remove(entry)
+            if not self._anchored[cue]:
+                del self._anchored[cue]
+                self.cues.remove(cue)
+
+    def anchored_by(self, cues: Iterable[str]) -> list[Entry]:
+        return list(dict.fromkeys(entry for cue in cues for entry in self._anchored[cue]))
+
+    def twin_of(self, new: Entry) -> Entry | None:
+        return next((entry for entry in self.entries if plain(entry.text) == plain(new.text)), None)
+
+
+def distinct_cues(cues: Sequence[str], abstraction: str, most: int) -> list[str]:
+    return [cue for cue in dict.fromkeys(map(plain, cues)) if cue and cue != plain(abstraction)][:most]
 
 
 @dataclass(frozen=True)
@@ -58,9 +152,7 @@ class Memora(ModelMethod):
     def write(self, messages: list[Message]) -> None:
         batches = [("", batch) for batch in in_batches(messages, self.options.fallback_segment_messages)]
         shown = dialogue(messages)
-        for _, segment in self.model.ask(
-            steps.SEGMENT, lambda r: replies.partition(r, messages), batches, messages=shown
-        ):
+        for _, segment in self.model.ask(SEGMENT, lambda r: replies.partition(r, messages), batches, messages=shown):
             entries = self._extract(Episode(segment))
             self.counts["segments_without_facts"] += not entries
             self._give_cues(entries)
@@ -70,7 +162,7 @@ class Memora(ModelMethod):
     def read(self, query: Query, k: int) -> list[Memory]:
         wordings = [query.text]
         if self.options.rewrite_query:
-            wordings += self.model.ask(steps.REWRITE, replies.phrases, [], question=quoted(query.text))
+            wordings += self.model.ask(REWRITE, replies.phrases, [], question=quoted(query.text))
         found = self._semantic(wordings)[:k]
         if self.options.retrieval == "policy" and found:
             # What the policy adds takes the place of the weakest hits, up to half of them.
@@ -102,9 +194,9 @@ class Memora(ModelMethod):
 
         shown = dialogue(episode.messages)
         if self.options.episodes == "summary":
-            episode.summary = self.model.ask(steps.SUMMARISE, replies.prose, "", messages=shown)
+            episode.summary = self.model.ask(SUMMARISE, replies.prose, "", messages=shown)
         as_said = [Entry(message.text, "", [message], [episode]) for message in episode.messages]
-        return self.model.ask(steps.EXTRACT, entries, as_said, messages=shown)
+        return self.model.ask(EXTRACT, entries, as_said, messages=shown)
 
     def _give_cues(self, entries: list[Entry]) -> None:
         def cues(reply: str) -> list[tuple[Entry, list[str]]]:
@@ -112,7 +204,7 @@ class Memora(ModelMethod):
 
         if entries:
             most, shown = self.options.max_cues, numbered(entry.text for entry in entries)
-            for entry, given in self.model.ask(steps.CUES, cues, [], how_many=str(most), entries=shown):
+            for entry, given in self.model.ask(CUES, cues, [], how_many=str(most), entries=shown):
                 entry.cues = distinct_cues([*entry.cues, *given], entry.abstraction, most)
 
     def _keep(self, new: Entry) -> None:
@@ -136,7 +228,7 @@ class Memora(ModelMethod):
         if not near:
             return None
         stored = numbered(entry.text for entry in near)
-        return self.model.ask(steps.UPDATE, update, None, stored_entries=stored, new_entry=quoted(new.text))
+        return self.model.ask(UPDATE, update, None, stored_entries=stored, new_entry=quoted(new.text))
 
     def _semantic(self, wordings: Sequence[str]) -> list[Entry]:
         options, store = self.options, self.store
@@ -168,7 +260,7 @@ class Memora(ModelMethod):
         linked = self.store.anchored_by(cue for entry in working for cue in entry.cues)
         frontier = [entry for entry in linked if entry not in working][: self.options.max_frontier]
         return self.model.ask(
-            steps.POLICY,
+            POLICY,
             lambda reply: _move(reply, frontier),
             None,
             gathered="\n".join(quoted(entry.text) for entry in working),
