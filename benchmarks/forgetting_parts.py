@@ -13,7 +13,7 @@ from pytest_memorybench.datasets.registry import open_dataset
 from pytest_memorybench.methods.forgetting.causes import CauseAware
 from pytest_memorybench.methods.forgetting.policies import LowestFirst, heat
 from pytest_memorybench.methods.forgetting.replay import items_of, replay
-from pytest_memorybench.methods.forgetting.store import Store
+from pytest_memorybench.methods.forgetting.store import TurnStore
 
 BUDGETS = (50, 25, 10)
 
@@ -44,7 +44,7 @@ def main():
     for history in map(dataset.load, dataset.sizes):
         items = items_of(history.sessions)
         whole = sum(item.tokens for item in items)
-        stores = {(name, budget): Store(PARTS[name](), whole * budget // 100) for name, budget in shares}
+        stores = {(name, budget): TurnStore(PARTS[name](), whole * budget // 100) for name, budget in shares}
         replay(items, list(stores.values()))
         evidence = [set(q.evidence) for q in history.questions if q.in_overall and q.evidence]
         for arm, store in stores.items():

@@ -32,7 +32,7 @@ class DamagedBundle(MemorybenchError):
     """The bundle was changed or cut short. The message completes the sentence "The bundle is damaged: ..."."""
 
 
-class _Index(msgspec.Struct):
+class _Checksums(msgspec.Struct):
     format: int
     sha256: dict[str, str]
 
@@ -45,7 +45,7 @@ def write_bundle(file: IO[bytes], manifest: Manifest, rows: Iterable[PackedRow],
             QUESTIONS: _add(archive, QUESTIONS, (encode(row) + b"\n" for row in rows)),
             SUMMARY: _add(archive, SUMMARY, [_readable(claims)]),
         }
-        _add(archive, INDEX, [_readable(_Index(BUNDLE_FORMAT, sums))])
+        _add(archive, INDEX, [_readable(_Checksums(BUNDLE_FORMAT, sums))])
 
 
 def _readable(record: object) -> bytes:
@@ -78,7 +78,7 @@ class Bundle:
             raise UsageError(f"{path} has no {INDEX}, so it is no bundle. Make one with `memorybench publish RUN`.")
         _check_member(archive.getinfo(INDEX))
         # First, since a later format may have other members.
-        self.checksums = self._json(INDEX, _Index).sha256
+        self.checksums = self._json(INDEX, _Checksums).sha256
         if sorted(archive.namelist()) != sorted(LIMITS):
             raise DamagedBundle(f"it must hold {', '.join(LIMITS)}, each once, and nothing else")
         for info in archive.infolist():

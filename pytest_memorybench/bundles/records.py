@@ -61,7 +61,7 @@ class PackedRow(Row, kw_only=True):
             raise ValueError("it holds a count that no run could give")
 
 
-class Claim(msgspec.Struct):
+class ResultClaim(msgspec.Struct):
     """The scores that a bundle states for one result."""
 
     dataset: str
@@ -72,12 +72,14 @@ class Claim(msgspec.Struct):
 
 class Claims(msgspec.Struct):
     format: int
-    results: list[Claim]
+    results: list[ResultClaim]
 
 
 def claims_of(run: SavedRun) -> Claims:
     results = [run.result(record) for record in run.manifest.results]
-    return Claims(BUNDLE_FORMAT, [Claim(r.dataset, r.provider, r.status, aggregate(r.questions)) for r in results])
+    return Claims(
+        BUNDLE_FORMAT, [ResultClaim(r.dataset, r.provider, r.status, aggregate(r.questions)) for r in results]
+    )
 
 
 def texts_digest(texts: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pytest_memorybench.bundles.archive import MAX_ROWS, Bundle, DamagedBundle, open_bundle
 from pytest_memorybench.bundles.recomputing import Recomputer, differ
-from pytest_memorybench.bundles.records import LARGEST, Claim, Claims, Gold, claims_of
+from pytest_memorybench.bundles.records import LARGEST, Claims, Gold, ResultClaim, claims_of
 from pytest_memorybench.bundles.sources import Sources
 from pytest_memorybench.datasets.base import Dataset
 from pytest_memorybench.scoring.aggregate import Score
@@ -156,7 +156,7 @@ def _check_claims(stated: Claims, recomputed: Claims, found: Verification) -> No
                 )
 
 
-def _cells(claim: Claim) -> dict[tuple[str, str], Score]:
+def _cells(claim: ResultClaim) -> dict[tuple[str, str], Score]:
     cells = {(name, metric): score for name, scores in claim.scores.items() for metric, score in scores.items()}
     if any(abs(score.n) > LARGEST for score in cells.values()):
         raise DamagedBundle("its summary holds a number that no run could give")

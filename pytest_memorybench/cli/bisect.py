@@ -9,7 +9,7 @@ from pytest_memorybench.cli import shared
 from pytest_memorybench.config.options import given
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.diagnosis.bisecting.bisection import Bisection, cost_of, ends_of, most_trials
-from pytest_memorybench.diagnosis.bisecting.loss import Loss, losses_of
+from pytest_memorybench.diagnosis.bisecting.loss import ResultLoss, losses_of
 from pytest_memorybench.diagnosis.bisecting.repository import Repository, short
 from pytest_memorybench.diagnosis.bisecting.search import Boundary
 from pytest_memorybench.diagnosis.bisecting.shrunk_test import check_new_file, write_shrunk_test
@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
     return 0 if shrunk else 1
 
 
-def _chosen_loss(args: argparse.Namespace, settings: Settings) -> Loss:
+def _chosen_loss(args: argparse.Namespace, settings: Settings) -> ResultLoss:
     losses = [
         loss
         for loss in losses_of(open_handed_over(args.folder))
@@ -99,7 +99,7 @@ def _chosen_loss(args: argparse.Namespace, settings: Settings) -> Loss:
 
 def _shrink(args: argparse.Namespace, trials: Trials, bisection: Bisection, found: Boundary) -> bool:
     try:
-        _say(write_shrunk_test(trials, bisection.yardstick, found, args.shrink, args.shrink_calls))
+        _say(write_shrunk_test(trials, bisection.classifier, found, args.shrink, args.shrink_calls))
     except (MemorybenchError, OSError) as error:
         print(f"memorybench: no test was written: {inert(redact(str(error)))}", file=sys.stderr, flush=True)
         return False

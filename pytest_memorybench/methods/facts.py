@@ -8,7 +8,15 @@ from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.methods.shared import dates, replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, within
 from pytest_memorybench.methods.shared.index import Index, best, fused
-from pytest_memorybench.methods.shared.messages import Message, dialogue, ids_of, in_batches, plain, transcript, without
+from pytest_memorybench.methods.shared.messages import (
+    DatedTurn,
+    dialogue,
+    ids_of,
+    in_batches,
+    plain,
+    transcript,
+    without,
+)
 from pytest_memorybench.methods.shared.steps import Step
 
 _FORM = (
@@ -38,10 +46,10 @@ class FactsOptions(ModelOptions):
 @dataclass(eq=False)
 class Node:
     description: str
-    messages: list[Message]
+    messages: list[DatedTurn]
     label: str = ""
     gloss: str = ""
-    occurred: dates.Period | None = None
+    occurred: dates.DateRange | None = None
     neighbours: list["Node"] = field(default_factory=list)
 
     @property
@@ -60,7 +68,7 @@ class Facts(ModelMethod):
         self.nodes: Index[Node] = Index(self.embedder)
         self.counts.update(nodes=0, sessions_without_facts=0, dates_rewritten=0, dates_unresolved=0, misquotes=0)
 
-    def write(self, messages: list[Message]) -> None:
+    def write(self, messages: list[DatedTurn]) -> None:
         nodes = [Node(transcript(batch), batch) for batch in in_batches(messages, self.options.batch_turns)]
         if self.options.arm != "raw":
             step = PARAPHRASE if self.options.arm == "extracted" else QUOTE
@@ -124,7 +132,7 @@ class Facts(ModelMethod):
         self.counts["dates_unresolved"] += dates.RELATIVE.search(node.description) is not None
 
 
-def _nodes(reply: str, messages: Sequence[Message]) -> list[Node]:
+def _nodes(reply: str, messages: Sequence[DatedTurn]) -> list[Node]:
     related = {
         Node(description, cited, label, gloss, replies.period(when)): set(map(plain, links.split(",")))
         for cited, (label, when, links, gloss, description) in replies.cited_rows(reply, 6, messages)

@@ -12,7 +12,7 @@ from pytest_memorybench.methods.shared import replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, cosine
 from pytest_memorybench.methods.shared.index import Index, fused
 from pytest_memorybench.methods.shared.messages import (
-    Message,
+    DatedTurn,
     dialogue,
     ids_of,
     in_batches,
@@ -66,17 +66,17 @@ POLICY = Step(
 
 
 @dataclass(eq=False)
-class Episode:
-    messages: list[Message]
+class TopicRun:
+    messages: list[DatedTurn]
     summary: str = ""
 
 
 @dataclass(eq=False)
-class Entry:
+class CuedEntry:
     abstraction: str
     value: str
-    messages: list[Message]
-    episodes: list[Episode]
+    messages: list[DatedTurn]
+    episodes: list[TopicRun]
     cues: list[str] = field(default_factory=list)
     # Earlier values, oldest first.
     history: list[str] = field(default_factory=list)
@@ -86,19 +86,19 @@ class Entry:
         return f"{self.abstraction}: {self.value}" if self.value else self.abstraction
 
 
-class Store:
+class EntryStore:
     def __init__(self, embedder: Embedder) -> None:
-        self.entries: Index[Entry] = Index(embedder)
+        self.entries: Index[CuedEntry] = Index(embedder)
         self.cues: Index[str] = Index(embedder)
-        self._anchored: dict[str, list[Entry]] = {}
+        self._anchored: dict[str, list[CuedEntry]] = {}
 
-    def insert(self, entry: Entry) -> None:
+    def insert(self, entry: CuedEntry) -> None:
         self.entries.put(entry, entry.abstraction, words=entry.text)
         self.cues.put_all({cue: cue for cue in entry.cues if cue not in self._anchored})
         for cue in entry.cues:
             self._anchored.setdefault(cue, []).append(entry)
 
-    def remove(self, entry: Entry) -> None:
+    def remove(self, entry: CuedEntry) -> None:
         self.entries.remove(entry)
         for cue in entry.cues:
             self._anchored[cue].remove(entry)
@@ -106,10 +106,10 @@ class Store:
                 del self._anchored[cue]
                 self.cues.remove(cue)
 
-    def anchored_by(self, cues: Iterable[str]) -> list[Entry]:
+    def anchored_by(self, cues: Iterable[str]) -> list[CuedEntry]:
         return list(dict.fromkeys(entry for cue in cues for entry in self._anchored[cue]))
 
-    def twin_of(self, new: Entry) -> Entry | None:
+    def twin_of(self, new: CuedEntry) -> CuedEntry | None:
         return next((entry for entry in self.entries if plain(entry.text) == plain(new.text)), None)
 
 
@@ -146,14 +146,14 @@ class Memora(ModelMethod):
 
     def __init__(self, namespace: str, **options: Any) -> None:
         super().__init__(namespace, **options)
-        self.store = Store(self.embedder)
+        self.store = EntryStore(self.embedder)
         self.counts.update(updates=0, segments_without_facts=0)
 
-    def write(self, messages: list[Message]) -> None:
+    def write(self, messages: list[DatedTurn]) -> None:
         batches = [("", batch) for batch in in_batches(messages, self.options.fallback_segment_messages)]
         shown = dialogue(messages)
         for _, segment in self.model.ask(SEGMENT, lambda r: replies.partition(r, messages), batches, messages=shown):
-            entries = self._extract(Episode(segment))
+            entries = self._extract(TopicRun(segment))
             self.counts["segments_without_facts"] += not entries
             self._give_cues(entries)
             for entry in entries:
@@ -168,7 +168,7 @@ class Memora(ModelMethod):
             # What the policy adds takes the place of the weakest hits, up to half of them.
             added = self._follow_policy(query.text, found)[: max(k // 2, k - len(found))]
             found = found[: k - len(added)] + added
-        shown: set[Episode] = set()
+        shown: set[TopicRun] = set()
         return [self._memory(entry, shown) for entry in found]
 
     def forget(self, turn_id: str) -> None:
@@ -187,19 +187,19 @@ class Memora(ModelMethod):
             "Earlier values": [value for entry in self.store.entries for value in entry.history],
         }
 
-    def _extract(self, episode: Episode) -> list[Entry]:
-        def entries(reply: str) -> list[Entry]:
+    def _extract(self, episode: TopicRun) -> list[CuedEntry]:
+        def entries(reply: str) -> list[CuedEntry]:
             rows = replies.cited_rows(reply, 3, episode.messages)
-            return [Entry(abstraction, value, cited, [episode]) for cited, (abstraction, value) in rows]
+            return [CuedEntry(abstraction, value, cited, [episode]) for cited, (abstraction, value) in rows]
 
         shown = dialogue(episode.messages)
         if self.options.episodes == "summary":
             episode.summary = self.model.ask(SUMMARISE, replies.prose, "", messages=shown)
-        as_said = [Entry(message.text, "", [message], [episode]) for message in episode.messages]
+        as_said = [CuedEntry(message.text, "", [message], [episode]) for message in episode.messages]
         return self.model.ask(EXTRACT, entries, as_said, messages=shown)
 
-    def _give_cues(self, entries: list[Entry]) -> None:
-        def cues(reply: str) -> list[tuple[Entry, list[str]]]:
+    def _give_cues(self, entries: list[CuedEntry]) -> None:
+        def cues(reply: str) -> list[tuple[CuedEntry, list[str]]]:
             return [(named[0], replies.phrases(cell)) for named, (cell,) in replies.cited_rows(reply, 2, entries)]
 
         if entries:
@@ -207,20 +207,20 @@ class Memora(ModelMethod):
             for entry, given in self.model.ask(CUES, cues, [], how_many=str(most), entries=shown):
                 entry.cues = distinct_cues([*entry.cues, *given], entry.abstraction, most)
 
-    def _keep(self, new: Entry) -> None:
+    def _keep(self, new: CuedEntry) -> None:
         if twin := self.store.twin_of(new):
             twin.messages, twin.episodes = _united(twin, new)
             return
         if update := self._update_for(new):
             old, abstraction, value = update
-            new = Entry(abstraction, value, *_united(old, new), history=[*old.history, old.text])
+            new = CuedEntry(abstraction, value, *_united(old, new), history=[*old.history, old.text])
             self._give_cues([new])
             self.store.remove(old)
             self.counts["updates"] += 1
         self.store.insert(new)
 
-    def _update_for(self, new: Entry) -> tuple[Entry, str, str] | None:
-        def update(reply: str) -> tuple[Entry, str, str] | None:
+    def _update_for(self, new: CuedEntry) -> tuple[CuedEntry, str, str] | None:
+        def update(reply: str) -> tuple[CuedEntry, str, str] | None:
             return next(((named[0], cells[0], cells[1]) for named, cells in replies.cited_rows(reply, 3, near)), None)
 
         nearest = self.store.entries.nearest(self.embed(new.abstraction), floor=self.options.update_cosine)
@@ -230,9 +230,9 @@ class Memora(ModelMethod):
         stored = numbered(entry.text for entry in near)
         return self.model.ask(UPDATE, update, None, stored_entries=stored, new_entry=quoted(new.text))
 
-    def _semantic(self, wordings: Sequence[str]) -> list[Entry]:
+    def _semantic(self, wordings: Sequence[str]) -> list[CuedEntry]:
         options, store = self.options, self.store
-        rankings: list[list[Entry]] = []
+        rankings: list[list[CuedEntry]] = []
         for wording in wordings:
             vector = self.embed(wording)
             rankings += [
@@ -243,7 +243,7 @@ class Memora(ModelMethod):
         weights = [options.abstraction_weight, options.cue_weight, options.keyword_weight] * len(wordings)
         return list(fused(rankings, options.rank_offset, weights))
 
-    def _follow_policy(self, question: str, start: list[Entry]) -> list[Entry]:
+    def _follow_policy(self, question: str, start: list[CuedEntry]) -> list[CuedEntry]:
         """The entries that the model adds to the working set."""
         working, taken = list(start), list[str]()
         for _ in range(self.options.policy_steps):
@@ -256,7 +256,7 @@ class Memora(ModelMethod):
             taken.append(f"{f'QUERY {move}' if isinstance(move, str) else 'EXPAND'}: {len(new)} added")
         return working[len(start) :]
 
-    def _next_move(self, question: str, working: list[Entry], taken: list[str]) -> list[Entry] | str | None:
+    def _next_move(self, question: str, working: list[CuedEntry], taken: list[str]) -> list[CuedEntry] | str | None:
         linked = self.store.anchored_by(cue for entry in working for cue in entry.cues)
         frontier = [entry for entry in linked if entry not in working][: self.options.max_frontier]
         return self.model.ask(
@@ -269,7 +269,7 @@ class Memora(ModelMethod):
             question=quoted(question),
         )
 
-    def _memory(self, entry: Entry, shown: set[Episode]) -> Memory:
+    def _memory(self, entry: CuedEntry, shown: set[TopicRun]) -> Memory:
         """An entry, with those of its episodes that no better hit has brought along."""
         lines, messages = [entry.text], list(entry.messages)
         for episode in entry.episodes:
@@ -282,16 +282,16 @@ class Memora(ModelMethod):
         return Memory("\n".join(lines), ids_of(messages), entry.messages[-1].time)
 
 
-def _dated(episode: Episode, text: str) -> str:
+def _dated(episode: TopicRun, text: str) -> str:
     time = episode.messages[0].time
     return f"[{time:%Y-%m-%d}] {text}" if time else text
 
 
-def _united(old: Entry, new: Entry) -> tuple[list[Message], list[Episode]]:
+def _united(old: CuedEntry, new: CuedEntry) -> tuple[list[DatedTurn], list[TopicRun]]:
     return list(dict.fromkeys(old.messages + new.messages)), list(dict.fromkeys(old.episodes + new.episodes))
 
 
-def _move(reply: str, frontier: Sequence[Entry]) -> list[Entry] | str | None:
+def _move(reply: str, frontier: Sequence[CuedEntry]) -> list[CuedEntry] | str | None:
     """Entries to add, a new query, or None to stop."""
     action, _, argument = reply.partition("|")
     match action.strip(" .*\n").upper():

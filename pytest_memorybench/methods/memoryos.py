@@ -14,7 +14,7 @@ from pytest_memorybench.methods.shared import replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, within
 from pytest_memorybench.methods.shared.index import Index, Vector, best, best_first
 from pytest_memorybench.methods.shared.messages import (
-    Message,
+    DatedTurn,
     dialogue,
     ids_of,
     quoted,
@@ -77,7 +77,7 @@ class Chain:
 
 @dataclass(eq=False)
 class Page:
-    messages: list[Message]
+    messages: list[DatedTurn]
     chain: Chain
 
     @property
@@ -112,7 +112,7 @@ class MemoryOS(ModelMethod):
         self._user: str | None = None
         self.counts.update(promotions=0, evictions=0)
 
-    def write(self, messages: list[Message]) -> None:
+    def write(self, messages: list[DatedTurn]) -> None:
         if self._user is None:
             self._user = next((each for each in messages if each.turn.role == "user"), messages[0]).turn.speaker
         for exchange in _exchanges(messages, self._user):
@@ -167,7 +167,7 @@ class MemoryOS(ModelMethod):
             + self.options.recency_weight * recency
         )
 
-    def _extend_chain(self, exchange: list[Message]) -> Chain:
+    def _extend_chain(self, exchange: list[DatedTurn]) -> Chain:
         shown = dialogue(exchange)
         if self._chain is None or not self.model.ask(
             CONTINUES, replies.yes_or_no, False, summary=quoted(self._chain.summary), new_exchange=shown
@@ -219,7 +219,7 @@ class MemoryOS(ModelMethod):
                 segment.unanalysed = []
                 self.counts["promotions"] += 1
 
-    def _learn(self, messages: list[Message]) -> None:
+    def _learn(self, messages: list[DatedTurn]) -> None:
         shown = {"user": quoted(self._user or ""), "messages": dialogue(messages)}
         self.traits = self.model.ask(TRAITS, replies.prose, self.traits, profile=quoted(self.traits), **shown)
         for owner, fact in self.model.ask(KNOWLEDGE, lambda reply: _knowledge(reply, messages), [], **shown):
@@ -240,7 +240,7 @@ class MemoryOS(ModelMethod):
         return segments
 
 
-def _exchanges(messages: Sequence[Message], user: str) -> Iterator[list[Message]]:
+def _exchanges(messages: Sequence[DatedTurn], user: str) -> Iterator[list[DatedTurn]]:
     """A turn of the user's with the reply to it. Any other turn stands alone."""
     waiting = list(reversed(messages))
     while waiting:
@@ -250,11 +250,11 @@ def _exchanges(messages: Sequence[Message], user: str) -> Iterator[list[Message]
         yield exchange
 
 
-def _messages(pages: Sequence[Page]) -> list[Message]:
+def _messages(pages: Sequence[Page]) -> list[DatedTurn]:
     return [message for page in pages for message in page.messages]
 
 
-def _knowledge(reply: str, messages: Sequence[Message]) -> list[tuple[str, Memory]]:
+def _knowledge(reply: str, messages: Sequence[DatedTurn]) -> list[tuple[str, Memory]]:
     found = [
         (owner.lower(), Memory(fact, ids_of(cited), cited[0].time))
         for cited, (owner, fact) in replies.cited_rows(reply, 3, messages)

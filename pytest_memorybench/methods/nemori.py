@@ -14,7 +14,7 @@ from pytest_memorybench.methods.shared import replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, cosine
 from pytest_memorybench.methods.shared.index import Index, best_first
 from pytest_memorybench.methods.shared.messages import (
-    Message,
+    DatedTurn,
     dialogue,
     ids_of,
     in_batches,
@@ -91,7 +91,7 @@ class Episode:
     # None where the model wrote none, so that the messages stand in for it.
     narrative: str | None
     time: datetime | None
-    messages: list[Message]
+    messages: list[DatedTurn]
 
     @property
     def text(self) -> str:
@@ -109,11 +109,11 @@ class Nemori(ModelMethod):
 
     def __init__(self, namespace: str, **options: Any) -> None:
         super().__init__(namespace, **options)
-        self.buffer: list[Message] = []
+        self.buffer: list[DatedTurn] = []
         self.episodes: Index[Episode] = Index(self.embedder)
         self.statements: Index[Memory] = Index(self.embedder)
 
-    def write(self, messages: list[Message]) -> None:
+    def write(self, messages: list[DatedTurn]) -> None:
         for message in messages:
             self.buffer.append(message)
             if len(self.buffer) >= self.options.buffer_messages:
@@ -145,7 +145,7 @@ class Nemori(ModelMethod):
             "Statements": [statement.text for statement in self.statements],
         }
 
-    def _partition(self) -> list[tuple[str, list[Message]]]:
+    def _partition(self) -> list[tuple[str, list[DatedTurn]]]:
         return self.model.ask(
             PARTITION,
             lambda reply: replies.partition(reply, self.buffer),
@@ -155,7 +155,7 @@ class Nemori(ModelMethod):
             messages=dialogue(self.buffer),
         )
 
-    def _cut_at_pauses(self) -> list[list[Message]]:
+    def _cut_at_pauses(self) -> list[list[DatedTurn]]:
         runs = [[self.buffer[0]]]
         for before, message in itertools.pairwise(self.buffer):
             if seconds_between(before.time, message.time) > 60 * self.options.pause_minutes:
@@ -163,7 +163,7 @@ class Nemori(ModelMethod):
             runs[-1].append(message)
         return [batch for run in runs for batch in in_batches(run, self.options.max_episode_messages)]
 
-    def _empty_buffer(self, groups: list[tuple[str, list[Message]]]) -> None:
+    def _empty_buffer(self, groups: list[tuple[str, list[DatedTurn]]]) -> None:
         for topic, messages in groups:
             episode = self._merged(self._narrate(topic, messages))
             self.episodes.put(episode, episode.text)
@@ -171,7 +171,7 @@ class Nemori(ModelMethod):
                 self._keep(statement)
         self.buffer = []
 
-    def _narrate(self, topic: str, messages: list[Message]) -> Episode:
+    def _narrate(self, topic: str, messages: list[DatedTurn]) -> Episode:
         return self.model.ask(
             NARRATE,
             lambda reply: _episode(reply, messages),
@@ -241,13 +241,13 @@ def _seconds_apart(one: Episode, other: Episode) -> float:
     )
 
 
-def _episode(reply: str, messages: list[Message]) -> Episode:
+def _episode(reply: str, messages: list[DatedTurn]) -> Episode:
     title, written, narrative = replies.labelled(reply, "Title", "Time", "Story")
     period = replies.period(written)
     return Episode(title, narrative, period.start if period else messages[0].time, messages)
 
 
-def _statements(reply: str, messages: Sequence[Message]) -> list[Memory]:
+def _statements(reply: str, messages: Sequence[DatedTurn]) -> list[Memory]:
     return [Memory(fact, ids_of(cited), cited[0].time) for cited, (fact,) in replies.cited_rows(reply, 2, messages)]
 
 

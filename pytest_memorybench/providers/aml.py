@@ -14,7 +14,7 @@ from pytest_memorybench.providers.remote.base import Remote, present, unix_time
 from pytest_memorybench.providers.remote.configured import request_headers
 from pytest_memorybench.providers.remote.errors import Refused, excerpt
 from pytest_memorybench.providers.remote.http_client import HttpClient, check_url
-from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.replies import JsonReply
 from pytest_memorybench.providers.remote.steps import check_concurrency
 from pytest_memorybench.support.secrets import redact
 
@@ -75,7 +75,7 @@ class Aml(Remote):
         return [Memory(hit.text("content"), (), _created(hit) if self._dated else None) for hit in hits]
 
 
-def _created(hit: Reply) -> datetime | None:
+def _created(hit: JsonReply) -> datetime | None:
     """The protocol leaves the form open: ISO 8601, or a Unix time in seconds or milliseconds."""
     with contextlib.suppress(ValueError, OverflowError, OSError):
         number = float(str(hit.get("created_at")))

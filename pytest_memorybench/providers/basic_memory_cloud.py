@@ -7,17 +7,17 @@ from typing import Any
 
 from pytest_memorybench.core.types import Memory, Query, Session
 from pytest_memorybench.providers.basic_memory.notes import Note, Notes, SearchType
-from pytest_memorybench.providers.remote.hosted import Service, ServiceOptions
+from pytest_memorybench.providers.remote.hosted import CloudService, ServiceOptions
 from pytest_memorybench.providers.remote.http_client import segment
 from pytest_memorybench.providers.remote.polling import wait_until
-from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.replies import JsonReply
 
 # A hit has no metadata, and its title is embedded. So the folders name the turn and its time, in hex.
 _FOLDERS = re.compile(r"turns/zq((?:[0-9a-f]{2})+)/zq((?:[0-9a-f]{2})*)/")
 _LONGEST_ID = 120
 
 
-class BasicMemoryCloud(Service):
+class BasicMemoryCloud(CloudService):
     name = "basic-memory-cloud"
     default_url = "https://cloud.basicmemory.com"
     key_env = "BASIC_MEMORY_API_KEY"
@@ -75,7 +75,7 @@ class BasicMemoryCloud(Service):
         projects = self._call("list_memory_projects").each("projects")
         return next((p.name("external_id") for p in projects if p.get("name") == self._namespace), None)
 
-    def _call(self, tool: str, **arguments: Any) -> Reply:
+    def _call(self, tool: str, **arguments: Any) -> JsonReply:
         return self._mcp.reply(tool, {**arguments, "output_format": "json"})
 
 

@@ -12,7 +12,7 @@ from pytest_memorybench.providers.remote.base import rfc3339
 from pytest_memorybench.providers.remote.errors import Refused, quota_spent
 from pytest_memorybench.providers.remote.hosted import Hosted
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
-from pytest_memorybench.providers.remote.replies import Reply, paged
+from pytest_memorybench.providers.remote.replies import JsonReply, paged
 from pytest_memorybench.providers.remote.splitting import Write, recalled
 
 _SHORTEST_BODY = 20
@@ -86,7 +86,7 @@ class Core(Hosted):
         self._delete_documents(f"{self._namespace}/", source=self._namespace)
 
     def _delete_documents(self, session_prefix: str, **filters: str) -> None:
-        def page(cursor: str | None) -> tuple[list[Reply], Any]:
+        def page(cursor: str | None) -> tuple[list[JsonReply], Any]:
             reply = self._documents(**filters, limit=100, cursor=cursor)
             return reply.each("documents"), reply.get("hasMore") and reply.get("nextCursor")
 
@@ -99,22 +99,22 @@ class Core(Hosted):
     def _names(self) -> Iterable[object]:
         return [source.get("name") for source in self._documents(limit=1).each("availableSources")]
 
-    def _sources(self, hit: Reply) -> tuple[str, ...]:
+    def _sources(self, hit: JsonReply) -> tuple[str, ...]:
         parts = str(hit.get("uuid")).split("/")
         if len(parts) == 3 and parts[0] == self._namespace and parts[2]:
             return (unquote(parts[2]),)
         turns = self._turns_with.get(hit.text("content").strip(), set())
         return tuple(turns) if len(turns) == 1 else ()
 
-    def _ask(self, text: str, user: str, k: int) -> Reply:
+    def _ask(self, text: str, user: str, k: int) -> JsonReply:
         body = {"query": text, "endUserIds": [user], "limit": k, "structured": True}
         return self._http.request("POST", "/search", body, repeatable=True)
 
-    def _documents(self, **params: Any) -> Reply:
+    def _documents(self, **params: Any) -> JsonReply:
         return self._http.request("GET", "/documents", params=params)
 
 
-def _ended_fact(fact: Reply) -> Memory:
+def _ended_fact(fact: JsonReply) -> Memory:
     ended = fact.time("invalidAt")
     until = f"true until {ended.date()}" if ended else "no longer true"
     return Memory(f"{fact.text('fact')} ({until})", (), fact.time("validAt"))

@@ -23,7 +23,7 @@ class EmbeddingServer:
         self._failure: Exception | None = None
         self._context = contextvars.copy_context()
         self._lock = threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"owner": self}))
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_EmbeddingHandler,), {"owner": self}))
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True).start()
 
@@ -56,7 +56,7 @@ class EmbeddingServer:
         return 200, {"object": "list", "model": self._embedder.name, "data": data}
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _EmbeddingHandler(BaseHTTPRequestHandler):
     owner: EmbeddingServer
     disable_nagle_algorithm = True
 

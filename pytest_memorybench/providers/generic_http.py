@@ -8,7 +8,7 @@ from pytest_memorybench.core.errors import Unavailable
 from pytest_memorybench.providers.remote.configured import Configured, request_headers
 from pytest_memorybench.providers.remote.errors import Refused, excerpt
 from pytest_memorybench.providers.remote.http_client import HttpClient, check_url, segment, unless_status
-from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.replies import JsonReply
 from pytest_memorybench.providers.remote.steps import STEPS, TABLE, TEXT, Keys, Step, Tables, check_steps
 from pytest_memorybench.providers.remote.templates import as_text, fill, fill_text, placeholders
 from pytest_memorybench.support.errors import UsageError, unknown_name
@@ -70,7 +70,7 @@ class GenericHttp(Configured):
                 raise unknown_name(f"method in the table `{name}` of http:", step["method"], _METHODS)
         request_headers(cls.name, options.get("headers"), options.get("key_env"), "")
 
-    def _send(self, name: str, values: Mapping[str, Any]) -> Reply | None:
+    def _send(self, name: str, values: Mapping[str, Any]) -> JsonReply | None:
         step = self._steps[name]
         params = fill(step.get("params", {}), values)
         # After a write there is something to delete, so a 404 then means a wrong path.

@@ -10,7 +10,7 @@ from pytest_memorybench.providers.remote.base import read_key
 from pytest_memorybench.providers.remote.configured import Configured, check_text_table, request_headers
 from pytest_memorybench.providers.remote.http_client import check_url
 from pytest_memorybench.providers.remote.mcp_client import Http, McpClient, Stdio
-from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.replies import JsonReply
 from pytest_memorybench.providers.remote.steps import STEPS, TABLE, TEXT, Keys, Tables, check_steps, require
 from pytest_memorybench.providers.remote.templates import fill, fill_text, placeholders
 from pytest_memorybench.support.errors import UsageError, unknown_name
@@ -71,7 +71,7 @@ class GenericMcp(Configured):
         program, *arguments = (fill_text(part, values) for part in command)
         return Stdio(program, arguments, {name: fill_text(text, values) for name, text in {**inherited, **env}.items()})
 
-    def _send(self, name: str, values: Mapping[str, Any]) -> Reply:
+    def _send(self, name: str, values: Mapping[str, Any]) -> JsonReply:
         return self._mcp.reply(self._steps[name]["tool"], fill(self._steps[name].get("arguments", {}), values))
 
 

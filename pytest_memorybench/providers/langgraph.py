@@ -96,7 +96,7 @@ def _chat_model(llm: SystemLlm) -> Any:
     from langchain_core.outputs import ChatGeneration, ChatResult
     from langchain_core.utils.function_calling import convert_to_openai_tool
 
-    class Relayed(BaseChatModel):  # type: ignore[misc]
+    class OurChatModel(BaseChatModel):  # type: ignore[misc]
         @property
         def _llm_type(self) -> str:
             return "memorybench"
@@ -114,4 +114,4 @@ def _chat_model(llm: SystemLlm) -> Any:
             said = {"role": "assistant", "content": reply.get("content") or "", "tool_calls": reply.get("tool_calls")}
             return ChatResult(generations=[ChatGeneration(message=convert_to_messages([said])[0])])
 
-    return Relayed()
+    return OurChatModel()

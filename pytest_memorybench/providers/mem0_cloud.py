@@ -9,7 +9,7 @@ from pytest_memorybench.providers.remote.errors import Refused, quota_spent
 from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
 from pytest_memorybench.providers.remote.polling import wait_until
-from pytest_memorybench.providers.remote.replies import Reply, paged
+from pytest_memorybench.providers.remote.replies import JsonReply, paged
 from pytest_memorybench.providers.remote.splitting import Write, recalled
 
 
@@ -80,15 +80,15 @@ class Mem0Cloud(Hosted):
     def _names(self) -> Iterable[object]:
         return [entity.get("name") for entity in self._listed("GET", "/v1/entities/") if entity.get("type") == "user"]
 
-    def _listed(self, method: str, path: str, body: Any = None) -> Iterable[Reply]:
-        def page(number: int) -> tuple[list[Reply], int | None]:
+    def _listed(self, method: str, path: str, body: Any = None) -> Iterable[JsonReply]:
+        def page(number: int) -> tuple[list[JsonReply], int | None]:
             # `next` is a URL, which is never followed: the key would go with it.
             reply = self._request(method, path, body, params={"page": number}, repeatable=True)
             return reply.each("results"), number + 1 if reply.get("next") else None
 
         return paged(page, 1)
 
-    def _request(self, method: str, path: str, body: Any = None, **options: Any) -> Reply:
+    def _request(self, method: str, path: str, body: Any = None, **options: Any) -> JsonReply:
         try:
             return self._http.request(method, path, body, **options)
         except Refused as error:

@@ -11,7 +11,7 @@ from pytest_memorybench.providers.remote.errors import Refused, excerpt, quota_s
 from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
 from pytest_memorybench.providers.remote.polling import wait_until
-from pytest_memorybench.providers.remote.replies import Reply, paged
+from pytest_memorybench.providers.remote.replies import JsonReply, paged
 from pytest_memorybench.providers.remote.splitting import Write
 
 _WAIT = {"wait_process": "true"}
@@ -99,7 +99,7 @@ class Memobase(Hosted):
         self._exists, self._unsaved, self._origins = False, False, {}
 
     def _names(self) -> Iterable[object]:
-        def page(offset: int) -> tuple[list[Reply], int | None]:
+        def page(offset: int) -> tuple[list[JsonReply], int | None]:
             users = self._request("GET", "/project/users", params={"limit": 100, "offset": offset}).each("users")
             return users, offset + len(users) if users else None
 
@@ -112,11 +112,11 @@ class Memobase(Hosted):
                 if _user_id(name) == user.name("id"):
                     yield name
 
-    def _event(self, event: Reply) -> Memory:
+    def _event(self, event: JsonReply) -> Memory:
         lines = [event.get("event_data.event_tip"), *event.names("event_data.profile_delta.*.content")]
         if not event.has("event_data"):
             raise event.lacks("object", "event_data")
-        origin = Reply(self._origins.get(event.name("id")), event.request)
+        origin = JsonReply(self._origins.get(event.name("id")), event.request)
         return Memory("\n".join(map(str, filter(None, lines))), origin.names("turn_id"), origin.time("session_time"))
 
     def _context(self, query: Query) -> list[Memory]:
@@ -131,7 +131,7 @@ class Memobase(Hosted):
     def _user_data(self) -> dict[str, Any]:
         return {"memorybench": {"format": 1, "namespace": self._namespace, "origins": self._origins}}
 
-    def _request(self, method: str, path: str, body: Any = None, **options: Any) -> Reply:
+    def _request(self, method: str, path: str, body: Any = None, **options: Any) -> JsonReply:
         """Errors arrive as HTTP 200, with the real status in `errno`."""
         reply = self._http.request(method, path, body, **options)
         errno = reply.get("errno")
@@ -150,6 +150,6 @@ def _user_id(namespace: str) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_URL, f"memorybench:{namespace}"))
 
 
-def _ours(data: Reply) -> Reply:
+def _ours(data: JsonReply) -> JsonReply:
     """A server may keep an update's whole body as the user's data."""
     return data.at("memorybench" if data.has("memorybench") else "data.memorybench")

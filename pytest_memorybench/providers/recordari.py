@@ -8,7 +8,7 @@ from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.providers.remote.base import present, rfc3339
 from pytest_memorybench.providers.remote.hosted import Hosted
-from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.replies import JsonReply
 from pytest_memorybench.providers.remote.splitting import Write, recalled
 
 _MOST_NODES = 500
@@ -28,7 +28,7 @@ class Recordari(Hosted):
     write_limit = 8000
 
     def _connect(self) -> None:
-        self._nodes: dict[str, Reply] = {}
+        self._nodes: dict[str, JsonReply] = {}
         self._mcp = self._open_mcp(self.url)
         # Its search is semantic and may miss a node, so nodes are listed with a tool that takes no query.
         offered = self._mcp.tools()
@@ -96,7 +96,7 @@ class Recordari(Hosted):
         reply = self._call(self._lister, domain=self._namespace, limit=_MOST_NODES)
         return [node.name("id") for node in reply.each("" if isinstance(reply.value, list) else "nodes")]
 
-    def _own_node(self, node: str) -> Reply:
+    def _own_node(self, node: str) -> JsonReply:
         """A hit lacks its text. The key reaches every domain, so a node of another is neither scored nor deleted."""
         if node not in self._nodes:
             found = self._call("recall", id=node).at("node")
@@ -105,11 +105,11 @@ class Recordari(Hosted):
             self._nodes[node] = found
         return self._nodes[node]
 
-    def _call(self, tool: str, **arguments: Any) -> Reply:
+    def _call(self, tool: str, **arguments: Any) -> JsonReply:
         return self._mcp.reply(tool, arguments)
 
 
-def _memory(node: Reply) -> Memory:
+def _memory(node: JsonReply) -> Memory:
     tags = _TURN_TAG.findall(str(node.get("tags")))
     turns = tuple(bytes.fromhex(tag).decode("utf-8", "replace") for tag in tags)
     return recalled(node.text("description"), turns, node.time("occurred_at"))

@@ -9,7 +9,7 @@ from pytest_memorybench.providers.remote.base import present, rfc3339
 from pytest_memorybench.providers.remote.errors import Refused
 from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
-from pytest_memorybench.providers.remote.replies import Reply, paged
+from pytest_memorybench.providers.remote.replies import JsonReply, paged
 from pytest_memorybench.providers.remote.splitting import Write, recalled
 
 
@@ -95,7 +95,7 @@ class Supermemory(Hosted):
                 raise self._failed("not all documents were deleted", reply.get("errors"))
 
     def _names(self) -> Iterable[object]:
-        def page(number: int) -> tuple[list[Reply], int | None]:
+        def page(number: int) -> tuple[list[JsonReply], int | None]:
             if self._v5:
                 reply = self._http.request("GET", "/ns", params={"q": "mb-", "page": number})
             else:
@@ -106,7 +106,7 @@ class Supermemory(Hosted):
         return [name for item in paged(page, 1) for name in item.names("namespace" if self._v5 else "containerTags")]
 
 
-def _memory(hit: Reply) -> Memory:
+def _memory(hit: JsonReply) -> Memory:
     documents = [hit.at("included.document"), *hit.each("documents", optional=True)]
     origins = [document for document in documents if document.get("metadata")] or [hit]
     turns = [turn for origin in origins for turn in origin.names("metadata.turn_id")]

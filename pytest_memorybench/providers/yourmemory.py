@@ -10,7 +10,7 @@ from pytest_memorybench.core.provider import require_extra
 from pytest_memorybench.core.types import Memory, Query, Session
 from pytest_memorybench.providers.remote.base import Remote, present, rfc3339
 from pytest_memorybench.providers.remote.mcp_client import McpClient, Stdio
-from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.replies import JsonReply
 from pytest_memorybench.providers.remote.splitting import Write, recalled, writes
 
 # A memory is embedded whole, by a model that reads only some hundred tokens.
@@ -67,7 +67,7 @@ class YourMemory(Remote):
             memories.append(recalled(text[:-1] if text.endswith("?.") else text, *origin))
         return memories
 
-    def _keep_origin(self, write: Write, reply: Reply) -> None:
+    def _keep_origin(self, write: Write, reply: JsonReply) -> None:
         if reply.get("skipped"):
             self.counters["writes_declined"] += 1
             return
@@ -77,7 +77,7 @@ class YourMemory(Remote):
             earlier = self._origins.get(memory, ((), None))[0] if action == "merge" else ()
             self._origins[memory] = (tuple(dict.fromkeys((*earlier, write.turns[0].id))), write.time)
 
-    def _call(self, tool: str, **arguments: Any) -> Reply:
+    def _call(self, tool: str, **arguments: Any) -> JsonReply:
         return self._mcp.reply(tool, {**arguments, "user_id": self._namespace}).unless_error()
 
 

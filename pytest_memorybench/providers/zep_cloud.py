@@ -11,7 +11,7 @@ from pytest_memorybench.providers.remote.base import present, rfc3339
 from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
 from pytest_memorybench.providers.remote.polling import wait_until
-from pytest_memorybench.providers.remote.replies import Reply, paged
+from pytest_memorybench.providers.remote.replies import JsonReply, paged
 from pytest_memorybench.providers.remote.splitting import Write
 
 _LONGEST_QUERY = 400
@@ -38,7 +38,7 @@ class ZepCloud(Hosted):
         self._http = self._open_http(self.url)
         self._graph = next(iter(self._own_graphs()), None)
 
-    def _write(self, write: Write) -> Reply:
+    def _write(self, write: Write) -> JsonReply:
         if self._graph is None:
             self._graph = f"/graphs/{segment(self._post_once('/graphs', {'name': self._namespace}).name('uuid'))}"
         # A message must begin with its speaker. The model is given `reference_time`, so the text needs no date.
@@ -47,9 +47,9 @@ class ZepCloud(Hosted):
         )
         reply = self._post_once(f"{self._graph}/episodes", body)
         self._turns_of[reply.name("episode.uuid")] = (write.turn_id,) if write.turn_id else ()
-        return Reply({"episode": reply.name("episode.uuid"), "task": reply.get("task.uuid")}, reply.request)
+        return JsonReply({"episode": reply.name("episode.uuid"), "task": reply.get("task.uuid")}, reply.request)
 
-    def _unfinished(self, receipt: Reply) -> str | None:
+    def _unfinished(self, receipt: JsonReply) -> str | None:
         if receipt.get("task"):
             return self._task_state(receipt.name("task"))
         episode = receipt.name("episode")
@@ -68,7 +68,7 @@ class ZepCloud(Hosted):
             return [self._fact(edge) for edge in hits]
         return [Memory(h.text("content"), self._turns(h.name("uuid")), h.time("reference_time")) for h in hits]
 
-    def _forget(self, turn_id: str, receipts: list[Reply]) -> None:
+    def _forget(self, turn_id: str, receipts: list[JsonReply]) -> None:
         for receipt in receipts:
             with unless_status(404):
                 path = f"{self._graph}/episodes/{segment(receipt.name('episode'))}"
@@ -84,7 +84,7 @@ class ZepCloud(Hosted):
     def _names(self) -> Iterable[object]:
         return [graph.get("name") for graph in self._items("/graphs/list", {"search": "mb-"})]
 
-    def _fact(self, edge: Reply) -> Memory:
+    def _fact(self, edge: JsonReply) -> Memory:
         text = edge.text("fact")
         if ended := edge.time("invalid_at"):
             text += f" (true until {ended.date()})"
@@ -96,10 +96,10 @@ class ZepCloud(Hosted):
             self._turns_of[episode] = self._episode(episode).names("metadata.turn_id")
         return self._turns_of[episode]
 
-    def _episode(self, episode: str) -> Reply:
+    def _episode(self, episode: str) -> JsonReply:
         return self._http.request("GET", f"{self._graph}/episodes/{segment(episode)}")
 
-    def _wait_for_task(self, reply: Reply) -> None:
+    def _wait_for_task(self, reply: JsonReply) -> None:
         if reply.get("task.uuid"):
             wait_until(lambda: self._task_state(reply.name("task.uuid")), self._note)
 
@@ -114,14 +114,14 @@ class ZepCloud(Hosted):
         graphs = self._items("/graphs/list", {"search": self._namespace})
         return [f"/graphs/{segment(graph.name('uuid'))}" for graph in graphs if graph.get("name") == self._namespace]
 
-    def _items(self, path: str, body: dict[str, Any], page_size: int | None = None) -> Iterator[Reply]:
-        def page(cursor: str | None) -> tuple[list[Reply], Any]:
+    def _items(self, path: str, body: dict[str, Any], page_size: int | None = None) -> Iterator[JsonReply]:
+        def page(cursor: str | None) -> tuple[list[JsonReply], Any]:
             params = {"page_size": page_size, "cursor": cursor}
             reply = self._http.request("POST", path, body, params=params, repeatable=True)
             return reply.each("items", optional=not reply.has("error")), reply.get("next_cursor")
 
         return paged(page)
 
-    def _post_once(self, path: str, body: dict[str, Any]) -> Reply:
+    def _post_once(self, path: str, body: dict[str, Any]) -> JsonReply:
         """The key makes the server treat a retry as the same write."""
         return self._http.request("POST", path, body, headers={"Idempotency-Key": str(uuid.uuid4())}, repeatable=True)

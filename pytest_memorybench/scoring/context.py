@@ -9,7 +9,7 @@ from datetime import datetime
 from pytest_memorybench.core.errors import ModelError
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.types import Memory, Turn
-from pytest_memorybench.scoring.prompts import Prompt, written_day, written_time
+from pytest_memorybench.scoring.prompts import PromptTemplate, written_day, written_time
 
 Turns = Mapping[str, tuple[Turn, datetime | None]]
 FORMATS = ("dated", "grouped", "sources", "speakers")
@@ -25,7 +25,7 @@ class Context:
     cut: int
 
 
-def write_context(form: str, memories: Sequence[Memory], turns: Turns, block: Prompt | None = None) -> str:
+def write_context(form: str, memories: Sequence[Memory], turns: Turns, block: PromptTemplate | None = None) -> str:
     """`block` is the prompt that frames one speaker's memories, for the form "speakers"."""
     if not memories:
         return "(none)"
@@ -43,7 +43,11 @@ def write_context(form: str, memories: Sequence[Memory], turns: Turns, block: Pr
 
 
 def fit_context(
-    form: str, memories: Sequence[Memory], turns: Turns, fits: Callable[[str], bool], block: Prompt | None = None
+    form: str,
+    memories: Sequence[Memory],
+    turns: Turns,
+    fits: Callable[[str], bool],
+    block: PromptTemplate | None = None,
 ) -> Context:
     """Drop memories from the lowest rank up. If the best alone is too long, keep as much of its start as fits."""
 
@@ -82,7 +86,7 @@ def _grouped(memories: Sequence[Memory]) -> str:
     return "\n\n".join("\n".join([f"{day}:", *(f"- {_indented(m.text)}" for m in group)]) for day, group in days)
 
 
-def _by_speaker(memories: Sequence[Memory], turns: Turns, block: Prompt) -> str:
+def _by_speaker(memories: Sequence[Memory], turns: Turns, block: PromptTemplate) -> str:
     """A memory is filed under the speaker of its first source turn. The user's block comes first."""
     blocks: dict[tuple[int, str], list[str]] = {}
     for memory in memories:

@@ -10,7 +10,7 @@ from pytest_memorybench.core.scored import OVERALL, Scored
 from pytest_memorybench.hosting.registry import ProviderSpec
 from pytest_memorybench.methods.forgetting.oracle import Oracle
 from pytest_memorybench.methods.forgetting.replay import CAUSE_AWARE, POLICIES, items_of, replay
-from pytest_memorybench.methods.forgetting.store import NEVER_STORED, Item, Store
+from pytest_memorybench.methods.forgetting.store import NEVER_STORED, Item, TurnStore
 from pytest_memorybench.methods.shared.language import words
 from pytest_memorybench.scoring.aggregate import Score, aggregate
 from pytest_memorybench.storage.rows import FullRow
@@ -95,11 +95,11 @@ def study_forgetting(bench: StudyBench, spec: ProviderSpec) -> Forgetting:
     return Forgetting(bench.about(spec), headline, practised, arms)
 
 
-def _store(arm: Arm, history: History, items: Sequence[Item], seed: int) -> Store:
+def _store(arm: Arm, history: History, items: Sequence[Item], seed: int) -> TurnStore:
     budget = sum(item.tokens for item in items) * arm.budget // 100
     if arm.policy == ORACLE:
-        return Store(Oracle(items, history.questions, budget), budget)
-    return Store(POLICIES[arm.policy](f"{seed}/{history.id}"), budget)
+        return TurnStore(Oracle(items, history.questions, budget), budget)
+    return TurnStore(POLICIES[arm.policy](f"{seed}/{history.id}"), budget)
 
 
 def _repeating_a_question(items: Sequence[Item], questions: Sequence[Question]) -> set[Item]:
@@ -140,7 +140,7 @@ def _metrics(row: FullRow, gone: Mapping[str, str]) -> dict[str, float]:
     return metrics
 
 
-def _count_losses(arm: Arm, store: Store, questions: Sequence[Question]) -> None:
+def _count_losses(arm: Arm, store: TurnStore, questions: Sequence[Question]) -> None:
     evidence = {turn for question in questions if question.in_overall for turn in question.evidence}
     stale = {turn for question in questions for turn in question.stale_evidence}
     arm.fullest = max(arm.fullest, store.peak / max(store.budget, 1))

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_memorybench.diagnosis.bisecting.classifier import NoDifference, calibrate
 from pytest_memorybench.diagnosis.bisecting.loss import Selection
 from pytest_memorybench.diagnosis.bisecting.repository import Repository
 from pytest_memorybench.diagnosis.bisecting.search import find_boundary, halve
-from pytest_memorybench.diagnosis.bisecting.yardstick import NoDifference, calibrate
 
 
 @given(st.integers(1, 40), st.integers(0, 40), st.sets(st.integers(1, 80)))
@@ -57,11 +57,11 @@ def simulated(seed, before, after, questions=12):
         return {signal: float(dice.random() < (after if int(commit) >= 5 else before)) for signal in selection.signals}
 
     try:
-        yardstick = calibrate(measure, "0", "8", [selection], dict.fromkeys(selection.signals, 0.0), lambda: True)
+        classifier = calibrate(measure, "0", "8", [selection], dict.fromkeys(selection.signals, 0.0), lambda: True)
     except NoDifference as error:
         return error.cause
-    found = halve(list("012345678"), lambda commit: yardstick.read(measure, commit).is_bad)
-    if found.skipped or [yardstick.read(measure, end).is_bad for end in (found.good, found.bad)] != [False, True]:
+    found = halve(list("012345678"), lambda commit: classifier.classify(measure, commit).is_bad)
+    if found.skipped or [classifier.classify(measure, end).is_bad for end in (found.good, found.bad)] != [False, True]:
         return "unsure"
     return found.bad
 

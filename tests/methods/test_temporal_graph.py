@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from pytest_memorybench.methods.temporal_graph.graph import Fact, settle_contradiction
+from pytest_memorybench.methods.temporal_graph.graph import GraphFact, settle_contradiction
 from tests.methods.scripted import ask, at_cosine, session, sources
 
 
@@ -66,8 +66,8 @@ def test_moving_back_is_a_new_fact(make, model):
     ("start", "end"), [(None, None), (2022, None), (2019, 2021)], ids=["undated", "equal", "disjoint"]
 )
 def test_some_contradictions_change_nothing(start, end):
-    old = Fact((), "", "", [], *(year and datetime(year, 1, 1) for year in (start, end)))
-    new = Fact((), "", "", [], datetime(2022, 1, 1))
+    old = GraphFact((), "", "", [], *(year and datetime(year, 1, 1) for year in (start, end)))
+    new = GraphFact((), "", "", [], datetime(2022, 1, 1))
     settle_contradiction(new, old)
     assert (old.invalid_at, new.invalid_at) == (end and datetime(end, 1, 1), None)
 

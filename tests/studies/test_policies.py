@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.methods.forgetting.oracle import Oracle
 from pytest_memorybench.methods.forgetting.replay import POLICIES, items_of, replay
-from pytest_memorybench.methods.forgetting.store import Store
+from pytest_memorybench.methods.forgetting.store import TurnStore
 from tests.methods.scripted import session
 
 
 def gone(policy, *sessions, room=None, practise=True):
     """What goes, in order, where the store lacks one token, or has only this much room."""
     items = items_of(sessions)
-    store = Store(POLICIES[policy]("seed"), sum(item.tokens for item in items) - 1 if room is None else room)
+    store = TurnStore(POLICIES[policy]("seed"), sum(item.tokens for item in items) - 1 if room is None else room)
     replay(items, [store], () if practise else items)
     return [(item.turn.id, cause) for item, cause in store.gone.items()]
 
@@ -43,7 +43,7 @@ USED = (
 )
 def test_the_order_of_each_policy(policy, order):
     items, chosen = items_of(USED), POLICIES[policy]("seed")
-    store = Store(chosen, 1000)
+    store = TurnStore(chosen, 1000)
     replay(items, [store])
     assert [item.turn.id for item, _ in chosen.victims(store)] == order
 
@@ -52,14 +52,14 @@ def test_among_equally_used_turns_heat_drops_the_one_idle_longest_and_lfu_the_ol
     history = (session("a", "Ann: kayak", "Ann: cello"), session("b", "Ann: cello", day=1))
     items = items_of((*history, session("c", "Ann: kayak", day=50)))
     for policy, last in (("lfu", "a:2"), ("heat", "a:1")):
-        store = Store(chosen := POLICIES[policy]("seed"), 1000)
+        store = TurnStore(chosen := POLICIES[policy]("seed"), 1000)
         replay(items, [store])
         assert list(chosen.victims(store))[-1][0].turn.id == last
 
 
 def test_random_follows_its_seed():
     items = items_of([session("a", *(f"Ann: word{n}" for n in range(40)))])
-    stores = [Store(POLICIES["random"](seed), 50) for seed in ("one", "one", "two")]
+    stores = [TurnStore(POLICIES["random"](seed), 50) for seed in ("one", "one", "two")]
     replay(items, stores)
     assert list(stores[0].held) == list(stores[1].held) != list(stores[2].held)
 
@@ -97,7 +97,7 @@ def test_the_causes_come_in_their_order():
     ]
     later = "Ann: My dentist is now Doctor Kim.", "Ann: I keep bees on the roof.", "Ann: I own a red kayak."
     history = session("a", *(f"Ann: {line}" for line in lines)), session("b", *later, day=10)
-    store = Store(policy := POLICIES["cause-aware"](""), 1000)
+    store = TurnStore(policy := POLICIES["cause-aware"](""), 1000)
     replay(items := items_of(history), [store], items)
     for item, cause in itertools.islice(policy.victims(store), 5):
         store.drop(item, cause)
@@ -152,8 +152,8 @@ def test_every_store_keeps_its_budget_and_no_choice_of_turns_beats_the_oracle(da
     cited = st.lists(st.sampled_from([item.turn.id for item in items]), min_size=1, max_size=3, unique=True)
     questions = [Question("q", "h", "c", "?", evidence=tuple(each)) for each in data.draw(st.lists(cited, max_size=5))]
     budget = data.draw(st.integers(0, sum(item.tokens for item in items)))
-    stores = [Store(make("seed"), budget) for make in POLICIES.values()]
-    replay(items, [*stores, oracle := Store(Oracle(items, questions, budget), budget)])
+    stores = [TurnStore(make("seed"), budget) for make in POLICIES.values()]
+    replay(items, [*stores, oracle := TurnStore(Oracle(items, questions, budget), budget)])
 
     def surviving(held):
         return sum(item.turn.id in q.evidence and 1 / len(q.evidence) for item in held for q in questions)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from pytest_memorybench.bundles.leaderboard.ranks import Board, Entrant, Place, boards_of
+from pytest_memorybench.bundles.leaderboard.ranks import Entrant, Placing, RankedTable, boards_of
 from pytest_memorybench.gate.warnings import warnings_for
 from pytest_memorybench.reports.layout import Block, Heading, Table
 from pytest_memorybench.scoring.metrics import metric_named
@@ -41,7 +41,7 @@ def leaderboard_blocks(
         yield Table(["provider", "dataset", "version", "options", "date", "commit", "bundle"], rows, "l" * 7)
 
 
-def _headings(boards: Sequence[Board]) -> list[str]:
+def _headings(boards: Sequence[RankedTable]) -> list[str]:
     """Where several would read alike, each also names the conditions that set its table apart."""
     titles = [_title(board) for board in boards]
     headings = []
@@ -61,14 +61,14 @@ def _headings(boards: Sequence[Board]) -> list[str]:
     ]
 
 
-def _title(board: Board) -> str:
+def _title(board: RankedTable) -> str:
     first = board.places[0].entrant
     subject, result = first.check.subject, first.result
     selection = f", a selection of {len(subject.questions):,} of {count(subject.data.total)}" if result.partial else ""
     return f"{board.metric} on {result.dataset}{selection}"
 
 
-def _conditions(board: Board) -> dict[str, object]:
+def _conditions(board: RankedTable) -> dict[str, object]:
     """What the table's results have in common, the most telling first."""
     first = board.places[0].entrant
     subject, result = first.check.subject, first.result
@@ -82,7 +82,7 @@ def _conditions(board: Board) -> dict[str, object]:
     return conditions
 
 
-def _board_blocks(board: Board) -> Iterator[Block]:
+def _board_blocks(board: RankedTable) -> Iterator[Block]:
     subject = board.places[0].entrant.check.subject
     yield ", ".join(f"{name} {value}" for name, value in _conditions(board).items()) + "."
     beside = [
@@ -101,7 +101,7 @@ def _board_blocks(board: Board) -> Iterator[Block]:
     yield from _ties_across_ranks(board)
 
 
-def _ties_across_ranks(board: Board) -> Iterator[str]:
+def _ties_across_ranks(board: RankedTable) -> Iterator[str]:
     rank_of = {place.entrant: place.rank for place in board.places}
     for place in board.places:
         if higher := [other.name for other in place.tied_with if rank_of[other] < place.rank]:
@@ -112,7 +112,7 @@ def _ties_across_ranks(board: Board) -> Iterator[str]:
             )
 
 
-def _row(place: Place, metric: str, beside: Sequence[str], shared: bool) -> list[str]:
+def _row(place: Placing, metric: str, beside: Sequence[str], shared: bool) -> list[str]:
     entrant = place.entrant
     score = entrant.overall[metric]
 

@@ -33,7 +33,7 @@ class Entrant:
 
 
 @dataclass(eq=False)
-class Place:
+class Placing:
     entrant: Entrant
     rank: int = 1
     tied_with: list[Entrant] = field(default_factory=list)
@@ -41,9 +41,9 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Board:
+class RankedTable:
     metric: str
-    places: list[Place]
+    places: list[Placing]
 
 
 def entrants_of(bundles: Sequence[Verification]) -> list[Entrant]:
@@ -61,7 +61,7 @@ def entrants_of(bundles: Sequence[Verification]) -> list[Entrant]:
     return entrants
 
 
-def boards_of(entrants: Sequence[Entrant], metrics: Sequence[str] = ()) -> list[Board]:
+def boards_of(entrants: Sequence[Entrant], metrics: Sequence[str] = ()) -> list[RankedTable]:
     """Complete results, by dataset; on each, the tables with the most results come first."""
     alike: dict[Hashable, list[Entrant]] = {}
     for entrant in entrants:
@@ -91,13 +91,13 @@ def _leading(group: Sequence[Entrant]) -> list[str]:
     return [*(metric for metric in gated if metric in firsts), "accuracy"]
 
 
-def _boards(group: Sequence[Entrant], metric: str) -> Iterator[Board]:
+def _boards(group: Sequence[Entrant], metric: str) -> Iterator[RankedTable]:
     rivals: dict[Hashable, list[Entrant]] = {}
     for entrant in group:
         if metric in entrant.overall:
             ids = frozenset(question.id for question in counted(entrant.result, metric))
             rivals.setdefault((ids, _judging(entrant, metric)), []).append(entrant)
-    return (Board(metric, _places(members, metric)) for members in rivals.values())
+    return (RankedTable(metric, _places(members, metric)) for members in rivals.values())
 
 
 def _judging(entrant: Entrant, metric: str) -> Hashable:
@@ -108,9 +108,9 @@ def _judging(entrant: Entrant, metric: str) -> Hashable:
     return frozenset({**(entrant.result.answers or {}), **details}.items())
 
 
-def _places(entrants: Sequence[Entrant], metric: str) -> list[Place]:
+def _places(entrants: Sequence[Entrant], metric: str) -> list[Placing]:
     sign = 1 if metric_named(metric).lower_is_better else -1
-    places = [Place(each) for each in sorted(entrants, key=lambda e: (sign * e.overall[metric].value, e.name))]
+    places = [Placing(each) for each in sorted(entrants, key=lambda e: (sign * e.overall[metric].value, e.name))]
     for above, below in itertools.combinations(places, 2):
         if differ(counted(above.entrant.result, metric), counted(below.entrant.result, metric), metric):
             below.beaten_by.append(above.entrant)

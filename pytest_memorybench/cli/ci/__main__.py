@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_memorybench.cli.ci import github
-from pytest_memorybench.cli.ci.job import Change, GateJob
+from pytest_memorybench.cli.ci.job import CodeChange, GateJob
 from pytest_memorybench.reports.layout import Heading, as_markdown
 from pytest_memorybench.support.errors import MemorybenchError, UsageError
 from pytest_memorybench.support.files import write_text
@@ -95,7 +95,7 @@ def _job(args: argparse.Namespace) -> GateJob:
     if args.github:
         change = github.change_under_test(args.queued, args.accept_label)
     else:
-        change = Change(args.baseline_ref or None, args.labels.split(","), args.fork)
+        change = CodeChange(args.baseline_ref or None, args.labels.split(","), args.fork)
     return GateJob(
         out=args.out,
         suites=args.suites,

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pytest_memorybench.cli.ci.job import Change, git
+from pytest_memorybench.cli.ci.job import CodeChange, git
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.paths import data_dir
 
@@ -31,7 +31,7 @@ def event() -> dict[str, Any]:
     return found
 
 
-def change_under_test(queued: Path | None, label: str) -> Change:
+def change_under_test(queued: Path | None, label: str) -> CodeChange:
     """`queued` is the file in which `look-up` saves a merge queue's pull request, since that event has no labels."""
     if variable("GITHUB_EVENT_NAME") == "pull_request_target":
         raise UsageError(
@@ -41,20 +41,20 @@ def change_under_test(queued: Path | None, label: str) -> Change:
     if group := given.get("merge_group"):
         if queued is None:
             # An earlier action looks nothing up, and relies on the check that the pull request passed before.
-            return Change(group["base_sha"], [label])
+            return CodeChange(group["base_sha"], [label])
         return _change(group["base_sha"], json.loads(queued.read_bytes()))
     if (request := given.get("pull_request")) is None:
-        return Change()
+        return CodeChange()
     # GitHub checks out a merge of the head into the base, which can be newer than the base that the event names.
     header = git("cat-file", "commit", "HEAD").partition("\n\n")[0]
     parents = [line.split()[1] for line in header.splitlines() if line.startswith("parent ")]
     return _change(parents[0] if parents[1:] == [request["head"]["sha"]] else request["base"]["sha"], request)
 
 
-def _change(base: str, request: dict[str, Any]) -> Change:
+def _change(base: str, request: dict[str, Any]) -> CodeChange:
     # The head has no repository once a fork is deleted.
     source, target = (((request.get(side) or {}).get("repo") or {}).get("full_name") for side in ("head", "base"))
-    return Change(base, [label["name"] for label in request.get("labels", ())], fork=not source or source != target)
+    return CodeChange(base, [label["name"] for label in request.get("labels", ())], fork=not source or source != target)
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ from pytest_memorybench.support.git import GitFailed, GitMissing, run_git
 
 
 @dataclass(frozen=True)
-class Change:
+class CodeChange:
     """The pull request under test. A push has no base."""
 
     base: str | None = None

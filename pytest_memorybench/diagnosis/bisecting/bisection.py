@@ -4,19 +4,19 @@ import math
 import re
 from collections.abc import Callable, Iterator
 
-from pytest_memorybench.diagnosis.bisecting.loss import Loss, Selection, Values, values_in
+from pytest_memorybench.diagnosis.bisecting.classifier import (
+    END_TRIALS,
+    MOST_AT_ENDS,
+    MOST_TRIALS,
+    CommitClassifier,
+    NoDifference,
+    calibrate,
+)
+from pytest_memorybench.diagnosis.bisecting.loss import ResultLoss, Selection, Values, values_in
 from pytest_memorybench.diagnosis.bisecting.repository import Repository, short
 from pytest_memorybench.diagnosis.bisecting.search import Boundary, find_boundary
 from pytest_memorybench.diagnosis.bisecting.trials import Trials, Undecided
 from pytest_memorybench.diagnosis.bisecting.worktree import CannotRun
-from pytest_memorybench.diagnosis.bisecting.yardstick import (
-    END_TRIALS,
-    MOST_AT_ENDS,
-    MOST_TRIALS,
-    NoDifference,
-    Yardstick,
-    calibrate,
-)
 from pytest_memorybench.storage.manifest import Manifest
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.text import one_line
@@ -49,7 +49,7 @@ def most_trials(commits: int) -> int:
     return MOST_AT_ENDS + MOST_TRIALS * (min(commits + 1, 2 * _halvings(commits) + 4) + 2)
 
 
-def cost_of(loss: Loss, commits: int, replay_only: bool) -> Iterator[str]:
+def cost_of(loss: ResultLoss, commits: int, replay_only: bool) -> Iterator[str]:
     def each(selection: Selection) -> str:
         histories = f"{len(selection.histories)} {'history' if len(selection.histories) == 1 else 'histories'}"
         size = f" ({count(turns, 'turn')})" if (turns := loss.turns(selection)) else ""
@@ -90,12 +90,12 @@ class Bisection:
         loss = trials.loss
         failed = values_in(loss.run, loss.record, loss.many.signals)
         try:
-            self.yardstick: Yardstick = calibrate(
+            self.classifier: CommitClassifier = calibrate(
                 self._at_an_end, good, bad, (loss.few, loss.many), failed, lambda: trials.deterministic
             )
         except NoDifference as error:
             raise Undecided(" ".join(self._why_alike(error.cause))) from None
-        if self.yardstick.noise is not None:
+        if self.classifier.noise is not None:
             say(f"The provider is noisy, but {END_TRIALS} trials tell the ends apart. Each commit gets several.")
         self._verdicts: dict[str, bool | None] = {good: False, bad: True}
         self._positions = {good: 1.0, bad: 0.0}
@@ -111,13 +111,13 @@ class Bisection:
                 f"The first bad commit is one of {suspects}: all but the last were skipped. "
                 "If a command would make them run, pass it with --setup."
             )
-        if not self.yardstick.exact:
+        if not self.classifier.exact:
             self._confirm(found)
         if found.branch_unsearched:
             self._say(
                 "This merge brought the loss in. Its branch does not start from a good commit, so was not searched."
             )
-        if (share := self._positions[found.good] - self._positions[found.bad]) < 0.9 and self.yardstick.noise is None:
+        if (share := self._positions[found.good] - self._positions[found.bad]) < 0.9 and self.classifier.noise is None:
             self._say(f"This commit accounts for {share:.0%} of the fall in these questions. Others have the rest.")
         return found
 
@@ -132,7 +132,7 @@ class Bisection:
     def _is_bad(self, commit: str) -> bool | None:
         if commit not in self._verdicts:
             try:
-                reading = self.yardstick.read(self._trials.values, commit)
+                reading = self.classifier.classify(self._trials.values, commit)
                 self._verdicts[commit], self._positions[commit] = reading.is_bad, reading.position
                 why = f"{reading.trials} trials do not tell" if reading.is_bad is None else ""
             except CannotRun as error:
@@ -144,7 +144,7 @@ class Bisection:
         """One wrong verdict on the way would name a wrong commit, so the last two are tried afresh."""
         for commit in (found.bad, found.good):
             try:
-                verdict = self.yardstick.read(self._trials.values, commit, first=MOST_TRIALS, least=2).is_bad
+                verdict = self.classifier.classify(self._trials.values, commit, first=MOST_TRIALS, least=2).is_bad
             except CannotRun:
                 verdict = None
             if verdict is not self._verdicts[commit]:

@@ -31,7 +31,7 @@ class Selection:
         return list(dict.fromkeys(question for question, _ in self.signals))
 
 
-class Loss:
+class ResultLoss:
     """Of one result. Where it regressed in several ways, it holds the kind that is cheapest and clearest to measure."""
 
     def __init__(self, run: SavedRun, record: ResultRecord, findings: Sequence[Finding]) -> None:
@@ -67,10 +67,10 @@ class Loss:
         return sum(sizes.get(history, 0) for history in selection.histories)
 
 
-def losses_of(run: SavedRun) -> list[Loss]:
+def losses_of(run: SavedRun) -> list[ResultLoss]:
     """Of each result that lost a question, the gravest first."""
     pairs = zip(run.manifest.results, read_summary(run).results, strict=True)
-    losses = [Loss(run, record, entry.gate.findings) for record, entry in pairs]
+    losses = [ResultLoss(run, record, entry.gate.findings) for record, entry in pairs]
     return sorted((loss for loss in losses if loss.signals), key=lambda loss: (not loss.regressed, -len(loss.signals)))
 
 

@@ -15,12 +15,12 @@ from pytest_memorybench.datasets.base import Dataset, DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
 from pytest_memorybench.diagnosis.bisecting import candidate_server
 from pytest_memorybench.diagnosis.bisecting.candidate import Candidate, source_of
+from pytest_memorybench.diagnosis.bisecting.classifier import CommitClassifier
 from pytest_memorybench.diagnosis.bisecting.repository import short
 from pytest_memorybench.diagnosis.bisecting.search import Boundary
 from pytest_memorybench.diagnosis.bisecting.shrinker import Lost, Shrinker
 from pytest_memorybench.diagnosis.bisecting.trials import Trials, read_report
 from pytest_memorybench.diagnosis.bisecting.worktree import Worktree
-from pytest_memorybench.diagnosis.bisecting.yardstick import Yardstick
 from pytest_memorybench.support.errors import MemorybenchError, UsageError
 from pytest_memorybench.support.files import write_text
 from pytest_memorybench.support.wording import count
@@ -43,7 +43,9 @@ def check_new_file(path: Path) -> None:
         raise UsageError(f"--shrink cannot write in {folder}. Name a file in another folder.")
 
 
-def write_shrunk_test(trials: Trials, yardstick: Yardstick, found: Boundary, path: Path, most_calls: int) -> str:
+def write_shrunk_test(
+    trials: Trials, classifier: CommitClassifier, found: Boundary, path: Path, most_calls: int
+) -> str:
     """Return a sentence on what was written."""
     if trials.loss.needs_answers:
         raise NotShrunk("only answers were lost, and `agent_memory` tests what is recalled.")
@@ -54,13 +56,13 @@ def write_shrunk_test(trials: Trials, yardstick: Yardstick, found: Boundary, pat
     dataset = open_dataset(
         DatasetRequest(data.name, file, data.variant, data.options, manifest.sample, manifest.seed or 0)
     )
-    questions = _lost_by(found, trials, yardstick, dataset)
+    questions = _lost_by(found, trials, classifier, dataset)
     trials.close()
     with Worktree(trials.project, found.good) as good, Worktree(trials.project, found.bad) as bad:
         good.check_out()
         bad.check_out()
         with _serving(trials, good, path, most_calls) as on_good, _serving(trials, bad, path, most_calls) as on_bad:
-            rounds = 1 if yardstick.exact else 2 if yardstick.noise is None else 3
+            rounds = 1 if classifier.exact else 2 if classifier.noise is None else 3
             shrinker = Shrinker(lambda each: (on_good(each), on_bad(each)), manifest.k, most_calls, rounds)
             shrunk = shrinker.shrink(questions)
         if shrunk is None:
@@ -87,15 +89,15 @@ def write_shrunk_test(trials: Trials, yardstick: Yardstick, found: Boundary, pat
     )
 
 
-def _lost_by(found: Boundary, trials: Trials, yardstick: Yardstick, dataset: Dataset) -> list[Lost]:
+def _lost_by(found: Boundary, trials: Trials, classifier: CommitClassifier, dataset: Dataset) -> list[Lost]:
     """The questions that this very commit lost, the clearest first."""
-    before, after = (trials.values(commit, yardstick.selection, 0) for commit in (found.good, found.bad))
-    fell = [signal for signal in yardstick.scale if before.get(signal, 0.0) > after.get(signal, 0.0)]
+    before, after = (trials.values(commit, classifier.selection, 0) for commit in (found.good, found.bad))
+    fell = [signal for signal in classifier.scale if before.get(signal, 0.0) > after.get(signal, 0.0)]
     lost = []
-    for name, _ in Counter(name for name, _ in fell or yardstick.scale).most_common(_MOST_QUESTIONS):
+    for name, _ in Counter(name for name, _ in fell or classifier.scale).most_common(_MOST_QUESTIONS):
         history = dataset.load(next(entry.history for entry in dataset.entries if entry.id == name))
         question = next(question for question in history.questions if question.id == name)
-        lost.append(Lost(history, question, [metric for key, metric in fell or yardstick.scale if key == name]))
+        lost.append(Lost(history, question, [metric for key, metric in fell or classifier.scale if key == name]))
     return lost
 
 

@@ -10,7 +10,7 @@ from pytest_memorybench.config.options import OPTIONS
 from pytest_memorybench.config.project import read_table
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.datasets.registry import dataset_names
-from pytest_memorybench.diagnosis.bisecting.loss import Loss
+from pytest_memorybench.diagnosis.bisecting.loss import ResultLoss
 from pytest_memorybench.diagnosis.bisecting.worktree import CannotRun, Project, Worktree
 from pytest_memorybench.hosting.isolated.process import find_python
 from pytest_memorybench.hosting.registry import DEFAULT, FROM_FIXTURE, ProviderSpec, find_provider
@@ -53,7 +53,7 @@ def _spec(name: str, settings: Settings) -> ProviderSpec:
 
 
 class Suite:
-    def __init__(self, project: Project, loss: Loss, flags: Mapping[str, Any], files: Sequence[Path]) -> None:
+    def __init__(self, project: Project, loss: ResultLoss, flags: Mapping[str, Any], files: Sequence[Path]) -> None:
         """`flags` are those that the user gave, and `files` the suite's, if the user named them."""
         settings, repository = project.settings, project.repository
         self._project, self._dataset = project, loss.record.data.name
@@ -120,7 +120,7 @@ class Suite:
         return [path for path in ours if marker.search(path.read_text("utf-8", "replace"))]
 
 
-def _data_flags_of(loss: Loss, project: Project) -> dict[str, Any]:
+def _data_flags_of(loss: ResultLoss, project: Project) -> dict[str, Any]:
     """The data that the run records. A file counts only if it is in the checkout."""
     data = loss.record.data
     repository = project.repository

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from pytest_memorybench.diagnosis.bisecting.in_worktree import Data, Report, Task
-from pytest_memorybench.diagnosis.bisecting.loss import Loss, Selection, Values, values_in
+from pytest_memorybench.diagnosis.bisecting.loss import ResultLoss, Selection, Values, values_in
 from pytest_memorybench.diagnosis.bisecting.replies import gather_recordings
 from pytest_memorybench.diagnosis.bisecting.suite import DATA_FLAGS, Suite
 from pytest_memorybench.diagnosis.bisecting.worktree import CannotRun, Project, Worktree
@@ -36,7 +36,7 @@ class Undecided(MemorybenchError):
 class Trials(contextlib.ExitStack):
     """A context manager. It holds one worktree at a time, so that a server from --setup is always the right one."""
 
-    def __init__(self, project: Project, loss: Loss, suite: Suite, most: int, say: Callable[[str], None]) -> None:
+    def __init__(self, project: Project, loss: ResultLoss, suite: Suite, most: int, say: Callable[[str], None]) -> None:
         super().__init__()
         self.project, self.loss, self.suite = project, loss, suite
         self.made = 0

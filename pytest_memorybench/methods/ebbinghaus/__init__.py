@@ -14,7 +14,7 @@ from pytest_memorybench.methods.ebbinghaus.options import EbbinghausOptions
 from pytest_memorybench.methods.shared.base import Contents, Method
 from pytest_memorybench.methods.shared.index import Index, Vector, best
 from pytest_memorybench.methods.shared.language import only_asks, sentences
-from pytest_memorybench.methods.shared.messages import Message, ids_of, plain, seconds_between, without
+from pytest_memorybench.methods.shared.messages import DatedTurn, ids_of, plain, seconds_between, without
 from pytest_memorybench.models.base import Embedder
 
 _DAY = 86_400
@@ -24,7 +24,7 @@ _DAY = 86_400
 class Trace:
     text: str
     # The messages whose words the text holds.
-    messages: list[Message]
+    messages: list[DatedTurn]
     category: str
     accessed: datetime | None
     # How many days had had a session by then.
@@ -84,7 +84,7 @@ class Traces(Index[Trace]):
         return {trace: weight for trace, weight in reached.items() if trace not in starts}
 
 
-def _names_in(message: Message) -> list[tuple[str, ...]]:
+def _names_in(message: DatedTurn) -> list[tuple[str, ...]]:
     return wording.names(message.turn.speaker) + wording.names(message.turn.text)
 
 
@@ -103,7 +103,7 @@ class Ebbinghaus(Method):
         self._active_days: set[date] = set()
         self.counts.update(questions_rejected=0, replaced=0, repeated=0, extended=0, pruned=0, folded=0)
 
-    def write(self, messages: list[Message]) -> None:
+    def write(self, messages: list[DatedTurn]) -> None:
         if self.now and self.now.date() not in self._active_days:
             self._active_days.add(self.now.date())
             if self.options.prune:
@@ -157,7 +157,7 @@ class Ebbinghaus(Method):
     def strength(self, trace: Trace, now: datetime | None) -> float:
         return self.options.strength(trace.category, seconds_between(trace.accessed, now) / _DAY, trace.recalls)
 
-    def _remember(self, message: Message, vector: Vector) -> None:
+    def _remember(self, message: DatedTurn, vector: Vector) -> None:
         options = self.options
         category = wording.category(message.turn.text) if options.category == "auto" else options.category
         nearest = self.traces.nearest(vector, 1, options.related_cosine) if options.consolidate else {}
@@ -217,14 +217,14 @@ class Ebbinghaus(Method):
                 kept.add(trace)
 
 
-def _note_repeat(trace: Trace, messages: list[Message]) -> None:
+def _note_repeat(trace: Trace, messages: list[DatedTurn]) -> None:
     """Add near-duplicates as sources, but only those whose exact words the trace holds."""
     trace.messages += [message for message in messages if plain(message.text) in plain(trace.text)]
 
 
-def _extend(trace: Trace, message: Message) -> None:
+def _extend(trace: Trace, message: DatedTurn) -> None:
     if new := [sentence for sentence in sentences(message.turn.text) if plain(sentence) not in plain(trace.text)]:
-        trace.text += "\n" + Message(replace(message.turn, text=" ".join(new)), message.time).text
+        trace.text += "\n" + DatedTurn(replace(message.turn, text=" ".join(new)), message.time).text
         trace.messages.append(message)
 
 

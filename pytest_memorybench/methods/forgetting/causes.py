@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from pytest_memorybench.methods.forgetting.policies import heat
 from pytest_memorybench.methods.forgetting.statements import Statement
-from pytest_memorybench.methods.forgetting.store import Item, Policy, Store
+from pytest_memorybench.methods.forgetting.store import Item, Policy, TurnStore
 
 
 class CauseAware(Policy):
@@ -16,7 +16,7 @@ class CauseAware(Policy):
         self._superseded: set[Item] = set()
         self._latest: dict[str, Item] = {}
 
-    def written(self, item: Item, store: Store) -> None:
+    def written(self, item: Item, store: TurnStore) -> None:
         reading, speaker = item.reading, item.turn.speaker
         if reading.withdraws is not None:
             self._withdraw(item, reading.withdraws, store)
@@ -33,7 +33,7 @@ class CauseAware(Policy):
             self._saying[key].discard(item)
         self._particulars.subtract(item.reading.particulars)
 
-    def victims(self, store: Store) -> Iterator[tuple[Item, str]]:
+    def victims(self, store: TurnStore) -> Iterator[tuple[Item, str]]:
         today = store.now and store.now.date()
         reasons: dict[str, Callable[[Item], bool]] = {
             "redundant": self._is_redundant,
@@ -50,7 +50,7 @@ class CauseAware(Policy):
             yield from ((item, "coldest") for item in group if not self._is_sole_source(item))
             yield from ((item, "coldest") for item in group if item in store.held)
 
-    def _withdraw(self, request: Item, subject: frozenset[str], store: Store) -> None:
+    def _withdraw(self, request: Item, subject: frozenset[str], store: TurnStore) -> None:
         """A request to forget is obeyed at once, however much room there is."""
         speaker = request.turn.speaker
         meant = self._on_subject(speaker, subject) if subject else self._latest.get(speaker)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from pytest_memorybench.core.question import Question
-from pytest_memorybench.methods.forgetting.store import Item, Policy, Store
+from pytest_memorybench.methods.forgetting.store import Item, Policy, TurnStore
 
 
 class Oracle(Policy):
@@ -18,7 +18,7 @@ class Oracle(Policy):
         self._kept = _most_valuable({item: shares[item.turn.id] for item in items if item.turn.id in shares}, budget)
         self._stale = {turn for question in questions for turn in question.stale_evidence}
 
-    def victims(self, store: Store) -> Iterator[tuple[Item, str]]:
+    def victims(self, store: TurnStore) -> Iterator[tuple[Item, str]]:
         spare = [item for item in store.held if item not in self._kept]
         return ((item, "not needed") for item in sorted(spare, key=lambda item: item.turn.id not in self._stale))
 

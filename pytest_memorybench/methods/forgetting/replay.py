@@ -10,7 +10,7 @@ from pytest_memorybench.core.types import Session
 from pytest_memorybench.methods.forgetting.causes import CauseAware
 from pytest_memorybench.methods.forgetting.policies import LowestFirst, NoEviction, at_random, heat, strength
 from pytest_memorybench.methods.forgetting.statements import terms_of
-from pytest_memorybench.methods.forgetting.store import Item, Policy, Store
+from pytest_memorybench.methods.forgetting.store import Item, Policy, TurnStore
 from pytest_memorybench.support.grouping import grouped
 
 CAUSE_AWARE = "cause-aware"
@@ -32,7 +32,7 @@ def items_of(sessions: Sequence[Session]) -> list[Item]:
     return [Item(turn, number, place, time) for number, (turn, place, time) in enumerate(turns)]
 
 
-def replay(items: Sequence[Item], stores: Sequence[Store], silent: Collection[Item] = ()) -> None:
+def replay(items: Sequence[Item], stores: Sequence[TurnStore], silent: Collection[Item] = ()) -> None:
     """As an agent would, look each turn up in the earlier sessions before storing it. `silent` ones are only stored."""
     earlier = _Earlier()
     for place, session in grouped(items, lambda item: item.session).items():

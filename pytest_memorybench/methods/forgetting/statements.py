@@ -44,7 +44,7 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class Reading:
+class TurnContent:
     statements: tuple[Statement, ...]
     # Its names and numbers.
     particulars: frozenset[str]
@@ -58,7 +58,7 @@ def terms_of(text: str) -> list[str]:
     return list(_STEMMER.stemWords([word for word in words(text.lower()) if word not in _STOP_WORDS]))
 
 
-def read(text: str, said: datetime | None) -> Reading:
+def read(text: str, said: datetime | None) -> TurnContent:
     statements, withdraws = [], None
     for sentence in sentences(text):
         if request := _REQUEST.search(sentence):
@@ -66,7 +66,9 @@ def read(text: str, said: datetime | None) -> Reading:
         if not sentence.endswith("?") and (statement := _statement(sentence, said)).terms:
             statements.append(statement)
     numbers = [word for word in words(text) if any(map(str.isdigit, word))]
-    return Reading(tuple(statements), frozenset([*map(" ".join, names(text)), *numbers]), _due(text, said), withdraws)
+    return TurnContent(
+        tuple(statements), frozenset([*map(" ".join, names(text)), *numbers]), _due(text, said), withdraws
+    )
 
 
 def _statement(sentence: str, said: datetime | None) -> Statement:

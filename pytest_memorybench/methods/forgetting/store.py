@@ -9,7 +9,7 @@ from datetime import datetime
 
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.types import Turn
-from pytest_memorybench.methods.forgetting.statements import Reading, read
+from pytest_memorybench.methods.forgetting.statements import TurnContent, read
 from pytest_memorybench.models import tokens
 
 # The memories that one practice query uses.
@@ -32,7 +32,7 @@ class Item:
         return tokens.likely(spoken(self.turn))
 
     @functools.cached_property
-    def reading(self) -> Reading:
+    def reading(self) -> TurnContent:
         return read(self.turn.text, self.time)
 
 
@@ -49,17 +49,17 @@ class Policy(ABC):
     """One instance serves one store."""
 
     @abstractmethod
-    def victims(self, store: "Store") -> Iterator[tuple[Item, str]]:
+    def victims(self, store: "TurnStore") -> Iterator[tuple[Item, str]]:
         """Held items, each with its cause, in the order to drop them. Each is gone before the next is asked for."""
 
-    def written(self, item: Item, store: "Store") -> None:  # noqa: B027 - most policies keep no notes
+    def written(self, item: Item, store: "TurnStore") -> None:  # noqa: B027 - most policies keep no notes
         """The item has just been stored."""
 
     def dropped(self, item: Item) -> None:  # noqa: B027
         """The item has just left the store."""
 
 
-class Store:
+class TurnStore:
     def __init__(self, policy: Policy, budget: int) -> None:
         self.budget = budget
         # In the order of writing.

@@ -12,7 +12,7 @@ from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.methods.hybrid.options import Hybrid2Options, HybridOptions
 from pytest_memorybench.methods.shared.base import Contents, Method
 from pytest_memorybench.methods.shared.index import Vector
-from pytest_memorybench.methods.shared.messages import Message
+from pytest_memorybench.methods.shared.messages import DatedTurn
 from pytest_memorybench.models.reranking import Reranker
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Hybrid(Method):
     def __init__(self, namespace: str, **options: Any) -> None:
         super().__init__(namespace, **options)
         self._reranker = Reranker(self.options.reranker, self.runtime) if self.options.reranker else None
-        self._sessions: list[list[Message]] = []
+        self._sessions: list[list[DatedTurn]] = []
         self._vectors: list[Vector] = []
         self._signals: Signals | None = None
 
@@ -45,7 +45,7 @@ class Hybrid(Method):
     def retune(self, **options: Any) -> None:
         self.options = replace(self.options, **options)
 
-    def write(self, messages: list[Message]) -> None:
+    def write(self, messages: list[DatedTurn]) -> None:
         self._vectors.append(self.embedder.embed([message.text for message in messages]))
         self._sessions.append(messages)
         self._signals = None

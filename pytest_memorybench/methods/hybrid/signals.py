@@ -12,7 +12,7 @@ from pytest_memorybench.methods.hybrid.options import HybridOptions
 from pytest_memorybench.methods.shared import dates
 from pytest_memorybench.methods.shared.index import Vector, cosines
 from pytest_memorybench.methods.shared.language import words
-from pytest_memorybench.methods.shared.messages import Message
+from pytest_memorybench.methods.shared.messages import DatedTurn
 from pytest_memorybench.providers.keywords import KeywordIndex
 
 Scores = NDArray[np.float64]
@@ -31,7 +31,7 @@ _SECOND_PERSON = re.compile(r"\byour?\b", re.IGNORECASE)
 
 class Signals:
     def __init__(
-        self, sessions: Sequence[Sequence[Message]], vectors: Sequence[Vector], options: HybridOptions
+        self, sessions: Sequence[Sequence[DatedTurn]], vectors: Sequence[Vector], options: HybridOptions
     ) -> None:
         self.messages = [message for session in sessions for message in session]
         self._options = options
@@ -110,14 +110,14 @@ def _share_of_best(scores: NDArray[np.float32]) -> Scores:
     return scores.astype(np.float64) / (float(scores.max()) or 1.0)
 
 
-def _periods(message: Message) -> list[dates.Period]:
+def _periods(message: DatedTurn) -> list[dates.DateRange]:
     """The day on which a turn was said, and the times that it points to from there."""
     if message.time is None:
         return []
     return list(dict.fromkeys([dates.day(message.time), *dates.relative_periods(message.turn.text, message.time)]))
 
 
-def _windows(session: Sequence[Message], reach: int) -> list[str]:
+def _windows(session: Sequence[DatedTurn], reach: int) -> list[str]:
     texts = [message.text for message in session]
     return [" ".join(texts[max(0, at - reach) : at + reach + 1]) for at in range(len(texts))]
 

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, TypeVar
 from pytest_memorybench.core.errors import Unavailable
 from pytest_memorybench.core.types import Memory, Query, Session
 from pytest_memorybench.methods.shared.index import Vector
-from pytest_memorybench.methods.shared.messages import Message, messages_of
+from pytest_memorybench.methods.shared.messages import DatedTurn, messages_of
 from pytest_memorybench.methods.shared.steps import Model
 from pytest_memorybench.models.chat import chat_model, check_chat_model
 from pytest_memorybench.models.embedding import DEFAULT_EMBEDDER, check_embedder, embedder
@@ -115,7 +115,7 @@ class Method(UsesRuntime, ABC):
         return vector
 
     @abstractmethod
-    def write(self, messages: list[Message]) -> None:
+    def write(self, messages: list[DatedTurn]) -> None:
         """Take in one session, which has at least one message."""
 
     @abstractmethod

@@ -41,7 +41,7 @@ _PREPOSITION = re.compile(r"\b(?:since|until|till|from|by|of|for|on|in|before|af
 
 
 @dataclass(frozen=True)
-class Period:
+class DateRange:
     """From the first day to the last, both included, and how a person would write it."""
 
     first: date
@@ -56,28 +56,28 @@ class Period:
     def phrase(self) -> str:
         return f"{'on' if self.first == self.last else 'in'} {self.label}"
 
-    def days_from(self, other: "Period") -> int:
+    def days_from(self, other: "DateRange") -> int:
         """0 where the two overlap."""
         return max(0, (self.first - other.last).days, (other.first - self.last).days)
 
 
-def day(when: date) -> Period:
+def day(when: date) -> DateRange:
     when = date(when.year, when.month, when.day)
-    return Period(when, when, f"{when.day} {MONTHS[when.month - 1]} {when.year}")
+    return DateRange(when, when, f"{when.day} {MONTHS[when.month - 1]} {when.year}")
 
 
-def month(year: int, number: int) -> Period:
+def month(year: int, number: int) -> DateRange:
     """`number` may run past either end of the year."""
     year, index = divmod(year * 12 + number - 1, 12)
     first = date(year, index + 1, 1)
-    return Period(first, first.replace(day=calendar.monthrange(year, index + 1)[1]), f"{MONTHS[index]} {year}")
+    return DateRange(first, first.replace(day=calendar.monthrange(year, index + 1)[1]), f"{MONTHS[index]} {year}")
 
 
-def year(number: int) -> Period:
-    return Period(date(number, 1, 1), date(number, 12, 31), str(number))
+def year(number: int) -> DateRange:
+    return DateRange(date(number, 1, 1), date(number, 12, 31), str(number))
 
 
-def from_iso(text: str) -> Period | None:
+def from_iso(text: str) -> DateRange | None:
     """2023, 2023-05 or 2023-05-07, at its own precision. Raises ValueError for a date that does not exist."""
     found = _ISO.fullmatch(text.strip())
     if found is None:
@@ -86,7 +86,7 @@ def from_iso(text: str) -> Period | None:
     return day(first) if found[3] else month(first.year, first.month) if found[2] else year(first.year)
 
 
-def relative_periods(text: str, today: date) -> list[Period]:
+def relative_periods(text: str, today: date) -> list[DateRange]:
     """What each relative expression means, when it is said today."""
     periods = []
     for found in RELATIVE.finditer(text):
@@ -97,7 +97,7 @@ def relative_periods(text: str, today: date) -> list[Period]:
     return periods
 
 
-def written_periods(text: str, today: date) -> list[Period]:
+def written_periods(text: str, today: date) -> list[DateRange]:
     """The dates that a text spells out. One without a year is the latest that has begun by today."""
     periods = []
     for found in _WRITTEN.finditer(text):
@@ -110,7 +110,7 @@ def written_periods(text: str, today: date) -> list[Period]:
     return periods
 
 
-def with_absolute_date(text: str, occurred: Period) -> str:
+def with_absolute_date(text: str, occurred: DateRange) -> str:
     """Put the event's date, which is never shifted again, in place of the relative expressions.
 
     One date cannot stand for two different expressions, so a text that has them is left as it is.
@@ -127,7 +127,7 @@ def with_absolute_date(text: str, occurred: Period) -> str:
     return RELATIVE.sub(absolute, text)
 
 
-def _resolve(found: re.Match[str], today: date) -> Period:
+def _resolve(found: re.Match[str], today: date) -> DateRange:
     if found["day"]:
         return day(today + timedelta(_DAYS_AWAY[found["day"].lower()]))
     if found["unit"]:
@@ -136,7 +136,7 @@ def _resolve(found: re.Match[str], today: date) -> Period:
     return _shifted(today, found["span"].lower(), _STEPS[found["step"].lower()])
 
 
-def _shifted(today: date, span: str, steps: int) -> Period:
+def _shifted(today: date, span: str, steps: int) -> DateRange:
     if span == "day":
         return day(today + timedelta(steps))
     if span == "month":
@@ -148,7 +148,7 @@ def _shifted(today: date, span: str, steps: int) -> Period:
     monday = today - timedelta(today.weekday())
     if span in ("week", "weekend"):
         first = monday + timedelta(7 * steps + (5 if span == "weekend" else 0))
-        return Period(first, monday + timedelta(7 * steps + 6), f"the {span} of {day(first).label}")
+        return DateRange(first, monday + timedelta(7 * steps + 6), f"the {span} of {day(first).label}")
     named = monday + timedelta([name[:3].lower() for name in WEEKDAYS].index(span[:3]))
     # "Last Friday" is the latest before today, and "next Friday" the first after it.
     if (steps < 0 and named >= today) or (steps > 0 and named <= today):
@@ -156,9 +156,11 @@ def _shifted(today: date, span: str, steps: int) -> Period:
     return day(named)
 
 
-def _season(today: date, name: str, steps: int) -> Period:
-    def starting_in(number: int) -> Period:
-        return Period(month(number, _SEASONS[name]).first, month(number, _SEASONS[name] + 2).last, f"{name} {number}")
+def _season(today: date, name: str, steps: int) -> DateRange:
+    def starting_in(number: int) -> DateRange:
+        return DateRange(
+            month(number, _SEASONS[name]).first, month(number, _SEASONS[name] + 2).last, f"{name} {number}"
+        )
 
     near = [starting_in(today.year + offset) for offset in range(-2, 2)]
     if steps < 0:
@@ -168,7 +170,7 @@ def _season(today: date, name: str, steps: int) -> Period:
     return min(near, key=day(today).days_from)
 
 
-def _read(found: re.Match[str], today: date) -> Period | None:
+def _read(found: re.Match[str], today: date) -> DateRange | None:
     if not found["month"]:
         return from_iso(found["iso"] or found["alone"])
     number = [name[:3].lower() for name in MONTHS].index(found["month"][:3].lower()) + 1

@@ -10,7 +10,7 @@ from pytest_memorybench.core.types import Session, Turn
 
 
 @dataclass(frozen=True)
-class Message:
+class DatedTurn:
     turn: Turn
     time: datetime | None
 
@@ -19,23 +19,23 @@ class Message:
         return spoken(self.turn)
 
 
-def messages_of(session: Session) -> list[Message]:
-    return [Message(turn, session.time) for turn in session.turns]
+def messages_of(session: Session) -> list[DatedTurn]:
+    return [DatedTurn(turn, session.time) for turn in session.turns]
 
 
-def ids_of(messages: Iterable[Message]) -> tuple[str, ...]:
+def ids_of(messages: Iterable[DatedTurn]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(message.turn.id for message in messages))
 
 
-def without(turn_id: str, messages: Iterable[Message]) -> list[Message]:
+def without(turn_id: str, messages: Iterable[DatedTurn]) -> list[DatedTurn]:
     return [message for message in messages if message.turn.id != turn_id]
 
 
-def transcript(messages: Iterable[Message]) -> str:
+def transcript(messages: Iterable[DatedTurn]) -> str:
     return "\n".join(message.text for message in messages)
 
 
-def in_batches(messages: Sequence[Message], size: int) -> list[list[Message]]:
+def in_batches(messages: Sequence[DatedTurn], size: int) -> list[list[DatedTurn]]:
     return [list(messages[start : start + size]) for start in range(0, len(messages), size)]
 
 
@@ -49,7 +49,7 @@ def numbered(texts: Iterable[str]) -> str:
     return "\n".join(f"{number}. {quoted(text)}" for number, text in enumerate(texts, 1)) or "(none)"
 
 
-def dialogue(messages: Sequence[Message]) -> str:
+def dialogue(messages: Sequence[DatedTurn]) -> str:
     """Numbered messages, under a date wherever it changes."""
     lines = []
     for index, message in enumerate(messages):

@@ -43,7 +43,7 @@ def phrases(reply: str) -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def period(text: str) -> dates.Period | None:
+def period(text: str) -> dates.DateRange | None:
     if is_none(text):
         return None
     with contextlib.suppress(ValueError):

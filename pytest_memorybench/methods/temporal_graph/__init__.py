@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod
 from pytest_memorybench.methods.shared.index import Index, Vector, best, best_first, fused
-from pytest_memorybench.methods.shared.messages import Message, without
+from pytest_memorybench.methods.shared.messages import DatedTurn, without
 from pytest_memorybench.methods.temporal_graph.building import Communities, Extraction
-from pytest_memorybench.methods.temporal_graph.graph import Community, Entity, Fact, Graph, breadth_first
+from pytest_memorybench.methods.temporal_graph.graph import Community, Entity, Graph, GraphFact, breadth_first
 from pytest_memorybench.methods.temporal_graph.options import GraphOptions
 
-Item = TypeVar("Item", Fact, Entity, Community)
-Mentioned = TypeVar("Mentioned", Fact, Entity)
+Item = TypeVar("Item", GraphFact, Entity, Community)
+Mentioned = TypeVar("Mentioned", GraphFact, Entity)
 
 
 class TemporalGraph(ModelMethod):
@@ -27,10 +27,10 @@ class TemporalGraph(ModelMethod):
         super().__init__(namespace, **options)
         self.graph = Graph(self.embedder)
         self._communities = Communities(self.graph, self.model, self.options)
-        self._earlier: deque[Message] = deque(maxlen=self.options.context_messages)
+        self._earlier: deque[DatedTurn] = deque(maxlen=self.options.context_messages)
         self._since_rebuild = 0
 
-    def write(self, messages: list[Message]) -> None:
+    def write(self, messages: list[DatedTurn]) -> None:
         for message in messages:
             for entity in Extraction(self.graph, self.model, self.options, list(self._earlier), message).run():
                 self._communities.admit(entity)

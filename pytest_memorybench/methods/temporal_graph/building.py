@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from pytest_memorybench.methods.shared import replies
-from pytest_memorybench.methods.shared.messages import Message, dialogue, numbered, plain, quoted
+from pytest_memorybench.methods.shared.messages import DatedTurn, dialogue, numbered, plain, quoted
 from pytest_memorybench.methods.shared.steps import Model, Step
-from pytest_memorybench.methods.temporal_graph.graph import Community, Entity, Fact, Graph, settle_contradiction
+from pytest_memorybench.methods.temporal_graph.graph import Community, Entity, Graph, GraphFact, settle_contradiction
 from pytest_memorybench.methods.temporal_graph.options import GraphOptions
 from pytest_memorybench.support.grouping import grouped
 
@@ -56,7 +56,7 @@ NAME = Step("name", "Give a few keywords, between commas, for what the summary i
 
 class Extraction:
     def __init__(
-        self, graph: Graph, model: Model, options: GraphOptions, earlier: Sequence[Message], message: Message
+        self, graph: Graph, model: Model, options: GraphOptions, earlier: Sequence[DatedTurn], message: DatedTurn
     ) -> None:
         self._graph = graph
         self._model = model
@@ -70,7 +70,7 @@ class Extraction:
         entities = list(dict.fromkeys(map(self._resolve_entity, self._completed(names or []))))
         facts = None if names is None else self._facts(entities)
         if facts is None:
-            self._graph.link(Fact((), "", self._message.text, [self._message]))
+            self._graph.link(GraphFact((), "", self._message.text, [self._message]))
         for fact in facts or []:
             self._resolve_fact(fact)
         return entities
@@ -114,27 +114,27 @@ class Extraction:
             return old or new
         return self._model.ask(FOLD, replies.prose, old, summaries=numbered([old, new]))
 
-    def _facts(self, entities: list[Entity]) -> list[Fact] | None:
-        def facts(reply: str) -> list[Fact]:
+    def _facts(self, entities: list[Entity]) -> list[GraphFact] | None:
+        def facts(reply: str) -> list[GraphFact]:
             rows = [
                 ((*replies.chosen(source, entities), *replies.chosen(target, entities)), relation, sentence)
                 for source, relation, target, sentence in replies.rows(reply, 4)
             ]
-            return [Fact(*row, [self._message]) for row in rows if len(row[0]) == len(set(row[0])) == 2]
+            return [GraphFact(*row, [self._message]) for row in rows if len(row[0]) == len(set(row[0])) == 2]
 
         if len(entities) < 2:
             return []
         names = numbered(entity.name for entity in entities)
         return self._model.ask(RELATIONS, facts, None, **self._shown, entities=names)
 
-    def _resolve_fact(self, new: Fact) -> None:
+    def _resolve_fact(self, new: GraphFact) -> None:
         undated: tuple[datetime | None, datetime | None] = (None, None)
         new.valid_at, new.invalid_at = self._model.ask(
             DATES, _interval, undated, **self._shown, fact=quoted(new.sentence)
         )
         same_pair = [fact for fact in new.ends[0].facts if set(fact.ends) == set(new.ends)]
         same = [fact for fact in same_pair if plain(fact.sentence) == plain(new.sentence)]
-        contradicted: list[Fact] = []
+        contradicted: list[GraphFact] = []
         if not any(_repeats(new, fact) for fact in same):
             same, contradicted = self._compare(new, same_pair)
         kept = next((fact for fact in same if fact in same_pair and _repeats(new, fact)), new)
@@ -145,8 +145,8 @@ class Extraction:
         for fact in contradicted:
             settle_contradiction(kept, fact)
 
-    def _compare(self, new: Fact, same_pair: list[Fact]) -> tuple[list[Fact], list[Fact]]:
-        def verdicts(reply: str) -> tuple[list[Fact], list[Fact]]:
+    def _compare(self, new: GraphFact, same_pair: list[GraphFact]) -> tuple[list[GraphFact], list[GraphFact]]:
+        def verdicts(reply: str) -> tuple[list[GraphFact], list[GraphFact]]:
             same, contradicted = replies.labelled(reply, "Same", "Contradicted")
             return replies.chosen(same, known), replies.chosen(contradicted, known)
 
@@ -159,7 +159,7 @@ class Extraction:
         return self._model.ask(COMPARE, verdicts, ([], []), known_facts=shown, new_fact=quoted(new.sentence))
 
 
-def _repeats(new: Fact, old: Fact) -> bool:
+def _repeats(new: GraphFact, old: GraphFact) -> bool:
     """What comes true again after it has ended is a new fact, not a repeat."""
     return old.invalid_at is None or new.valid_at is None or new.valid_at < old.invalid_at
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pytest_memorybench.core.types import Memory
 from pytest_memorybench.methods.shared.index import Index
-from pytest_memorybench.methods.shared.messages import Message, ids_of, without
+from pytest_memorybench.methods.shared.messages import DatedTurn, ids_of, without
 from pytest_memorybench.models.base import Embedder
 
 
@@ -15,9 +15,9 @@ class Entity:
     name: str
     summary: str
     mentions: int = 1
-    facts: list["Fact"] = field(default_factory=list)
+    facts: list["GraphFact"] = field(default_factory=list)
     # The messages that mention it.
-    episodes: list[Message] = field(default_factory=list)
+    episodes: list[DatedTurn] = field(default_factory=list)
 
     @property
     def text(self) -> str:
@@ -30,12 +30,12 @@ class Entity:
 
 
 @dataclass(eq=False)
-class Fact:
+class GraphFact:
     # Two entities, or none for a message that is kept whole because the model could not read it.
     ends: tuple[Entity, ...]
     relation: str
     sentence: str
-    episodes: list[Message]
+    episodes: list[DatedTurn]
     # When it was true in the world.
     valid_at: datetime | None = None
     invalid_at: datetime | None = None
@@ -70,17 +70,17 @@ class Community:
 class Graph:
     def __init__(self, embedder: Embedder) -> None:
         self.entities: Index[Entity] = Index(embedder)
-        self.facts: Index[Fact] = Index(embedder)
+        self.facts: Index[GraphFact] = Index(embedder)
         self.communities: Index[Community] = Index(embedder)
 
-    def link(self, fact: Fact) -> None:
+    def link(self, fact: GraphFact) -> None:
         self.facts.put(fact, fact.sentence)
         for end in fact.ends:
             end.facts.append(fact)
 
     def remove_episode(self, turn_id: str) -> None:
         """Delete the facts and entities that no other message supports."""
-        items: list[Fact | Entity] = [*self.facts, *self.entities]
+        items: list[GraphFact | Entity] = [*self.facts, *self.entities]
         for item in items:
             item.episodes = without(turn_id, item.episodes)
         for fact in self.facts.remove_all(lambda fact: not fact.episodes):
@@ -89,7 +89,7 @@ class Graph:
         self.entities.remove_all(lambda entity: not entity.episodes)
 
 
-def settle_contradiction(one: Fact, other: Fact) -> None:
+def settle_contradiction(one: GraphFact, other: GraphFact) -> None:
     """Close the fact that began earlier, where the later one begins."""
     if one.valid_at is None or other.valid_at is None or one.valid_at == other.valid_at:
         return
@@ -97,11 +97,11 @@ def settle_contradiction(one: Fact, other: Fact) -> None:
     earlier.invalid_at = min(earlier.invalid_at or change, change)
 
 
-def breadth_first(origins: Iterable[Entity], depth: int) -> tuple[list[Fact], list[Entity]]:
+def breadth_first(origins: Iterable[Entity], depth: int) -> tuple[list[GraphFact], list[Entity]]:
     """The facts and the further entities within `depth` edges, nearest first."""
     level = list(dict.fromkeys(origins))
     seen = set(level)
-    facts: dict[Fact, None] = {}
+    facts: dict[GraphFact, None] = {}
     reached: list[Entity] = []
     for _ in range(depth):
         facts |= dict.fromkeys(fact for entity in level for fact in entity.facts)

@@ -156,7 +156,7 @@ def _embeddings(embedder: Embedder, dimensions: int) -> Any:
     """Our embedder as one of Hindsight's."""
     from hindsight_api import Embeddings
 
-    class Relayed(Embeddings):  # type: ignore[misc]
+    class OurEmbeddings(Embeddings):  # type: ignore[misc]
         provider_name = "memorybench"
         dimension = dimensions
 
@@ -166,18 +166,18 @@ def _embeddings(embedder: Embedder, dimensions: int) -> Any:
         async def encode(self, texts: list[str]) -> Any:
             return (await asyncio.to_thread(embedder.embed, texts)).tolist()
 
-    return Relayed()
+    return OurEmbeddings()
 
 
 @contextlib.contextmanager
 def _failing_on_warnings() -> Iterator[None]:
     warnings: list[str] = []
 
-    class Collector(logging.Handler):
+    class WarningLog(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             warnings.append(record.getMessage())
 
-    collector = Collector(logging.WARNING)
+    collector = WarningLog(logging.WARNING)
     with contextlib.ExitStack() as stack:
         for logger in map(logging.getLogger, _FORGIVING):
             logger.addHandler(collector)

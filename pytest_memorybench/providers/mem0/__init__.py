@@ -34,12 +34,12 @@ class Mem0(UsesRuntime):
     mem0's model calls count toward the run's costs and limits. They are kept only with `--mb-recordings`.
     """
 
-    Options = options.Options
+    Options = options.Mem0Options
     search_options = ("threshold",)
 
     def __init__(self, namespace: str, **named: Any) -> None:
         self.preflight(**named)
-        self._options = chosen = options.Options(**named)
+        self._options = chosen = options.Mem0Options(**named)
         self._user = namespace
         self._supervisor = Supervisor(spacy="spacy" in chosen.signals)
         self._estimated = False
@@ -54,7 +54,7 @@ class Mem0(UsesRuntime):
 
     @classmethod
     def preflight(cls, **named: Any) -> None:
-        chosen = options.Options(**named)
+        chosen = options.Mem0Options(**named)
         chosen.check()
         require_extra("The provider mem0", "mem0", "mem0")
         assembly.check_models(chosen, cls.runtime)

@@ -25,7 +25,7 @@ from pytest_memorybench.models.runtime import Estimated, Runtime
 from pytest_memorybench.models.spec import Spec
 from pytest_memorybench.models.thinking import without_thinking
 from pytest_memorybench.providers.mem0 import configuration
-from pytest_memorybench.providers.mem0.options import Options
+from pytest_memorybench.providers.mem0.options import Mem0Options
 from pytest_memorybench.providers.mem0.supervision import Supervisor, package
 from pytest_memorybench.support.errors import UsageError
 
@@ -35,7 +35,7 @@ _FORM = '{"memory": [{"text": ...}]}'
 _LIKELY_REPLY_TOKENS = 150
 
 
-def check_models(chosen: Options, runtime: Runtime) -> None:
+def check_models(chosen: Mem0Options, runtime: Runtime) -> None:
     """Raise `UsageError` for a missing key or price, and `MissingExtra` for a missing package."""
     for role, spec in (("llm", chosen.chat_spec), ("embedder", chosen.embedder_spec)):
         if spec is None:
@@ -52,7 +52,7 @@ def check_models(chosen: Options, runtime: Runtime) -> None:
 
 
 def assemble(
-    chosen: Options, runtime: Runtime, supervisor: Supervisor, closing: contextlib.ExitStack
+    chosen: Mem0Options, runtime: Runtime, supervisor: Supervisor, closing: contextlib.ExitStack
 ) -> tuple[Any, dict[str, object]]:
     """The instance, and for the manifest what its models are. `closing` is given all that has to be released."""
     config, chat, vectors = dict(chosen.mem0_config), chosen.chat_spec, chosen.embedder_spec
@@ -87,7 +87,7 @@ def assemble(
     return memory, models
 
 
-def _require_counted(chosen: Options, runtime: Runtime) -> None:
+def _require_counted(chosen: Mem0Options, runtime: Runtime) -> None:
     provider = chosen.mem0_config["llm"]["provider"]
     if not (runtime.via_gateway and provider == "anthropic"):
         raise UsageError(f"mem0's own client for {provider} cannot be priced or limited. Name the model in 'llm'.")
@@ -135,7 +135,7 @@ def _quietly() -> Any:
         yield
 
 
-def _prepare_qdrant(store: Any, chosen: Options, supervisor: Supervisor) -> None:
+def _prepare_qdrant(store: Any, chosen: Mem0Options, supervisor: Supervisor) -> None:
     # False is mem0's mark for "do not look for one".
     store._bm25_encoder = "bm25" in chosen.signals and _keyword_encoder(_bm25(), supervisor)
     if store.is_local:

@@ -18,7 +18,7 @@ _NEEDED_BY_SIGNAL = {
 
 
 @dataclass(frozen=True)
-class Options:
+class Mem0Options:
     """None stands for the default, which is mem0's own where `config` is given."""
 
     infer: bool | None = None

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, TypeVar
 from pytest_memorybench.core.errors import ProviderError, Unavailable
 from pytest_memorybench.core.provider import NAMESPACE, new_namespace, new_run_id
 from pytest_memorybench.models.runtime import UsesRuntime
-from pytest_memorybench.providers.remote.errors import Unreachable
+from pytest_memorybench.providers.remote.errors import NoConnection
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.secrets import register_secret
 
@@ -49,7 +49,7 @@ class Remote(UsesRuntime):
             yield
         except BaseException as error:
             self.close()
-            if isinstance(error, Unreachable):
+            if isinstance(error, NoConnection):
                 raise Unavailable(str(error)) from None
             raise
 

@@ -13,7 +13,7 @@ from pytest_memorybench.core.types import Memory, Query, Session, Turn
 from pytest_memorybench.providers.remote.base import RemoteStore, read_key, rfc3339, unix_time
 from pytest_memorybench.providers.remote.errors import excerpt
 from pytest_memorybench.providers.remote.polling import wait_for_each
-from pytest_memorybench.providers.remote.replies import Reply, as_list, paged
+from pytest_memorybench.providers.remote.replies import JsonReply, as_list, paged
 from pytest_memorybench.providers.remote.splitting import writes
 from pytest_memorybench.providers.remote.steps import Keys, Step, require, used_by
 from pytest_memorybench.providers.remote.templates import fill_text, placeholders
@@ -71,17 +71,17 @@ class Configured(RemoteStore):
         self._has_written = False
 
     @abstractmethod
-    def _send(self, name: str, values: Mapping[str, Any]) -> Reply | None:
+    def _send(self, name: str, values: Mapping[str, Any]) -> JsonReply | None:
         """Make the request of this step. None means that the server lacks a step that it may lack."""
 
-    def _run(self, name: str, **values: Any) -> Reply | Any:
+    def _run(self, name: str, **values: Any) -> JsonReply | Any:
         reply = self._send(name, {**values, "namespace": self._namespace})
         return reply and reply.unless_error()
 
     def _names(self) -> list[object]:
         step = self._steps.get("namespaces")
 
-        def page(cursor: Any) -> tuple[list[Reply], Any]:
+        def page(cursor: Any) -> tuple[list[JsonReply], Any]:
             if step is None or (reply := self._run("namespaces", cursor=cursor)) is None:
                 raise UsageError(f"{self.name} cannot list namespaces: it needs a table `namespaces` that works.")
             return reply.each(step.get("results", "namespaces")), reply.get(step["next"]) if "next" in step else None
@@ -109,7 +109,7 @@ class Configured(RemoteStore):
         done = all(_among(state, step.get("done", True)) for state in as_list(found))
         return None if done else f"{reply.request} says that {path or 'it'} is {excerpt(found, 80)}"
 
-    def _memory(self, hit: Reply) -> Memory:
+    def _memory(self, hit: JsonReply) -> Memory:
         step = self._steps["search"]
         if isinstance(hit.value, str):
             return Memory(hit.value)
@@ -167,10 +167,10 @@ def _write_values(session: Session, turns: tuple[Turn, ...]) -> dict[str, Any]:
     }
 
 
-def _hits(reply: Reply, step: Step) -> list[Reply]:
+def _hits(reply: JsonReply, step: Step) -> list[JsonReply]:
     path = step.get("results", "")
     if "separator" in step and isinstance(text := reply.get(path), str):
-        return [Reply(part.strip(), reply.request) for part in text.split(step["separator"]) if part.strip()]
+        return [JsonReply(part.strip(), reply.request) for part in text.split(step["separator"]) if part.strip()]
     if "results" in step or isinstance(reply.value, list):
         return reply.each(path)
     keys = ["results"] if reply.has("results") else [key for key in ("episodes", "facts") if reply.has(key)]

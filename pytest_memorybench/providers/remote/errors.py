@@ -16,7 +16,7 @@ _LONGEST_PAUSE = 900.0
 _QUOTA_WORDS = re.compile(r"quota|credits|billing", re.IGNORECASE)
 
 
-class Unreachable(ProviderError):
+class NoConnection(ProviderError):
     """No connection could be made, so nothing was sent."""
 
 

@@ -23,7 +23,7 @@ class ServiceOptions(msgspec.Struct):
     url: str | None = None
 
 
-class Service(RemoteStore):
+class CloudService(RemoteStore):
     default_url: ClassVar[str]
     key_env: ClassVar[str]
     # The variable that the maker's own tools read the address from.
@@ -89,7 +89,7 @@ class HostedOptions(ServiceOptions):
     granularity: Granularity = "turn"
 
 
-class Hosted(Service):
+class Hosted(CloudService):
     """A service that is sent a turn or a session at a time, and may finish each write later."""
 
     Options: ClassVar[type[HostedOptions]] = HostedOptions

@@ -10,9 +10,9 @@ from urllib.parse import quote, urlsplit
 
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.providers.remote import errors
-from pytest_memorybench.providers.remote.errors import Refused, Unreachable, excerpt, rate_limited, refusal, too_large
+from pytest_memorybench.providers.remote.errors import NoConnection, Refused, excerpt, rate_limited, refusal, too_large
 from pytest_memorybench.providers.remote.polling import PATIENCE
-from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.replies import JsonReply
 from pytest_memorybench.support.decoding import json_or_raw
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.retries import Backoff, Note, TransientError, ignore, retry
@@ -61,7 +61,7 @@ class HttpClient:
         params: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
         repeatable: bool | None = None,
-    ) -> Reply:
+    ) -> JsonReply:
         """A reply that is not JSON has its text as its value. Parameters that are None are left out."""
         import httpx
 
@@ -88,7 +88,7 @@ class HttpClient:
         text = retry(lambda: self._accepted(what, request, repeatable), note)
         if waits:
             self._note("")
-        return Reply(json_or_raw(text) if text.strip() else None, what)
+        return JsonReply(json_or_raw(text) if text.strip() else None, what)
 
     def close(self) -> None:
         self._client.close()
@@ -100,7 +100,7 @@ class HttpClient:
         try:
             response, text = self._exchange(what, request)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as cause:
-            error = Unreachable(f"{self._name} cannot be reached at {excerpt(f'{self._url}: {cause}')}")
+            error = NoConnection(f"{self._name} cannot be reached at {excerpt(f'{self._url}: {cause}')}")
             again = self._has_answered
         except httpx.HTTPError as cause:
             error, again = ProviderError(f"{what} got no reply: {excerpt(repr(cause))}"), repeatable

@@ -13,9 +13,9 @@ from typing import Any, Literal
 
 from pytest_memorybench.core.errors import ProviderError, Unavailable
 from pytest_memorybench.core.provider import require_extra
-from pytest_memorybench.providers.remote.errors import Unreachable, excerpt
+from pytest_memorybench.providers.remote.errors import NoConnection, excerpt
 from pytest_memorybench.providers.remote.mcp_http import McpHttp
-from pytest_memorybench.providers.remote.replies import Reply
+from pytest_memorybench.providers.remote.replies import JsonReply
 from pytest_memorybench.support.decoding import json_or_raw
 from pytest_memorybench.support.errors import MemorybenchError
 from pytest_memorybench.support.retries import Note, ignore
@@ -88,7 +88,7 @@ class McpClient:
             info = self._result(self._started, "the handshake", start_timeout)
         except BaseException as error:
             self.close()
-            if isinstance(error, Unreachable) or (isinstance(error, ProviderError) and self._http is None):
+            if isinstance(error, NoConnection) or (isinstance(error, ProviderError) and self._http is None):
                 raise Unavailable(str(error)) from None
             raise
         self.version: str | None = getattr(info, "version", None) or None
@@ -109,8 +109,8 @@ class McpClient:
             value = value["result"]
         return _parsed(value) if isinstance(value, str) else value
 
-    def reply(self, tool: str, arguments: Mapping[str, Any]) -> Reply:
-        return Reply(self.call(tool, arguments), f"{self._name}: the tool {tool}")
+    def reply(self, tool: str, arguments: Mapping[str, Any]) -> JsonReply:
+        return JsonReply(self.call(tool, arguments), f"{self._name}: the tool {tool}")
 
     def tools(self) -> dict[str, Mapping[str, Any]]:
         """The JSON schema of each tool's arguments, by the tool's name."""

@@ -14,7 +14,7 @@ from typing import Any
 
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.providers.remote import errors
-from pytest_memorybench.providers.remote.errors import Unreachable, excerpt, rate_limited, refusal, too_large
+from pytest_memorybench.providers.remote.errors import NoConnection, excerpt, rate_limited, refusal, too_large
 from pytest_memorybench.support.decoding import json_or_raw
 from pytest_memorybench.support.errors import MemorybenchError
 from pytest_memorybench.support.retries import Note, retry_async
@@ -45,7 +45,7 @@ class McpHttp:
         except MemorybenchError as error:
             failure = error
         except (self._http.ConnectError, self._http.ConnectTimeout) as error:
-            failure = Unreachable(f"{self._name} cannot be reached: {excerpt(repr(error))}")
+            failure = NoConnection(f"{self._name} cannot be reached: {excerpt(repr(error))}")
         except self._http.HTTPError as error:
             failure = ProviderError(f"{self._name} gave no reply: {excerpt(repr(error))}")
         return self._http.Response(200, json=self._error_reply(message["id"], failure), request=request)

@@ -17,7 +17,7 @@ _MOST_PAGES = 10_000
 
 
 @dataclass(frozen=True)
-class Reply:
+class JsonReply:
     """A JSON value, and the request that it answers.
 
     A path is keys and list positions joined by dots. `*` stands for each item of a list, and "" for the value itself.
@@ -33,8 +33,8 @@ class Reply:
         found = _find(self.value, path)
         return None if found is _ABSENT else found
 
-    def at(self, path: str) -> "Reply":
-        return Reply(self.get(path), self.request)
+    def at(self, path: str) -> "JsonReply":
+        return JsonReply(self.get(path), self.request)
 
     def text(self, path: str) -> str:
         return str(self._read(path, str, "text"))
@@ -48,14 +48,14 @@ class Reply:
         found = self._read(path, str | int | list[str | int | None] | None, "ids")
         return tuple(dict.fromkeys(str(item) for item in as_list(found) if item not in (None, "")))
 
-    def each(self, path: str, *, optional: bool = False) -> list["Reply"]:
+    def each(self, path: str, *, optional: bool = False) -> list["JsonReply"]:
         """The items of a list. Null is an empty list, and so is a missing key of an object if it is `optional`."""
         found = _find(self.value, path)
         if (found is None and path) or (found is _ABSENT and optional and isinstance(self.value, dict)):
             return []
         if not isinstance(found, list):
             raise self.lacks("list", path)
-        return [Reply(item, self.request) for item in found]
+        return [JsonReply(item, self.request) for item in found]
 
     def time(self, path: str) -> datetime | None:
         """An ISO 8601 time, in the forms that Python 3.10 does not read by itself too."""
@@ -68,7 +68,7 @@ class Reply:
         except ValueError:
             raise self.lacks("ISO 8601 time", path) from None
 
-    def unless_error(self) -> "Reply":
+    def unless_error(self) -> "JsonReply":
         """Raise if the reply reports a failure in a key `error`."""
         if error := self.get("error"):
             raise ProviderError(f"{self.request} failed: {excerpt(error)}")
@@ -106,7 +106,7 @@ def _find(value: Any, path: str) -> Any:
     return _ABSENT
 
 
-def paged(fetch: Callable[[Any], tuple[list[Reply], Any]], first: Any = None) -> Iterator[Reply]:
+def paged(fetch: Callable[[Any], tuple[list[JsonReply], Any]], first: Any = None) -> Iterator[JsonReply]:
     """`fetch` takes a cursor, page number or offset, and returns the items and the next one, or a false value."""
     position, seen = first, {str(first)}
     while True:

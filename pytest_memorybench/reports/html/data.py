@@ -12,7 +12,7 @@ from pytest_memorybench.reports.comparison.ranking import ranking_blocks
 from pytest_memorybench.reports.html.changes import comparisons, setup, setup_changes
 from pytest_memorybench.reports.html.columns import Board, Column
 from pytest_memorybench.reports.html.plots import history_scores, percentiles, recall_curves, system_cost
-from pytest_memorybench.reports.html.questions import Found, Library
+from pytest_memorybench.reports.html.questions import ColumnRows, Library
 from pytest_memorybench.reports.layout import Heading, Table
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
@@ -72,7 +72,7 @@ def _board(board: Board, library: Library) -> dict[str, Any]:
     }
 
 
-def _column(column: Column, board: Board, found: Found, metrics: Sequence[str]) -> dict[str, Any]:
+def _column(column: Column, board: Board, found: ColumnRows, metrics: Sequence[str]) -> dict[str, Any]:
     manifest, result, decision = column.run.manifest, column.result, column.entry.gate
     kept = ("provider", "status", "questions", "gated", "scores", "latency", "spending", "warnings", "answers")
     traceable = are_traceable(column.rows)

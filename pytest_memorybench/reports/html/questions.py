@@ -64,7 +64,7 @@ def _bytes(text: str) -> int:
 
 
 @dataclass
-class Found:
+class ColumnRows:
     """What one column's rows hold, by question id."""
 
     outcomes: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -80,10 +80,10 @@ class Library:
         self.memories: Distinct[tuple[int, str, str | None]] = Distinct()
         self._hits: dict[tuple[int, tuple[str, ...], datetime | None], int] = {}
 
-    def read(self, board: Board) -> tuple[list[dict[str, Any]], list[Found]]:
+    def read(self, board: Board) -> tuple[list[dict[str, Any]], list[ColumnRows]]:
         """The board's questions in the dataset's order, and what each column's rows hold."""
         questions: dict[str, dict[str, Any]] = {}
-        found = [Found() for _ in board.columns]
+        found = [ColumnRows() for _ in board.columns]
         for number in sorted({column.number for column in board.columns}):
             sides = {c.subject.key: (c, f) for c, f in zip(board.columns, found, strict=True) if c.number == number}
             self._read_run(sides, questions)
@@ -99,7 +99,7 @@ class Library:
         return list(entries.values()), found
 
     def _read_run(
-        self, sides: dict[tuple[str, str], tuple[Column, Found]], questions: dict[str, dict[str, Any]]
+        self, sides: dict[tuple[str, str], tuple[Column, ColumnRows]], questions: dict[str, dict[str, Any]]
     ) -> None:
         run = next(iter(sides.values()))[0].run
         traceable = {key: are_traceable(column.rows) for key, (column, _) in sides.items()}

@@ -7,7 +7,7 @@ from pytest_memorybench.scoring.judges.stance import (
     GUESS,
     MOST_CHARS,
     SOURCE,
-    Part,
+    Clause,
     says_something,
     stance_of,
     words_of,
@@ -40,7 +40,7 @@ def abstains(reply: str, question: str = "") -> bool:
         lacking = _BUT_NOT.search("\n".join(part.text for part in parts))
         return lacking is not None and not words_of(question).isdisjoint(stems(content_words(lacking[1])))
 
-    def answers(part: Part) -> bool:
+    def answers(part: Clause) -> bool:
         return not part.declines and says_something(part.text, question) and not is_of_another(part.text, question)
 
     before, after = (list(filter(answers, side)) for side in (parts[:first], parts[first:]))

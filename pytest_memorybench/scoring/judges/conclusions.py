@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pytest_memorybench.scoring.judges.key import Key
-from pytest_memorybench.scoring.judges.stance import GUESS, Part, Stance
+from pytest_memorybench.scoring.judges.stance import GUESS, Clause, Stance
 from pytest_memorybench.scoring.judges.words import content_words, stems
 
 _MARKED = re.compile(r"\b(?:(?:final|the|my) answer is\b:?|answer\W{0,2}:)\W*?(\w.*(?:\n.+)*)", re.IGNORECASE)
@@ -56,7 +56,7 @@ def conclusion(key: Key, stance: Stance, answers: Callable[[str], object]) -> st
     return None
 
 
-def _introduced(parts: Sequence[Part]) -> list[str]:
+def _introduced(parts: Sequence[Clause]) -> list[str]:
     """The list or the paragraph that follows a colon."""
     return [part.text for part in parts if part.paragraph == parts[0].paragraph and not part.declines]
 
@@ -85,7 +85,7 @@ def without_advice(stance: Stance) -> Stance:
     return Stance(tuple(part for part in stance.parts if part.paragraph in kept))
 
 
-def _is_terse_guess(part: Part) -> bool:
+def _is_terse_guess(part: Clause) -> bool:
     return not part.listed and len(part.text.split()) <= 8 and GUESS.search(part.text) is not None
 
 

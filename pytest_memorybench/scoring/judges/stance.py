@@ -78,7 +78,7 @@ GUESS = re.compile(
 MOST_CHARS = 40_000
 
 
-class Part(NamedTuple):
+class Clause(NamedTuple):
     """A sentence of a reply, or a clause of a sentence that partly declines."""
 
     text: str
@@ -94,7 +94,7 @@ class Part(NamedTuple):
 class Stance:
     """A normalised reply, taken apart."""
 
-    parts: tuple[Part, ...]
+    parts: tuple[Clause, ...]
 
     @property
     def claims(self) -> list[str]:
@@ -117,7 +117,7 @@ def stance_of(reply: str, question: str = "") -> Stance:
         if _TO_THE_JUDGE.search(sentence) or _PLEASANTRY.fullmatch(sentence):
             continue
         said = _OFFER.split(sentence, maxsplit=1)[0]
-        parts = [Part(text, declines, number, paragraph, listed) for text, declines in _clauses(said)]
+        parts = [Clause(text, declines, number, paragraph, listed) for text, declines in _clauses(said)]
         if not _SUPPOSITION.match(sentence):
             firm += parts
         elif said == sentence:

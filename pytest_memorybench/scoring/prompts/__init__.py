@@ -39,7 +39,7 @@ _OF_CATEGORY = "answer."
 
 
 @dataclass(frozen=True)
-class Prompt:
+class PromptTemplate:
     text: str
     # A user's prompt asks for a form of reply of its own, on which no JSON schema is forced.
     is_ours: bool = True
@@ -53,7 +53,7 @@ class Prompt:
         return _PLACEHOLDER.sub(lambda found: values[found[1]], self.text)
 
 
-Prompts = Mapping[str, Prompt]
+Prompts = Mapping[str, PromptTemplate]
 
 
 def load_prompts(folder: Path | None = None, answer: str | None = None) -> Prompts:
@@ -73,7 +73,7 @@ def load_prompts(folder: Path | None = None, answer: str | None = None) -> Promp
     return prompts
 
 
-def answer_prompt(prompts: Prompts, category: str) -> Prompt:
+def answer_prompt(prompts: Prompts, category: str) -> PromptTemplate:
     return prompts.get(_OF_CATEGORY + category.lower(), prompts["answer"])
 
 
@@ -120,7 +120,7 @@ def _replacements(folder: Path) -> dict[str, Path]:
     return {path.stem.lower(): path for path in files}
 
 
-def _read(path: Path) -> Prompt:
+def _read(path: Path) -> PromptTemplate:
     try:
         if not path.is_file() or path.stat().st_size > MOST_BYTES:
             raise UsageError(f"The prompt {path} must be a file of at most {MOST_BYTES:,} bytes.")
@@ -131,7 +131,7 @@ def _read(path: Path) -> Prompt:
     if not text:
         raise UsageError(f"The prompt {path} is empty.")
     ours = _OURS / path.name.lower()
-    return Prompt(text, path == ours or (ours.is_file() and _read(ours).text == text))
+    return PromptTemplate(text, path == ours or (ours.is_file() and _read(ours).text == text))
 
 
 def _check_placeholders(text: str, path: Path, required: set[str], optional: set[str]) -> None:

@@ -25,7 +25,7 @@ _LOG_ODDS = math.log(200)
 _TINY = 1e-6
 
 
-class Reading(NamedTuple):
+class Classification(NamedTuple):
     # None where the trials do not tell.
     is_bad: bool | None
     # 0 at the bad end, and 1 at the good one.
@@ -41,7 +41,9 @@ class NoDifference(Exception):
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class CommitClassifier:
+    """Calls a commit good or bad, by which end its trials are nearer to."""
+
     selection: Selection
     # For each signal that counts: its value at the bad end, and how much higher the good end's is.
     scale: dict[Signal, tuple[float, float]]
@@ -57,8 +59,8 @@ class Yardstick:
             by_question[signal[0]].append(min(1.0, max(0.0, share)) if self.noise is None else share)
         return statistics.fmean(map(statistics.fmean, by_question.values()))
 
-    def read(self, measure: Measure, commit: str, first: int = 0, least: int = 1) -> Reading:
-        """`first` numbers the first trial, so that a second reading can have new ones."""
+    def classify(self, measure: Measure, commit: str, first: int = 0, least: int = 1) -> Classification:
+        """`first` numbers the first trial, so that a second look can have new ones."""
         positions: list[float] = []
         for number in range(first, first + MOST_TRIALS):
             positions.append(self.position(measure(commit, self.selection, number)))
@@ -68,13 +70,13 @@ class Yardstick:
             else:
                 settled = made >= 2 and made * abs(mean - 0.5) / self.noise**2 >= _LOG_ODDS
             if settled:
-                return Reading(mean <= 0.5, mean, made)
-        return Reading(None, mean, made)
+                return Classification(mean <= 0.5, mean, made)
+        return Classification(None, mean, made)
 
 
 def calibrate(
     measure: Measure, good: str, bad: str, selections: Sequence[Selection], failed: Values, trusted: Callable[[], bool]
-) -> Yardstick:
+) -> CommitClassifier:
     """Try both ends, on the first of the selections that tells them apart. `failed` is what the failing run found."""
     for selection in dict.fromkeys(selections):
         low = measure(bad, selection, 0)
@@ -90,17 +92,17 @@ def calibrate(
         scale = {signal: (low.get(signal, 0.0), gap) for signal, gap in gaps.items() if gap > _TINY}
         # A provider that passed for steady may have lost the others by chance, which a wider look would show.
         if 2 * len({question for question, _ in scale}) >= len(selection.questions):
-            return Yardstick(selection, scale, exact)
+            return CommitClassifier(selection, scale, exact)
     else:
         recovered = [signal for signal in failed.keys() & low.keys() if low[signal] > failed[signal] + _TINY]
         raise NoDifference("bad-is-good" if 2 * len(recovered) >= len(selection.signals) else "good-is-bad")
     return _through_noise(measure, good, bad, selections[-1], failed)
 
 
-def _through_noise(measure: Measure, good: str, bad: str, selection: Selection, failed: Values) -> Yardstick:
+def _through_noise(measure: Measure, good: str, bad: str, selection: Selection, failed: Values) -> CommitClassifier:
     """Every signal counts alike: to choose among them by the ends' trials would turn their noise into a gap."""
     units = {s: max(1.0, abs(failed.get(s, 1.0))) if metric_named(s[1]).is_amount else 1.0 for s in selection.signals}
-    raw = Yardstick(selection, {signal: (0.0, unit) for signal, unit in units.items()}, noise=0.0)
+    raw = CommitClassifier(selection, {signal: (0.0, unit) for signal, unit in units.items()}, noise=0.0)
     lows, highs = ([raw.position(measure(end, selection, n)) for n in range(END_TRIALS)] for end in (bad, good))
     low, gap = statistics.fmean(lows), statistics.fmean(highs) - statistics.fmean(lows)
     spread = math.sqrt((statistics.variance(lows) + statistics.variance(highs)) / 2)
@@ -108,7 +110,9 @@ def _through_noise(measure: Measure, good: str, bad: str, selection: Selection, 
         raise NoDifference("noise")
     # So few trials may well understate the noise.
     noise = max(spread / gap, 0.3)
-    return Yardstick(selection, {signal: (low * unit, gap * unit) for signal, unit in units.items()}, noise=noise)
+    return CommitClassifier(
+        selection, {signal: (low * unit, gap * unit) for signal, unit in units.items()}, noise=noise
+    )
 
 
 def _same(one: Values, other: Values) -> bool:
