@@ -35,7 +35,7 @@ def project_code(root: Path) -> dict[str, str]:
     for name, module in sys.modules.copy().items():
         # Asking a lazy module for an attribute would load it.
         file = vars(module).get("__file__") if type(module) is ModuleType and name != "__main__" else None
-        if isinstance(file, str) and not file.startswith(_NOT_THE_PROJECT) and not _is_installed(file):
+        if isinstance(file, str) and not file.startswith(_NOT_THE_PROJECT) and not is_installed(file):
             path = Path(file)
             found[path.relative_to(root).as_posix() if path.is_relative_to(root) else name] = file_digest(path)
     return found
@@ -92,12 +92,16 @@ def _packages(spec: ProviderSpec) -> list[str]:
         source = Path(inspect.getfile(spec.factory)).read_text("utf-8", "replace")
     except (OSError, TypeError):
         return []
-    names = [str(spec.factory.__module__), *("".join(found) for found in _IMPORT.findall(source))]
-    tops = {name.partition(".")[0] for name in names} - {_OURS, "pytest", *sys.stdlib_module_names}
+    return imports_in(f"import {spec.factory.__module__}\n{source}")
+
+
+def imports_in(source: str) -> list[str]:
+    """The top-level modules that some code imports anywhere, apart from Python's, pytest's and ours."""
+    tops = {"".join(found) for found in _IMPORT.findall(source)} - {_OURS, "pytest", *sys.stdlib_module_names}
     return sorted(top for top in tops if not top.startswith("_"))
 
 
-def _is_installed(file: str) -> bool:
+def is_installed(file: str) -> bool:
     return "site-packages" in file or "dist-packages" in file
 
 

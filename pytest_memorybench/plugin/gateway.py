@@ -10,6 +10,7 @@ import pytest
 from pytest_memorybench.config.options import given
 from pytest_memorybench.config.project import project_root, read_table
 from pytest_memorybench.config.settings import Settings, resolve
+from pytest_memorybench.plugin.running import REMOTE_LINK
 from pytest_memorybench.support.errors import UsageError
 
 
@@ -46,12 +47,15 @@ class _Serving:
     name = "memorybench-gateway"
 
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
-        from pytest_memorybench.recordings import environment
+        from pytest_memorybench.plugin.links import Filing
+        from pytest_memorybench.recordings import environment, files
         from pytest_memorybench.recordings.gateway import serving
 
         environment.as_worker()
         self._for_worker = environment.for_worker()
         self._open = contextlib.ExitStack()
+        if link := config.stash.get(REMOTE_LINK, None):
+            files.at_controller = lambda *request: link.fetch(Filing(*request), list[bytes])
         self._open.enter_context(serving(settings))
         config.add_cleanup(self._open.close)
 
@@ -61,7 +65,7 @@ class _Serving:
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, specs: list[Any]) -> None:
         # Only a worker on this machine inherits our variables, and only that may be given the keys.
-        for spec in (spec for spec in specs if spec.popen):
+        for spec in (spec for spec in specs if spec.popen and not spec.via):
             spec.env.update(self._for_worker)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:

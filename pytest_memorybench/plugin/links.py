@@ -15,8 +15,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pytest_memorybench.core.errors import RunStopped
+from pytest_memorybench.core.scored import DataHashes
 from pytest_memorybench.engine import events
 from pytest_memorybench.support.encoding import encode
+from pytest_memorybench.support.errors import UsageError
 
 # A packet is a number and bytes. A positive number pairs a request with its reply.
 NO_REPLY, ROW, PENDING_ROW, ASSIGN, INTERRUPT = 0, -1, -2, -3, -4
@@ -43,6 +45,38 @@ class Welcome(msgspec.Struct):
     error: str | None = None
     # This run only replays another, and so runs no test without a dataset.
     is_replay: bool = False
+    # Only for a remote worker: the project's folder on the controller, the working folder from there, and its files.
+    root: str = ""
+    cwd: str = ""
+    files: list[str] = []
+
+
+class Inventory(events.Event):
+    """A remote worker's code, packages and data, for the controller to compare with its own."""
+
+    files: list[str]
+    modules: list[str]
+    # What must be on both machines. The rest is compared only where both have it.
+    required: list[str]
+    found: dict[str, str] = {}
+
+
+class Consult(events.Event):
+    """Asks what a provider's baselines hold of a dataset, which these fields stand for. Answered with `Held`."""
+
+    provider: str
+    label: str
+    data_hash: str
+    total: int
+    hashes: DataHashes
+
+
+class Filing(events.Event):
+    """A remote worker reads or writes a recording: the arguments of `Shelf.serve`."""
+
+    action: Any
+    name: str
+    lines: list[bytes]
 
 
 class Refusal(events.Event):
@@ -88,6 +122,17 @@ def send(channel: Any, number: int, payload: object) -> None:
         channel.send((number, payload if isinstance(payload, bytes) else encode(payload)))
 
 
+def keep_writes_apart(gateway: Any) -> None:
+    """Have threads take turns to send. On a socket, execnet lets a long message be cut by another, such as xdist's."""
+    lock, write = threading.RLock(), gateway._io.write
+
+    def in_turn(data: bytes) -> None:
+        with lock:
+            write(data)
+
+    gateway._io.write = in_turn
+
+
 class ChannelLink:
     def __init__(self, channel: Any) -> None:
         self.interrupted = False
@@ -97,27 +142,30 @@ class ChannelLink:
         self._closed = False
         self._numbers = itertools.count(1)
         self._waiting: dict[int, queue.SimpleQueue[bytes | None]] = {}
-        # execnet does not keep two threads' writes apart on every kind of gateway.
-        self._lock = threading.Lock()
+        keep_writes_apart(channel.gateway)
         channel.setcallback(self._receive, endmarker=None)
 
     def tell(self, event: events.Event) -> None:
-        with self._lock:
-            if isinstance(event, events.Line):
-                send(self._channel, PENDING_ROW if event.pending else ROW, event.line)
-            else:
-                send(self._channel, NO_REPLY, event)
+        if isinstance(event, events.Line):
+            send(self._channel, PENDING_ROW if event.pending else ROW, event.line)
+        else:
+            send(self._channel, NO_REPLY, event)
 
     def ask(self, event: events.Event, reply: Any) -> Any:
         replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        with self._lock:
-            number = next(self._numbers)
-            self._waiting[number] = replies
-            send(self._channel, number, event)
+        number = next(self._numbers)
+        self._waiting[number] = replies
+        send(self._channel, number, event)
         payload = None if self._closed else replies.get()
         if payload is None:
             raise RunStopped("The controller is gone.")
         return msgspec.json.decode(payload, type=reply)
+
+    def fetch(self, event: events.Event, reply: Any) -> Any:
+        """Ask for something on the controller's disk. If that cannot be read or written, the error is raised here."""
+        if isinstance(answer := self.ask(event, reply | str), str):
+            raise UsageError(answer)
+        return answer
 
     def _receive(self, packet: Packet | None) -> None:
         if packet is None:

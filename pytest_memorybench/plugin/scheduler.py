@@ -9,6 +9,7 @@ import pytest
 from xdist.scheduler import LoadScheduling
 
 from pytest_memorybench.plugin.links import Collected
+from pytest_memorybench.support.errors import describe_exception
 
 
 class HistoryScheduling(LoadScheduling):  # type: ignore[misc]
@@ -72,3 +73,21 @@ def take_over(dsession: Any, scheduler: HistoryScheduling) -> None:
     for node in dsession.sched.nodes:
         scheduler.add_node(node)
     dsession.sched = scheduler
+
+
+def outlive(dsession: Any, dead: Any) -> None:
+    """Have the run go on, or else end, where xdist cannot replace a worker that has just died."""
+    # With --tx xdist has no limit, and would start a worker that dies at once for ever. This is its limit for -n.
+    if dsession._max_worker_restart is None:
+        dsession._max_worker_restart = 4 * len(dsession.nodemanager.specs)
+
+    def replace(node: Any) -> None:
+        try:
+            type(dsession)._clone_node(dsession, node)
+        except Exception as error:
+            dsession.report_line(f"The worker could not be replaced: {describe_exception(error)}")
+            alive = any(not other.shutting_down for other in dsession._active_nodes - {dead})
+            if not (alive and dsession.sched.collection_is_completed):
+                dsession.triggershutdown()
+
+    dsession._clone_node = replace

@@ -9,9 +9,9 @@ import contextlib
 import functools
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from filelock import FileLock
@@ -23,6 +23,10 @@ from pytest_memorybench.support.files import atomic_open, check_format, safe_nam
 FORMAT = 1
 UNTIED = "untied.jsonl"
 _HEADER = b'{"format":%d}\n' % FORMAT
+
+Action = Literal["list", "read", "add", "replace", "tidy"]
+# Set on a remote worker, which keeps no recording itself: it calls `Shelf.serve` on the controller.
+at_controller: Callable[[Action, str, list[bytes]], list[bytes]] | None = None
 
 
 class Part(msgspec.Struct, frozen=True, omit_defaults=True, tag="part", tag_field="is"):
@@ -67,6 +71,25 @@ def repeat_of(name: str) -> int:
     return int(found[1]) if found else 1
 
 
+def recorded_in(root: Path, folder: Path) -> list[Path]:
+    """The recordings in one folder below the root, in order."""
+    if at_controller:
+        return [folder / name.decode() for name in at_controller("list", folder.relative_to(root).as_posix(), [])]
+    return sorted(folder.glob("*.jsonl"))
+
+
+def content_of(root: Path, path: Path) -> bytes:
+    """A recording's bytes, or none if there is no such file."""
+    if at_controller:
+        return at_controller("read", path.relative_to(root).as_posix(), [])[0]
+    try:
+        return path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    except FileNotFoundError:
+        return b""
+    except OSError as error:
+        raise UsageError(f"Cannot read the recording {path}: {error.strerror}.") from None
+
+
 class Recording:
     """Other processes may write the same file. The caller keeps its own threads apart."""
 
@@ -86,6 +109,14 @@ class Recording:
 
     def add(self, entry: Entry, parts: Iterable[Part], replace: bool) -> Entry:
         """Keep the entry, and return it. Unless `replace`, one that another run has just kept is returned instead."""
+        if at_controller:
+            name, parts = self.path.relative_to(self._root).as_posix(), list(parts)
+            (line,) = at_controller("replace" if replace else "add", name, [_line(entry), *map(_line, parts)])
+            kept: Entry = _record(line)
+            self.parts |= {part.hash: part for part in parts}
+            self._hold(kept)
+            self._written = True
+            return kept
         with self._writing():
             if not replace and (first := self.entries.get(entry.request, {}).get(entry.id)):
                 return first
@@ -106,10 +137,12 @@ class Recording:
                 self._rewrite()
 
     def tidy(self) -> None:
-        if self._written:
+        if self._written and at_controller:
+            at_controller("tidy", self.path.relative_to(self._root).as_posix(), [])
+        elif self._written:
             with self._writing():
                 self._rewrite()
-            self._written = False
+        self._written = False
 
     def keep_only(self, ids: Collection[str]) -> int:
         """Return how many entries were dropped."""
@@ -145,19 +178,14 @@ class Recording:
     def _read(self) -> bool:
         """Return whether the file is there and ends in a whole line."""
         self.parts, self.entries = {}, {}
-        try:
-            content = self.path.read_bytes().removeprefix(codecs.BOM_UTF8)
-        except FileNotFoundError:
-            return False
-        except OSError as error:
-            raise UsageError(f"Cannot read the recording {self.path}: {error.strerror}.") from None
+        content = content_of(self._root, self.path)
         lines = [(number, line) for number, line in enumerate(content.split(b"\n"), 1) if line.strip()]
         for number, line in lines:
             try:
                 if number == lines[0][0]:
                     check_format(json.loads(line), FORMAT, f"The recording {self.path}")
                 else:
-                    self._hold(msgspec.convert(json.loads(line), Part | Entry, str_keys=True))
+                    self._hold(_record(line))
             except (ValueError, RecursionError, msgspec.ValidationError):
                 # A writer may have been killed in the middle of its line.
                 if number != lines[-1][0] or len(lines) == 1 or content.endswith(b"\n"):
@@ -182,10 +210,40 @@ class Recording:
         self._seen = self._state()
 
 
+class Shelf:
+    """The controller's recordings, as one remote worker reads and writes them."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._open: dict[Path, Recording] = {}
+
+    def serve(self, action: Action, name: str, lines: list[bytes]) -> list[bytes]:
+        """`name` is relative to the root. To add a reply, `lines` are its entry and then its parts."""
+        path = self._root / name
+        if action == "list":
+            return [each.name.encode() for each in recorded_in(self._root, path)]
+        if action == "read":
+            return [content_of(self._root, path)]
+        recording = self._open[path] = self._open.get(path) or Recording(self._root, path)
+        if action == "tidy":
+            self._open.pop(path).tidy()
+            return []
+        entry, *parts = map(_record, lines)
+        return [_line(recording.add(entry, parts, replace=action == "replace"))]
+
+    def close(self) -> None:
+        while self._open:
+            self._open.popitem()[1].tidy()
+
+
 def prune(root: Path, dataset: str, provider: str, used: Mapping[str, Collection[str]]) -> int:
     """Drop the entries of this dataset and provider but those used, given by file and id. Return how many."""
-    paths = sorted(folder_of(root, dataset, provider).glob("*.jsonl"))
+    paths = recorded_in(root, folder_of(root, dataset, provider))
     return sum(Recording(root, path).keep_only(used.get(path.name, ())) for path in paths)
+
+
+def _record(line: bytes) -> Any:
+    return msgspec.convert(json.loads(line), Part | Entry, str_keys=True)
 
 
 def _line(record: Part | Entry) -> bytes:

@@ -126,5 +126,5 @@ class Tap:
         # A history that was never recorded must not live on the replies of one that looks like it.
         if has_key or (self._given_data and not self._tape.recording.entries):
             return []
-        same_repeat = (p for p in self._path.parent.glob("*.jsonl") if files.repeat_of(p.name) == self._repeat)
-        return [self._root / files.UNTIED, *sorted(same_repeat)]
+        beside = files.recorded_in(self._root, self._path.parent)
+        return [self._root / files.UNTIED, *(path for path in beside if files.repeat_of(path.name) == self._repeat)]

@@ -13,7 +13,7 @@ import msgspec
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.errors import ModelError
 from pytest_memorybench.recordings import nearest, wire
-from pytest_memorybench.recordings.files import Entry, Recording
+from pytest_memorybench.recordings.files import Entry, Recording, content_of
 from pytest_memorybench.recordings.masking import Clock, Masked, Masker, digest
 from pytest_memorybench.recordings.upstream import NoKey, Upstream
 from pytest_memorybench.support.errors import UsageError
@@ -138,8 +138,8 @@ class Tape:
     def _borrow(self, masked: Masked) -> Entry | None:
         """What a system does once in a process falls to another history under another -n or shard."""
         for path in self._lenders(masked.key in self.recording.entries):
-            with contextlib.suppress(OSError, UsageError):
-                if masked.key.encode() in path.read_bytes():
+            with contextlib.suppress(UsageError):
+                if masked.key.encode() in content_of(self._root, path):
                     for entry in _fitting(Recording(self._root, path), masked):
                         self.lent.setdefault(path.name, []).append(entry.id)
                         return entry

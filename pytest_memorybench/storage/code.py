@@ -7,10 +7,10 @@ from pathlib import Path
 from pytest_memorybench.hosting.provenance import file_digest
 from pytest_memorybench.support.git import quiet_git
 
-# Tests run again in full, and the settings are checked on their own.
+# Tests run again in full, and the settings are checked on their own. xdist copies pytest to a remote worker's folder.
 _NO_PART_OF_THE_SYSTEM = re.compile(
     r"(.*[/.])?(test_[^/]*|[^/]*_test\.py|pyproject\.toml|(README|CHANGELOG|CONTRIBUTING|LICENSE)[^/]*)"
-    r"|(docs|\.github)/.*"
+    r"|(docs|\.github)/.*|_?pytest([/.].*)?"
 )
 
 
