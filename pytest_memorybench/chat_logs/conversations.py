@@ -22,13 +22,15 @@ _SAME_SESSION = 30 * 60
 _PLAIN_ID = re.compile(r"(?!pooled-)[\w.:-]{1,64}")
 
 
-def read_conversations(files: Sequence[Path], room: Room, omissions: Omissions) -> list[Conversation]:
+def read_conversations(
+    files: Sequence[Path], encoding: str | None, room: Room, omissions: Omissions
+) -> list[Conversation]:
     """As many as fit in `room`, each with its sessions oldest first."""
     reader = EntryReader(omissions)
     try:
         with contextlib.closing(Spool(omissions)) as spool:
             for file in files:
-                for number, record in enumerate(records_in(file, omissions), 1):
+                for number, record in enumerate(records_in(file, encoding, omissions), 1):
                     for entry in reader.read(record, str(file), number):
                         spool.add(entry)
             spool.join()

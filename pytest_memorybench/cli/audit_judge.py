@@ -42,18 +42,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--passes", type=int, default=3, metavar="N", help="how often each answer is judged (3)")
     parser.add_argument("--show", action="store_true", help="list the misjudged answers, with the judge's reasons")
-    shared.add_flags(parser, *shared.JUDGE_FLAGS, "concurrency", "max-cost", "max-calls")
+    shared.add_flags(parser, "data-option", *shared.JUDGE_FLAGS, "concurrency", "max-cost", "max-calls")
 
 
 def run(args: argparse.Namespace) -> int:
     if not 1 <= args.passes <= _MOST_PASSES:
         raise UsageError(f"--passes must be from 1 to {_MOST_PASSES}, not {args.passes}.")
-    settings = shared.settings_from(args)
-    cases = read_cases(args.file) if args.file else built_in_cases()
+    settings, encoding = shared.settings_from(args), shared.encoding_from(args)
+    cases = read_cases(args.file, encoding) if args.file else built_in_cases()
     budget = runtime.budget_for(settings)
     # A cached verdict could never flip.
     models = dataclasses.replace(runtime.runtime_for(settings, budget), cache=False)
-    judge = make_judge(settings.judge, settings.rubric, settings.votes, load_prompts(settings.prompts), models)
+    prompts = load_prompts(settings.prompts, encoding=encoding)
+    judge = make_judge(settings.judge, settings.rubric, settings.votes, prompts, models)
     if model := model_of(settings.judge):
         check_chat_model(model, models)
     results, failures = _audit(judge, cases, args.passes, settings.concurrency)

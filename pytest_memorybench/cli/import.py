@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--draft-with", metavar="SPEC", help="the model that drafts questions about the real turns")
     add("--draft-passages", type=int, default=50, metavar="N", help="the most passages sent to it, a call each (50)")
     add("--seed", type=int, default=0, metavar="N", help="another number gives other facts and passages (0)")
-    shared.add_flags(parser, *shared.SPENDING_FLAGS)
+    shared.add_flags(parser, "data-option", *shared.SPENDING_FLAGS)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
         check_chat_model(args.draft_with, models)
         drafter = drafting.Drafter(chat_model(args.draft_with, models), omissions)
     room = output.Room(args.plant + (args.draft_passages * drafting.PER_PASSAGE if drafter else 0))
-    conversations = read_conversations(files, room, omissions)
+    conversations = read_conversations(files, shared.encoding_from(args), room, omissions)
     if not conversations:
         cause = (
             "No conversation was found. The layouts of OpenAI, Anthropic, ShareGPT, Langfuse and LangSmith are read."

@@ -85,10 +85,13 @@ def _rescoring(args: argparse.Namespace, earlier: SavedRun | None, settings: Set
         request = DatasetRequest(args.dataset or "locomo", settings.data, settings.variant, settings.data_option)
         questions = Questions(open_dataset(request))
         named = (_for_each_file(args, name) for name in ("reply", "verdict"))
-        files = [read_answers(path, questions, *fields) for path, *fields in zip(args.source, *named, strict=True)]
+        each = zip(args.source, *named, strict=True)
+        files = [read_answers(path, questions, reply, verdict, request.encoding) for path, reply, verdict in each]
         return from_files(files, questions.dataset, settings, runtime)
     names = {name for record in earlier.manifest.results for name in (record.dataset, record.data.name)}
-    asked_for_data = args.memorybench_data or args.memorybench_variant or args.memorybench_data_option
+    # `encoding` may be meant for the prompts.
+    options = args.memorybench_data_option and settings.data_option.keys() - {"encoding"}
+    asked_for_data = args.memorybench_data or args.memorybench_variant or options
     if asked_for_data or args.dataset not in (None, *names):
         raise UsageError(f"A saved run holds its own questions and answer key ({min(names)}), so name no other data.")
     return from_run(earlier, settings, runtime)

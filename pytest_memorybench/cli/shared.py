@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 
 from pytest_memorybench.config.options import OPTIONS, given
 from pytest_memorybench.config.settings import Settings, settings_here
+from pytest_memorybench.config.values import pairs
+from pytest_memorybench.support.decoding import encoding_in
+from pytest_memorybench.support.errors import unknown_name
 
 if TYPE_CHECKING:
     from pytest_memorybench.gate.summary import Summary
@@ -25,6 +28,14 @@ def add_flags(parser: argparse.ArgumentParser, *names: str) -> None:
 
 def settings_from(args: argparse.Namespace) -> Settings:
     return settings_here(given(args))
+
+
+def encoding_from(args: argparse.Namespace) -> str | None:
+    """The data option `encoding`, for a command that reads a user's file and takes no other data option."""
+    options = settings_from(args).data_option
+    for name in pairs(given(args).get("data-option", {})).keys() - {"encoding"}:
+        raise unknown_name("data option", name, ["encoding"])
+    return encoding_in(options)
 
 
 def comma_separated(values: Iterable[str] | None) -> list[str]:

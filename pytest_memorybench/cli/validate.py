@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from pytest_memorybench.cli.shared import add_flags, settings_from
+from pytest_memorybench.config.spelling import for_command
 from pytest_memorybench.datasets import custom
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
 from pytest_memorybench.datasets.registry import checked
@@ -24,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     for note in reading.notes:
         print(f"note: {note}")
     for problem in reading.problems:
-        print(problem)
+        print(for_command(problem, ["--data-option"]))
     if reading.problems:
         print(f"Found {count(len(reading.problems), 'problem')}.")
         return 4

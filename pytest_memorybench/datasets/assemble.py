@@ -43,7 +43,9 @@ def from_histories(
     strata: Mapping[str, str] | None = None,
     warnings: Iterable[str] = (),
 ) -> Dataset:
-    """`options` are those that make it another dataset, and so belong in its label: by default, all that were given."""
+    """`options` are those that make it another dataset, and so go in its label: by default, all but `encoding`."""
+    if options is None:
+        options = {name: value for name, value in request.options.items() if name != "encoding"}
     where = str(request.data or request.name)
     if not isinstance(histories, IndexedHistories):
         histories = indexed(histories, where)
@@ -58,7 +60,7 @@ def from_histories(
     chosen = {entry.history for entry in index}
     return Dataset(
         name=request.name,
-        label=label_of(request, about, request.options if options is None else options),
+        label=label_of(request, about, options),
         variant=request.variant,
         data_hash=digest_of([item.digest for item in outlines]),
         loader_version=loader_version,

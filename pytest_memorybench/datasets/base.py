@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pytest_memorybench.core.question import History, ScoringRules
 from pytest_memorybench.core.scored import DataHashes
+from pytest_memorybench.support.decoding import encoding_in
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,11 @@ class DatasetRequest:
     seed: int = 0
     # How many whole histories to draw. A sample is then drawn from those.
     histories: int | None = None
+
+    @property
+    def encoding(self) -> str | None:
+        """The option that every dataset takes: the encoding of the user's files that are not Unicode."""
+        return encoding_in(self.options)
 
 
 class Entry(NamedTuple):
@@ -58,7 +64,7 @@ class Dataset:
     shareable: bool
     # Facts to record with the run, ready for JSON: a sample's seed and counts, a generator's settings.
     notes: Mapping[str, Any] = field(default_factory=dict)
-    # Sentences for the run to show, such as that the file was not Unicode.
+    # Sentences for the run to show, such as that a quotation matches no message.
     warnings: tuple[str, ...] = ()
     # Of the whole dataset, whatever was drawn: its questions, each history's size, and the hashes of both.
     entries: tuple[Entry, ...] = ()

@@ -59,15 +59,17 @@ class _Chat(NamedTuple):
 
 def open_dataset(request: DatasetRequest) -> Dataset:
     data, tier = request.data, request.variant or _DEFAULT_TIER
-    key = ["beam", LOADER_VERSION, tier]
+    key, encoding = ["beam", LOADER_VERSION, tier], request.encoding
     if data and not data.is_dir() and is_parquet(data):
         histories = cached_histories(
-            [data], key, lambda: (_from_row(row, tier) for row in read_rows(data, 1)), str(data)
+            [data], None, key, lambda: (_from_row(row, tier) for row in read_rows(data, 1)), str(data)
         )
     else:
         chats = _own_chats(data, request.variant) if data else _pinned_chats(request.variant)
         files = [file for chat in chats for file in (chat.messages, chat.questions)]
-        histories = cached_histories(files, key, lambda: map(_from_files, chats), str(data or "beam"))
+        histories = cached_histories(
+            files, encoding, key, lambda: (_from_files(chat, encoding) for chat in chats), str(data or "beam")
+        )
     return from_histories(request, ABOUT, histories, loader_version=LOADER_VERSION)
 
 
@@ -106,9 +108,9 @@ def _plain_or_packed(path: Path) -> Path:
     return path if path.exists() else path.with_name(f"{path.name}.gz")
 
 
-def _from_files(chat: _Chat) -> History:
-    batches = (batch for record in read_records(chat.messages) for batch in _batches(record))
-    return _history(chat.name, batches, read_object(chat.questions))
+def _from_files(chat: _Chat, encoding: str | None) -> History:
+    batches = (batch for record in read_records(chat.messages, encoding) for batch in _batches(record))
+    return _history(chat.name, batches, read_object(chat.questions, encoding))
 
 
 def _from_row(row: Field, tier: str) -> History:

@@ -28,7 +28,7 @@ from pytest_memorybench.support.paths import cache_dir
 from pytest_memorybench.support.version import VERSION
 
 # Part of each file's name, so a cache in another format is never opened.
-FORMAT = 3
+FORMAT = 4
 
 # Sources up to this many bytes are also hashed, because a coarse file clock can hide an edit.
 _HASHED = 8_000_000
@@ -42,13 +42,13 @@ def stamp(path: Path) -> list[Any]:
 
 
 def cached_histories(
-    sources: Sequence[Path], key: Any, read: Callable[[], Iterable[History]], where: str
+    sources: Sequence[Path], encoding: str | None, key: Any, read: Callable[[], Iterable[History]], where: str
 ) -> IndexedHistories:
     """The histories that `read` makes of these files. `key` is whatever else decides them, ready for JSON."""
     stamps = [stamp(source) for source in sources]
     contents = [sha256_of(s) for s in sources if s.is_file()] if sum(s[1] for s in stamps) <= _HASHED else None
     family = digest_of([key, [s[0] for s in stamps]])[:16]
-    name = f"{family}-{digest_of([FORMAT, VERSION, stamps, contents])[:16]}.zip"
+    name = f"{family}-{digest_of([FORMAT, VERSION, stamps, contents, encoding])[:16]}.zip"
     path = cache_dir() / "datasets" / name
     with contextlib.suppress(*_UNREADABLE):
         return _open(path)

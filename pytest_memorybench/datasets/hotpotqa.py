@@ -64,9 +64,9 @@ _POOL = "pool"
 
 def open_dataset(request: DatasetRequest) -> Dataset:
     path = request.data or ensure_any(_sources())
-    gold_only = request.variant == "gold-only"
+    gold_only, encoding = request.variant == "gold-only", request.encoding
     histories = cached_histories(
-        [path], ["hotpotqa", LOADER_VERSION, gold_only], lambda: _read(path, gold_only), str(path)
+        [path], encoding, ["hotpotqa", LOADER_VERSION, gold_only], lambda: _read(path, encoding, gold_only), str(path)
     )
     dataset = from_histories(request, ABOUT, histories, loader_version=LOADER_VERSION, rules=RULES)
     if not gold_only:
@@ -89,8 +89,8 @@ def _sources() -> list[Pin]:
     return [*COPIES, *([PARQUET] if parquet_is_readable() else []), ORIGINAL]
 
 
-def _read(path: Path, gold_only: bool) -> Iterator[History]:
-    for record in read_rows(path, batch_size=64) if is_parquet(path) else read_records(path):
+def _read(path: Path, encoding: str | None, gold_only: bool) -> Iterator[History]:
+    for record in read_rows(path, batch_size=64) if is_parquet(path) else read_records(path, encoding):
         name = record["id" if record["_id"].absent else "_id"].words()
         paragraphs = [(title, [s.text() for s in text]) for title, text in _pairs(record["context"], "sentences")]
         supports = _supports(record, [title for title, _ in paragraphs])

@@ -55,10 +55,10 @@ def open_dataset(request: DatasetRequest) -> Dataset:
     if request.data is None and request.variant is None:
         # Each worker then parses only the conversations that it is given.
         cache = cached_histories(
-            [path], ["locomo", LOADER_VERSION], lambda: parse_samples(read_records(path)), str(path)
+            [path], None, ["locomo", LOADER_VERSION], lambda: parse_samples(read_records(path)), str(path)
         )
         return from_histories(request, ABOUT, cache, loader_version=LOADER_VERSION, rules=RULES)
-    samples = list(_samples(read_records(path)))
+    samples = list(_samples(read_records(path, request.encoding)))
     dropped: list[str] = []
     histories = parse_samples(samples, lambda _, cited: dropped.append(cited))
     rules, notes = RULES, {"evidence_that_names_no_turn": len(dropped)}

@@ -65,16 +65,16 @@ class _Haystack(NamedTuple):
 
 def open_dataset(request: DatasetRequest) -> Dataset:
     path = request.data or ensure(ABOUT.pins(request.variant)[0])
-    official = request.variant == "official"
+    official, encoding = request.variant == "official", request.encoding
     histories = cached_histories(
-        [path], ["longmemeval", LOADER_VERSION, official], lambda: _read(path, official), str(path)
+        [path], encoding, ["longmemeval", LOADER_VERSION, official], lambda: _read(path, encoding, official), str(path)
     )
     rules = _RULES.get(request.variant or "", _BY_SESSION)
     return from_histories(request, ABOUT, histories, loader_version=LOADER_VERSION, rules=rules)
 
 
-def _read(path: Path, official: bool) -> Iterator[History]:
-    for record in read_records(path):
+def _read(path: Path, encoding: str | None, official: bool) -> Iterator[History]:
+    for record in read_records(path, encoding):
         haystack = _haystack(record, user_only=official)
         question = _question(record, haystack, official)
         if question.evidence or not official:

@@ -64,12 +64,9 @@ def open_dataset(request: DatasetRequest) -> Dataset:
     files = (
         _own_files(request.data, request.variant) if request.data else list(map(ensure, ABOUT.pins(request.variant)))
     )
-    findings = Findings(files[0])
-    table = read_text(files[0], None, findings)
-    histories = cached_histories(files, ["personamem", LOADER_VERSION], lambda: _read(table, *files), str(files[0]))
-    return from_histories(
-        request, ABOUT, histories, loader_version=LOADER_VERSION, rules=RULES, warnings=findings.warnings
-    )
+    key, encoding = ["personamem", LOADER_VERSION], request.encoding
+    histories = cached_histories(files, encoding, key, lambda: _read(encoding, *files), str(files[0]))
+    return from_histories(request, ABOUT, histories, loader_version=LOADER_VERSION, rules=RULES)
 
 
 def _own_files(data: Path, tier: str | None) -> list[Path]:
@@ -89,16 +86,16 @@ def _own_files(data: Path, tier: str | None) -> list[Path]:
     return [file for file in files if file]
 
 
-def _read(table: str, questions: Path, contexts: Path) -> Iterator[History]:
+def _read(encoding: str | None, questions: Path, contexts: Path) -> Iterator[History]:
     rows: dict[str, list[Field]] = {}
-    reader = csv.DictReader(io.StringIO(table))
+    reader = csv.DictReader(io.StringIO(read_text(questions, encoding, Findings(questions))))
     try:
         for cells in reader:
             row = Field(cells, f"{questions}, line {reader.line_num}")
             rows.setdefault(row["shared_context_id"].words(), []).append(row)
     except csv.Error as error:
         raise UsageError(f"{questions}, line {reader.line_num}: {error}. Copy or fetch it again.") from None
-    for record in read_records(contexts):
+    for record in read_records(contexts, encoding):
         for name in record.mapping():
             if asked := rows.pop(name, None):
                 yield _history(name, list(record[name]), asked)

@@ -2,7 +2,6 @@
 
 import contextlib
 import gzip
-import io
 import itertools
 import json
 import re
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from pytest_memorybench.datasets.fields import Field
-from pytest_memorybench.support.decoding import decode
+from pytest_memorybench.support.decoding import open_text
 from pytest_memorybench.support.errors import UsageError
 
 # A record is one history: the largest known, a chat of BEAM's 10M tier, has about 50 million characters.
@@ -24,7 +23,6 @@ MAX_UNPACKING = 100
 
 _ALWAYS_UNPACKED = 16_000_000
 _CHUNK = 1 << 20
-_NOT_ASCII = bytes(range(128, 256))
 # Joined files have a byte-order mark at each joint.
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _OBJECT_ON_ONE_LINE = re.compile(r"^\{.*\}[ \r]*$", re.MULTILINE)
@@ -48,28 +46,24 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 
 def read_records(
-    path: Path, on_bad_line: Callable[[str], object] | None = None, unpacking: int = MAX_UNPACKING
+    path: Path,
+    encoding: str | None = None,
+    on_bad_line: Callable[[str], object] | None = None,
+    unpacking: int = MAX_UNPACKING,
 ) -> Iterator[Field]:
     """The items of a JSON list, or the values of a JSON Lines file, or one lone object.
 
     With `on_bad_line`, a damaged line of JSON Lines is passed over, and the function is told its place and fault.
     """
-    with open_bytes(path) as file:
-        # JSON is Unicode and begins with ASCII, so its first bytes tell the encoding of a file too large to hold.
-        encoding = decode(file.read(4).rstrip(_NOT_ASCII), path, "utf-8").encoding.replace("utf_8", "utf_8_sig")
-        file.seek(0)
-        root = Field(None, str(path))
-        try:
-            values = _Scanner(io.TextIOWrapper(file, encoding, newline=""), path, unpacking).values(on_bad_line)
-            for position, value in enumerate(values):
-                yield Field(value, position, root)
-        except UnicodeError as error:
-            raise UsageError(f"{path} is not UTF-8 or UTF-16 text ({error}). Save it as UTF-8.") from None
+    root = Field(None, str(path))
+    with open_bytes(path) as file, open_text(file, path, encoding) as text:
+        for position, value in enumerate(_Scanner(text, path, unpacking).values(on_bad_line)):
+            yield Field(value, position, root)
 
 
-def read_object(path: Path) -> Field:
+def read_object(path: Path, encoding: str | None) -> Field:
     """A file that holds one JSON object."""
-    records = [record.value for record in itertools.islice(read_records(path), 2)]
+    records = [record.value for record in itertools.islice(read_records(path, encoding), 2)]
     return Field(records[0] if len(records) == 1 else records, str(path))
 
 

@@ -65,8 +65,8 @@ def checked(request: DatasetRequest, about: About) -> DatasetRequest:
             f"{request.name} variant", request.variant, filter(None, [about.default_variant, *about.variants])
         )
     for option in request.options:
-        if option not in about.options:
-            raise unknown_name(f"{request.name} option", option, about.options)
+        if option not in (known := {*about.options, "encoding"}):
+            raise unknown_name(f"{request.name} option", option, known)
     if request.sample is not None and request.sample < 1:
         raise UsageError(f"A sample needs at least one question, not {request.sample}.")
     if request.data is not None and not request.data.exists():

@@ -11,5 +11,5 @@ ABOUT = About(summary="three short conversations, to check a set-up", licence="M
 
 
 def open_dataset(request: DatasetRequest) -> Dataset:
-    histories = locomo.parse_samples(read_records(request.data or bundled("fixtures") / "smoke.json"))
+    histories = locomo.parse_samples(read_records(request.data or bundled("fixtures") / "smoke.json", request.encoding))
     return from_histories(request, ABOUT, histories, loader_version=locomo.LOADER_VERSION, rules=locomo.RULES)

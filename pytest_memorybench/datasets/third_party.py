@@ -28,13 +28,17 @@ class ThirdParty:
         )
 
     def open_dataset(self, request: DatasetRequest) -> Dataset:
+        # `encoding` reaches only a function that has it, whose own option it then is.
+        options = {name: value for name, value in request.options.items() if name in self.ABOUT.options}
         try:
-            histories = list(self._load(request.data, **request.options))
+            histories = list(self._load(request.data, **options))
             for history in histories:
                 if not isinstance(history, History):
                     raise TypeError(f"it gave a {type(history).__name__}, not a History")
             rules = getattr(self._load, "rules", None)
-            return from_histories(request, self.ABOUT, histories, loader_version=LOADER_VERSION, rules=rules)
+            return from_histories(
+                request, self.ABOUT, histories, loader_version=LOADER_VERSION, rules=rules, options=options
+            )
         except MemorybenchError:
             raise
         except Exception as error:

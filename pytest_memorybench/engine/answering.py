@@ -13,6 +13,7 @@ from pytest_memorybench.scoring.context import Turns
 from pytest_memorybench.scoring.grader import AnswerGrader, AnswerSettings
 from pytest_memorybench.scoring.judges import model_of
 from pytest_memorybench.storage.rows import FullRow
+from pytest_memorybench.support.decoding import encoding_in
 from pytest_memorybench.support.errors import describe_exception
 from pytest_memorybench.support.secrets import redact
 
@@ -29,6 +30,7 @@ def checked_grader(settings: Settings, answerer: str, rules: ScoringRules, runti
         votes=settings.votes,
         context=settings.context,
         prompts=settings.prompts,
+        encoding=encoding_in(settings.data_option),
         context_judge=settings.context_judge,
         similarity=settings.similarity,
     )

@@ -56,8 +56,9 @@ class AnswerSettings:
     rubric: str = "strict"
     votes: int = 1
     context: str = "dated"
-    # A folder whose files replace our prompts by name.
+    # A folder whose files replace our prompts by name, and the encoding of those that are not Unicode.
     prompts: Path | None = None
+    encoding: str | None = None
     context_judge: str | None = None
     # None is on where the extra is installed.
     similarity: bool | None = None
@@ -92,7 +93,7 @@ class AnswerGrader:
             raise unknown_name("context format", settings.context, FORMATS)
         self._settings = settings
         self._rules = rules
-        self._prompts = load_prompts(settings.prompts, rules.answer_prompt)
+        self._prompts = load_prompts(settings.prompts, rules.answer_prompt, settings.encoding)
         self._judge = make_judge(settings.judge, settings.rubric, settings.votes, self._prompts, runtime)
         by_model = settings.answerer not in ("provider", "external")
         self._answerer = chat_model(settings.answerer, runtime) if by_model else None

@@ -63,7 +63,7 @@ def test_a_spreadsheet_reads_like_json_lines(labelled, tmp_path, encoding):
     (tmp_path / "t.csv").write_bytes(f"{table}0;How many?;3;4;\r\n".encode(encoding))
     expected = [("Where?", "Malmö", "In Malmö, Sweden", True), ("How many?", "3", "4", False)]
     for name in ("t.csv", "labelled.jsonl"):
-        cases = read_cases(tmp_path / name)
+        cases = read_cases(tmp_path / name, "cp1252")
         assert [(case.question.text, case.question.answer, case.reply, case.correct) for case in cases] == expected
 
 

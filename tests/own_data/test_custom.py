@@ -62,9 +62,8 @@ def test_the_examples_say_the_same(suffix, clean):
 SAVED_AS = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
-    "utf-16-unmarked": lambda text: text.encode("utf-16-be"),
+    "utf-16-big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
-    "windows-1252": lambda text: text.encode("cp1252"),
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
     "empty-lines": lambda text: "\n" + text.replace("\n", "\n\n"),
@@ -198,6 +197,13 @@ def test_the_option_settles_a_date_and_shows_in_the_label(written, order, day, t
 
 def test_an_option_that_decides_nothing_leaves_the_label_alone(clean):
     assert custom(FIXTURES / "example.csv", date_order="dmy").label == clean.label
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16-be"])
+def test_a_file_in_a_named_encoding_is_the_same_dataset(suffix, encoding, tmp_path, clean):
+    dataset = custom(saved(tmp_path, example(suffix).encode(encoding)), encoding=encoding)
+    assert (dataset.label, dataset.data_hash, dataset.warnings) == ("custom-team", clean.data_hash, ())
 
 
 def test_a_named_encoding(tmp_path):

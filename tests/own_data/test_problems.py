@@ -65,7 +65,7 @@ BROKEN = {
     "prose": ("Dear team,\nhere is the data.", "this is not JSON, YAML"),
     "empty": (" \n", "it is empty"),
     "workbook": (b"PK\x03\x04...", "Save it as CSV"),
-    "no-known-encoding": (CSV.encode("utf-8") + b"\x81\x8d\x90", "not Unicode or Windows-1252 .* option encoding"),
+    "no-known-encoding": (CSV.encode("utf-8") + b"\x81\x8d\x90", "is not UTF-8: .* --mb-data-option encoding="),
     "cut-gzip": (gzip.compress(CSV.encode("utf-8"))[:90], "cannot be unpacked"),
 }
 
@@ -121,9 +121,10 @@ def test_validate_says_how_a_sound_file_was_read(capsys):
 
 def test_validate_takes_options_and_notes_what_it_assumed(tmp_path, capsys):
     text = JSONL.replace("2024-03-04", "03/04/2024").replace('"id": "r1"', '"id": "r1", "mood": "calm"')
-    assert main(["validate", str(saved(tmp_path, text.encode("cp1252"))), "--data-option", "date_order=dmy"]) == 0
+    options = ["--data-option", "date_order=dmy", "--data-option", "encoding=cp1252"]
+    assert main(["validate", str(saved(tmp_path, text.encode("cp1252"))), *options]) == 0
     printed = capsys.readouterr().out
-    assert all(part in printed for part in ("read as Windows-1252", "'mood' is not a field", "from 2024-04-03"))
+    assert all(part in printed for part in ("'mood' is not a field", "from 2024-04-03"))
 
 
 def test_validate_without_the_file(tmp_path, capsys):

@@ -35,10 +35,14 @@ class AnswerFile:
 
 
 def read_answers(
-    path: Path, questions: Questions, reply_field: str | None = None, verdict_field: str | None = None
+    path: Path,
+    questions: Questions,
+    reply_field: str | None = None,
+    verdict_field: str | None = None,
+    encoding: str | None = None,
 ) -> AnswerFile:
     findings = Findings(path)
-    values = parse_json(read_text(path, None, findings), findings)
+    values = parse_json(read_text(path, encoding, findings), findings)
     _raise_problems(findings)
     answered, locator = match(values, questions, findings)
     _raise_problems(findings)

@@ -83,7 +83,9 @@ def open_dataset(request: DatasetRequest) -> Dataset:
         sources = [source for path in paths if (source := _source(path, request.data, choice))]
         key = ["convomem", LOADER_VERSION, choice, [source[1:] for source in sources]]
         files, where = [source.path for source in sources], str(request.data or "convomem")
-        histories = cached_histories(files, key, lambda: _read(sources, choice.context_sizes, request), where)
+        histories = cached_histories(
+            files, request.encoding, key, lambda: _read(sources, choice.context_sizes, request), where
+        )
         notes, warnings = {"files": [source.name for source in sources]}, []
     if not histories.outlines:
         raise UsageError(f"{request.data or 'convomem'} has no case that fits the options {options}. Choose others.")
@@ -182,7 +184,7 @@ def _source(path: Path, root: Path | None, choice: _Choice) -> _Source | None:
 def _read(sources: Sequence[_Source], sizes: Collection[int], request: DatasetRequest) -> Iterator[History]:
     for source in sources:
         previous = 0
-        for position, case in enumerate(read_records(source.path)):
+        for position, case in enumerate(read_records(source.path, request.encoding)):
             size = context_size(case)
             if size < previous and request.data is None:
                 raise case.error(

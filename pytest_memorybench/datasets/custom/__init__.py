@@ -16,6 +16,7 @@ from pytest_memorybench.datasets.custom.findings import Findings, quoted
 from pytest_memorybench.datasets.custom.histories import HistoryReader, dates_in
 from pytest_memorybench.datasets.custom.layouts import drafts_of
 from pytest_memorybench.datasets.custom.syntax import parse
+from pytest_memorybench.support.decoding import encoding_in
 from pytest_memorybench.support.errors import UsageError, unknown_name
 from pytest_memorybench.support.wording import listed
 
@@ -29,7 +30,7 @@ ABOUT = About(
     licence="your own",
     options={
         "date_order": "how to read a date such as 03/04/2024: dmy, mdy or ymd",
-        "encoding": "the file's encoding, where it is not UTF-8, UTF-16 or Windows-1252",
+        "encoding": "the file's encoding, where it is not Unicode, such as cp1252",
     },
 )
 
@@ -73,10 +74,10 @@ def dataset_of(request: DatasetRequest, reading: Reading) -> Dataset:
 
 def read_file(path: Path, options: Mapping[str, Any]) -> Reading:
     """Whatever is wrong with the file is in `problems`. Only a wrong option is raised."""
-    order, encoding = (None if options.get(name) is None else str(options[name]).lower() for name in ABOUT.options)
+    order = None if options.get("date_order") is None else str(options["date_order"]).lower()
     if order is not None and order not in DATE_ORDERS:
         raise unknown_name("date_order", order, DATE_ORDERS)
-    findings = Findings(path)
+    findings, encoding = Findings(path), encoding_in(options)
     try:
         return _read(path, order, encoding, findings)
     except UsageError as error:

@@ -20,7 +20,7 @@ _NOT_TEXT = {
 
 
 def read_text(path: Path, encoding: str | None, findings: Findings) -> str:
-    """With `\\n` for every line ending, and plain spaces for no-break ones."""
+    """The file's text, with `\\n` for every line ending, and plain spaces for no-break ones."""
     with open_bytes(path) as file:
         data = file.read(min(MAX_BYTES, most_unpacked(path)) + 1)
     if len(data) > most_unpacked(path):
@@ -30,10 +30,8 @@ def read_text(path: Path, encoding: str | None, findings: Findings) -> str:
     for start, kind in _NOT_TEXT.items():
         if data.startswith(start):
             raise findings.fatal("", f"it is {kind}. Save it as CSV, JSON or YAML.")
-    decoded = decode(data, path, encoding)
-    findings.warnings += filter(None, [decoded.warning])
     # Joined files have a byte-order mark at each joint, and DOS tools end a file with Ctrl-Z.
-    text = decoded.text.replace("\ufeff", "").rstrip("\x1a\0")
+    text = decode(data, path, encoding).replace("\ufeff", "").rstrip("\x1a\0")
     if text.count("\0") * 10 > len(text):
         raise findings.fatal("", "it is not a text file. Save it as CSV, JSON or YAML, in UTF-8.")
     if not text.strip():

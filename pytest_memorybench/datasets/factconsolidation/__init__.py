@@ -55,8 +55,8 @@ _SESSION_CHARS = 4096 * 4
 
 def open_dataset(request: DatasetRequest) -> Dataset:
     path = _file_in(request.data) if request.data else ensure_any(_sources())
-    key = ["factconsolidation", LOADER_VERSION, request.variant]
-    histories = cached_histories([path], key, lambda: _read(path, request.variant), str(path))
+    key, encoding = ["factconsolidation", LOADER_VERSION, request.variant], request.encoding
+    histories = cached_histories([path], encoding, key, lambda: _read(path, encoding, request.variant), str(path))
     return from_histories(request, ABOUT, histories, loader_version=LOADER_VERSION, rules=RULES)
 
 
@@ -73,10 +73,10 @@ def _file_in(data: Path) -> Path:
     return found[0]
 
 
-def _read(path: Path, wanted: str | None) -> Iterator[History]:
+def _read(path: Path, encoding: str | None, wanted: str | None) -> Iterator[History]:
     """A size's single-hop and multi-hop rows have the same facts, and make one history."""
     by_size: dict[str, list[tuple[str, Field]]] = {}
-    for row in read_rows(path, batch_size=1) if is_parquet(path) else read_records(path):
+    for row in read_rows(path, batch_size=1) if is_parquet(path) else read_records(path, encoding):
         source = row["metadata"]["source"]
         if (found := _SOURCE.fullmatch(source.words())) is None:
             raise source.error("this row is not of FactConsolidation", "Use the split Conflict_Resolution.")

@@ -51,8 +51,8 @@ def open_dataset(request: DatasetRequest) -> Dataset:
         sources = [_own_archive(period) if _own_archive(period).is_file() else ensure(ARCHIVE)]
         request, sha256 = replace(request, variant=None if period == PERIODS[0] else period), CONTENT_SHA256.get(period)
     where = str(request.data or sources[0])
-    key = ["memora-bench", LOADER_VERSION, period, sha256]
-    histories = cached_histories(sources, key, lambda: _read(sources, period, sha256, where), where)
+    key, encoding = ["memora-bench", LOADER_VERSION, period, sha256], request.encoding
+    histories = cached_histories(sources, encoding, key, lambda: _read(sources, encoding, period, sha256, where), where)
     return from_histories(request, ABOUT, histories, loader_version=LOADER_VERSION, rules=RULES)
 
 
@@ -61,7 +61,9 @@ def _own_archive(period: str) -> Path:
     return data_dir() / "memora" / f"{period}.tar.gz"
 
 
-def _read(sources: Sequence[Path], period: str | None, sha256: str | None, where: str) -> Iterator[History]:
+def _read(
+    sources: Sequence[Path], encoding: str | None, period: str | None, sha256: str | None, where: str
+) -> Iterator[History]:
     by_history: dict[tuple[int, str], dict[str, File]] = {}
     for file in read_files(sources, period):
         by_history.setdefault((PERIODS.index(file.period), file.persona), {})[file.name] = file
@@ -77,13 +79,13 @@ def _read(sources: Sequence[Path], period: str | None, sha256: str | None, where
             "Delete it to download it again, or name it with --mb-data to use it as it is."
         )
     for key in sorted(by_history):
-        yield _history(list(by_history[key].values()))
+        yield _history(list(by_history[key].values()), encoding)
 
 
-def _history(files: list[File]) -> History:
+def _history(files: list[File], encoding: str | None) -> History:
     period, name = files[0].period, f"{files[0].period}-{files[0].persona}"
-    chats = [file.parsed() for file in files if file.name.startswith("conversations/")]
-    probes = [file.parsed()["questions"] for file in files if not file.name.startswith("conversations/")]
+    chats = [file.parsed(encoding) for file in files if file.name.startswith("conversations/")]
+    probes = [file.parsed(encoding)["questions"] for file in files if not file.name.startswith("conversations/")]
     if not probes:
         raise UsageError(f"{files[0].place}: its persona has no evaluation_questions file. Copy or fetch it again.")
     sessions, marks = [], {}

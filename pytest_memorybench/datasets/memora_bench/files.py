@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.reading import most_unpacked, open_bytes, unpacks_too_far
+from pytest_memorybench.support.decoding import decode
 from pytest_memorybench.support.errors import UsageError
 
 PERIODS = ("weekly", "monthly", "quarterly")
@@ -26,9 +27,9 @@ class File(NamedTuple):
     content: bytes
     place: str
 
-    def parsed(self) -> Field:
+    def parsed(self, encoding: str | None) -> Field:
         try:
-            return Field(json.loads(self.content), self.place)
+            return Field(json.loads(decode(self.content, self.place, encoding)), self.place)
         except (ValueError, RecursionError) as error:
             raise UsageError(f"{self.place} is not JSON ({error}). Copy or fetch it again.") from None
 

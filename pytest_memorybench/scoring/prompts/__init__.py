@@ -56,14 +56,14 @@ class PromptTemplate:
 Prompts = Mapping[str, PromptTemplate]
 
 
-def load_prompts(folder: Path | None = None, answer: str | None = None) -> Prompts:
+def load_prompts(folder: Path | None = None, answer: str | None = None, encoding: str | None = None) -> Prompts:
     """`answer` names a dataset's own answer prompt, which a user's `answer.txt` replaces like the usual one."""
     paths = {name: _OURS / f"{name}.txt" for name in _FIELDS}
     if answer:
         paths["answer"] = _OURS / "answers" / f"{answer}.txt"
     if folder is not None:
         paths.update(_replacements(folder))
-    prompts = {name: _read(path) for name, path in paths.items()}
+    prompts = {name: _read(path, encoding) for name, path in paths.items()}
     # The memories and the question may stand in the system prompt instead.
     in_system = set(_PLACEHOLDER.findall(prompts["system"].text)) if "system" in prompts else set()
     for name, prompt in prompts.items():
@@ -120,11 +120,11 @@ def _replacements(folder: Path) -> dict[str, Path]:
     return {path.stem.lower(): path for path in files}
 
 
-def _read(path: Path) -> PromptTemplate:
+def _read(path: Path, encoding: str | None = None) -> PromptTemplate:
     try:
         if not path.is_file() or path.stat().st_size > MOST_BYTES:
             raise UsageError(f"The prompt {path} must be a file of at most {MOST_BYTES:,} bytes.")
-        text = decode(path.read_bytes(), path, "utf-8").text
+        text = decode(path.read_bytes(), path, encoding)
     except OSError as error:
         raise UsageError(f"Cannot read the prompt {path}: {error}") from None
     text = _VERSION_LINE.sub("", re.sub(r"\r\n?", "\n", text)).strip()

@@ -71,10 +71,10 @@ def built_in_cases() -> list[LabelledAnswer]:
     return cases
 
 
-def read_cases(path: Path) -> list[LabelledAnswer]:
+def read_cases(path: Path, encoding: str | None = None) -> list[LabelledAnswer]:
     """Read labelled answers from JSON Lines, a JSON list or CSV, told apart by content."""
     findings = Findings(path)
-    text = read_text(path, None, findings)
+    text = read_text(path, encoding, findings)
     if text.lstrip().startswith(("{", "[")):
         rows = [row for value in parse_json(text, findings) for row in (value if isinstance(value, list) else [value])]
     elif header := find_header(text):
