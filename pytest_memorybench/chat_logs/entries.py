@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from pytest_memorybench.chat_logs.messages import MESSAGE_LISTS, USER, Message, MessageReader, decoded, is_message
+from pytest_memorybench.chat_logs.messages import MESSAGE_LISTS, USER, LogMessage, MessageReader, decoded, is_message
 from pytest_memorybench.chat_logs.omissions import Omissions
 from pytest_memorybench.support.dates import parse_date
 from pytest_memorybench.support.text import encodable
@@ -30,7 +30,7 @@ _OBSERVATIONS = (
 _EARLIEST, _LATEST = 1e8, 1e11
 
 
-class Kind(enum.IntEnum):
+class EntryKind(enum.IntEnum):
     # A transcript, a request with its response, or one message.
     CHAT = 0
     # A trace's own input and output.
@@ -47,15 +47,15 @@ class Kind(enum.IntEnum):
 
 
 _KINDS = {
-    "trace": Kind.TRACE,
-    **dict.fromkeys(("llm", "generation"), Kind.CALL),
-    **dict.fromkeys(("tool", "retriever", "embedding", "evaluator", "guardrail", "prompt", "parser"), Kind.STEP),
+    "trace": EntryKind.TRACE,
+    **dict.fromkeys(("llm", "generation"), EntryKind.CALL),
+    **dict.fromkeys(("tool", "retriever", "embedding", "evaluator", "guardrail", "prompt", "parser"), EntryKind.STEP),
 }
 
 
-class Entry(msgspec.Struct, array_like=True):
-    kind: Kind
-    messages: list[Message]
+class LogEntry(msgspec.Struct, array_like=True):
+    kind: EntryKind
+    messages: list[LogMessage]
     user: str = ""
     session: str = ""
     trace: str = ""
@@ -78,7 +78,7 @@ class EntryReader:
         self._omissions = omissions
         self._messages = MessageReader(omissions)
 
-    def read(self, record: Any, file: str, number: int, parent: Entry | None = None) -> Iterator[Entry]:
+    def read(self, record: Any, file: str, number: int, parent: LogEntry | None = None) -> Iterator[LogEntry]:
         """`number` is the record's place in `file`, from 1."""
         where = f"{file}, record {number}"
         if isinstance(record, list):
@@ -92,10 +92,10 @@ class EntryReader:
         entry = self._traced(record, where, parent.trace if parent else "") or self._logged(record, where, nested)
         if parent:
             entry.user, entry.session = entry.user or parent.user, entry.session or parent.session
-        if entry.kind == Kind.CHAT and is_message(record):
+        if entry.kind == EntryKind.CHAT and is_message(record):
             entry.session = entry.session or f"the messages of {encodable(file)}"
             yield from [entry] if entry.messages else []
-        elif entry.kind != Kind.CHAT or any(message.role == USER for message in entry.messages):
+        elif entry.kind != EntryKind.CHAT or any(message.role == USER for message in entry.messages):
             yield entry
         elif not nested:
             known = entry.messages or any(key in record for key in (*MESSAGE_LISTS, *_REQUESTS))
@@ -104,7 +104,7 @@ class EntryReader:
         for item in nested:
             yield from self.read(item, file, number, entry)
 
-    def _traced(self, record: Mapping[str, Any], where: str, outer_trace: str) -> Entry | None:
+    def _traced(self, record: Mapping[str, Any], where: str, outer_trace: str) -> LogEntry | None:
         """A run of LangSmith's, or a trace or an observation of Langfuse's."""
         name, trace = (
             _name([record], ("id",)) or encodable(where),
@@ -124,18 +124,18 @@ class EntryReader:
         else:
             return None
         outermost = not above or record.get("isRootObservation") is True
-        kind = _KINDS.get(step, Kind.ROOT if outermost else Kind.STEP)
+        kind = _KINDS.get(step, EntryKind.ROOT if outermost else EntryKind.STEP)
         request, extra = decoded(request), _object(record.get("extra"))
         failed = record.get("level") == "ERROR"
-        messages = [] if kind == Kind.STEP else self._messages.exchange(request, None if failed else response)
-        arguments = _object(request) if kind != Kind.STEP else {}
+        messages = [] if kind == EntryKind.STEP else self._messages.exchange(request, None if failed else response)
+        arguments = _object(request) if kind != EntryKind.STEP else {}
         scopes = [record, extra, _object(extra.get("invocation_params")), arguments, _object(arguments.get("kwargs"))]
         entry = self._entry(kind, messages, scopes, where)
         entry.trace = trace or above or name
-        entry.outermost = name if outermost and kind != Kind.TRACE else ""
+        entry.outermost = name if outermost and kind != EntryKind.TRACE else ""
         return entry
 
-    def _logged(self, record: Mapping[str, Any], where: str, nested: Sequence[Any]) -> Entry:
+    def _logged(self, record: Mapping[str, Any], where: str, nested: Sequence[Any]) -> LogEntry:
         """A transcript, a message, or a request with its response."""
         request = next(filter(None, (_object(record.get(key)) for key in _REQUESTS)), record)
         request = _object(request.get("body")) or request
@@ -145,18 +145,20 @@ class EntryReader:
         messages = [] if nested else self._messages.exchange(request, response)
         listed = [item for key in MESSAGE_LISTS for item in _records(request.get(key))]
         reply = _object(response)
-        entry = self._entry(Kind.CHAT, messages, [record, request, reply, *listed[:2]], where)
+        entry = self._entry(EntryKind.CHAT, messages, [record, request, reply, *listed[:2]], where)
         entry.response = _name([reply if reply.get("object") == "response" else {}], ("id",))
         entry.previous = _name([request, reply], ("previous_response_id",))
         if (batch := _name([record], ("custom_id",))) and messages:
-            entry.kind = Kind.BATCH_REQUEST if any(m.role == USER for m in messages) else Kind.BATCH_RESULT
+            entry.kind = EntryKind.BATCH_REQUEST if any(m.role == USER for m in messages) else EntryKind.BATCH_RESULT
             entry.trace = f"batch {batch}"
             entry.time = entry.time or self._time([_object(reply.get("body"))], where)
         return entry
 
-    def _entry(self, kind: Kind, messages: list[Message], scopes: Sequence[Mapping[str, Any]], where: str) -> Entry:
+    def _entry(
+        self, kind: EntryKind, messages: list[LogMessage], scopes: Sequence[Mapping[str, Any]], where: str
+    ) -> LogEntry:
         scopes = [each for scope in scopes for each in (scope, _object(scope.get("metadata"))) if each]
-        return Entry(kind, messages, _name(scopes, _USERS), _name(scopes, _SESSIONS), time=self._time(scopes, where))
+        return LogEntry(kind, messages, _name(scopes, _USERS), _name(scopes, _SESSIONS), time=self._time(scopes, where))
 
     def _time(self, scopes: Sequence[Mapping[str, Any]], where: str) -> float | None:
         written = [scope[key] for scope in scopes for key in _TIMES if scope.get(key)]

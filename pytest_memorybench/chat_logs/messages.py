@@ -31,7 +31,7 @@ _REPLIED = (
 _MAX_DEPTH = 16
 
 
-class Message(NamedTuple):
+class LogMessage(NamedTuple):
     role: str
     text: str
 
@@ -58,14 +58,14 @@ class MessageReader:
         self._omissions = omissions
         self._secrets = known_secrets()
 
-    def exchange(self, request: Any, response: Any) -> list[Message]:
+    def exchange(self, request: Any, response: Any) -> list[LogMessage]:
         asked, replied = self.asked(decoded(request)), self._replied(decoded(response))
         # A graph returns its whole state, the request's messages included.
         if any(message.role == USER for message in replied) and (not asked or asked[-1] in replied):
             return replied
         return asked + replied
 
-    def asked(self, value: Any, depth: int = 0) -> list[Message]:
+    def asked(self, value: Any, depth: int = 0) -> list[LogMessage]:
         if isinstance(value, str):
             return self._said(USER, value)
         if depth > _MAX_DEPTH:
@@ -89,12 +89,12 @@ class MessageReader:
         said = self.asked(listed or words, depth + 1)
         return said and self.asked([item for item in earlier if not isinstance(item, str)], depth + 1) + said
 
-    def _arguments(self, call: Mapping[str, Any], depth: int) -> list[Message]:
+    def _arguments(self, call: Mapping[str, Any], depth: int) -> list[LogMessage]:
         """A traced function's. Of several unnamed texts, any could be the user's, so none is read."""
         unnamed = [item for item in _items(call["args"]) if isinstance(item, (str, list, dict))]
         return self.asked(call["kwargs"], depth + 1) or self.asked(unnamed if len(unnamed) == 1 else [], depth + 1)
 
-    def _replied(self, value: Any, depth: int = 0) -> list[Message]:
+    def _replied(self, value: Any, depth: int = 0) -> list[LogMessage]:
         if isinstance(value, str):
             return self._said(ASSISTANT, value)
         if depth > _MAX_DEPTH or not value:
@@ -118,7 +118,7 @@ class MessageReader:
             inner = inner[0]
         return self._replied(inner, depth + 1)
 
-    def _item(self, value: Mapping[str, Any]) -> list[Message] | None:
+    def _item(self, value: Mapping[str, Any]) -> list[LogMessage] | None:
         """None unless it is a message, or another item of a conversation."""
         kind = str(value.get("type"))
         if "lc" in value and isinstance(value.get("kwargs"), dict) and _items(value.get("id")):
@@ -135,7 +135,7 @@ class MessageReader:
             return []
         return None
 
-    def _message(self, message: Mapping[str, Any]) -> list[Message]:
+    def _message(self, message: Mapping[str, Any]) -> list[LogMessage]:
         name = _role_name(message) or ""
         role = _ROLES.get(name) or _ROLES.get(plain_name(name).lower())
         if role not in (USER, ASSISTANT):
@@ -162,9 +162,9 @@ class MessageReader:
         self._omissions.add(_left_out_as(kind))
         return ""
 
-    def _said(self, role: str, text: str) -> list[Message]:
+    def _said(self, role: str, text: str) -> list[LogMessage]:
         text = redact_if_holding(clean_text(text.replace("\ufeff", "")), self._secrets)
-        return [Message(role, text)] if text.strip("\u200b \n\t") else []
+        return [LogMessage(role, text)] if text.strip("\u200b \n\t") else []
 
 
 def _role_name(message: Mapping[str, Any]) -> str | None:

@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from pytest_memorybench.chat_logs.entries import Entry
-from pytest_memorybench.chat_logs.messages import USER, Message
+from pytest_memorybench.chat_logs.entries import LogEntry
+from pytest_memorybench.chat_logs.messages import USER, LogMessage
 
 
-def alike(one: Message, other: Message) -> bool:
+def alike(one: LogMessage, other: LogMessage) -> bool:
     """Equal, or the user's words with and without the prompt that a product wraps around the newest of them."""
     return one == other or (one.role == other.role == USER and (one.text in other.text or other.text in one.text))
 
@@ -18,10 +18,10 @@ class Transcript:
     def __init__(self, carries: bool) -> None:
         """`carries` is whether any of its requests holds earlier messages. If none does, little need be remembered."""
         self._carries = carries
-        self._said: list[Message] = []
-        self._places: dict[Message, list[int]] = defaultdict(list)
+        self._said: list[LogMessage] = []
+        self._places: dict[LogMessage, list[int]] = defaultdict(list)
 
-    def add(self, entry: Entry) -> list[Message]:
+    def add(self, entry: LogEntry) -> list[LogMessage]:
         """Returns the entry's messages that were not yet said."""
         new = self._new(entry.messages, entry.carried)
         if not self._carries:
@@ -32,7 +32,7 @@ class Transcript:
             self._said.append(message)
         return new
 
-    def _new(self, messages: list[Message], carried: int) -> list[Message]:
+    def _new(self, messages: list[LogMessage], carried: int) -> list[LogMessage]:
         said = self._said
         if not said:
             return messages
@@ -46,7 +46,7 @@ class Transcript:
             return messages
         return self._unsaid(earlier) + current
 
-    def _place_of(self, request: Sequence[Message]) -> int | None:
+    def _place_of(self, request: Sequence[LogMessage]) -> int | None:
         """Where the request's last message was said, if the same request was made before."""
         if len(request) == 1:
             return next((n for n in (0, len(self._said) - 1) if self._said[n] == request[0]), None)
@@ -56,8 +56,8 @@ class Transcript:
                 return place
         return None
 
-    def _unsaid(self, earlier: Sequence[Message]) -> list[Message]:
-        seen: Counter[Message] = Counter()
+    def _unsaid(self, earlier: Sequence[LogMessage]) -> list[LogMessage]:
+        seen: Counter[LogMessage] = Counter()
         unsaid = []
         for message, following in zip(earlier, [*earlier[1:], None], strict=True):
             seen[message] += 1
@@ -65,6 +65,6 @@ class Transcript:
                 unsaid.append(message)
         return unsaid
 
-    def _was_wrapped(self, message: Message, reply: Message | None) -> bool:
+    def _was_wrapped(self, message: LogMessage, reply: LogMessage | None) -> bool:
         before = (self._said[place - 1] for place in (self._places.get(reply, ()) if reply else ()) if place)
         return any(said != message and alike(said, message) for said in before)

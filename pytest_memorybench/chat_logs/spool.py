@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from pytest_memorybench.chat_logs.entries import Entry
-from pytest_memorybench.chat_logs.messages import USER, Message
+from pytest_memorybench.chat_logs.entries import LogEntry
+from pytest_memorybench.chat_logs.messages import USER, LogMessage
 from pytest_memorybench.chat_logs.omissions import Omissions
 from pytest_memorybench.chat_logs.repeats import Transcript
 from pytest_memorybench.chat_logs.threads import Threads
@@ -33,12 +33,12 @@ CREATE INDEX sessions_in_order ON sessions (user, time IS NULL, time, place);
 """
 # Where times are equal, the request that carries less came first. Without times, the log's order holds.
 _OLDEST_FIRST = "time IS NULL, time, CASE WHEN time IS NULL THEN 0 ELSE carried END, place, rowid"
-_ENTRY, _MESSAGES = msgspec.msgpack.Decoder(Entry), msgspec.msgpack.Decoder(list[Message])
+_ENTRY, _MESSAGES = msgspec.msgpack.Decoder(LogEntry), msgspec.msgpack.Decoder(list[LogMessage])
 
 
 class LoggedSession(NamedTuple):
     time: float | None
-    messages: list[Message]
+    messages: list[LogMessage]
     # Whether it is a single exchange that no id or later request ties to others.
     lone: bool
 
@@ -55,7 +55,7 @@ class Spool:
     def close(self) -> None:
         self._database.close()
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: LogEntry) -> None:
         if entry.trace:
             row = (entry.trace, entry.time, next(self._places), msgspec.msgpack.encode(entry))
             self._database.execute("INSERT INTO parts VALUES (?, ?, ?, ?)", row)
@@ -83,7 +83,7 @@ class Spool:
         for time, messages, lone in self._database.execute(query, (user,)):
             yield LoggedSession(time, _MESSAGES.decode(messages), bool(lone))
 
-    def _keep(self, entry: Entry, place: int) -> None:
+    def _keep(self, entry: LogEntry, place: int) -> None:
         # Only a time of day shows that the same words are the same event, as where two exports overlap.
         identity = msgspec.msgpack.encode((entry.user, entry.session, entry.time, entry.messages))
         key = hashlib.blake2b(identity, digest_size=12).digest() if entry.time and entry.time % _DAY else None
@@ -94,7 +94,7 @@ class Spool:
         else:
             self._omissions.add("records that were logged twice")
 
-    def _entry(self, number: int) -> Entry:
+    def _entry(self, number: int) -> LogEntry:
         (body,) = self._database.execute("SELECT entry FROM bodies WHERE number = ?", (number,)).fetchone()
         return _ENTRY.decode(body)
 
@@ -124,7 +124,7 @@ class Spool:
             self._database.execute("UPDATE entries SET thread = ? WHERE rowid = ?", (thread, number))
 
     def _store_sessions(self, user: str, named: bool, transcript: Transcript, rows: Iterable[tuple[int, int]]) -> None:
-        messages: list[Message] = []
+        messages: list[LogMessage] = []
         began: float | None = None
         latest: float | None = None
         first_place = 0

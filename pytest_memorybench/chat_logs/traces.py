@@ -4,17 +4,19 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from pytest_memorybench.chat_logs.entries import Entry, Kind
-from pytest_memorybench.chat_logs.messages import ASSISTANT, USER, Message
+from pytest_memorybench.chat_logs.entries import EntryKind, LogEntry
+from pytest_memorybench.chat_logs.messages import ASSISTANT, USER, LogMessage
 from pytest_memorybench.chat_logs.omissions import Omissions
 
 
-def conversation_in(parts: Sequence[Entry], omissions: Omissions) -> list[Entry]:
+def conversation_in(parts: Sequence[LogEntry], omissions: Omissions) -> list[LogEntry]:
     """`parts` are oldest first. Any of them may be the one that names the user or the session."""
-    if parts[0].kind in (Kind.BATCH_REQUEST, Kind.BATCH_RESULT):
+    if parts[0].kind in (EntryKind.BATCH_REQUEST, EntryKind.BATCH_RESULT):
         return _batch(parts, omissions)
     spoken = [part for part in parts if any(message.role == USER for message in part.messages)]
-    traces, roots, calls = ([p for p in spoken if p.kind == kind] for kind in (Kind.TRACE, Kind.ROOT, Kind.CALL))
+    traces, roots, calls = (
+        [p for p in spoken if p.kind == kind] for kind in (EntryKind.TRACE, EntryKind.ROOT, EntryKind.CALL)
+    )
     # One of several steps side by side, such as a search, is not what the user said.
     if calls and len({part.outermost for part in parts} - {""}) > 1:
         roots = []
@@ -30,7 +32,7 @@ def conversation_in(parts: Sequence[Entry], omissions: Omissions) -> list[Entry]
     return [replace(part, user=user, session=session, time=part.time or time) for part in chosen]
 
 
-def _chosen(roots: Sequence[Entry], calls: Sequence[Entry]) -> list[Entry]:
+def _chosen(roots: Sequence[LogEntry], calls: Sequence[LogEntry]) -> list[LogEntry]:
     """The root has the user's own words, which a call may wrap in a prompt, so it is preferred where it is whole."""
     root = max(roots, key=lambda entry: len(entry.messages), default=None)
     if root is None:
@@ -46,13 +48,13 @@ def _chosen(roots: Sequence[Entry], calls: Sequence[Entry]) -> list[Entry]:
     return [replace(root, messages=root.messages + last.messages[last.carried + 1 :])]
 
 
-def _main_calls(calls: Sequence[Entry]) -> list[Entry]:
+def _main_calls(calls: Sequence[LogEntry]) -> list[LogEntry]:
     """The longest call and those that share messages with it. Others classify, guard or write a title."""
     if not calls:
         return []
     longest = max(range(len(calls)), key=lambda n: (len(calls[n].messages), len(calls[n].messages[-1].text), n))
     kept = {longest}
-    shared: set[Message] = set(calls[longest].messages)
+    shared: set[LogMessage] = set(calls[longest].messages)
     for n in (*reversed(range(longest)), *range(longest + 1, len(calls))):
         messages = calls[n].messages
         # A classifier is given the user's words too, so they alone are no sign of the same conversation.
@@ -62,9 +64,9 @@ def _main_calls(calls: Sequence[Entry]) -> list[Entry]:
     return [calls[n] for n in sorted(kept)]
 
 
-def _batch(parts: Sequence[Entry], omissions: Omissions) -> list[Entry]:
-    requests = [part for part in parts if part.kind == Kind.BATCH_REQUEST]
-    results = [part for part in parts if part.kind == Kind.BATCH_RESULT]
+def _batch(parts: Sequence[LogEntry], omissions: Omissions) -> list[LogEntry]:
+    requests = [part for part in parts if part.kind == EntryKind.BATCH_REQUEST]
+    results = [part for part in parts if part.kind == EntryKind.BATCH_RESULT]
     if len(requests) == len(results) == 1:
         request, result = requests[0], results[0]
         return [replace(request, messages=request.messages + result.messages, time=request.time or result.time)]

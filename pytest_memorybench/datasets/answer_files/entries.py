@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
-from pytest_memorybench.datasets.custom.records import Pairs
+from pytest_memorybench.datasets.custom.records import KeyValues
 
 # Stand in for a field's name where a file maps each question to its entry, or to the reply itself.
 OBJECT_KEY, OBJECT_VALUE = "(key)", "(value)"
@@ -14,7 +14,7 @@ Value = str | tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
-class Entry:
+class ResultEntry:
     """One answered question. The names of nested fields are joined by dots."""
 
     place: str
@@ -28,14 +28,14 @@ class Entry:
 
 
 class _Node(NamedTuple):
-    value: Pairs
+    value: KeyValues
     # The objects that hold it with no list between, innermost first, each with its key for the next.
-    holders: tuple[tuple[str, Pairs], ...]
+    holders: tuple[tuple[str, KeyValues], ...]
     group: int
 
 
 class Located(NamedTuple):
-    entries: list[Entry]
+    entries: list[ResultEntry]
     # The field that names each entry's question.
     field: str
     # How many entries name a question of the dataset.
@@ -80,14 +80,14 @@ def first_texts(values: Sequence[Any]) -> list[str]:
     return []
 
 
-def _objects(value: Any, holders: tuple[tuple[str, Pairs], ...], group: int) -> Iterator[_Node]:
+def _objects(value: Any, holders: tuple[tuple[str, KeyValues], ...], group: int) -> Iterator[_Node]:
     if isinstance(value, list):
         for item in value:
             yield from _objects(item, (), id(value))
-    elif isinstance(value, Pairs):
+    elif isinstance(value, KeyValues):
         yield _Node(value, holders, group)
         for name, item in value.items:
-            if isinstance(item, (list, Pairs)):
+            if isinstance(item, (list, KeyValues)):
                 yield from _objects(item, ((name, value), *holders), group)
 
 
@@ -114,24 +114,24 @@ def _check_strays(nodes: Sequence[_Node], entries: Sequence[_Node], field: str, 
             findings.problem(f"line {node.value.line}" if node.value.line else "", f"an entry lacks {quoted(field)}.")
 
 
-def _keyed(key: str, value: Any, group: int, findings: Findings) -> Entry:
-    items = value.items if isinstance(value, Pairs) else [(OBJECT_VALUE, value)]
-    return _entry(Pairs([(OBJECT_KEY, key), *items]), quoted(key), group, findings)
+def _keyed(key: str, value: Any, group: int, findings: Findings) -> ResultEntry:
+    items = value.items if isinstance(value, KeyValues) else [(OBJECT_VALUE, value)]
+    return _entry(KeyValues([(OBJECT_KEY, key), *items]), quoted(key), group, findings)
 
 
-def _entry(record: Pairs, name: int | str, group: int, findings: Findings) -> Entry:
+def _entry(record: KeyValues, name: int | str, group: int, findings: Findings) -> ResultEntry:
     place = f"line {record.line}" if record.line else f"entry {name}"
     fields: dict[str, Value] = {}
     for field, value in _flattened(record, ""):
         if fields.setdefault(field, value) != value:
             findings.problem(place, f"{quoted(field)} is given twice. Keep one.")
-    return Entry(place, fields, group)
+    return ResultEntry(place, fields, group)
 
 
-def _flattened(record: Pairs, prefix: str) -> Iterator[tuple[str, Value]]:
+def _flattened(record: KeyValues, prefix: str) -> Iterator[tuple[str, Value]]:
     for name, value in record.items:
         value = value[0] if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str) else value
-        if isinstance(value, Pairs):
+        if isinstance(value, KeyValues):
             yield from _flattened(value, f"{prefix}{name}.")
         elif isinstance(value, list):
             yield prefix + name, tuple(item for item in value if isinstance(item, str))

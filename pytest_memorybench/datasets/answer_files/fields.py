@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_memorybench.core.question import Question
-from pytest_memorybench.datasets.answer_files.entries import OBJECT_VALUE, Entry
+from pytest_memorybench.datasets.answer_files.entries import OBJECT_VALUE, ResultEntry
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
 from pytest_memorybench.support.errors import unknown_name
 
-Answered = Sequence[tuple[Entry, Question]]
+Answered = Sequence[tuple[ResultEntry, Question]]
 NO_FIELD = "none"
 # A field that equals the dataset's key this often is a copy of it. Published copies have a few corrections.
 _COPY = 0.8
@@ -106,7 +106,7 @@ def choose_verdicts(answered: Answered, reply: str, named: str | None, findings:
     return found
 
 
-def verdict_of(entry: Entry, fields: Sequence[str]) -> bool | None:
+def verdict_of(entry: ResultEntry, fields: Sequence[str]) -> bool | None:
     """The majority, where a judge was asked several times."""
     votes = [_TRUTH[text] for field in fields for text in _texts(entry, field) if text in _TRUTH]
     return 2 * sum(votes) > len(votes) if votes else None
@@ -155,7 +155,7 @@ def _closeness(answered: Answered, field: str) -> float:
     return statistics.fmean(2 * len(said & key) / (len(said) + len(key) or 1) for said, key in pairs)
 
 
-def _texts(entry: Entry, field: str) -> list[str]:
+def _texts(entry: ResultEntry, field: str) -> list[str]:
     value = entry.fields.get(field) or ()
     texts = (text.strip().lower() for text in ([value] if isinstance(value, str) else value))
     return [text for text in texts if text not in ("", "na", "n/a", "nan", "null", "none")]

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from pytest_memorybench.core.question import Question
-from pytest_memorybench.datasets.answer_files.entries import Entry, Located, first_texts, locate
+from pytest_memorybench.datasets.answer_files.entries import Located, ResultEntry, first_texts, locate
 from pytest_memorybench.datasets.answer_files.fields import is_key, plain
 from pytest_memorybench.datasets.base import Dataset
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
@@ -17,7 +17,7 @@ _LONGEST_QUESTION = 20_000
 
 
 class Matched(NamedTuple):
-    answered: list[tuple[Entry, Question]]
+    answered: list[tuple[ResultEntry, Question]]
     # The field that names each question.
     field: str
 
@@ -75,7 +75,7 @@ def _by_id(located: Located, questions: Questions, findings: Findings) -> Matche
     ids = [entry.text(located.field) for entry in located.entries]
     if unknown := [question for question in ids if question not in questions.history_of]:
         raise findings.fatal("", _unknown(unknown, questions.dataset))
-    answered: dict[str, tuple[Entry, Question]] = {}
+    answered: dict[str, tuple[ResultEntry, Question]] = {}
     for entry, question in zip(located.entries, ids, strict=True):
         if question in answered:
             findings.problem(entry.place, f"the id {quoted(question)} is repeated. Keep one answer for each question.")
@@ -93,7 +93,7 @@ def _by_text(located: Located, questions: Questions, findings: Findings) -> Matc
     certain = [(entry, found[0]) for entry, found in options if len(found) == 1]
     histories = Counter((entry.group, question.history) for entry, question in certain)
     has_unanswerable = any(not question.answerable for _, question in certain)
-    answered: dict[str, tuple[Entry, Question]] = {}
+    answered: dict[str, tuple[ResultEntry, Question]] = {}
     previous = -1
     for entry, found in options:
         free = [question for question in found if question.id not in answered]

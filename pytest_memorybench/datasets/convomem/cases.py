@@ -16,7 +16,7 @@ UNMATCHED_TAG = "unmatched-quotation"
 _LEAST_SHARED = 0.7
 
 
-class Kind(NamedTuple):
+class QuestionKind(NamedTuple):
     folder: str
     # The numbers of evidence messages that it has a folder for.
     evidence: range
@@ -24,12 +24,12 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "user-facts": Kind("user_evidence", range(1, 7), "fact"),
-    "assistant-facts": Kind("assistant_facts_evidence", range(1, 7), "fact"),
-    "changing-facts": Kind("changing_evidence", range(2, 7), "update"),
-    "abstention": Kind("abstention_evidence", range(1, 4), "fact"),
-    "preference": Kind("preference_evidence", range(1, 3), "rubric"),
-    "implicit-connection": Kind("implicit_connection_evidence", range(1, 4), "rubric"),
+    "user-facts": QuestionKind("user_evidence", range(1, 7), "fact"),
+    "assistant-facts": QuestionKind("assistant_facts_evidence", range(1, 7), "fact"),
+    "changing-facts": QuestionKind("changing_evidence", range(2, 7), "update"),
+    "abstention": QuestionKind("abstention_evidence", range(1, 4), "fact"),
+    "preference": QuestionKind("preference_evidence", range(1, 3), "rubric"),
+    "implicit-connection": QuestionKind("implicit_connection_evidence", range(1, 4), "rubric"),
 }
 
 

@@ -39,14 +39,14 @@ class NotProbed(Exception):
 def needed_files(folders: Sequence[str], sizes: Collection[int], *, probe: bool = True) -> list[Pin]:
     """The files, in folders such as `user_evidence/1_evidence`, that can hold cases of these sizes."""
     try:
-        return _Index(probe=False).files(folders, sizes)
+        return _SizeIndex(probe=False).files(folders, sizes)
     except NotProbed:
         if not probe:
             raise
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
             stack.enter_context(file_lock(_index_file()))
-        index = _Index(probe=True)
+        index = _SizeIndex(probe=True)
         stack.callback(index.save)
         return index.files(folders, sizes)
 
@@ -62,7 +62,7 @@ class _StoredIndex(msgspec.Struct):
     sizes: dict[str, int | None]
 
 
-class _Index:
+class _SizeIndex:
     def __init__(self, probe: bool) -> None:
         self._probe = probe
         # "<file>:first" or "<file>:last", then that case's context size; None where there is no such file.

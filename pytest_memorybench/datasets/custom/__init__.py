@@ -35,7 +35,7 @@ ABOUT = About(
 )
 
 
-class Reading(NamedTuple):
+class ParsedFile(NamedTuple):
     """What a file holds. With any problem, `histories` is partial and must not be scored."""
 
     syntax: str
@@ -60,7 +60,7 @@ def open_dataset(request: DatasetRequest) -> Dataset:
     return dataset_of(request, reading)
 
 
-def dataset_of(request: DatasetRequest, reading: Reading) -> Dataset:
+def dataset_of(request: DatasetRequest, reading: ParsedFile) -> Dataset:
     return from_histories(
         request,
         ABOUT,
@@ -72,7 +72,7 @@ def dataset_of(request: DatasetRequest, reading: Reading) -> Dataset:
     )
 
 
-def read_file(path: Path, options: Mapping[str, Any]) -> Reading:
+def read_file(path: Path, options: Mapping[str, Any]) -> ParsedFile:
     """Whatever is wrong with the file is in `problems`. Only a wrong option is raised."""
     order = None if options.get("date_order") is None else str(options["date_order"]).lower()
     if order is not None and order not in DATE_ORDERS:
@@ -81,10 +81,10 @@ def read_file(path: Path, options: Mapping[str, Any]) -> Reading:
     try:
         return _read(path, order, encoding, findings)
     except UsageError as error:
-        return Reading("", [], [*findings.problems, str(error)], [*findings.notes], findings.warnings)
+        return ParsedFile("", [], [*findings.problems, str(error)], [*findings.notes], findings.warnings)
 
 
-def _read(path: Path, order: str | None, encoding: str | None, findings: Findings) -> Reading:
+def _read(path: Path, order: str | None, encoding: str | None, findings: Findings) -> ParsedFile:
     syntax, records = parse(read_text(path, encoding, findings), path, findings)
     drafts = drafts_of(records)
     calendar = Calendar(order, dates_in(drafts))
@@ -95,7 +95,7 @@ def _read(path: Path, order: str | None, encoding: str | None, findings: Finding
     if unsaid := never_said(histories):
         findings.warn(f"no turn holds these `never` texts, so check their spelling: {listed(map(quoted, unsaid))}.")
     lists_answers = any(len(q.texts("answer")) > 1 for draft in drafts if draft.locomo for q in draft.questions)
-    return Reading(
+    return ParsedFile(
         syntax,
         histories,
         findings.problems,

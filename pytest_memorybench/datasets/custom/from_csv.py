@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
-from pytest_memorybench.datasets.custom.records import FIELDS, Pairs, field_of
+from pytest_memorybench.datasets.custom.records import FIELDS, KeyValues, field_of
 
 _SEPARATORS = ",;\t|"
 _NOTHING = ("", "-", "na", "n/a", "nan", "null", "\\n")
@@ -29,7 +29,7 @@ def find_header(text: str) -> Header | None:
     return None
 
 
-def parse_csv(text: str, header: Header, findings: Findings) -> list[Pairs]:
+def parse_csv(text: str, header: Header, findings: Findings) -> list[KeyValues]:
     """The rows. A later header starts another table, so the questions may have their own, below the turns."""
     rows, columns, width = [], list[str](), 0
     for line, cells in _rows(text, header, findings):
@@ -47,7 +47,7 @@ def parse_csv(text: str, header: Header, findings: Findings) -> list[Pairs]:
     return rows
 
 
-def _row(cells: Sequence[tuple[str, str]], line: int, findings: Findings) -> Pairs:
+def _row(cells: Sequence[tuple[str, str]], line: int, findings: Findings) -> KeyValues:
     """A row's named cells. NA and its like count as empty, except as a turn's text, a speaker or an answer."""
     asks = any(field_of(name) == "question" and cell.strip().lower() not in _NOTHING for name, cell in cells)
     literal = "answer" if asks else "text"
@@ -56,7 +56,7 @@ def _row(cells: Sequence[tuple[str, str]], line: int, findings: Findings) -> Pai
             fix = "Correct the formula, or format the cell as text."
             findings.problem(f"line {line}", f"{quoted(name)} holds the spreadsheet error {cell.strip()}. {fix}")
     blank = [cell.strip().lower() in _NOTHING and field_of(name) not in (literal, "speaker") for name, cell in cells]
-    return Pairs([(name, None if empty else cell) for (name, cell), empty in zip(cells, blank, strict=True)], line)
+    return KeyValues([(name, None if empty else cell) for (name, cell), empty in zip(cells, blank, strict=True)], line)
 
 
 def _rows(text: str, header: Header, findings: Findings) -> Iterator[tuple[int, list[str]]]:

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from pytest_memorybench.datasets.custom.findings import Findings
-from pytest_memorybench.datasets.custom.records import Pairs
+from pytest_memorybench.datasets.custom.records import KeyValues
 from pytest_memorybench.datasets.reading import MAX_DEPTH
 
 # A string comes first, so that nothing inside one is taken for syntax. An unclosed one runs to the end of its line.
@@ -14,7 +14,7 @@ _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
 _LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
 _BETWEEN = re.compile(r"[\s,\x1e]*")
 _DECODER = json.JSONDecoder(
-    object_pairs_hook=Pairs, parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
+    object_pairs_hook=KeyValues, parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
 )
 
 
@@ -45,7 +45,7 @@ def _values(text: str, findings: Findings, line: int = 1) -> list[Any]:
         except RecursionError:
             raise findings.fatal(f"line {line}", f"this is nested more than {MAX_DEPTH} levels deep.") from None
     for value, line in zip(values, lines, strict=True):
-        if isinstance(value, Pairs) and len(values) > 1:
+        if isinstance(value, KeyValues) and len(values) > 1:
             value.line = line
     return values
 
@@ -56,7 +56,7 @@ def _line_by_line(text: str, findings: Findings) -> list[Any]:
     for number, line in enumerate(text.split("\n"), 1):
         try:
             for value in _values(line, findings, number):
-                if isinstance(value, Pairs):
+                if isinstance(value, KeyValues):
                     value.line = number
                 values.append(value)
         except json.JSONDecodeError as error:
@@ -65,10 +65,10 @@ def _line_by_line(text: str, findings: Findings) -> list[Any]:
 
 
 def _plain(value: Any, depth_left: int) -> Any:
-    if isinstance(value, (Pairs, list)) and not depth_left:
+    if isinstance(value, (KeyValues, list)) and not depth_left:
         raise RecursionError
-    if isinstance(value, Pairs):
-        return Pairs([(key, _plain(item, depth_left - 1)) for key, item in value.items])
+    if isinstance(value, KeyValues):
+        return KeyValues([(key, _plain(item, depth_left - 1)) for key, item in value.items])
     if isinstance(value, list):
         return [_plain(item, depth_left - 1) for item in value]
     return json.dumps(value) if isinstance(value, bool) else value

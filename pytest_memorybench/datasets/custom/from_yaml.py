@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
-from pytest_memorybench.datasets.custom.records import Pairs
+from pytest_memorybench.datasets.custom.records import KeyValues
 from pytest_memorybench.datasets.reading import MAX_DEPTH
 
 # Aliases may make the content this many times as long as the file.
@@ -80,7 +80,7 @@ class _Builder:
             self._findings.problem(_place(event), f"YAML drops what follows {quoted(text)} as a comment. {_QUOTE_IT}")
         return None if text in _NULLS else text
 
-    def _mapping(self, start: Any, depth: int) -> Pairs:
+    def _mapping(self, start: Any, depth: int) -> KeyValues:
         items: list[tuple[str, Any]] = []
         merged: list[tuple[str, Any]] = []
         for event in self._members():
@@ -89,14 +89,14 @@ class _Builder:
                 self._findings.problem(_place(event), f"a field's name must be text. {_QUOTE_IT}")
             elif key == "<<":
                 bases = value if isinstance(value, list) else [value]
-                merged += [item for base in bases if isinstance(base, Pairs) for item in base.items]
+                merged += [item for base in bases if isinstance(base, KeyValues) for item in base.items]
             elif start.flow_style and value is None and not self._after(event).lstrip().startswith(":"):
                 self._findings.problem(_place(event), f"a comma cuts {quoted(key)} off the text before it. {_QUOTE_IT}")
             else:
                 items.append((key, value))
         own = {key for key, _ in items}
         inherited = [item for item in dict(reversed(merged)).items() if item[0] not in own]
-        return Pairs(items + inherited, start.start_mark.line + 1)
+        return KeyValues(items + inherited, start.start_mark.line + 1)
 
     def _members(self) -> Iterator[Any]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):

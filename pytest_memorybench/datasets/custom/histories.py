@@ -10,7 +10,7 @@ from pytest_memorybench.datasets.custom.dates import Calendar, written_date
 from pytest_memorybench.datasets.custom.evidence import Citations
 from pytest_memorybench.datasets.custom.expectations import Expectations
 from pytest_memorybench.datasets.custom.findings import quoted
-from pytest_memorybench.datasets.custom.layouts import Draft, SessionDraft
+from pytest_memorybench.datasets.custom.layouts import ConversationDraft, SessionDraft
 from pytest_memorybench.datasets.custom.records import Record
 from pytest_memorybench.datasets.locomo import CATEGORIES
 
@@ -21,7 +21,7 @@ _ROLES = {
 _TRUTH = {**dict.fromkeys(("yes", "y", "true", "1"), True), **dict.fromkeys(("no", "n", "false", "0"), False)}
 
 
-def dates_in(drafts: Sequence[Draft]) -> Iterator[str]:
+def dates_in(drafts: Sequence[ConversationDraft]) -> Iterator[str]:
     for draft in drafts:
         turns = [turn for session in draft.sessions for turn in session.turns]
         dated = [(record, "date") for record in (*turns, *draft.loose_turns, *draft.questions)]
@@ -36,7 +36,7 @@ class HistoryReader:
         self._history_ids: dict[str, Record] = {}
         self._question_ids: dict[str, Record] = {}
 
-    def read(self, draft: Draft, number: int) -> History:
+    def read(self, draft: ConversationDraft, number: int) -> History:
         name = draft.id or f"conversation-{number}"
         _claim(self._history_ids, "conversation", name, draft.source)
         sessions, labels = self._sessions(draft)
@@ -52,7 +52,7 @@ class HistoryReader:
             draft.source.note(f"the conversation {quoted(name)} has no questions, so it is not used.")
         return History(name, sessions, questions)
 
-    def _sessions(self, draft: Draft) -> tuple[tuple[Session, ...], dict[str, str]]:
+    def _sessions(self, draft: ConversationDraft) -> tuple[tuple[Session, ...], dict[str, str]]:
         """The sessions, oldest first, and by id the names that the file gives them."""
         drafts = [*draft.sessions, *self._grouped(draft.loose_turns)]
         numbers = [n if session.number is None else session.number for n, session in enumerate(drafts, 1)]
@@ -81,7 +81,9 @@ class HistoryReader:
             groups.setdefault(key, SessionDraft([], label=turn.name("session"))).turns.append(turn)
         return list(groups.values())
 
-    def _session(self, draft: Draft, session: SessionDraft, number: int, taken: dict[str, Record]) -> Session:
+    def _session(
+        self, draft: ConversationDraft, session: SessionDraft, number: int, taken: dict[str, Record]
+    ) -> Session:
         dated = [(record, self._calendar.read(record)) for record in session.turns]
         times = [time for _, time in dated if time]
         read = [
@@ -94,7 +96,9 @@ class HistoryReader:
         own_time = self._calendar.read(*session.dated_by) if session.dated_by else None
         return Session(f"session_{number}", own_time or min(times, default=None), tuple(turn for _, turn in read))
 
-    def _question(self, draft: Draft, record: Record, history: str, position: int, citations: Citations) -> Question:
+    def _question(
+        self, draft: ConversationDraft, record: Record, history: str, position: int, citations: Citations
+    ) -> Question:
         name = record.name("id") or f"{history}-q{position:03d}"
         _claim(self._question_ids, "question", name, record)
         category = _category(record, draft.locomo)
@@ -122,7 +126,7 @@ class HistoryReader:
         )
 
 
-def _turn(draft: Draft, record: Record, default_id: str, taken: dict[str, Record]) -> Turn | None:
+def _turn(draft: ConversationDraft, record: Record, default_id: str, taken: dict[str, Record]) -> Turn | None:
     text = record.text("text")
     if draft.locomo and (caption := record.text("blipcaption")):
         text = f"{text or ''} [image: {caption}]".lstrip()

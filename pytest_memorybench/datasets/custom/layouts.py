@@ -28,7 +28,7 @@ class SessionDraft:
 
 
 @dataclass
-class Draft:
+class ConversationDraft:
     """A conversation whose records are found but not yet read."""
 
     source: Record
@@ -42,8 +42,8 @@ class Draft:
     second_speaker: str | None = None
 
 
-def drafts_of(records: Sequence[Record]) -> list[Draft]:
-    drafts: list[Draft] = []
+def drafts_of(records: Sequence[Record]) -> list[ConversationDraft]:
+    drafts: list[ConversationDraft] = []
     rows: list[Record] = []
     for record in records:
         if (number := record.name("format")) and number.isdecimal() and number != str(FORMAT):
@@ -62,11 +62,13 @@ def drafts_of(records: Sequence[Record]) -> list[Draft]:
     return drafts
 
 
-def _conversation(record: Record) -> Draft:
+def _conversation(record: Record) -> ConversationDraft:
     if record.nests("conversation"):
         return _locomo(record)
     record.expect((*_CONVERSATION, *_WHEN) if "turns" in record else _CONVERSATION)
-    draft = Draft(record, record.name("id") or record.name("conversation"), questions=record.records("questions"))
+    draft = ConversationDraft(
+        record, record.name("id") or record.name("conversation"), questions=record.records("questions")
+    )
     if "sessions" in record and "turns" in record:
         record.problem("it has both sessions and turns. Move the turns into a session.")
     for session in record.records("sessions"):
@@ -88,9 +90,9 @@ def _conversation(record: Record) -> Draft:
     return draft
 
 
-def _locomo(record: Record) -> Draft:
+def _locomo(record: Record) -> ConversationDraft:
     """A conversation in LoCoMo's layout. Its observations and summaries are skipped, since they hold the answers."""
-    draft = Draft(record, record.name("id"), questions=record.records("questions"), locomo=True)
+    draft = ConversationDraft(record, record.name("id"), questions=record.records("questions"), locomo=True)
     for body in record.records("conversation"):
         draft.second_speaker = body.name("speakerb")
         for number, key in sorted((int(found[1]), key) for key in body if (found := _LOCOMO_SESSION.fullmatch(key))):
@@ -100,7 +102,7 @@ def _locomo(record: Record) -> Draft:
     return draft
 
 
-def _flat_locomo(record: Record) -> list[Draft]:
+def _flat_locomo(record: Record) -> list[ConversationDraft]:
     """mem0's copy of LoCoMo: conversations under their numbers, with a time on each turn in place of sessions."""
     if not all(key.isdecimal() and record.nests(key) for key in record):
         return []
@@ -113,19 +115,19 @@ def _flat_locomo(record: Record) -> list[Draft]:
         for question in questions:
             question.expect((*_QUESTION, "adversarialanswer"))
         second = speakers[1] if len(speakers) > 1 else None
-        drafts.append(Draft(body, name, sessions, questions=questions, locomo=True, second_speaker=second))
+        drafts.append(ConversationDraft(body, name, sessions, questions=questions, locomo=True, second_speaker=second))
     return drafts
 
 
-def _add_rows(drafts: list[Draft], rows: Sequence[Record]) -> None:
+def _add_rows(drafts: list[ConversationDraft], rows: Sequence[Record]) -> None:
     named = {_spelling(draft.id): draft for draft in drafts if draft.id}
     owners = [row.name("conversation") for row in rows]
     usual = {_spelling(name): name for name, _ in reversed(Counter(filter(None, owners)).most_common())}
     for row, name in zip(rows, owners, strict=True):
         if name and (key := _spelling(name)) not in named:
-            drafts.append(named.setdefault(key, Draft(row, usual[key])))
+            drafts.append(named.setdefault(key, ConversationDraft(row, usual[key])))
     if rows and not drafts:
-        drafts.append(Draft(rows[0], None))
+        drafts.append(ConversationDraft(rows[0], None))
     for row, name in zip(rows, owners, strict=True):
         if name or len(drafts) == 1:
             _add_row(named[_spelling(name)] if name else drafts[0], row)
@@ -138,7 +140,7 @@ def _spelling(name: str) -> str:
     return name.casefold().rstrip(".")
 
 
-def _add_row(draft: Draft, row: Record) -> None:
+def _add_row(draft: ConversationDraft, row: Record) -> None:
     row.expect((*_TURN, *_QUESTION, "conversation", "session", "format"))
     if "question" in row and "text" in row:
         row.problem("it has both a turn's text and a question. Give each a row, and quote a cell that holds a comma.")

@@ -1,4 +1,4 @@
-"""What every syntax is parsed into: lists, `Pairs`, text and None. A `Record` reads `Pairs` by field name."""
+"""What every syntax is parsed into: lists, `KeyValues`, text and None. A `Record` reads `KeyValues` by field name."""
 
 import difflib
 import functools
@@ -41,7 +41,7 @@ _QUOTED_LIST = re.compile(rf"\s*(?:(?:{_IN_QUOTES})[\s;,|]*)+")
 _WHOLE_FLOAT = re.compile(r"(\d+)\.0")
 
 
-class Pairs:
+class KeyValues:
     """An object or a table's row, with any repeated keys. `line` is where it starts, if the parser knows."""
 
     __slots__ = ("items", "line")
@@ -60,7 +60,7 @@ def field_of(key: str) -> str:
 class Record:
     """One object or row, read by field name. A wrong value is reported as a problem, and then reads as absent."""
 
-    def __init__(self, pairs: Pairs, path: str, findings: Findings) -> None:
+    def __init__(self, pairs: KeyValues, path: str, findings: Findings) -> None:
         self.place = path if pairs.line is None else f"line {pairs.line}"
         self._findings = findings
         self._values: dict[str, Any] = {}
@@ -85,7 +85,7 @@ class Record:
         return field in self._keys
 
     def nests(self, field: str) -> bool:
-        return isinstance(self._values.get(field), (Pairs, list))
+        return isinstance(self._values.get(field), (KeyValues, list))
 
     def problem(self, message: str) -> None:
         self._findings.problem(self.place, message)
@@ -162,7 +162,7 @@ def records_in(value: Any, path: str, findings: Findings) -> list[Record]:
     found = []
     for position, item in enumerate(_listed(value)):
         place = f"{path}[{position}]" if isinstance(value, list) else path
-        if isinstance(item, Pairs):
+        if isinstance(item, KeyValues):
             found.append(Record(item, place, findings))
         elif item is not None:
             findings.problem(place, f"expected an object with named fields, found {_kind(item)}.")

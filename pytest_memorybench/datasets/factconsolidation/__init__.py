@@ -10,7 +10,7 @@ from pytest_memorybench.datasets.about import HUB, About, Pin
 from pytest_memorybench.datasets.assemble import from_histories
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
 from pytest_memorybench.datasets.download import cached, ensure_any
-from pytest_memorybench.datasets.factconsolidation.facts import Fact, FactIndex
+from pytest_memorybench.datasets.factconsolidation.facts import FactIndex, NumberedFact
 from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.history_cache import cached_histories
 from pytest_memorybench.datasets.parquet import is_parquet, parquet_is_readable, read_rows
@@ -94,15 +94,15 @@ def _read(path: Path, encoding: str | None, wanted: str | None) -> Iterator[Hist
         yield History(size, _sessions(facts), tuple(questions))
 
 
-def _facts(context: Field) -> list[Fact]:
+def _facts(context: Field) -> list[NumberedFact]:
     lines = [_NUMBERED.fullmatch(line.strip()) for line in context.text().split("\n") if line.strip()]
     # The first line is a heading.
     if not lines[1:] or not all(lines[1:]):
         raise context.error("expected a heading, and then a numbered fact on each line")
-    return [Fact(int(line[1]), line[2]) for line in lines if line]
+    return [NumberedFact(int(line[1]), line[2]) for line in lines if line]
 
 
-def _sessions(facts: list[Fact]) -> tuple[Session, ...]:
+def _sessions(facts: list[NumberedFact]) -> tuple[Session, ...]:
     """A fact is a turn. It keeps its number, which is the only sign of its age."""
     chunks: list[list[Turn]] = []
     room = 0

@@ -26,7 +26,7 @@ _RELATIONS = [
 ]
 
 
-class Fact(NamedTuple):
+class NumberedFact(NamedTuple):
     number: int
     sentence: str
     # Known once the sentence has been matched with a question.
@@ -38,10 +38,10 @@ class Fact(NamedTuple):
 
 
 class FactIndex:
-    def __init__(self, facts: Sequence[Fact]) -> None:
+    def __init__(self, facts: Sequence[NumberedFact]) -> None:
         self._facts = facts
 
-    def answering(self, question: str, answer: str) -> tuple[Fact | None, list[Fact]]:
+    def answering(self, question: str, answer: str) -> tuple[NumberedFact | None, list[NumberedFact]]:
         """The fact that answers the question, and those that give its subject and relation another value.
 
         It is the fact whose value is the answer and whose subject is in the question. Among several, the longest

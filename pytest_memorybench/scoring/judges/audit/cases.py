@@ -11,7 +11,7 @@ from pytest_memorybench.datasets.custom.decoding import read_text
 from pytest_memorybench.datasets.custom.findings import Findings
 from pytest_memorybench.datasets.custom.from_csv import find_header, parse_csv
 from pytest_memorybench.datasets.custom.from_json import parse_json
-from pytest_memorybench.datasets.custom.records import Pairs, field_of
+from pytest_memorybench.datasets.custom.records import KeyValues, field_of
 from pytest_memorybench.support.errors import UsageError
 
 MOST_CASES = 100_000
@@ -87,7 +87,7 @@ def read_cases(path: Path, encoding: str | None = None) -> list[LabelledAnswer]:
 
 
 def _labelled(path: Path, number: int, row: Any) -> LabelledAnswer:
-    pairs = row if isinstance(row, Pairs) else Pairs([])
+    pairs = row if isinstance(row, KeyValues) else KeyValues([])
     place = f"{path}, line {pairs.line}" if pairs.line else f"{path}, record {number}"
     cells: dict[str, Any] = {}
     for key, value in pairs.items:
