@@ -1,3 +1,4 @@
+import math
 import random
 import subprocess
 import sys
@@ -247,3 +248,23 @@ def test_an_unchanged_run_needs_no_numpy(settings):
         b"pass",
         b"False",
     ]
+
+
+@pytest.mark.parametrize(("looked_early", "verdict"), [(False, "regression"), (True, "inconclusive")])
+def test_early_looks_leave_four_of_the_five_percent_for_the_last_test(gate, looked_early, verdict):
+    # 32 or more losses in 49 flips have a chance of 2.22%, which is 4.44% on half of the budget.
+    chance = 2 * sum(math.comb(49, lost) for lost in range(32, 50)) / 2**49
+    before, after = result(losing(range(32, 49))), result(losing(range(32)), looked_early=looked_early)
+    found = finding(gate(before, after))
+    assert found.p_value == pytest.approx(chance, abs=0.004) and found.verdict == verdict
+
+
+def test_a_category_is_held_to_its_own_spread(gate):
+    # Ten of the 50 temporal questions are lost: 0.2 there, and 0.1 overall.
+    def verdicts(overall, temporal):
+        noise = {"overall": {RECALL: overall}, "temporal": {RECALL: temporal}}
+        decision = gate(result(losing(()), noise=noise), result(losing(range(0, 20, 2))))
+        return finding(decision).verdict, finding(decision, "temporal").verdict
+
+    assert verdicts(overall=0.3, temporal=0.05) == ("pass", "regression")
+    assert verdicts(overall=0.05, temporal=0.3) == ("regression", "pass")
