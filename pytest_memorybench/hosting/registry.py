@@ -203,5 +203,5 @@ def _arms(spec: ProviderSpec, sweeps: Sequence[tuple[str, Sequence[str]]]) -> li
     if len(grid := dict(sweeps)) < len(sweeps):
         raise UsageError(f"Two sweeps name the same option of {spec.name}. Give all its values in one.")
     is_here = spec.target and "python" not in {*spec.options, *grid}
-    arms = arms_of(spec.name, spec.factory if is_here else None, grid)
+    arms = arms_of(spec.name, spec.factory if is_here else None, spec.options, grid)
     return [replace(spec, name=arm.name, options={**spec.options, **arm.options}, arm=arm) for arm in arms]

@@ -12,7 +12,7 @@ from pytest_memorybench.config.options import OPTIONS
 from pytest_memorybench.config.values import json_or_text
 from pytest_memorybench.providers.signatures import is_built_in
 from pytest_memorybench.support.errors import UsageError
-from pytest_memorybench.support.secrets import is_secret_name
+from pytest_memorybench.support.secrets import redact_data
 
 MOST_ARMS = 256
 
@@ -26,15 +26,18 @@ class Arm:
     k: int | None
     # Its name without what changes only the search. Arms with the same one store the same memories.
     ingest: str
-    # Those of its options that `retune` takes; None if the provider has no such option at all.
+    # The arguments of `retune`; None if the provider has no option that can change after the ingest.
     tuning: Mapping[str, Any] | None
 
 
-def arms_of(name: str, factory: Any, sweeps: Mapping[str, Sequence[str]]) -> Iterator[Arm]:
-    """`factory` is None where the provider cannot be looked at from this process."""
+def arms_of(name: str, factory: Any, options: Mapping[str, Any], sweeps: Mapping[str, Sequence[str]]) -> Iterator[Arm]:
+    """Every combination of the swept values. `factory` is None where this process cannot inspect the provider."""
     if (size := math.prod(map(len, sweeps.values()))) > MOST_ARMS:
         raise UsageError(f"These sweeps give {name} {size:,} arms, and the limit is {MOST_ARMS}. Sweep fewer values.")
     tunable = _search_options(factory)
+    # What `retune` is not given would fall back to its own default. A built-in provider's keeps the rest.
+    defaults = {key: value for key, value in _parameters(factory).items() if value is not None}
+    fixed = {**defaults, **options} if tunable & sweeps.keys() and not is_built_in(factory) else {}
     # A provider's own option of that name goes first.
     depth = set() if "k" in _parameters(factory) else {"k"}
     for point in itertools.product(*(_labelled(option, texts) for option, texts in sweeps.items())):
@@ -46,14 +49,16 @@ def arms_of(name: str, factory: Any, sweeps: Mapping[str, Sequence[str]]) -> Ite
             options=values,
             k=k,
             ingest=name + "".join(label for option, label in labels.items() if option not in tunable | depth),
-            tuning={option: values[option] for option in values if option in tunable} if tunable else None,
+            tuning={key: value for key, value in (fixed | values).items() if key in tunable} if tunable else None,
         )
 
 
 def _labelled(option: str, texts: Sequence[str]) -> list[tuple[str, Any]]:
-    # An arm's name goes into baselines and reports, so a value that holds a path or a URL is numbered instead.
-    plain = not is_secret_name(option) and not any("@" in text or PurePath(text).is_absolute() for text in texts)
-    return [(f"+{option}={text if plain else number}", json_or_text(text)) for number, text in enumerate(texts, 1)]
+    # An arm's name goes into baselines and reports, so a value that holds a secret or a path is numbered instead.
+    values = list(map(json_or_text, texts))
+    secret = redact_data({option: values}) != {option: values}
+    plain = not secret and not any("@" in text or PurePath(text).is_absolute() for text in texts)
+    return [(f"+{option}={texts[n] if plain else n + 1}", value) for n, value in enumerate(values)]
 
 
 def _checked_k(value: object) -> int:
@@ -67,12 +72,14 @@ def _search_options(factory: Any) -> set[str]:
     """The options that an instance can change after its ingest."""
     if is_built_in(factory):
         return set(getattr(factory, "search_options", ()))
-    return set(_parameters(getattr(factory, "retune", None))[1:])
+    return set(list(_parameters(getattr(factory, "retune", None)))[1:])
 
 
-def _parameters(function: Any) -> list[str]:
+def _parameters(function: Any) -> dict[str, Any]:
+    """Its named parameters, each with its default or None."""
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
-        return []
-    return [each.name for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
+        return {}
+    named = (each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL))
+    return {each.name: None if each.default is each.empty else each.default for each in named}

@@ -80,3 +80,19 @@ def test_a_provider_whose_searches_may_leave_traces_is_ingested_for_each_k(sweep
 )
 def test_a_wrong_grid_is_refused(project, flags, message):
     assert project.store(*(f"--mb-sweep={flag}" for flag in flags)).refused(message)
+
+
+@pytest.mark.parametrize(("default", "flags"), [(0, ["--mb-option=decoys=1"]), (1, [])])
+def test_retuning_keeps_the_options_that_are_not_swept(sweep, project, default, flags):
+    two_options = f"""
+class Two(Tunable):
+    def __init__(self, namespace, boost=1, decoys={default}):
+        super().__init__(namespace, decoys)
+
+    def retune(self, boost=1, decoys=0):
+        self.decoys = decoys
+"""
+    project.write("tunable.py", TUNABLE + two_options)
+    run, calls = sweep("Two", "--mb-sweep=boost=1,2", *flags)
+    # One decoy puts the right turn second.
+    assert found(run) == {"boost=1": 0.5, "boost=2": 0.5} and calls["__init__"] == 2
