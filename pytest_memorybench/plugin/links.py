@@ -27,6 +27,8 @@ Packet = tuple[int, bytes]
 MISSED = "memorybench_missed"
 # And the one that says a test was skipped after it had seen its result.
 DECLINED = "memorybench_declined"
+# And the one that says the report is of a subtest, which counts only through its test.
+SUBTEST = "memorybench_subtest"
 
 
 class Hello(events.Event):

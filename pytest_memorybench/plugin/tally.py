@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 import pytest
 
 from pytest_memorybench.engine.recorder import Recorder
-from pytest_memorybench.plugin.links import DECLINED, MISSED, Collected
+from pytest_memorybench.plugin.links import DECLINED, MISSED, SUBTEST, Collected
 from pytest_memorybench.storage.rows import RowKey
 from pytest_memorybench.support.secrets import redact
 from pytest_memorybench.support.text import one_line
@@ -17,6 +17,8 @@ GatedTests = Callable[[str, str], Mapping[str, Collection[str]]]
 
 
 class Tally:
+    """A plugin that collects each question's test outcomes from the reports of all workers."""
+
     def __init__(self, collected: Collected, recorder: Recorder, gated: GatedTests) -> None:
         self._gated = gated
         self.passed: dict[RowKey, dict[str, bool]] = defaultdict(dict)
@@ -30,7 +32,11 @@ class Tally:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         case = self._tests.get(report.nodeid)
-        if case is None or (report.when != "call" and report.passed):
+        if (
+            case is None
+            or (report.when != "call" and report.passed)
+            or (hasattr(report, SUBTEST) and not report.failed)
+        ):
             return
         missed, key = hasattr(report, MISSED), self._key(report.nodeid)
         if missed or hasattr(report, DECLINED) or report.passed:
@@ -55,7 +61,7 @@ class Tally:
     ) -> tuple[str, str, tuple[str, dict[str, bool]]] | None:
         if hasattr(report, _REPEATED):
             return "unmeasured", "E", ("ERROR", {"red": True})
-        if report.skipped and hasattr(report, MISSED):
+        if report.skipped and hasattr(report, MISSED) and not hasattr(report, SUBTEST):
             return "missed", "m", ("MISSED", {"yellow": True})
         return None
 
