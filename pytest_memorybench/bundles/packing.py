@@ -14,7 +14,7 @@ from pytest_memorybench.storage.manifest import Manifest, ResultRecord
 from pytest_memorybench.storage.rows import FullRow
 from pytest_memorybench.storage.saved import SavedRun
 from pytest_memorybench.support.errors import UsageError
-from pytest_memorybench.support.secrets import HIDDEN, is_secret_name, redact, redact_command, redact_data
+from pytest_memorybench.support.secrets import HIDDEN, after_secret_flags, is_secret_name, redact, redact_command, redact_data
 
 _WITHHELD = "Its message is withheld, since it may quote the dataset."
 _PATH_START = re.compile(
@@ -158,10 +158,6 @@ def public_data(data: Any, clean: Callable[[str], str]) -> Any:
     if isinstance(data, Mapping):
         return {public_name(str(name)): public_data(value, clean) for name, value in data.items()}
     if isinstance(data, (list, tuple)):
-        pairs = zip([None, *data], data, strict=False)
-        return [HIDDEN if _asks_for_secret(before) else public_data(item, clean) for before, item in pairs]
+        pairs = zip(data, after_secret_flags(data), strict=True)
+        return [HIDDEN if is_secret else public_data(item, clean) for item, is_secret in pairs]
     return data
-
-
-def _asks_for_secret(argument: object) -> bool:
-    return isinstance(argument, str) and bool(re.fullmatch(r"--?[\w-]+", argument)) and is_secret_name(argument)

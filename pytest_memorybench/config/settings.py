@@ -72,7 +72,8 @@ def resolve(given: Mapping[str, Any], table: Mapping[str, Any], root: Path, cwd:
             _set(fields, name, _read(OPTIONS[name].read, value, prefix + name), cwd)
     settings = Settings(root, cwd, **fields)
     # This also teaches `redact` the secrets among them, before any error could quote one.
-    redact_data([settings.option, settings.providers, settings.answerer, settings.judge, settings.context_judge])
+    redact_data([settings.option, settings.sweep, settings.providers])
+    redact_data([settings.answerer, settings.judge, settings.context_judge])
     for name in ("record", "record-ignore", "gateway"):
         if name in given and settings.recordings is None:
             raise UsageError(f"--mb-{name} does nothing without a folder for the replies: pass --mb-recordings too.")

@@ -3,11 +3,12 @@
 Each reader raises `ValueError` with what it expected.
 """
 
+import contextlib
 import json
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -164,12 +165,25 @@ def sweeps(value: object) -> dict[str, tuple[str, ...]]:
     found: dict[str, tuple[str, ...]] = {}
     for entry in _entries(value):
         key, _, rest = text(entry).partition("=")
-        arms = tuple(dict.fromkeys(arm.strip() for arm in rest.split(",")))
+        arms = tuple(dict.fromkeys(arm.strip() for arm in _swept_values(rest)))
         if not key.strip() or len(arms) < 2 or not all(arms):
             raise ValueError("KEY=A,B with two or more different values")
         if found.setdefault(key.strip(), arms) != arms:
             raise ValueError("given once for each key, with all its values")
     return found
+
+
+def _swept_values(listed: str) -> Iterator[str]:
+    """Split at the commas, but not at those inside a JSON list or table."""
+    while True:
+        listed, end = listed.lstrip(), 0
+        with contextlib.suppress(ValueError, RecursionError):
+            end = json.JSONDecoder().raw_decode(listed)[1] if listed.startswith(("[", "{")) else 0
+        tail, comma, rest = listed[end:].partition(",")
+        yield listed[:end] + tail
+        if not comma:
+            return
+        listed = rest
 
 
 def _entries(value: object) -> list[object]:

@@ -1,7 +1,8 @@
 """Keeping keys out of files, logs and error messages."""
 
+import itertools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pytest_memorybench.support import variables
@@ -20,8 +21,21 @@ _NO_SECRET = re.compile(
 _SHORTEST_SECRET = 8
 # Up to the last @, since a password may hold one, or a slash. A colon and digits are a port.
 _URL_LOGIN = re.compile(r"(?<=://)(?:[^/\s'\":]*:(?!\d*/)[^\s'\"]{1,500}|[^/\s'\"]{1,500})(?=@)")
-# In a URL's query, or in a connection string.
-_PARAMETER = re.compile(r"(?<![\w.-])([\w.-]{1,60})=(?=([^&;\s'\"#]+))")
+# In a URL's query, or in a connection string. A sweep's next URL is no part of the value.
+_PARAMETER = re.compile(r"(?<![\w.-])([\w.-]{1,60})=(?=((?:(?!,\w+://)[^&;\s'\"#])+))")
+_FLAG = re.compile(r"--?(?!-|no-)[\w-]{1,60}")
+# A name and its value in a command, a header or JSON. These would match prose, so only options are searched for them.
+_NAMED_VALUE = re.compile(
+    rf"""(?<![\w-]) (?= (?P<name>[\w.-]{{1,60}}) )
+    (?: {_FLAG.pattern} (?: \\?["'],\s* | \s+ )                                # --token X, "--token", "X"
+      | (?P=name) (?: \\?["']\s*:\s* | =(?=\\?["']) )                          # "token": "X", TOKEN="X"
+      | (?: (?i:authorization|cookie|apikey) | (?=\w+[-_])(?P=name) ) :\s*     # X-Api-Key: X
+    )
+    (?= (?P<quote>\\?["'])? (?!-) (?: (?i:bearer|basic|token)[ ] )?
+        (?P<value> (?(quote) (?:(?!(?P=quote))(?:\\.|.))+ | (?!true|false|null|[\[{{]) (?:;[ ]|[^\s"'\\}}])+ ) )
+    )""",
+    re.VERBOSE,
+)
 # Our own messages explain options with these.
 _PLACEHOLDERS = ("VALUE", "A,B")
 # Such as the password "postgres", which is also part of names and paths.
@@ -49,30 +63,44 @@ def known_secrets() -> list[str]:
 
 
 def redact(text: str, words: bool = True) -> str:
-    """A secret that is a plain word is hidden only where it stands alone, and with `words` false not at all."""
+    """Hide the secrets in a text. A plain word is hidden only where it stands alone, and only with `words`."""
     for secret in known_secrets():
         if not _PLAIN_WORD.fullmatch(secret):
             text = text.replace(secret, HIDDEN)
         elif words and secret in text:
             text = re.sub(rf"(?<![\w/]){secret}(?![\w/]|\.py\b)", HIDDEN, text)
     text = _URL_LOGIN.sub(HIDDEN, text)
-    for found in reversed(_secret_parameters(text)):
-        text = text[: found.start(2)] + HIDDEN + text[found.end(2) :]
-    return text
+    return _without(text, _secret_values(_PARAMETER, text))
 
 
 def redact_if_holding(text: str, secrets: Iterable[str]) -> str:
-    """For texts by the thousand: `redact` reads the whole environment each time, and `secrets` were read once."""
+    """A faster `redact`, for many texts: the caller reads the `secrets` once."""
     return redact(text) if any(secret in text for secret in secrets) else text
 
 
-def _secret_parameters(text: str) -> list[re.Match[str]]:
-    found: list[re.Match[str]] = []
-    for parameter in _PARAMETER.finditer(text):
-        inside_another = found and parameter.start() < found[-1].end(2)
-        if is_secret_name(parameter[1]) and not inside_another and not parameter[2].startswith(_PLACEHOLDERS):
-            found.append(parameter)
+def _secret_values(pattern: re.Pattern[str], text: str) -> list[slice]:
+    """Where the values with secret names stand. The pattern's first group is the name, and its last the value."""
+    found: list[slice] = []
+    for match in pattern.finditer(text):
+        place = slice(*match.span(pattern.groups))
+        inside_another = found and match.start() < found[-1].stop
+        if is_secret_name(match[1]) and not inside_another and not text[place].startswith(_PLACEHOLDERS):
+            found.append(place)
     return found
+
+
+def _without(text: str, places: list[slice]) -> str:
+    for place in reversed(places):
+        text = text[: place.start] + HIDDEN + text[place.stop :]
+    return text
+
+
+def after_secret_flags(arguments: Sequence[object]) -> list[bool]:
+    """For each argument, whether it is the value of a flag such as `--api-key`."""
+    return [
+        bool(_FLAG.fullmatch(str(before))) and is_secret_name(str(before)) and not str(argument).startswith("--")
+        for before, argument in itertools.pairwise(["", *arguments])
+    ]
 
 
 def redact_data(data: Any, secret: bool = False) -> Any:
@@ -80,7 +108,7 @@ def redact_data(data: Any, secret: bool = False) -> Any:
     if isinstance(data, Mapping):
         return {str(name): redact_data(value, secret or is_secret_name(str(name))) for name, value in data.items()}
     if isinstance(data, (list, tuple)):
-        return [redact_data(value, secret) for value in data]
+        return [redact_data(each, secret or due) for each, due in zip(data, after_secret_flags(data), strict=True)]
     if data is None or isinstance(data, bool):
         return data
     if secret:
@@ -92,18 +120,25 @@ def redact_data(data: Any, secret: bool = False) -> Any:
     text = str(data)
     for login in _URL_LOGIN.findall(text):
         register_secret(login.partition(":")[2] or login)
-    for parameter in _secret_parameters(text):
-        register_secret(parameter[2])
-    return redact(text)
+    named = _secret_values(_NAMED_VALUE, text)
+    for place in (*_secret_values(_PARAMETER, text), *named):
+        register_secret(text[place])
+    return redact(_without(text, named))
 
 
 def redact_command(arguments: Iterable[str]) -> list[str]:
     """A command line without its secrets, also those too short for `redact` that an option's name gives away."""
 
     def hidden(argument: str) -> str:
+        argument = _without(argument, _secret_values(_NAMED_VALUE, argument))
         parts = argument.split("=")
-        secret = next((n for n, part in enumerate(parts[:-1][:2]) if is_secret_name(part) and "://" not in part), None)
+        secret = next((n for n, part in enumerate(parts[:-1][:2]) if _is_secret_option(part)), None)
         is_pair = len(parts) > 1 and not parts[-2].startswith("-")
         return redact(argument if secret is None else "=".join([*parts[: secret + 1], HIDDEN]), words=is_pair)
 
-    return [hidden(argument) for argument in arguments]
+    given = list(arguments)
+    return [HIDDEN if due else hidden(each) for each, due in zip(given, after_secret_flags(given), strict=True)]
+
+
+def _is_secret_option(text: str) -> bool:
+    return bool(re.fullmatch(r"[^\s\"'?]+", text)) and "://" not in text and is_secret_name(text)
