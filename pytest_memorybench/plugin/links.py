@@ -60,7 +60,7 @@ class Inventory(events.Event):
     modules: list[str]
     # What must be on both machines. The rest is compared only where both have it.
     required: list[str]
-    found: dict[str, str] = {}
+    found: dict[str, str]
 
 
 class Consult(events.Event):
