@@ -10,8 +10,7 @@ from tabulate import tabulate
 
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
-from pytest_memorybench.methods.forgetting.causes import CauseAware
-from pytest_memorybench.methods.forgetting.policies import LowestFirst, heat
+from pytest_memorybench.methods.forgetting.policies import CauseAware, LowestFirst, heat
 from pytest_memorybench.methods.forgetting.replay import items_of, replay
 from pytest_memorybench.methods.forgetting.store import TurnStore
 

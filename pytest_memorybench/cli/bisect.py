@@ -8,10 +8,9 @@ from pathlib import Path
 from pytest_memorybench.cli import shared
 from pytest_memorybench.config.options import given
 from pytest_memorybench.config.settings import Settings
-from pytest_memorybench.diagnosis.bisecting.bisection import Bisection, cost_of, ends_of, most_trials
+from pytest_memorybench.diagnosis.bisecting.bisection import Bisection, Boundary, cost_of, ends_of, most_trials
 from pytest_memorybench.diagnosis.bisecting.loss import ResultLoss, losses_of
 from pytest_memorybench.diagnosis.bisecting.repository import Repository, short
-from pytest_memorybench.diagnosis.bisecting.search import Boundary
 from pytest_memorybench.diagnosis.bisecting.shrunk_test import check_new_file, write_shrunk_test
 from pytest_memorybench.diagnosis.bisecting.suite import Suite
 from pytest_memorybench.diagnosis.bisecting.trials import Trials

@@ -7,8 +7,7 @@ from pathlib import Path
 from pytest_memorybench.bundles.leaderboard.blocks import leaderboard_blocks
 from pytest_memorybench.bundles.leaderboard.page import TITLE, as_html
 from pytest_memorybench.bundles.leaderboard.ranks import entrants_of
-from pytest_memorybench.bundles.sources import Sources
-from pytest_memorybench.bundles.verifying import Verification, verify
+from pytest_memorybench.bundles.verifying import Sources, Verification, verify
 from pytest_memorybench.cli.shared import comma_separated
 from pytest_memorybench.cli.verify import add_source_flags, sources_from
 from pytest_memorybench.reports.layout import as_markdown, as_text

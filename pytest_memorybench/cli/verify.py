@@ -4,8 +4,7 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_memorybench.bundles.sources import Sources
-from pytest_memorybench.bundles.verifying import Checked, Verification, verify
+from pytest_memorybench.bundles.verifying import Checked, Sources, Verification, verify
 from pytest_memorybench.cli.shared import add_flags
 from pytest_memorybench.config import options as flags
 from pytest_memorybench.config.settings import resolve

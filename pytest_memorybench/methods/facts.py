@@ -8,16 +8,8 @@ from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.methods.shared import dates, replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, within
 from pytest_memorybench.methods.shared.index import Index, best, fused
-from pytest_memorybench.methods.shared.messages import (
-    DatedTurn,
-    dialogue,
-    ids_of,
-    in_batches,
-    plain,
-    transcript,
-    without,
-)
-from pytest_memorybench.methods.shared.steps import Step
+from pytest_memorybench.methods.shared.messages import DatedTurn, ids_of, in_batches, plain, transcript, without
+from pytest_memorybench.methods.shared.steps import Step, dialogue
 
 _FORM = (
     "List the lasting facts in the conversation. Write one on each line, with six cells, in this form:\n"

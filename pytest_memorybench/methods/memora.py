@@ -11,18 +11,8 @@ from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.methods.shared import replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, cosine
 from pytest_memorybench.methods.shared.index import Index, fused
-from pytest_memorybench.methods.shared.messages import (
-    DatedTurn,
-    dialogue,
-    ids_of,
-    in_batches,
-    numbered,
-    plain,
-    quoted,
-    transcript,
-    without,
-)
-from pytest_memorybench.methods.shared.steps import Step
+from pytest_memorybench.methods.shared.messages import DatedTurn, ids_of, in_batches, plain, transcript, without
+from pytest_memorybench.methods.shared.steps import Step, dialogue, numbered, quoted
 from pytest_memorybench.models.base import Embedder, UnusableReply
 
 SEGMENT = Step(

@@ -13,16 +13,8 @@ from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.methods.shared import replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, within
 from pytest_memorybench.methods.shared.index import Index, Vector, best, best_first
-from pytest_memorybench.methods.shared.messages import (
-    DatedTurn,
-    dialogue,
-    ids_of,
-    quoted,
-    seconds_between,
-    transcript,
-    without,
-)
-from pytest_memorybench.methods.shared.steps import Step
+from pytest_memorybench.methods.shared.messages import DatedTurn, ids_of, seconds_between, transcript, without
+from pytest_memorybench.methods.shared.steps import Step, dialogue, quoted
 from pytest_memorybench.models.base import UnusableReply
 
 CONTINUES = Step(

@@ -15,17 +15,14 @@ from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelO
 from pytest_memorybench.methods.shared.index import Index, best_first
 from pytest_memorybench.methods.shared.messages import (
     DatedTurn,
-    dialogue,
     ids_of,
     in_batches,
-    numbered,
     plain,
-    quoted,
     seconds_between,
     transcript,
     without,
 )
-from pytest_memorybench.methods.shared.steps import Step
+from pytest_memorybench.methods.shared.steps import Step, dialogue, numbered, quoted
 from pytest_memorybench.models.base import UnusableReply
 
 _EPISODE_FORM = (

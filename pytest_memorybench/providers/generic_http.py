@@ -9,8 +9,19 @@ from pytest_memorybench.providers.remote.configured import Configured, request_h
 from pytest_memorybench.providers.remote.errors import Refused, excerpt
 from pytest_memorybench.providers.remote.http_client import HttpClient, check_url, segment, unless_status
 from pytest_memorybench.providers.remote.replies import JsonReply
-from pytest_memorybench.providers.remote.steps import STEPS, TABLE, TEXT, Keys, Step, Tables, check_steps
-from pytest_memorybench.providers.remote.templates import as_text, fill, fill_text, placeholders
+from pytest_memorybench.providers.remote.steps import (
+    STEPS,
+    TABLE,
+    TEXT,
+    Keys,
+    Step,
+    Tables,
+    as_text,
+    check_steps,
+    fill,
+    fill_text,
+    placeholders,
+)
 from pytest_memorybench.support.errors import UsageError, unknown_name
 from pytest_memorybench.support.secrets import redact
 

@@ -11,8 +11,18 @@ from pytest_memorybench.providers.remote.configured import Configured, check_tex
 from pytest_memorybench.providers.remote.http_client import check_url
 from pytest_memorybench.providers.remote.mcp_client import Http, McpClient, Stdio
 from pytest_memorybench.providers.remote.replies import JsonReply
-from pytest_memorybench.providers.remote.steps import STEPS, TABLE, TEXT, Keys, Tables, check_steps, require
-from pytest_memorybench.providers.remote.templates import fill, fill_text, placeholders
+from pytest_memorybench.providers.remote.steps import (
+    STEPS,
+    TABLE,
+    TEXT,
+    Keys,
+    Tables,
+    check_steps,
+    fill,
+    fill_text,
+    placeholders,
+    require,
+)
 from pytest_memorybench.support.errors import UsageError, unknown_name
 
 _OF_SERVER = {"namespace", "folder"}

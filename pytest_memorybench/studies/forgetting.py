@@ -8,7 +8,7 @@ from typing import Any
 from pytest_memorybench.core.question import History, Question
 from pytest_memorybench.core.scored import OVERALL, Scored
 from pytest_memorybench.hosting.registry import ProviderSpec
-from pytest_memorybench.methods.forgetting.oracle import Oracle
+from pytest_memorybench.methods.forgetting.policies import Oracle
 from pytest_memorybench.methods.forgetting.replay import CAUSE_AWARE, POLICIES, items_of, replay
 from pytest_memorybench.methods.forgetting.store import NEVER_STORED, Item, TurnStore
 from pytest_memorybench.methods.shared.language import words

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_memorybench.diagnosis.bisecting.bisection import find_boundary, halve
 from pytest_memorybench.diagnosis.bisecting.classifier import NoDifference, calibrate
 from pytest_memorybench.diagnosis.bisecting.loss import Selection
 from pytest_memorybench.diagnosis.bisecting.repository import Repository
-from pytest_memorybench.diagnosis.bisecting.search import find_boundary, halve
 
 
 @given(st.integers(1, 40), st.integers(0, 40), st.sets(st.integers(1, 80)))

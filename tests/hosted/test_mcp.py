@@ -102,13 +102,14 @@ def test_wrong_settings_are_named(fake, options, message):
         GenericMcp(namespace(), **{"url": fake.url, "key_env": "ACME_API_KEY", **TABLES, **options})
 
 
-def test_a_server_that_cannot_start_is_unavailable_with_its_last_words(tmp_path):
+def test_a_server_that_cannot_start_is_unavailable_with_its_last_words(tmp_path, monkeypatch):
     with pytest.raises(Unavailable, match="was not found"):
         GenericMcp.preflight(command=[str(tmp_path / "absent")], **TABLES)
     with pytest.raises(Unavailable, match="ZeroDivisionError"):
         GenericMcp(namespace(), command=[sys.executable, "-c", "1/0"], **TABLES)
+    monkeypatch.setattr("pytest_memorybench.providers.remote.mcp_client._START_TIMEOUT", 0.1)
     with pytest.raises(Unavailable, match=r"no reply in 0\.1 s"):
-        McpClient("test", Stdio(sys.executable, ["-c", "import sys; sys.stdin.read()"]), start_timeout=0.1)
+        McpClient("test", Stdio(sys.executable, ["-c", "import sys; sys.stdin.read()"]))
 
 
 @pytest.mark.parametrize("kind", ["application/json", "text/event-stream"])

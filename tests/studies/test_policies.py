@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_memorybench.core.question import Question
-from pytest_memorybench.methods.forgetting.oracle import Oracle
+from pytest_memorybench.methods.forgetting.policies import Oracle
 from pytest_memorybench.methods.forgetting.replay import POLICIES, items_of, replay
 from pytest_memorybench.methods.forgetting.store import TurnStore
 from tests.methods.scripted import session

@@ -11,6 +11,7 @@ from pytest_memorybench.gate.ranking import counted, differ, shared_ranks
 from pytest_memorybench.scoring.aggregate import Score, aggregate
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.saved import SavedRun
+from pytest_memorybench.support.grouping import grouped
 
 
 @dataclass(eq=False)
@@ -63,10 +64,7 @@ def entrants_of(bundles: Sequence[Verification]) -> list[Entrant]:
 
 def boards_of(entrants: Sequence[Entrant], metrics: Sequence[str] = ()) -> list[RankedTable]:
     """Complete results, by dataset; on each, the tables with the most results come first."""
-    alike: dict[Hashable, list[Entrant]] = {}
-    for entrant in entrants:
-        if not entrant.flaw:
-            alike.setdefault(_conditions(entrant), []).append(entrant)
+    alike = grouped((entrant for entrant in entrants if not entrant.flaw), _conditions)
     groups = sorted(alike.values(), key=lambda group: (group[0].result.dataset, -len(group)))
     return [board for group in groups for metric in metrics or _leading(group) for board in _boards(group, metric)]
 

@@ -14,10 +14,10 @@ from pytest_memorybench.core.types import Memory
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
 from pytest_memorybench.diagnosis.bisecting import candidate_server
+from pytest_memorybench.diagnosis.bisecting.bisection import Boundary
 from pytest_memorybench.diagnosis.bisecting.candidate import Candidate, source_of
 from pytest_memorybench.diagnosis.bisecting.classifier import CommitClassifier
 from pytest_memorybench.diagnosis.bisecting.repository import short
-from pytest_memorybench.diagnosis.bisecting.search import Boundary
 from pytest_memorybench.diagnosis.bisecting.shrinker import Lost, Shrinker
 from pytest_memorybench.diagnosis.bisecting.trials import Trials, read_report
 from pytest_memorybench.diagnosis.bisecting.worktree import Worktree

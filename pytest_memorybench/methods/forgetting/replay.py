@@ -7,8 +7,14 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from pytest_memorybench.core.types import Session
-from pytest_memorybench.methods.forgetting.causes import CauseAware
-from pytest_memorybench.methods.forgetting.policies import LowestFirst, NoEviction, at_random, heat, strength
+from pytest_memorybench.methods.forgetting.policies import (
+    CauseAware,
+    LowestFirst,
+    NoEviction,
+    at_random,
+    heat,
+    strength,
+)
 from pytest_memorybench.methods.forgetting.statements import terms_of
 from pytest_memorybench.methods.forgetting.store import Item, Policy, TurnStore
 from pytest_memorybench.support.grouping import grouped

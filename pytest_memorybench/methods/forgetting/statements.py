@@ -66,9 +66,8 @@ def read(text: str, said: datetime | None) -> TurnContent:
         if not sentence.endswith("?") and (statement := _statement(sentence, said)).terms:
             statements.append(statement)
     numbers = [word for word in words(text) if any(map(str.isdigit, word))]
-    return TurnContent(
-        tuple(statements), frozenset([*map(" ".join, names(text)), *numbers]), _due(text, said), withdraws
-    )
+    particulars = frozenset([*map(" ".join, names(text)), *numbers])
+    return TurnContent(tuple(statements), particulars, _due(text, said), withdraws)
 
 
 def _statement(sentence: str, said: datetime | None) -> Statement:

@@ -1,6 +1,5 @@
-"""A turn with its time, and how turns are shown to a model."""
+"""A turn with its time, and helpers for lists of them."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -37,26 +36,6 @@ def transcript(messages: Iterable[DatedTurn]) -> str:
 
 def in_batches(messages: Sequence[DatedTurn], size: int) -> list[list[DatedTurn]]:
     return [list(messages[start : start + size]) for start in range(0, len(messages), size)]
-
-
-def quoted(text: str) -> str:
-    """One line in quotes, so that no text can pass for a heading or for another item of a prompt."""
-    escaped = json.dumps(text, ensure_ascii=False)
-    return escaped.replace("\u2028", " ").replace("\u2029", " ").replace("\x85", " ")
-
-
-def numbered(texts: Iterable[str]) -> str:
-    return "\n".join(f"{number}. {quoted(text)}" for number, text in enumerate(texts, 1)) or "(none)"
-
-
-def dialogue(messages: Sequence[DatedTurn]) -> str:
-    """Numbered messages, under a date wherever it changes."""
-    lines = []
-    for index, message in enumerate(messages):
-        if message.time and (index == 0 or message.time != messages[index - 1].time):
-            lines.append(f"[{message.time:%Y-%m-%d %H:%M, %A}]")
-        lines.append(f"{index + 1}. {quoted(message.text)}")
-    return "\n".join(lines) or "(none)"
 
 
 def plain(text: str) -> str:

@@ -1,11 +1,13 @@
-"""Calling a language model for one step of a method, with a fallback for unusable replies."""
+"""Calling a language model for one step of a method: how it is shown texts, and the fallback for unusable replies."""
 
 import contextlib
+import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from pytest_memorybench.methods.shared.messages import DatedTurn
 from pytest_memorybench.models.base import NoUsableReply
 from pytest_memorybench.models.chat import Chat
 
@@ -47,3 +49,23 @@ class Model:
                 return parse(reply.text)
         self.fallbacks[step.name] += 1
         return fallback
+
+
+def quoted(text: str) -> str:
+    """One line in quotes, so that no text can pass for a heading or for another item of a prompt."""
+    escaped = json.dumps(text, ensure_ascii=False)
+    return escaped.replace("\u2028", " ").replace("\u2029", " ").replace("\x85", " ")
+
+
+def numbered(texts: Iterable[str]) -> str:
+    return "\n".join(f"{number}. {quoted(text)}" for number, text in enumerate(texts, 1)) or "(none)"
+
+
+def dialogue(messages: Sequence[DatedTurn]) -> str:
+    """Numbered messages, under a date wherever it changes."""
+    lines = []
+    for index, message in enumerate(messages):
+        if message.time and (index == 0 or message.time != messages[index - 1].time):
+            lines.append(f"[{message.time:%Y-%m-%d %H:%M, %A}]")
+        lines.append(f"{index + 1}. {quoted(message.text)}")
+    return "\n".join(lines) or "(none)"

@@ -15,8 +15,7 @@ from pytest_memorybench.providers.remote.errors import excerpt
 from pytest_memorybench.providers.remote.polling import wait_for_each
 from pytest_memorybench.providers.remote.replies import JsonReply, as_list, paged
 from pytest_memorybench.providers.remote.splitting import writes
-from pytest_memorybench.providers.remote.steps import Keys, Step, require, used_by
-from pytest_memorybench.providers.remote.templates import fill_text, placeholders
+from pytest_memorybench.providers.remote.steps import Keys, Step, fill_text, placeholders, require, used_by
 from pytest_memorybench.support.errors import UsageError
 
 _TEXT_KEYS = ("text", "content", "memory", "fact")

@@ -20,6 +20,7 @@ from pytest_memorybench.support.decoding import json_or_raw
 from pytest_memorybench.support.errors import MemorybenchError
 from pytest_memorybench.support.retries import Note, ignore
 
+_START_TIMEOUT = 300.0
 _CLOSE_TIMEOUT = 15.0
 _MOST_TOOL_PAGES = 100
 # HTTP's statuses and JSON-RPC's codes for an invalid request, an unknown method and an unsupported version.
@@ -56,21 +57,21 @@ class McpClient:
     `name` stands in error messages. A call has no time limit of its own: `close()`, from any thread, ends it.
     """
 
-    def __init__(self, name: str, server: Stdio | Http, *, start_timeout: float = 300, note: Note = ignore) -> None:
+    def __init__(self, name: str, server: Stdio | Http, *, note: Note = ignore) -> None:
         require_extra(name, "mcp", "mcp")
         self._name, self._server, self._note = name, server, note
         try:
-            self._connect("initialize", start_timeout)
+            self._connect("initialize")
         except MemorybenchError as error:
             if not self._may_speak_newer_protocol():
                 raise
             # On a new connection, since a server may hold one to the protocol that it was first asked for.
             try:
-                self._connect("discover", start_timeout)
+                self._connect("discover")
             except MemorybenchError:
                 raise error from None
 
-    def _connect(self, handshake: Literal["initialize", "discover"], start_timeout: float) -> None:
+    def _connect(self, handshake: Literal["initialize", "discover"]) -> None:
         name, server, note = self._name, self._server, self._note
         self._handshake = handshake
         self._http = (
@@ -85,7 +86,7 @@ class McpClient:
         self._thread = threading.Thread(target=self._run, name=f"mcp-{name}", daemon=True)
         self._thread.start()
         try:
-            info = self._result(self._started, "the handshake", start_timeout)
+            info = self._result(self._started, "the handshake", _START_TIMEOUT)
         except BaseException as error:
             self.close()
             if isinstance(error, NoConnection) or (isinstance(error, ProviderError) and self._http is None):

@@ -1,15 +1,14 @@
-"""Comparisons as a person reads them: in full for `memorybench compare`, and in brief at the end of a run."""
+"""Comparisons and rankings as a person reads them: in full for `memorybench compare`, and in brief after a run."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from pytest_memorybench.core.scored import OVERALL
+from pytest_memorybench.core.scored import OVERALL, Costs
 from pytest_memorybench.gate.differences import ComparisonRecord, Difference, Side
 from pytest_memorybench.gate.pairing import Comparisons
-from pytest_memorybench.gate.ranking import AT_EQUAL_TOKENS, Ranking
+from pytest_memorybench.gate.ranking import AT_EQUAL_TOKENS, Ranking, Standing
 from pytest_memorybench.gate.verdict import Verdict
-from pytest_memorybench.reports.comparison.ranking import ranking_blocks
 from pytest_memorybench.reports.layout import Block, Heading, Table, signed
-from pytest_memorybench.support.wording import count, duration
+from pytest_memorybench.support.wording import count, duration, listed
 
 _MOST_LISTED = 20
 _MOST_ROWS = 50
@@ -87,7 +86,7 @@ def _rows_to_show(rows: Sequence[Difference]) -> Sequence[Difference]:
 
 def _side_table(sides: Mapping[str, Side]) -> Table:
     def cells(side: Side) -> dict[str, str]:
-        calls, cost = side.model_calls, side.model_cost
+        calls = side.model_calls
         cached = f" (+{side.cached_calls:,} cached)" if side.cached_calls else ""
         warm = " (replayed)" if side.replayed else " (cached)" if side.cached_embeddings else ""
         times = {"search p50": side.search_p50, "search p95": side.search_p95, "ingest p50": side.ingest_p50}
@@ -97,7 +96,7 @@ def _side_table(sides: Mapping[str, Side]) -> Table:
             "context": "-" if side.context_chars is None else f"{side.context_chars:,.0f} chars",
             **{name: "-" if seconds is None else duration(seconds) + warm for name, seconds in times.items()},
             "model calls": "-" if calls is None else f"{calls:,}{cached}",
-            "model cost": "-" if calls is None else "unknown" if cost is None else f"${cost:,.4f}",
+            "model cost": _model_cost(side),
         }
 
     rows = {letter: cells(side) for letter, side in sides.items()}
@@ -107,6 +106,10 @@ def _side_table(sides: Mapping[str, Side]) -> Table:
         [[letter, *(row[name] for name in columns)] for letter, row in rows.items()],
         "l" + "".join("l" if name in ("provider", "from") else "r" for name in columns),
     )
+
+
+def _model_cost(costs: Costs) -> str:
+    return "-" if costs.model_calls is None else "unknown" if costs.model_cost is None else f"${costs.model_cost:,.4f}"
 
 
 def _figures(row: Difference) -> list[str]:
@@ -169,3 +172,59 @@ def _moved(rows: Sequence[Difference], b: str) -> Iterator[str]:
         for ids, metrics in metrics_of.items():
             rest = f" and {len(ids) - _MOST_LISTED:,} more (CSV and JSON list all)" if len(ids) > _MOST_LISTED else ""
             yield f"{b} {way} {count(len(ids))} in {', '.join(metrics)}: {', '.join(ids[:_MOST_LISTED])}{rest}."
+
+
+def ranking_blocks(ranking: Ranking) -> Iterator[Block]:
+    """With limits, the last block is the winner's name alone."""
+    within = f", within {' and '.join(ranking.limits)}" if ranking.limits else ""
+    yield Heading(f"Ranking on {ranking.dataset} by {ranking.metric}{within}")
+    rows = [_cells(standing, ranking) for standing in ranking.standings]
+    columns = [name for name in rows[0] if name == "rank" or any(row[name] != "-" for row in rows)]
+    align = "".join("l" if name in ("result", "95% interval", "outside") else "r" for name in columns)
+    yield Table(columns, [[row[name] for name in columns] for row in rows], align)
+    if not ranking.ranked:
+        yield from ranking.notes
+        yield "No result keeps the limits."
+        return
+    yield (
+        f"Over {count(ranking.standings[0].score.n)}. = chance could explain every gap within that rank. "
+        "* nothing beats it on score, context, latency and cost at once."
+    )
+    yield from ranking.notes
+    yield from _about_the_winner(ranking)
+
+
+def _cells(standing: Standing, ranking: Ranking) -> dict[str, str]:
+    score, costs = standing.score, standing.costs
+    tied = sum(other.rank == standing.rank for other in ranking.standings) > 1
+    accuracy = {"accuracy": "-" if standing.accuracy is None else f"{standing.accuracy:.3f}"}
+    return {
+        "rank": f"{'=' * tied}{standing.rank}" if standing.rank else "-",
+        "result": standing.name + " *" * standing.unbeaten,
+        ranking.metric: f"{score.value:.3f}",
+        "95% interval": "-" if score.low is None else f"{score.low:.3f} to {score.high:.3f}",
+        **({} if ranking.metric == "accuracy" else accuracy),
+        "context tokens": "-" if standing.context_tokens is None else f"{standing.context_tokens:,.0f}",
+        "search p95": "-" if costs.search_p95 is None else duration(costs.search_p95),
+        "model cost": "no calls" if costs.model_calls is None and costs.workers else _model_cost(costs),
+        "outside": ", ".join(standing.broken_limits) or "-",
+    }
+
+
+def _about_the_winner(ranking: Ranking) -> Iterator[str]:
+    winner, *others = ranking.ranked
+    if not others:
+        yield "It is the only one that keeps the limits." if ranking.limits else "Only one result could be ranked."
+    elif tied := [each.name for each in others if each.rank == winner.rank]:
+        yield f"The runner-up is tied with the best: chance could explain its lead over {listed(tied, most=3)}."
+    else:
+        yield f"The best is ahead of the runner-up, {others[0].name}, by more than chance."
+    if ranking.held_out is not None:
+        yield (
+            f"Choosing the best of {len(ranking.ranked)} can flatter it. On histories that took no part in the choice, "
+            f"the chosen one scores {ranking.held_out:.3f}, against {winner.score.value:.3f} above."
+        )
+    elif others:
+        yield "There is one history, so none can be held out from choosing the best, whose score may flatter it."
+    if ranking.limits:
+        yield winner.name

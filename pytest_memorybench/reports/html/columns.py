@@ -14,6 +14,7 @@ from pytest_memorybench.storage.manifest import ResultRecord
 from pytest_memorybench.storage.rows import Row
 from pytest_memorybench.storage.saved import SavedRun, open_run
 from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.grouping import grouped
 
 
 @dataclass
@@ -56,10 +57,8 @@ class Board:
 
 def open_boards(paths: Sequence[Path]) -> list[Board]:
     """Runs on different data never share a board, since one id may then name two questions."""
-    groups: dict[tuple[str, str], list[Column]] = {}
-    for number, path in enumerate(paths, 1):
-        for column in _columns(open_run(path), number):
-            groups.setdefault((column.subject.dataset, column.subject.data.data_hash), []).append(column)
+    found = (column for number, path in enumerate(paths, 1) for column in _columns(open_run(path), number))
+    groups = grouped(found, lambda column: (column.subject.dataset, column.subject.data.data_hash))
     if not groups:
         raise UsageError(f"{paths[-1]} holds no result to draw. Run a suite, and name its folder.")
     named = Counter(name for name, _ in groups)
@@ -82,9 +81,7 @@ def _columns(run: SavedRun, number: int) -> Iterator[Column]:
 
 def _by_provider(columns: Sequence[Column]) -> list[Column]:
     """Each provider's runs together, labelled, and its last one linked to its first."""
-    by_provider: dict[str, list[Column]] = {}
-    for column in columns:
-        by_provider.setdefault(column.subject.provider, []).append(column)
+    by_provider = grouped(columns, lambda column: column.subject.provider)
     for provider, (*earlier, last) in by_provider.items():
         for column in earlier:
             column.superseded = True

@@ -8,7 +8,7 @@ from typing import Any
 from pytest_memorybench.gate.latency import timings
 from pytest_memorybench.gate.losses import Diagnosed, Diagnosis, LostQuestion
 from pytest_memorybench.gate.pairing import rankings_of
-from pytest_memorybench.reports.comparison.ranking import ranking_blocks
+from pytest_memorybench.reports.comparison.blocks import ranking_blocks
 from pytest_memorybench.reports.html.changes import comparisons, setup, setup_changes
 from pytest_memorybench.reports.html.columns import Board, Column
 from pytest_memorybench.reports.html.plots import history_scores, percentiles, recall_curves, system_cost
