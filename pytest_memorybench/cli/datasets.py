@@ -4,7 +4,7 @@ import argparse
 
 from tabulate import tabulate
 
-from pytest_memorybench.datasets.about import About
+from pytest_memorybench.datasets.base import About
 from pytest_memorybench.datasets.download import cached
 from pytest_memorybench.datasets.progress import readable_size
 from pytest_memorybench.datasets.registry import dataset_names, find_loader

@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pytest_memorybench.chat_logs import drafting, output
-from pytest_memorybench.chat_logs.conversations import read_conversations
+from pytest_memorybench.chat_logs.conversations import log_files, read_conversations
 from pytest_memorybench.chat_logs.omissions import Omissions
 from pytest_memorybench.chat_logs.planting import plant
-from pytest_memorybench.chat_logs.sources import log_files
 from pytest_memorybench.cli import shared
 from pytest_memorybench.models import runtime
 from pytest_memorybench.models.chat import chat_model, check_chat_model

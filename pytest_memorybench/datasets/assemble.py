@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_memorybench.core.question import History, ScoringRules
-from pytest_memorybench.datasets.about import About
-from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.base import About, Dataset, DatasetRequest
 from pytest_memorybench.datasets.outline import Outline, digest_of, hashes_of, outline, refuse_repeats
 from pytest_memorybench.datasets.sampling import draw, draw_histories
 from pytest_memorybench.support.errors import UsageError

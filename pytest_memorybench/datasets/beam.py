@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 from pytest_memorybench.core.question import History, Question
 from pytest_memorybench.core.types import Session, Turn
-from pytest_memorybench.datasets.about import About, Pin
 from pytest_memorybench.datasets.assemble import from_histories
-from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.base import About, Dataset, DatasetRequest, Pin
 from pytest_memorybench.datasets.download import ensure
 from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.history_cache import cached_histories
-from pytest_memorybench.datasets.parquet import is_parquet, read_rows
-from pytest_memorybench.datasets.reading import read_object, read_records
+from pytest_memorybench.datasets.reading import is_parquet, read_object, read_records, read_rows
 from pytest_memorybench.support.errors import UsageError
 
 LOADER_VERSION = 2

@@ -5,14 +5,13 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pytest_memorybench.datasets.about import Pin
+from pytest_memorybench.datasets.base import Pin
 from pytest_memorybench.datasets.history_cache import stamp
-from pytest_memorybench.datasets.locking import file_lock
 from pytest_memorybench.datasets.outline import digest_of
 from pytest_memorybench.datasets.progress import readable_size, report
 from pytest_memorybench.datasets.reading import open_bytes
 from pytest_memorybench.support.errors import UsageError
-from pytest_memorybench.support.files import atomic_open, sha256_of_stream, write_text
+from pytest_memorybench.support.files import atomic_open, file_lock, sha256_of_stream, write_text
 from pytest_memorybench.support.paths import cache_dir, data_dir
 from pytest_memorybench.support.wording import count
 

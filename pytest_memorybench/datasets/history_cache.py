@@ -18,12 +18,11 @@ import msgspec
 
 from pytest_memorybench.core.question import History
 from pytest_memorybench.datasets.assemble import IndexedHistories
-from pytest_memorybench.datasets.locking import file_lock
 from pytest_memorybench.datasets.outline import Outline, digest_of, outline
 from pytest_memorybench.datasets.progress import Ticker
 from pytest_memorybench.support.encoding import encode
 from pytest_memorybench.support.errors import UsageError
-from pytest_memorybench.support.files import replacing, sha256_of
+from pytest_memorybench.support.files import file_lock, replacing, sha256_of
 from pytest_memorybench.support.paths import cache_dir
 from pytest_memorybench.support.version import VERSION
 

@@ -7,15 +7,13 @@ from pathlib import Path
 
 from pytest_memorybench.core.question import History, Question, ScoringRules
 from pytest_memorybench.core.types import Session, Turn
-from pytest_memorybench.datasets.about import HUB, About, Pin
 from pytest_memorybench.datasets.assemble import IndexedHistories, from_histories
-from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.base import HUB, About, Dataset, DatasetRequest, Pin
 from pytest_memorybench.datasets.download import cached, ensure_any
 from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.history_cache import cached_histories
 from pytest_memorybench.datasets.outline import digest_of
-from pytest_memorybench.datasets.parquet import is_parquet, parquet_is_readable, read_rows
-from pytest_memorybench.datasets.reading import read_records
+from pytest_memorybench.datasets.reading import is_parquet, parquet_is_readable, read_records, read_rows
 
 LOADER_VERSION = 1
 # With ten paragraphs in all, a score at 10 says nothing.

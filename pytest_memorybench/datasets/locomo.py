@@ -2,25 +2,23 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
 from pytest_memorybench.core.question import History, Question, ScoringRules
 from pytest_memorybench.core.types import Session, Turn
-from pytest_memorybench.datasets.about import About, Pin
 from pytest_memorybench.datasets.assemble import from_histories
-from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.base import About, Dataset, DatasetRequest, Pin
 from pytest_memorybench.datasets.download import ensure
 from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.history_cache import cached_histories
-from pytest_memorybench.datasets.locomo_audit import apply_audit
-from pytest_memorybench.datasets.locomo_evidence import OnDropped, read_evidence
 from pytest_memorybench.datasets.reading import read_records
 
 LOADER_VERSION = 1
 RULES = ScoringRules(f1="locomo")
 CATEGORIES = {"1": "multi-hop", "2": "temporal", "3": "open-domain", "4": "single-hop", "5": "adversarial"}
 TIME_WORDS_TAG = "time-words"
+CORRECTED_TAG = "corrected"
 
 _DATA = Pin(
     "locomo/locomo10.json",
@@ -49,6 +47,23 @@ _SUMMARY_RULES = replace(RULES, gated=("content_hit@5", "accuracy"), found="cont
 _SESSION_KEY = re.compile(r"session_(\d{1,9})")
 _TIME_WORDS = re.compile(r"\b(when|how\s+long|before|after)\b", re.IGNORECASE)
 
+# For reading the audit.
+_TARGET = re.compile(r"locomo_(\d{1,9})_qa(\d{1,9})")
+_DRIFT = "The audit fits the pinned LoCoMo file only: use that file, or leave out the variant."
+_ABOUT_THE_KEY = r"\bD\d+:\d+|\b(?:transcript|evidence|golden|question|citation|stated)\b"
+_ASIDE = re.compile(r" ?\(([^()]*)\)")
+_REMARK = re.compile(rf"{_ABOUT_THE_KEY}|^(?:but|per)\b|\b(?:says|not|is)\b", re.IGNORECASE)
+# "(not Jolene)" denies the question's premise, so the sentence around it does not answer it.
+_COMMENT = re.compile(
+    rf"{_ABOUT_THE_KEY}|\b(?:not|cannot|never|unclear|unknown|uncertain|unspecified|contradictory)\b", re.IGNORECASE
+)
+_FIRST_STATEMENT = re.compile(r"; |\. (?=[A-Z])|, (?:though|depending)\b")
+_CONFIRMS = re.compile(r"\banswer\b[^,;.]{0,40}\bis correct\b", re.IGNORECASE)
+
+_TURN_ID = re.compile(r"D:?(\d{1,9}):(\d{1,9})", re.IGNORECASE)
+# Told of each evidence string that names no turn: its place, and the string.
+_OnDropped = Callable[[Field, str], object]
+
 
 def open_dataset(request: DatasetRequest) -> Dataset:
     path = request.data or ensure(ABOUT.pins(None)[0])
@@ -63,20 +78,20 @@ def open_dataset(request: DatasetRequest) -> Dataset:
     histories = parse_samples(samples, lambda _, cited: dropped.append(cited))
     rules, notes = RULES, {"evidence_that_names_no_turn": len(dropped)}
     if request.variant == "audited":
-        histories, notes = apply_audit(histories, read_records(ensure(ABOUT.pins("audited")[1]))), {}
+        histories, notes = _apply_audit(histories, read_records(ensure(ABOUT.pins("audited")[1]))), {}
     elif request.variant == "summaries":
         histories, rules = list(map(_summarised, histories, samples)), _SUMMARY_RULES
     return from_histories(request, ABOUT, histories, loader_version=LOADER_VERSION, rules=rules, notes=notes)
 
 
-def parse_samples(samples: Iterable[Field], on_dropped: OnDropped | None = None) -> list[History]:
+def parse_samples(samples: Iterable[Field], on_dropped: _OnDropped | None = None) -> list[History]:
     histories = []
     for sample in _samples(samples):
         name = sample["sample_id"].words()
         sessions = _sessions(sample["conversation"])
         turns = {turn.id for session in sessions for turn in session.turns}
         questions = [
-            _question(item, f"{name}-q{position:03d}", name, read_evidence(item["evidence"], turns, on_dropped))
+            _question(item, f"{name}-q{position:03d}", name, _read_evidence(item["evidence"], turns, on_dropped))
             for position, item in enumerate(sample["qa"])
         ]
         histories.append(History(name, sessions, tuple(questions)))
@@ -163,3 +178,65 @@ def _summarised(history: History, sample: Field) -> History:
         text = sample["session_summary"][f"{session.id}_summary"].words()
         sessions.append(replace(session, turns=(Turn(f"{session.id}:summary", "Summary", "user", text),)))
     return History(history.id, tuple(sessions), tuple(replace(q, evidence=()) for q in history.questions))
+
+
+def _apply_audit(histories: list[History], corrections: Iterable[Field]) -> list[History]:
+    """The histories with the corrections of Penfield Labs' audit of the answer key."""
+    questions = [list(history.questions) for history in histories]
+    turns = [{turn.id for session in history.sessions for turn in session.turns} for history in histories]
+    for entry in corrections:
+        name = entry["question_id"].words()
+        target = _TARGET.fullmatch(name)
+        if not target or int(target[1]) >= len(questions) or int(target[2]) >= len(questions[int(target[1])]):
+            raise entry.error(f"the data has no question for the correction {name!r}", _DRIFT)
+        sample, position = int(target[1]), int(target[2])
+        questions[sample][position] = _corrected(questions[sample][position], entry, turns[sample])
+    return [replace(history, questions=tuple(fixed)) for history, fixed in zip(histories, questions, strict=True)]
+
+
+def corrected_answer(correction: str, original: str | None) -> str | None:
+    """The answer in an auditor's note, without its remarks. None where the note is only a comment."""
+    if _CONFIRMS.search(correction):
+        return original
+    bare = _ASIDE.sub(lambda aside: "" if _is_remark(aside[1]) else aside[0], correction)
+    statement = _FIRST_STATEMENT.split(bare)[0].strip()
+    if statement.count("(") != statement.count(")"):
+        statement = statement.rpartition("(")[0].strip()
+    return None if _COMMENT.search(statement) else statement or None
+
+
+def _is_remark(aside: str) -> bool:
+    return _REMARK.search(aside) is not None and not aside.startswith("not ")
+
+
+def _corrected(question: Question, entry: Field, turns: set[str]) -> Question:
+    for key, ours in (("question", question.text), ("golden_answer", question.answer)):
+        if entry[key].words() != ours:
+            raise entry[key].error(f"the audit has {entry[key].words()!r}, but {question.id} has {ours!r}", _DRIFT)
+
+    def refuse(cited: Field, turn: str) -> None:
+        raise cited.error(f"the conversation of {question.id} has no turn {turn!r}", _DRIFT)
+
+    citation_only = entry["error_type"].words() == "WRONG_CITATION"
+    answer = question.answer if citation_only else corrected_answer(entry["correct_answer"].words(), question.answer)
+    evidence = _read_evidence(entry["correct_evidence"], turns, refuse)
+    fixed = replace(question, answer=answer, evidence=evidence, tags=(*question.tags, CORRECTED_TAG))
+    if answer is None:
+        # Such a comment says that the premise is false, or that the conversation does not settle the matter.
+        return replace(fixed, answerable=False, traps=(entry["golden_answer"].words(),))
+    return fixed
+
+
+def _read_evidence(cited: Field, turns: Collection[str], on_dropped: _OnDropped | None = None) -> tuple[str, ...]:
+    """Distinct turn ids. A string may hold several, with stray colons or zeros; what names no turn is dropped."""
+    found = []
+    for item in [cited] if isinstance(cited.value, (str, int)) else cited.optional_list():
+        text = item.text().strip()
+        for part in [text] if text in turns else re.findall(r"[^\s;,]+", text):
+            numbers = _TURN_ID.fullmatch(part)
+            turn = f"D{int(numbers[1])}:{int(numbers[2])}" if numbers and part not in turns else part
+            if turn in turns:
+                found.append(turn)
+            elif on_dropped:
+                on_dropped(item, part)
+    return tuple(dict.fromkeys(found))

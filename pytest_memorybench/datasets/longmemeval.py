@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from pytest_memorybench.core.question import Grading, History, Question, ScoringRules
 from pytest_memorybench.core.types import Session, Turn
-from pytest_memorybench.datasets.about import HUB, About, Pin
 from pytest_memorybench.datasets.assemble import from_histories
-from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.base import HUB, About, Dataset, DatasetRequest, Pin
 from pytest_memorybench.datasets.download import ensure
 from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.history_cache import cached_histories

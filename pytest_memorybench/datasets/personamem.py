@@ -11,9 +11,8 @@ from pathlib import Path
 
 from pytest_memorybench.core.question import History, Question, ScoringRules
 from pytest_memorybench.core.types import Session, Turn
-from pytest_memorybench.datasets.about import HUB, About, Pin
 from pytest_memorybench.datasets.assemble import from_histories
-from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.base import HUB, About, Dataset, DatasetRequest, Pin
 from pytest_memorybench.datasets.custom.decoding import read_text
 from pytest_memorybench.datasets.custom.findings import Findings
 from pytest_memorybench.datasets.download import ensure

@@ -1,9 +1,8 @@
 """Three short conversations in LoCoMo's layout that ship with the package, so that a suite runs offline."""
 
 from pytest_memorybench.datasets import locomo
-from pytest_memorybench.datasets.about import About
 from pytest_memorybench.datasets.assemble import from_histories
-from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.base import About, Dataset, DatasetRequest
 from pytest_memorybench.datasets.reading import read_records
 from pytest_memorybench.support.paths import bundled
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import httpx
 
-from pytest_memorybench.datasets.about import HUB, Pin
+from pytest_memorybench.datasets.base import HUB, Pin
 from pytest_memorybench.datasets.progress import Ticker, readable_size, report
 from pytest_memorybench.support.retries import Backoff, TransientError, retry, retry_after
 from pytest_memorybench.support.secrets import redact

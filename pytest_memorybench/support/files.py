@@ -75,3 +75,13 @@ def safe_name(name: str) -> str:
         return name
     readable = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[-60:] or "x"
     return f"{readable}-{hashlib.sha256(name.encode('utf-8', 'backslashreplace')).hexdigest()[:8]}"
+
+
+@contextlib.contextmanager
+def file_lock(path: Path) -> Iterator[None]:
+    """Keep other processes from making `path` meanwhile. The lock ends with its process, however that ends."""
+    from filelock import FileLock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        yield

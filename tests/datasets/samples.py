@@ -4,8 +4,7 @@ import gzip
 import hashlib
 import json
 
-from pytest_memorybench.datasets.about import Pin
-from pytest_memorybench.datasets.base import DatasetRequest
+from pytest_memorybench.datasets.base import DatasetRequest, Pin
 from pytest_memorybench.datasets.registry import open_dataset
 
 

@@ -4,7 +4,6 @@ import pytest
 
 from pytest_memorybench.datasets import convomem as loader
 from pytest_memorybench.datasets.convomem import files as convomem_files
-from pytest_memorybench.datasets.convomem import leading
 from pytest_memorybench.datasets.convomem.cases import KINDS
 from pytest_memorybench.support.errors import UsageError
 from tests.datasets.samples import convomem, histories, opened, questions, write
@@ -101,7 +100,7 @@ def test_a_sample_covers_categories_and_sizes(hub):
 
 
 def test_a_small_sample_fetches_only_the_start_of_the_files(hub, monkeypatch, capsys):
-    monkeypatch.setattr(leading, "FIRST_BYTES", 5000)
+    monkeypatch.setattr("pytest_memorybench.datasets.convomem.FIRST_BYTES", 5000)
     name = f"{FOLDER}/batched_005.json"
     hub.files[name] = json.dumps([convomem(10, count=40)] * 300).encode()
     options = {"categories": "user-facts"}

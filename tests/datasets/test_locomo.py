@@ -8,7 +8,7 @@ import pytest
 from pytest_memorybench import Session, Turn
 from pytest_memorybench.datasets import locomo
 from pytest_memorybench.datasets.fields import Field
-from pytest_memorybench.datasets.locomo_audit import corrected_answer
+from pytest_memorybench.datasets.locomo import corrected_answer
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.paths import data_dir
 from tests.datasets import samples

@@ -1,5 +1,6 @@
 """ConvoMem: questions of six kinds, each in haystacks of 1 to 300 conversations."""
 
+import contextlib
 import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -7,13 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_memorybench.core.question import History
-from pytest_memorybench.datasets.about import About, Pin
 from pytest_memorybench.datasets.assemble import IndexedHistories, from_histories, indexed
-from pytest_memorybench.datasets.base import Dataset, DatasetRequest
-from pytest_memorybench.datasets.convomem.cases import KINDS, UNMATCHED_TAG, context_size, read_case
+from pytest_memorybench.datasets.base import About, Dataset, DatasetRequest, Pin
+from pytest_memorybench.datasets.convomem.cases import KINDS, UNMATCHED_TAG, context_size, questions_in, read_case
 from pytest_memorybench.datasets.convomem.files import NotProbed, needed_files
-from pytest_memorybench.datasets.convomem.leading import leading_cases
-from pytest_memorybench.datasets.download import announce, cached, ensure
+from pytest_memorybench.datasets.download import announce, cached, ensure, ensure_start
 from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.history_cache import cached_histories
 from pytest_memorybench.datasets.reading import read_records
@@ -25,6 +24,8 @@ CONTEXT_SIZES = (1, 2, 3, 4, 5, 6, 10, 20, 30, 50, 70, 100, 150, 200, 300)
 _DEFAULT_SIZES = (10,)
 # A sample up to this size is drawn from the start of the files, which is to hold `_POOL` times as many questions.
 _SMALL_SAMPLE, _POOL = 2000, 5
+# How much of a file is fetched at first for such a sample.
+FIRST_BYTES = 1_000_000
 _EVIDENCE_FOLDER = re.compile(r"(\d{1,3})_evidence")
 _CATEGORY_OF = {kind.folder: category for category, kind in KINDS.items()}
 
@@ -115,7 +116,7 @@ def _for_sample(choice: _Choice, sample: int, seed: int) -> IndexedHistories:
         # The first file may begin with many smaller cases, so the seed chooses among the others.
         start = 1 + seed % max(len(files) - 1, 1)
         pins = [*files[start:], *files[1:start], *files[:1]]
-        for pin, position, case in leading_cases(pins, size, math.ceil(_POOL * sample / len(strata))):
+        for pin, position, case in _leading_cases(pins, size, math.ceil(_POOL * sample / len(strata))):
             if source := _source(Path(pin.path), None, choice):
                 histories.append(_history(source, position, case))
     return indexed(histories, "convomem")
@@ -198,3 +199,30 @@ def _read(sources: Sequence[_Source], sizes: Collection[int], request: DatasetRe
 
 def _history(source: _Source, position: int, case: Field) -> History:
     return read_case(case, f"{source.name}-{position}-size{context_size(case)}", source.category)
+
+
+def _leading_cases(pins: Sequence[Pin], size: int, questions: int) -> Iterator[tuple[Pin, int, Field]]:
+    """Cases of this size, each with its file and position, until they hold this many questions."""
+    for pin in pins:
+        for position, case in _cases(pin):
+            if context_size(case) > size:
+                break
+            if context_size(case) == size:
+                yield pin, position, case
+                questions -= questions_in(case)
+                if questions <= 0:
+                    return
+
+
+def _cases(pin: Pin) -> Iterator[tuple[int, Field]]:
+    """A file's cases, downloading twice as much of it whenever they run out."""
+    length, given, whole = FIRST_BYTES, 0, False
+    while not whole:
+        path, whole = ensure_start(pin, length)
+        # The start of a file ends in the middle of a case.
+        with contextlib.nullcontext() if whole else contextlib.suppress(UsageError):
+            for position, case in enumerate(read_records(path)):
+                if position == given:
+                    given += 1
+                    yield position, case
+        length = 2 * max(length, path.stat().st_size)

@@ -13,10 +13,9 @@ from typing import Literal
 
 import msgspec
 
-from pytest_memorybench.datasets.about import HUB, Pin
+from pytest_memorybench.datasets.base import HUB, Pin
 from pytest_memorybench.datasets.download import DownloadError
-from pytest_memorybench.datasets.locking import file_lock
-from pytest_memorybench.support.files import write_json
+from pytest_memorybench.support.files import file_lock, write_json
 from pytest_memorybench.support.paths import data_dir
 
 BASE = (

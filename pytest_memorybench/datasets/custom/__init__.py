@@ -1,21 +1,24 @@
 """A team's own conversations and questions, in JSON, JSON Lines, YAML or CSV."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_memorybench.core.question import History
 from pytest_memorybench.datasets import locomo
-from pytest_memorybench.datasets.about import About
 from pytest_memorybench.datasets.assemble import from_histories
-from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.base import About, Dataset, DatasetRequest
 from pytest_memorybench.datasets.custom.dates import DATE_ORDERS, Calendar
 from pytest_memorybench.datasets.custom.decoding import read_text
 from pytest_memorybench.datasets.custom.expectations import never_said, with_distinct_tags
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
+from pytest_memorybench.datasets.custom.from_csv import find_header, parse_csv
+from pytest_memorybench.datasets.custom.from_json import parse_json
+from pytest_memorybench.datasets.custom.from_yaml import parse_yaml
 from pytest_memorybench.datasets.custom.histories import HistoryReader, dates_in
 from pytest_memorybench.datasets.custom.layouts import drafts_of
-from pytest_memorybench.datasets.custom.syntax import parse
+from pytest_memorybench.datasets.custom.records import Record, records_in
 from pytest_memorybench.support.decoding import encoding_in
 from pytest_memorybench.support.errors import UsageError, unknown_name
 from pytest_memorybench.support.wording import listed
@@ -33,6 +36,10 @@ ABOUT = About(
         "encoding": "the file's encoding, where it is not Unicode, such as cp1252",
     },
 )
+
+_JSON_START = re.compile(r'\s*(?:\{\s*["}/]|\[\s*[\[{\]/]|//|/\*)')
+_TOP_KEYS = "conversations|histories|sessions|turns|messages|questions|qa"
+_YAML_FIELD = re.compile(rf"""^[ \t]*(?:-[ \t]+\{{?["']?\w+|["']?(?:{_TOP_KEYS}))["']? *:""", re.I | re.M)
 
 
 class ParsedFile(NamedTuple):
@@ -85,7 +92,7 @@ def read_file(path: Path, options: Mapping[str, Any]) -> ParsedFile:
 
 
 def _read(path: Path, order: str | None, encoding: str | None, findings: Findings) -> ParsedFile:
-    syntax, records = parse(read_text(path, encoding, findings), path, findings)
+    syntax, records = _parse(read_text(path, encoding, findings), path, findings)
     drafts = drafts_of(records)
     calendar = Calendar(order, dates_in(drafts))
     reader = HistoryReader(calendar)
@@ -105,3 +112,30 @@ def _read(path: Path, order: str | None, encoding: str | None, findings: Finding
         {"date_order": order} if order and calendar.needed_option else {},
         _WITH_ANSWER_LISTS if lists_answers else LOADER_VERSION,
     )
+
+
+def _parse(text: str, path: Path, findings: Findings) -> tuple[str, list[Record]]:
+    """The syntax's name, and the top-level objects or the rows.
+
+    The syntax is told from the content. The file's name matters only where JSON and YAML look alike.
+    """
+    header = find_header(text)
+    above = text if header is None else "\n".join(text.split("\n", header.line + 1)[: header.line + 1])
+    bracketed = text.lstrip().startswith(("{", "["))
+    yaml_name = bool({".yaml", ".yml"} & {suffix.lower() for suffix in path.suffixes})
+    if bracketed and yaml_name:
+        syntax, values = "YAML", parse_yaml(text, findings)
+    elif _JSON_START.match(text) or (bracketed and header is None):
+        values = parse_json(text, findings)
+        syntax = "JSON" if len(values) == 1 else "JSON Lines"
+    elif _YAML_FIELD.search(above) or (yaml_name and header is None):
+        syntax, values = "YAML", parse_yaml(text, findings)
+    elif header is not None:
+        syntax, values = "CSV", [parse_csv(text, header, findings)]
+    else:
+        raise findings.fatal(
+            "",
+            "this is not JSON, YAML with `conversations:`, or a table with a header such as "
+            "conversation,session,date,speaker,text,question,answer,evidence.",
+        )
+    return syntax, [record for value in values for record in records_in(value, "", findings)]

@@ -5,9 +5,8 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from pytest_memorybench.core.question import History
-from pytest_memorybench.datasets.about import About
 from pytest_memorybench.datasets.assemble import IndexedHistories, from_histories
-from pytest_memorybench.datasets.base import Dataset, DatasetRequest, Entry
+from pytest_memorybench.datasets.base import About, Dataset, DatasetRequest, Entry
 from pytest_memorybench.datasets.outline import Outline, digest_of, outline
 from pytest_memorybench.datasets.synthetic.storyline import COUNTS
 from pytest_memorybench.datasets.synthetic.timeline import PARTS, generate, question_id, storyline_of

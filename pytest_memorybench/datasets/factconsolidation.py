@@ -1,20 +1,18 @@
 """FactConsolidation, from MemoryAgentBench: a long list of numbered facts, in which later ones replace earlier ones."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_memorybench.core.question import History, Question, ScoringRules
 from pytest_memorybench.core.types import Session, Turn
-from pytest_memorybench.datasets.about import HUB, About, Pin
 from pytest_memorybench.datasets.assemble import from_histories
-from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.base import HUB, About, Dataset, DatasetRequest, Pin
 from pytest_memorybench.datasets.download import cached, ensure_any
-from pytest_memorybench.datasets.factconsolidation.facts import FactIndex, NumberedFact
 from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.history_cache import cached_histories
-from pytest_memorybench.datasets.parquet import is_parquet, parquet_is_readable, read_rows
-from pytest_memorybench.datasets.reading import read_records
+from pytest_memorybench.datasets.reading import is_parquet, parquet_is_readable, read_records, read_rows
 from pytest_memorybench.support.errors import UsageError
 
 LOADER_VERSION = 1
@@ -52,6 +50,65 @@ _NUMBERED = re.compile(r"(\d{1,9})\. +(.+)")
 # The authors send chunks of up to 4,096 tokens.
 _SESSION_CHARS = 4096 * 4
 
+# What a sentence says before its value. Two patterns are misspelt in the data.
+_RELATIONS = [
+    re.compile(pattern)
+    for pattern in (
+        r"The (?:author|capital|chairperson|chief executive officer|director|head coach|official language"
+        r"|original language|origianl broadcaster) of (.+) is",
+        r"The headquarters of (.+) is located in the city of",
+        r"The type of music that (.+) plays is",
+        r"The univeristy where (.+) was educated is",
+        r"The company that produced (.+) is",
+        r"The name of the current head of state in (.+) is",
+        r"The name of the current head of the (.+) government is",
+        r"(.+) (?:is a citizen of|is affiliated with the religion of|is associated with the sport of|is employed by"
+        r"|is famous for|is located in the continent of|is married to|plays the position of|speaks the language of"
+        r"|was (?:created|developed|founded|performed) by|was created in the country of|was written in the language of"
+        r"|(?:was born|was founded|died|worked) in the city of|works in the field of)",
+        r"(.+)'s child is",
+        r"The (.+) is",
+    )
+]
+
+
+class _NumberedFact(NamedTuple):
+    number: int
+    sentence: str
+    # Known once the sentence has been matched with a question.
+    value: str = ""
+
+    @property
+    def turn_id(self) -> str:
+        return f"f{self.number}"
+
+
+class _FactIndex:
+    """Derives a single-hop question's evidence, which the dataset does not give, from the patterns of its sentences."""
+
+    def __init__(self, facts: Sequence[_NumberedFact]) -> None:
+        self._facts = facts
+
+    def answering(self, question: str, answer: str) -> tuple[_NumberedFact | None, list[_NumberedFact]]:
+        """The fact that answers the question, and those that give its subject and relation another value.
+
+        It is the fact whose value is the answer and whose subject is in the question. Among several, the longest
+        subject wins, then the relation that shares the most words with the question, then the newest.
+        """
+        ending, asked = f" {answer}.", question.casefold()
+        candidates = []
+        for fact in self._facts:
+            if fact.sentence.endswith(ending):
+                start = fact.sentence.removesuffix(ending)
+                subject = next((found[1] for pattern in _RELATIONS if (found := pattern.fullmatch(start))), None)
+                if subject and subject.casefold() in asked:
+                    candidates.append((len(subject), len(_stems(start) & _stems(asked)), fact, f"{start} "))
+        if not candidates:
+            return None, []
+        _, _, gold, start = max(candidates)
+        rivals = [fact for fact in self._facts if fact.sentence.startswith(start) and fact.sentence != gold.sentence]
+        return gold, [fact._replace(value=fact.sentence.removeprefix(start).removesuffix(".")) for fact in rivals]
+
 
 def open_dataset(request: DatasetRequest) -> Dataset:
     path = _file_in(request.data) if request.data else ensure_any(_sources())
@@ -85,7 +142,7 @@ def _read(path: Path, encoding: str | None, wanted: str | None) -> Iterator[Hist
     for size, rows in by_size.items():
         context = rows[0][1]["context"]
         facts = _facts(context)
-        index = FactIndex(facts)
+        index = _FactIndex(facts)
         questions: list[Question] = []
         for hops, row in sorted(rows, key=lambda pair: pair[0] != "sh"):
             if row["context"].value != context.value:
@@ -94,15 +151,15 @@ def _read(path: Path, encoding: str | None, wanted: str | None) -> Iterator[Hist
         yield History(size, _sessions(facts), tuple(questions))
 
 
-def _facts(context: Field) -> list[NumberedFact]:
+def _facts(context: Field) -> list[_NumberedFact]:
     lines = [_NUMBERED.fullmatch(line.strip()) for line in context.text().split("\n") if line.strip()]
     # The first line is a heading.
     if not lines[1:] or not all(lines[1:]):
         raise context.error("expected a heading, and then a numbered fact on each line")
-    return [NumberedFact(int(line[1]), line[2]) for line in lines if line]
+    return [_NumberedFact(int(line[1]), line[2]) for line in lines if line]
 
 
-def _sessions(facts: list[NumberedFact]) -> tuple[Session, ...]:
+def _sessions(facts: list[_NumberedFact]) -> tuple[Session, ...]:
     """A fact is a turn. It keeps its number, which is the only sign of its age."""
     chunks: list[list[Turn]] = []
     room = 0
@@ -116,7 +173,7 @@ def _sessions(facts: list[NumberedFact]) -> tuple[Session, ...]:
     return tuple(Session(f"s{number}", None, tuple(turns)) for number, turns in enumerate(chunks, 1))
 
 
-def _questions(row: Field, size: str, index: FactIndex | None) -> Iterator[Question]:
+def _questions(row: Field, size: str, index: _FactIndex | None) -> Iterator[Question]:
     """`index` is None for multi-hop questions, whose evidence cannot be derived."""
     ids, texts, keys = list(row["metadata"]["qa_pair_ids"]), list(row["questions"]), list(row["answers"])
     if not len(ids) == len(texts) == len(keys):
@@ -142,3 +199,7 @@ def _questions(row: Field, size: str, index: FactIndex | None) -> Iterator[Quest
             # Facts in one chunk have nothing to do with each other.
             cluster=name.words(),
         )
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:4] for word in re.findall(r"\w{4,}", text.casefold())}

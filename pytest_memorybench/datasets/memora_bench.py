@@ -1,25 +1,29 @@
 """Memora: weeks of short chats in which a user adds, changes and withdraws things. It is unrelated to the provider."""
 
 import hashlib
+import json
+import re
+import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from pytest_memorybench.core.question import History, Question, ScoringRules
 from pytest_memorybench.core.types import Session, Turn
-from pytest_memorybench.datasets.about import About, Pin
 from pytest_memorybench.datasets.assemble import from_histories
-from pytest_memorybench.datasets.base import Dataset, DatasetRequest
+from pytest_memorybench.datasets.base import About, Dataset, DatasetRequest, Pin
 from pytest_memorybench.datasets.download import cached, ensure
 from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.history_cache import cached_histories
-from pytest_memorybench.datasets.memora_bench.files import PERIODS, File, read_files, sources_in
-from pytest_memorybench.datasets.memora_bench.marks import Marks, evidence_sessions, marks_of, stale_turns
 from pytest_memorybench.datasets.outline import digest_of
+from pytest_memorybench.datasets.reading import most_unpacked, open_bytes, unpacks_too_far
+from pytest_memorybench.support.decoding import decode
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.paths import data_dir
 
 LOADER_VERSION = 1
+PERIODS = ("weekly", "monthly", "quarterly")
 RULES = ScoringRules(gated=("recall@10", "recall@1k_tokens", "current_first", "accuracy"), answer_prompt="request")
 
 _COMMIT = "a6493188efc836d6511ed5e4163fe3ba87da30ff"
@@ -40,12 +44,41 @@ ABOUT = About(
 _ROLES = {"user_agent": "user", "ai_agent": "assistant"}
 _EXPECTED = {"memory_presence": "yes", "forgetting_absence": "no"}
 
+MAX_FILE_BYTES = 16_000_000
+_NAME = re.compile(
+    rf"(?:^|/)({'|'.join(PERIODS)})/([^/]+)/(conversations/session_\d+|evaluation_questions_[^/]+)\.json\Z"
+)
+
+
+class _Marks(NamedTuple):
+    """What the generator recorded about one session. It gives the evidence, and none of it is ingested."""
+
+    # The turns that carry its operation.
+    turns: list[Turn]
+    # The values that it adds or updates, in lower case, each with the turns that state it.
+    stated: dict[str, list[Turn]]
+
+
+class _MemoraFile(NamedTuple):
+    period: str
+    persona: str
+    # Below the persona's folder, without its extension.
+    name: str
+    content: bytes
+    place: str
+
+    def parsed(self, encoding: str | None) -> Field:
+        try:
+            return Field(json.loads(decode(self.content, self.place, encoding)), self.place)
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{self.place} is not JSON ({error}). Copy or fetch it again.") from None
+
 
 def open_dataset(request: DatasetRequest) -> Dataset:
     """Without a variant it is the weekly histories, or all that the user's own data holds."""
     period, sha256 = request.variant, None
     if request.data:
-        sources = sources_in(request.data)
+        sources = _sources_in(request.data)
     else:
         period = period or PERIODS[0]
         sources = [_own_archive(period) if _own_archive(period).is_file() else ensure(ARCHIVE)]
@@ -64,8 +97,8 @@ def _own_archive(period: str) -> Path:
 def _read(
     sources: Sequence[Path], encoding: str | None, period: str | None, sha256: str | None, where: str
 ) -> Iterator[History]:
-    by_history: dict[tuple[int, str], dict[str, File]] = {}
-    for file in read_files(sources, period):
+    by_history: dict[tuple[int, str], dict[str, _MemoraFile]] = {}
+    for file in _read_files(sources, period):
         by_history.setdefault((PERIODS.index(file.period), file.persona), {})[file.name] = file
     if not by_history:
         raise UsageError(
@@ -82,7 +115,7 @@ def _read(
         yield _history(list(by_history[key].values()), encoding)
 
 
-def _history(files: list[File], encoding: str | None) -> History:
+def _history(files: list[_MemoraFile], encoding: str | None) -> History:
     period, name = files[0].period, f"{files[0].period}-{files[0].persona}"
     chats = [file.parsed(encoding) for file in files if file.name.startswith("conversations/")]
     probes = [file.parsed(encoding)["questions"] for file in files if not file.name.startswith("conversations/")]
@@ -97,7 +130,7 @@ def _history(files: list[File], encoding: str | None) -> History:
         if turns:
             sessions.append(Session(f"s{number}", chat["date"].date(), tuple(turns)))
             marked = [turn for turn, message in zip(turns, messages, strict=True) if message["share_memory"].flag()]
-            marks[number] = marks_of(chat, marked)
+            marks[number] = _marks_of(chat, marked)
     questions = [
         _question(item, name, task, period, marks)
         for tasks in probes
@@ -112,7 +145,7 @@ def _turn(message: Field, turn_id: str) -> Turn:
     return Turn(turn_id, role, role, message["message"].words())
 
 
-def _question(item: Field, history: str, task: str, period: str, marks: Mapping[int, Marks]) -> Question:
+def _question(item: Field, history: str, task: str, period: str, marks: Mapping[int, _Marks]) -> Question:
     checks: dict[str, list[str]] = {"yes": [], "no": []}
     for check in item["evaluation"]["evaluation_questions"]:
         expected = check["expected_answer"].words().lower()
@@ -121,7 +154,7 @@ def _question(item: Field, history: str, task: str, period: str, marks: Mapping[
         checks[expected].append(check["evaluation_question"].words())
     if not any(checks.values()):
         raise item["evaluation"].error("it has no checks")
-    cited = evidence_sessions(item)
+    cited = _evidence_sessions(item)
     for number in [number for number in cited if number not in marks]:
         raise item["memory_evidence"].error(f"the session {number} is missing", "Copy or fetch all the files.")
     return Question(
@@ -132,9 +165,100 @@ def _question(item: Field, history: str, task: str, period: str, marks: Mapping[
         time=item["question_date"].date(),
         evidence=tuple(turn.id for number in cited for turn in marks[number].turns),
         evidence_sessions=tuple(f"s{number}" for number in cited),
-        stale_evidence=stale_turns(item, marks),
+        stale_evidence=_stale_turns(item, marks),
         grading="checks",
         checklist=tuple(checks["yes"]),
         absent_checks=tuple(checks["no"]),
         tags=(f"{task}-{period}",),
     )
+
+
+def _sources_in(data: Path) -> list[Path]:
+    """The file itself, or a folder's unpacked files, or else its archives."""
+    if not data.is_dir():
+        return [data]
+    unpacked = [path for path in data.rglob("*.json") if _NAME.search(path.resolve().as_posix())]
+    return sorted(unpacked or (path for path in data.iterdir() if path.name.endswith((".tar", ".tar.gz", ".tgz"))))
+
+
+def _read_files(sources: Sequence[Path], period: str | None) -> Iterator[_MemoraFile]:
+    for source in sources:
+        if found := _NAME.search(source.resolve().as_posix()):
+            if period in (None, found[1]):
+                _check_size(str(source), source.stat().st_size)
+                yield _MemoraFile(found[1], found[2], found[3], source.read_bytes(), str(source))
+        else:
+            yield from _in_archive(source, period)
+
+
+def _in_archive(path: Path, period: str | None) -> Iterator[_MemoraFile]:
+    """The files of an archive, which is never unpacked to disk."""
+    limit = most_unpacked(path)
+    try:
+        with open_bytes(path) as file, tarfile.open(fileobj=file, mode="r|") as archive:
+            for member in archive:
+                if member.offset_data + member.size > limit:
+                    raise unpacks_too_far(path)
+                found, place = _NAME.search(member.name), f"{path}: {member.name}"
+                if found and period in (None, found[1]) and member.isfile():
+                    _check_size(place, member.size)
+                    content = archive.extractfile(member)
+                    yield _MemoraFile(found[1], found[2], found[3], content.read() if content else b"", place)
+    except tarfile.TarError as error:
+        raise UsageError(f"{path} is not a whole tar archive ({error}). Name Memora's archive or folder.") from None
+
+
+def _check_size(place: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise UsageError(f"{place} has more than {MAX_FILE_BYTES:,} bytes, the limit. Check that it is Memora's.")
+
+
+def _marks_of(session: Field, marked: list[Turn]) -> _Marks:
+    details = session["operation_details"].value
+    if session["operation"].value not in ("add", "update") or not isinstance(details, dict):
+        return _Marks(marked, {})
+    # A document is recorded whole at each change, so only the values that a turn spells out were said in it.
+    document = _values(details.get("content_data"))
+    stated = {value: [turn for turn in marked if value in turn.text.casefold()] for value in document}
+    return _Marks(marked, stated | dict.fromkeys(_values(details.get("item")), marked))
+
+
+def _evidence_sessions(item: Field) -> list[int]:
+    """The shape of `memory_evidence` varies, and names sessions at any depth."""
+    leaves = _leaves(item["memory_evidence"].value)
+    return sorted({value for key, value in leaves if key in ("session_id", "session_history") and type(value) is int})
+
+
+def _stale_turns(item: Field, marks: Mapping[int, _Marks]) -> tuple[str, ...]:
+    """The turns that stated a value which was withdrawn later.
+
+    A forgotten item names the session that withdraws it. That one is right to retrieve, so earlier ones are searched.
+    """
+    forgetting = item["forgetting_evidence"]
+    current, still_true = _evidence_sessions(item), _values(item["memory_evidence"].value)
+    stale = []
+    for forgotten in [] if forgetting.absent else forgetting["forgotten_items"].optional_list():
+        if forgotten["session_id"].absent:
+            continue
+        withdrawn, values = forgotten["session_id"].integer(), _values(forgotten["value"].value) - still_true
+        for number, session in marks.items():
+            if number < withdrawn and number not in current:
+                stale += [turn.id for value in sorted(values) for turn in session.stated.get(value, ())]
+    return tuple(dict.fromkeys(stale))
+
+
+def _values(data: Any) -> set[str]:
+    return {str(value).casefold() for _, value in _leaves(data) if type(value) in (str, int, float) and value != ""}
+
+
+def _leaves(data: Any) -> Iterator[tuple[str, Any]]:
+    """Each plain value, with the nearest key above it."""
+    pending = [("", data)]
+    while pending:
+        key, value = pending.pop()
+        if isinstance(value, dict):
+            pending += value.items()
+        elif isinstance(value, list):
+            pending += [(key, item) for item in value]
+        else:
+            yield key, value
