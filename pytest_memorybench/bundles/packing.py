@@ -14,7 +14,14 @@ from pytest_memorybench.storage.manifest import Manifest, ResultRecord
 from pytest_memorybench.storage.rows import FullRow
 from pytest_memorybench.storage.saved import SavedRun
 from pytest_memorybench.support.errors import UsageError
-from pytest_memorybench.support.secrets import HIDDEN, after_secret_flags, is_secret_name, redact, redact_command, redact_data
+from pytest_memorybench.support.secrets import (
+    HIDDEN,
+    after_secret_flags,
+    is_secret_name,
+    redact,
+    redact_command,
+    redact_data,
+)
 
 _WITHHELD = "Its message is withheld, since it may quote the dataset."
 _PATH_START = re.compile(

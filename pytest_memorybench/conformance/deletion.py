@@ -8,7 +8,7 @@ from pytest_memorybench.scoring.tracing import Tracer
 
 def forgets_one_turn(sandbox: Sandbox, turns: int, other_namespace: int) -> None:
     store = sandbox.new()
-    if not store.handle.has("forget"):
+    if not store.handle.abilities.forget:
         raise DoesNotApply("it has no forget()")
     sessions = history(1, turns)
     # The other namespace holds the same turns under the same ids.

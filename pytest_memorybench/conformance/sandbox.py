@@ -48,7 +48,7 @@ class Namespace:
         self.handle, self.sessions = self._provider.handle, self._provider.sessions
 
     def fill(self, sessions: Sequence[Session]) -> "Namespace":
-        self._sandbox.allowance.take(len(sessions) + self.handle.has("ready"), sum(len(s.turns) for s in sessions))
+        self._sandbox.allowance.take(len(sessions) + self.handle.abilities.ready, sum(len(s.turns) for s in sessions))
         self._sandbox.note(self, *_describe(sessions))
         for session in sessions:
             self._provider.add(session)
@@ -56,7 +56,7 @@ class Namespace:
         return self
 
     def forget(self, turn_id: str) -> None:
-        self._sandbox.allowance.take(1 + self.handle.has("ready"))
+        self._sandbox.allowance.take(1 + self.handle.abilities.ready)
         self._sandbox.note(self, f"forget {turn_id}")
         self._provider.forget(turn_id)
         self._provider.wait_until_searchable()

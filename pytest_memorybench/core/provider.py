@@ -15,6 +15,7 @@ import re
 import time
 import uuid
 from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass, fields
 from typing import Protocol
 
 from pytest_memorybench.core.errors import MissingExtra
@@ -36,6 +37,25 @@ class Provider(Protocol):
 
     def search(self, query: Query, k: int) -> Awaitable[Sequence[Memory | str]] | Sequence[Memory | str]:
         """Return at most `k` memories, best first."""
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """Which of the interface's methods a provider has. Each field is named after its method."""
+
+    add: bool
+    search: bool
+    ready: bool
+    answer: bool
+    forget: bool
+    usage: bool
+    delete: bool
+    close: bool
+
+    @classmethod
+    def of(cls, provider: object) -> "Abilities":
+        """Those of an instance or of a class. None has none."""
+        return cls(*(callable(getattr(provider, each.name, None)) for each in fields(cls)))
 
 
 def new_run_id() -> str:

@@ -28,6 +28,7 @@ from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.code import of_the_system
 from pytest_memorybench.storage.rows import UNDER_LOAD, FullRow, RowEncoder, are_traceable
 from pytest_memorybench.support.errors import MemorybenchError
+from pytest_memorybench.support.variables import outside_pytest
 
 if TYPE_CHECKING:
     from pytest_memorybench.scoring.context import Turns
@@ -86,6 +87,8 @@ class HistoryRunner:
 
         return not uses_local_model(self._settings)
 
+    # Also between calls, when the provider's own threads may look.
+    @outside_pytest()
     def measure(
         self, job: Job, maker: Maker, history: History | None = None, held: Sequence[Session] | None = None
     ) -> Measurement:

@@ -228,7 +228,7 @@ class LiveProvider:
         if self._reused:
             self._check_reused()
         self.wait_until_searchable()
-        persistent = self.handle.has("delete")
+        persistent = self.handle.abilities.delete
         self._kept = persistent and self.is_whole and (self._reused or self._settings.keep)
         if self._settings.keep and not persistent:
             self._report("Nothing was kept: the provider has no delete(), so its store ends with the run.", "warning")

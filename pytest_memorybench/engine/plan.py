@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from pytest_memorybench.config.settings import Settings
+from pytest_memorybench.core.provider import Abilities
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest, Entry
 from pytest_memorybench.datasets.registry import open_dataset
 from pytest_memorybench.datasets.sampling import Held, including, is_drawn, lot
@@ -179,7 +180,7 @@ class Planner:
                     None
                 )
         is_class = spec.target and isinstance(spec.factory, type)
-        if answerer == "provider" and is_class and not hasattr(spec.factory, "answer"):
+        if answerer == "provider" and is_class and not Abilities.of(spec.factory).answer:
             raise UsageError(f"The provider {spec.name!r} has no answer() method. Pass a model to --mb-answerer.")
 
     def _record(self, key: tuple[str, str]) -> ResultRecord:

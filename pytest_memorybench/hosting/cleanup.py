@@ -57,7 +57,7 @@ def examine(name: str, older_than_hours: float, include_kept: bool) -> Found | N
 
 def delete(spec: ProviderSpec, name: str, timeout: float | None = None) -> None:
     handle = ProviderHandle(spec.create, name, timeout)
-    deletes = handle.has("delete")
+    deletes = handle.abilities.delete
     handle.close()
     if not deletes:
         raise ProviderError("The provider has namespaces() but no delete().")

@@ -5,21 +5,21 @@ import functools
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from pytest_memorybench.core.errors import ProviderError, RunStopped, Unavailable
+from pytest_memorybench.core.provider import Abilities
 from pytest_memorybench.core.types import Memory, Query, Session
-from pytest_memorybench.hosting.callers import Caller, Raised, ThreadCaller
-from pytest_memorybench.hosting.overlap import Overlap
-from pytest_memorybench.hosting.returned import checked_memories, checked_text
-from pytest_memorybench.hosting.unfinished import GRACE_SECONDS, Construction, PendingWrites
-from pytest_memorybench.hosting.watch import TimedOut
+from pytest_memorybench.hosting.callers import Caller, CallTimedOut, Overlap, Raised, ThreadCaller
+from pytest_memorybench.hosting.unfinished import GRACE_SECONDS, BackgroundWork, Construction
 from pytest_memorybench.models.runtime import Estimated
 from pytest_memorybench.models.thinking import without_thinking
 from pytest_memorybench.providers.signatures import is_built_in
 from pytest_memorybench.support.errors import MemorybenchError, describe_exception
 from pytest_memorybench.support.secrets import redact, redact_data
 from pytest_memorybench.support.text import inert
+from pytest_memorybench.support.variables import outside_pytest
 
 _QUICK_SECONDS = 120.0
 _SLOW_SECONDS = 1800.0
@@ -32,7 +32,7 @@ class ProviderHung(ProviderError):
 
 
 class ProviderHandle:
-    """Raises `ProviderError` for whatever goes wrong in the provider, except `Unavailable` and `RunStopped`."""
+    """A provider instance, behind checked calls. Its errors become `ProviderError`, `Unavailable` or `RunStopped`."""
 
     def __init__(
         self,
@@ -52,56 +52,59 @@ class ProviderHandle:
         self._caller = caller or ThreadCaller()
         self._closed = False
         self._last_method = "__init__"
-        self._pending = PendingWrites()
+        self._background = BackgroundWork()
         construction = Construction(create, namespace)
         try:
-            self.instance = self.call("__init__", construction)
+            with self._background.following(writing=False):
+                self.instance = self.call("__init__", construction)
         except (KeyboardInterrupt, ProviderError) as error:
             self.instance, self._timeout = construction.left_by(error), timeout or GRACE_SECONDS
+            self.abilities = Abilities.of(self.instance)
             with contextlib.suppress(MemorybenchError):
                 self.close()
             raise
-
-    def has(self, method: str) -> bool:
-        return callable(getattr(self.instance, method, None))
+        self.abilities = Abilities.of(self.instance)
 
     def add(self, session: Session) -> None:
-        self._pending.note(self.call("add", lambda: self.instance.add(session)))
+        self._write("add", lambda: self.instance.add(session))
 
     def forget(self, turn_id: str) -> None:
-        if not self.has("forget"):
+        if not self.abilities.forget:
             raise ProviderError("The provider has no forget() method.")
-        self._pending.note(self.call("forget", lambda: self.instance.forget(turn_id)))
+        self._write("forget", lambda: self.instance.forget(turn_id))
 
     def ready(self) -> None:
         self.seconds = 0.0
-        if self.has("ready"):
-            self._pending.note(self.call("ready", self.instance.ready))
-        if self._pending:
+        if self.abilities.ready:
+            self._write("ready", self.instance.ready)
+        if self._background.is_pending():
             waited = self.seconds
-            self.call("add", self._pending.wait)
+            self.call("add", lambda: self._background.wait(patience=self._limit("add") / 2))
             self.seconds += waited
 
     def search(self, query: Query, k: int) -> list[Memory]:
-        """All that the provider returned, which may be more than k."""
-        return checked_memories(self.call("search", lambda: self.instance.search(query, k)))
+        """Search, and return all that the provider returned, which may be more than k."""
+        results = self.call("search", lambda: self.instance.search(query, k))
+        self._background.check()
+        return _checked_memories(results)
 
     def search_overlapping(
         self, queries: Sequence[Query], k: int, lanes: int
     ) -> Iterator[list[Memory] | ProviderError]:
-        """Each search's memories or its error, in order, with `seconds` set for it. A timeout is raised."""
+        """Yield each search's memories or its error, in order, with `seconds` set for it. A timeout is raised."""
         searches = [functools.partial(self.instance.search, query, k) for query in queries]
         try:
-            with Overlap(self._caller, searches, lanes) as overlap:
+            with outside_pytest(), Overlap(self._caller, searches, lanes) as overlap:
                 for outcome in overlap.outcomes(self._limit("search"), self.waiting):
                     try:
                         if isinstance(outcome, Raised):
                             raise _explained("search", outcome.error)
                         results, self.seconds = outcome
-                        yield checked_memories(results)
+                        self._background.check()
+                        yield _checked_memories(results)
                     except ProviderError as error:
                         yield error
-        except TimedOut:
+        except CallTimedOut:
             raise self._hung("search") from None
 
     def concurrent_searches(self) -> int:
@@ -113,17 +116,17 @@ class ProviderHandle:
         return declared or 1
 
     def answer(self, query: Query) -> str:
-        if not self.has("answer"):
+        if not self.abilities.answer:
             raise ProviderError("The provider has no answer() method. Pass a model to --mb-answerer.")
         text = self.call("answer", lambda: self.instance.answer(query))
         if not isinstance(text, str) or not text.strip():
             raise ProviderError(f"answer() must return text that is not empty, not {redact(repr(text))[:80]}.")
         if not (final := without_thinking(text)):
             raise ProviderError(f"answer() returned a model's thinking and no answer: {redact(repr(text))[:80]}.")
-        return checked_text(text if final == text.strip() else final, "The answer")
+        return _checked_text(text if final == text.strip() else final, "The answer")
 
     def usage(self) -> Mapping[str, Any] | None:
-        usage = self.call("usage", self.instance.usage) if self.has("usage") else None
+        usage = self.call("usage", self.instance.usage) if self.abilities.usage else None
         if usage is None or isinstance(usage, Mapping):
             return usage
         raise ProviderError(f"usage() must return a dict of calls and tokens, not {type(usage).__name__}.")
@@ -138,7 +141,7 @@ class ProviderHandle:
         return self.call(name, read)
 
     def internal(self, name: str) -> dict[str, Any]:
-        """`details` or `counters`. On a user's class these names may mean anything, so they are not read there."""
+        """A built-in provider's `details` or `counters`. On a user's class these names may mean anything."""
         value = self.attribute(name) if is_built_in(type(self.instance)) else None
         return dict(redact_data(value)) if isinstance(value, Mapping) else {}
 
@@ -148,29 +151,28 @@ class ProviderHandle:
             return
         self._closed = True
         self.waiting = lambda: None
-        try:
-            if delete and self.has("delete"):
-                self.call("delete", self.instance.delete)
-        finally:
-            try:
-                if self.has("close"):
-                    self.call("close", self.instance.close)
-            finally:
-                if self._own_caller:
-                    self._caller.close()
+        # Each step is taken even if an earlier one fails, and the last callback is the first.
+        with contextlib.ExitStack() as steps:
+            if self._own_caller:
+                steps.callback(self._caller.close)
+            if self.abilities.close:
+                steps.callback(self.call, "close", self.instance.close)
+            if delete and self.abilities.delete:
+                steps.callback(self.call, "delete", self.instance.delete)
+            self._background.check()
 
     def host(self, work: Callable[[], None]) -> None:
         """Do work that calls this instance many times, on its own thread. Each call keeps its time limit."""
         try:
             self._caller.host(work, self.waiting)
-        except TimedOut:
+        except CallTimedOut:
             raise self._hung(self._last_method) from None
 
     def call(self, method: str, function: Callable[[], Any]) -> Any:
         self._last_method = method
         try:
             result, self.seconds = self._caller.call(function, self._limit(method), self.waiting)
-        except TimedOut:
+        except CallTimedOut:
             raise self._hung(method) from None
         except Raised as raised:
             raise _explained(method, raised.error) from raised.error
@@ -178,6 +180,10 @@ class ProviderHandle:
             # An instance in another interpreter times itself, so that the pipe between us is not counted.
             self.seconds = getattr(self.instance, "last_seconds", None) or self.seconds
         return result
+
+    def _write(self, method: str, function: Callable[[], Any]) -> None:
+        with self._background.following(writing=True):
+            self._background.note(self.call(method, function))
 
     def _limit(self, method: str) -> float:
         return self._timeout or (_SLOW_SECONDS if method in _SLOW_CALLS else _QUICK_SECONDS)
@@ -202,3 +208,46 @@ def _explained(method: str, error: BaseException) -> Exception:
             f"--mb-option python={shlex.quote(sys.executable)}, which gives it a process and its main thread."
         )
     return ProviderError(f"{method}() failed: {message}")
+
+
+def _checked_memories(results: object) -> list[Memory]:
+    if not isinstance(results, (list, tuple)):
+        raise ProviderError(f"search() must return a list of Memory or str, not {type(results).__name__}.")
+    return [_memory(result) for result in results]
+
+
+def _memory(result: object) -> Memory:
+    if isinstance(result, str):
+        return Memory(_checked_text(result, "A result"))
+    if not isinstance(result, Memory):
+        raise ProviderError(f"search() must return a list of Memory or str, but it held a {type(result).__name__}.")
+    text, sources, moment = result.text, result.sources, result.time
+    # The usual result, told quickly: a run checks tens of thousands.
+    usual = type(text) is str and type(sources) is tuple and len(sources) == 1 and type(sources[0]) is str
+    if usual and (moment is None or type(moment) is datetime):
+        return result
+    return Memory(_checked_text(text, "Memory.text"), _sources(sources), _time(moment))
+
+
+def _checked_text(value: object, what: str) -> str:
+    """A plain str, also of a subclass such as numpy's."""
+    if not isinstance(value, str):
+        raise ProviderError(f"{what} must be a str, not {type(value).__name__}.")
+    return str.__str__(value)
+
+
+def _sources(sources: object) -> tuple[str, ...]:
+    if sources is None or isinstance(sources, str):
+        sources = [sources] if sources else []
+    if not isinstance(sources, (list, tuple, set, frozenset)):
+        raise ProviderError(f"Memory.sources must be a tuple of ids, not {type(sources).__name__}.")
+    ids = [_checked_text(source, "Each of Memory.sources") for source in sources]
+    return tuple(sorted(ids) if isinstance(sources, (set, frozenset)) else ids)
+
+
+def _time(moment: object) -> datetime | None:
+    if moment is None or moment != moment:  # pandas marks a missing time as unequal to itself
+        return None
+    if not isinstance(moment, datetime):
+        raise ProviderError(f"Memory.time must be a datetime or None, not {type(moment).__name__}.")
+    return datetime.combine(moment.date(), moment.timetz())

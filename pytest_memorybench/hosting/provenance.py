@@ -1,53 +1,49 @@
 """Which code a provider runs: where its system is imported from, and digests that show when it has changed."""
 
 import contextlib
+import functools
 import hashlib
 import importlib.util
 import inspect
-import os
 import re
 import sys
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, FunctionType
+from typing import cast
 
+from pytest_memorybench.hosting.loading import FILE_MODULE, digests_at_import, file_digest, project_modules
 from pytest_memorybench.hosting.registry import ProviderSpec
 from pytest_memorybench.providers.signatures import is_built_in
-from pytest_memorybench.support.files import sha256_of
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.grouping import grouped
 
 # For a built-in provider, by its module: the package that is the system under test.
 _SYSTEMS = {"mem0": "mem0", "langgraph": "langgraph", "graphiti": "graphiti_core", "mempalace": "mempalace"}
 _IMPORT = re.compile(r"(?:^|[:;])[ \t]*(?:import (\w+)|from (\w+)[\w.]* import )", re.MULTILINE)
 _OURS = "pytest_memorybench"
-_NOT_THE_PROJECT = tuple(f"{Path(file).parent}{os.sep}" for file in (os.__file__, Path(__file__).parent))
-
-
-def file_digest(path: Path) -> str:
-    try:
-        return sha256_of(path)[:16]
-    except OSError:
-        return "absent"
 
 
 def project_code(root: Path) -> dict[str, str]:
-    """A digest of each imported module that is not installed: by its path under `root`, else by its name."""
-    found = {}
-    for name, module in sys.modules.copy().items():
-        # Asking a lazy module for an attribute would load it.
-        file = vars(module).get("__file__") if type(module) is ModuleType and name != "__main__" else None
-        if isinstance(file, str) and not file.startswith(_NOT_THE_PROJECT) and not is_installed(file):
-            path = Path(file)
-            found[path.relative_to(root).as_posix() if path.is_relative_to(root) else name] = file_digest(path)
-    return found
+    """A digest of each module of the project as it was imported: by its path under `root`, else by its name."""
+    files, digests = project_modules(), digests_at_import()
+    return {
+        path.relative_to(root).as_posix() if path.is_relative_to(root) else name: digests[name]
+        for name, path in files.items()
+        if name in digests
+    }
 
 
 def provider_code(spec: ProviderSpec, places: dict[str, str]) -> dict[str, str]:
-    """What `project_code` cannot see: the releases of the provider's packages, and a source that is not imported."""
+    """The releases of the provider's packages, and a digest of its source. Outdated code is refused."""
+    if spec.target and "python" not in spec.options:
+        _refuse_outdated(spec)
     code = {f"the package {package}": place.partition(" (")[2] for package, place in places.items()}
     where = spec.target.rpartition(":")[0]
     if spec.given is not None:
-        kinds = spec.given.__mro__ if isinstance(spec.given, type) else ()
-        functions = filter(inspect.isfunction, [spec.given, *(each for kind in kinds for each in vars(kind).values())])
+        functions = _functions([spec.given])
         # By function, since a notebook keeps no source for a class.
         with contextlib.suppress(OSError):
             code[spec.name] = hashlib.sha256("".join(map(inspect.getsource, functions)).encode()).hexdigest()[:16]
@@ -101,8 +97,54 @@ def imports_in(source: str) -> list[str]:
     return sorted(top for top in tops if not top.startswith("_"))
 
 
-def is_installed(file: str) -> bool:
-    return "site-packages" in file or "dist-packages" in file
+def _refuse_outdated(spec: ProviderSpec) -> None:
+    """Raise `UsageError` if this process holds code that the provider may run, and whose file has changed since."""
+    digests, packages = digests_at_import(), _packages(spec)
+    files = {
+        name: path
+        for name, path in project_modules().items()
+        if type(getattr(sys.modules[name], "__loader__", None)) is SourceFileLoader and path.is_file()
+        if name.partition(".")[0] in packages or (path.is_relative_to(spec.root) and not is_built_in(spec.factory))
+        if not name.startswith(FILE_MODULE) or name == getattr(spec.factory, "__module__", None)
+    }
+    # An edit may also precede our first look, or a reload may have left the old functions in use.
+    held = _functions([spec.given, *(value for name in files for value in vars(sys.modules[name]).values())])
+    by_file = grouped(
+        (getattr(inspect.unwrap(each), "__code__", each.__code__) for each in held), lambda code: Path(code.co_filename)
+    )
+    for name, path in files.items():
+        digest = file_digest(path)
+        if digest != digests[name] or not all(_is_defined_in(path, digest, code) for code in by_file.get(path, ())):
+            raise UsageError(
+                f"{_shown(path, spec.root)} has changed since this process imported it, so its old code would be "
+                "measured. Start Python again, or importlib.reload() it and all that imports from it."
+            )
+
+
+def _functions(values: Sequence[object]) -> list[FunctionType]:
+    """The functions among the values, and the methods of the classes among them."""
+    kinds = [kind for value in values if issubclass(type(value), type) for kind in cast(type, value).__mro__]
+    members = [*values, *(member for kind in kinds for member in vars(kind).values())]
+    return [each for each in members if type(each) is FunctionType]
+
+
+@functools.cache
+def _compiled(path: Path, digest: str) -> dict[str, list[CodeType]]:
+    """By name, the code of every function in the file that has this digest."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        found = [compile(path.read_bytes(), path, "exec", dont_inherit=True)]
+    for code in found:
+        found += [each for each in code.co_consts if isinstance(each, CodeType)]
+    return grouped(found, lambda code: code.co_name)
+
+
+def _is_defined_in(path: Path, digest: str, code: CodeType) -> bool:
+    """Whether the file still defines the function so. One that it no longer names may be left over from a reload."""
+    try:
+        return code in _compiled(path, digest).get(code.co_name, [code])
+    except SyntaxError:
+        return False
 
 
 def _shown(path: Path, root: Path) -> str:

@@ -10,12 +10,11 @@ from typing import Any
 
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.errors import MissingExtra, Unavailable
-from pytest_memorybench.hosting.loading import load_target
+from pytest_memorybench.hosting.loading import check_factory, load_target
 from pytest_memorybench.hosting.sweeps import Arm, arms_of
 from pytest_memorybench.models.runtime import Runtime, for_run
 from pytest_memorybench.models.spec import Spec
 from pytest_memorybench.providers.catalog import BUILT_IN
-from pytest_memorybench.providers.signatures import check_members, check_options, is_built_in
 from pytest_memorybench.support.errors import UsageError, unknown_name
 
 DEFAULT = "bm25"
@@ -77,15 +76,10 @@ class ProviderSpec:
 
     def preflight(self) -> None:
         """Raise `UsageError` for a wrong name or option, and `Unavailable` if the provider cannot run here."""
-        if not self.target:
-            if self.options:
-                raise UsageError(f"The provider {self.name!r} comes from a fixture, so it takes no options.")
-            return
-        if "python" not in self.options:
-            check_members(self.name, self.factory)
-            check_options(self.name, self.factory, self.options)
-        if is_built_in(self.factory) and hasattr(self.factory, "preflight"):
-            self.factory.preflight(**self._arguments)
+        if self.target:
+            check_factory(self.name, self.factory, self._arguments)
+        elif self.options:
+            raise UsageError(f"The provider {self.name!r} comes from a fixture, so it takes no options.")
 
 
 def known_providers(settings: Settings) -> list[str]:
@@ -141,9 +135,8 @@ def names_of(factory: Callable[..., Any]) -> list[str]:
 def spec_of_callable(factory: Callable[..., Any], name: str, settings: Settings, runtime: Runtime) -> ProviderSpec:
     if "python" in settings.option:
         raise UsageError("The option python needs the provider by name, as module:attr or file.py:attr.")
-    return _configured([ProviderSpec(name, BUILT_IN.get(name, name), settings.root, given=factory)], settings, runtime)[
-        0
-    ]
+    spec = ProviderSpec(name, BUILT_IN.get(name, name), settings.root, given=factory)
+    return _configured([spec], settings, runtime)[0]
 
 
 def _configured(specs: list[ProviderSpec], settings: Settings, runtime: Runtime) -> list[ProviderSpec]:

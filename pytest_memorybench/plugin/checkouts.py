@@ -15,7 +15,8 @@ from pytest_memorybench.config.options import OPTIONS
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.engine.events import Plan
 from pytest_memorybench.engine.plan import Planner
-from pytest_memorybench.hosting.provenance import file_digest, imports_in, is_installed, project_code
+from pytest_memorybench.hosting.loading import file_digest, is_installed
+from pytest_memorybench.hosting.provenance import imports_in, project_code
 from pytest_memorybench.plugin.links import Inventory
 from pytest_memorybench.storage.code import of_the_system
 from pytest_memorybench.storage.folder import MANIFEST

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.variables import OF_A_TEST, outside_pytest
 
 _OUR_FIXTURES = "pytest_memorybench.plugin.entry"
 _FACTORY = "provider_factory"
@@ -39,5 +40,7 @@ def factory_override(test: Any) -> Override | None:
 
 def factory_of(test: Any) -> Callable[[str], Any]:
     """Asked for only now, so that a run of other providers does not start the project's database."""
-    factory: Callable[[str], Any] = test._request.getfixturevalue(_FACTORY)
+    # xdist's variables stay, since a fixture may name its database after the worker.
+    with outside_pytest(OF_A_TEST):
+        factory: Callable[[str], Any] = test._request.getfixturevalue(_FACTORY)
     return factory

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Generator
 from concurrent import futures
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -35,6 +36,7 @@ from pytest_memorybench.storage.rows import FullRow
 from pytest_memorybench.support.errors import UsageError, describe_exception
 from pytest_memorybench.support.secrets import known_secrets, redact
 from pytest_memorybench.support.signals import termination_as_interrupt
+from pytest_memorybench.support.variables import outside_pytest
 
 if TYPE_CHECKING:
     from pytest_memorybench.plugin.controller import Controller
@@ -145,6 +147,14 @@ class Worker:
         RUNNING.set(case_of(item))
         if self.link.interrupted:
             raise KeyboardInterrupt
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
+        """Hide pytest's variables from a provider that the test calls itself."""
+        if "provider" not in pyfuncitem.fixturenames or not case_of(pyfuncitem):
+            return (yield)
+        with outside_pytest():
+            return (yield)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:

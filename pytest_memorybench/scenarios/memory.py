@@ -133,7 +133,7 @@ class AgentMemory:
     def forget(self, turn: Turn | str | Iterable[Turn]) -> None:
         """Have the provider forget a turn, or all that one `say` returned. The test is skipped if it cannot."""
         with self._acting() as user:
-            if not user.provider.handle.has("forget"):
+            if not user.provider.handle.abilities.forget:
                 raise CannotForget("The provider has no forget(turn_id).")
             said = {each.id: each for session in user.provider.sessions for each in session.turns}
             for each in turn if isinstance(turn, list | tuple) else [turn]:

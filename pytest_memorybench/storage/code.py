@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from pytest_memorybench.hosting.provenance import file_digest
+from pytest_memorybench.hosting.loading import file_digest
 from pytest_memorybench.support.git import quiet_git
 
 # Tests run again in full, and the settings are checked on their own. xdist copies pytest to a remote worker's folder.

@@ -14,7 +14,8 @@ import msgspec
 from pytest_memorybench.core.question import ScoringRules
 from pytest_memorybench.core.scored import DataHashes, Status
 from pytest_memorybench.datasets.base import Dataset
-from pytest_memorybench.hosting.provenance import file_digest, imported_from
+from pytest_memorybench.hosting.loading import file_digest
+from pytest_memorybench.hosting.provenance import imported_from
 from pytest_memorybench.hosting.registry import ProviderSpec
 from pytest_memorybench.models.budget import Spend
 from pytest_memorybench.models.spec import settings_behind

@@ -2,8 +2,10 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
+OF_A_TEST = ("PYTEST_CURRENT_TEST", "PYTEST_VERSION")
+_OF_PYTEST = (*OF_A_TEST, "PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT", "PYTEST_XDIST_TESTRUNUID")
 # None stands for a variable that was not set.
 _before: dict[str, str | None] = {}
 
@@ -25,7 +27,7 @@ def original() -> dict[str, str]:
 
 @contextlib.contextmanager
 def replaced(changes: Mapping[str, str | None]) -> Iterator[None]:
-    """Not to be nested."""
+    """Set or remove variables for a while. Not to be nested."""
     _before.update({name: os.environ.get(name) for name in changes})
     update(changes)
     try:
@@ -41,3 +43,13 @@ def update(changes: Mapping[str, str | None]) -> None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
+
+
+@contextlib.contextmanager
+def outside_pytest(names: Iterable[str] = _OF_PYTEST) -> Iterator[None]:
+    """Remove pytest's variables for a while, since some systems go into a test mode when they see one."""
+    hidden = {name: os.environ.pop(name, None) for name in names if name in os.environ}
+    try:
+        yield
+    finally:
+        update(hidden)

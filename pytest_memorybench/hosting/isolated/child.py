@@ -16,37 +16,32 @@ from pathlib import Path
 from typing import IO, Any
 
 from pytest_memorybench.core.errors import Unavailable
+from pytest_memorybench.core.provider import Abilities
 from pytest_memorybench.hosting.isolated.ledger import AskingLedger
 from pytest_memorybench.hosting.isolated.wire import Message, Sender, decode, encode, encode_error, messages
-from pytest_memorybench.hosting.loading import load_target
-from pytest_memorybench.hosting.unfinished import Construction, PendingWrites
+from pytest_memorybench.hosting.loading import check_factory, load_target
+from pytest_memorybench.hosting.unfinished import BackgroundWork, Construction, new_loop
 from pytest_memorybench.models.runtime import Account, Runtime, charging, for_run
-from pytest_memorybench.providers.signatures import check_members, check_options, is_built_in
+from pytest_memorybench.providers.signatures import is_built_in
 from pytest_memorybench.support.errors import UsageError
 
-_METHODS = ("add", "search", "ready", "answer", "usage", "forget", "delete")
 # How long a provider has to close, once the parent has hung up.
 _GRACE = 5.0
 _GLANCE = 0.2
 
 
 class Host:
-    """What the parent can ask for. Every result is awaited on one event loop, which never stops running."""
+    """Serves the parent's requests. Every result is awaited on one event loop, which never stops running."""
 
     def __init__(self) -> None:
         self.runtime = Runtime()
         self._provider: Any = None
-        self._pending = PendingWrites()
-        self._loop = asyncio.new_event_loop()
+        self._background = BackgroundWork()
+        self._loop = new_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
     def preflight(self, target: str, root: Path, options: dict[str, Any]) -> None:
-        factory = for_run(load_target(target, root), self.runtime)
-        name = Path(target).name
-        check_members(name, factory)
-        check_options(name, factory, options)
-        if is_built_in(factory) and hasattr(factory, "preflight"):
-            factory.preflight(**options)
+        check_factory(Path(target).name, for_run(load_target(target, root), self.runtime), options)
 
     def namespaces(self, target: str, root: Path, options: dict[str, Any]) -> Any:
         factory = for_run(load_target(target, root), self.runtime)
@@ -56,29 +51,36 @@ class Host:
         factory = for_run(load_target(target, root), self.runtime)
         construction = Construction(lambda name: self._finish(factory, name, **options), namespace)
         try:
-            self._provider = construction()
+            with self._background.following(writing=False):
+                self._provider = construction()
         except BaseException as error:
             if (half_made := construction.left_by(error)) is not None:
                 with contextlib.suppress(Exception):
                     self._finish(half_made.delete)
             raise
-        return [name for name in _METHODS if callable(getattr(self._provider, name, None))]
+        return [method for method, has in vars(Abilities.of(self._provider)).items() if has]
 
     def call(self, method: str, *arguments: Any) -> Any:
-        if self._pending and method in ("search", "answer"):
-            self._finish(self._pending.wait)
-        result = self._finish(getattr(self._provider, method), *arguments)
         if method in ("add", "forget", "ready"):
-            self._pending.note(result)
+            with self._background.following(writing=True):
+                return self._background.note(self._finish(getattr(self._provider, method), *arguments))
+        if method in ("search", "answer") and self._background.is_pending():
+            self._finish(self._background.wait)
+        result = self._finish(getattr(self._provider, method), *arguments)
+        if method == "search":
+            self._background.check()
         return result if method in ("search", "answer", "usage") else None
 
     def close(self) -> None:
         provider, self._provider = self._provider, None
-        if hasattr(provider, "close"):
-            self._finish(provider.close)
+        try:
+            self._background.check()
+        finally:
+            if Abilities.of(provider).close:
+                self._finish(provider.close)
 
     def attributes(self, request: str) -> dict[str, Any]:
-        """What the runner may read next. A version may cost a request, so it is read only where it may change."""
+        """The attributes to send with a reply. A version may cost a request, so it is read only when it may change."""
         names = ["version", "deterministic"] if request in ("open", "ready") else []
         if is_built_in(type(self._provider)):
             names += ["details", "counters"]
@@ -87,7 +89,7 @@ class Host:
         return {name: self._finish(v) if callable(v) else v for name, v in found.items() if v is not missing}
 
     def report_last_error(self, sender: Sender) -> None:
-        """The message of a timeout quotes `last_error`, so that cannot wait for the call to return."""
+        """Send `last_error` whenever it changes, since a timeout quotes it before the call has returned."""
         sent = None
         with contextlib.suppress(Exception):
             while True:
@@ -182,14 +184,16 @@ def _reply(host: Host, request: Message) -> Message:
             seconds = time.perf_counter() - started
         attributes = host.attributes(arguments[0] if request["do"] == "call" else request["do"])
         return {"result": result, "seconds": seconds, "attributes": encode(attributes)}
-    except (Exception, SystemExit, asyncio.CancelledError) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         if request["do"] in ("preflight", "namespaces", "open"):
             return {"error": _failure_to_start(error, request["arguments"][0])}
         return {"error": encode_error(error)}
 
 
 def _failure_to_start(error: BaseException, target: str) -> list[str]:
-    """Says where a package is missing, or it would be installed in the wrong place."""
+    """Encode an error of loading. It names the interpreter, so that a missing package is installed there."""
     cause = error.__cause__ if isinstance(error, UsageError) else error
     if isinstance(cause, ModuleNotFoundError) and not target.startswith((f"{cause.name}:", f"{cause.name}.")):
         error = Unavailable(f"The module {cause.name!r} is missing. Install its package there.")

@@ -12,18 +12,18 @@ from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.support.errors import UsageError
 
 # For the calls that no timeout of the run covers.
-_ERRAND_TIMEOUT = 300.0
+_NEW_PROCESS_TIMEOUT = 300.0
 _CLOSE_TIMEOUT = 60.0
 
 
 class IsolatedProvider:
-    """Has those of a provider's members that the real one has, and always `close`."""
+    """Stands in for an instance in another interpreter. It has the same abilities, and always `close`."""
 
     def __init__(self, child: Child, opened: Message) -> None:
         self._child = child
         # The child's own timing of the last call, which leaves out the pipes.
         self.last_seconds = 0.0
-        for method in self._take(opened):
+        for method in set(self._take(opened)) - {"close"}:
             setattr(self, method, functools.partial(self._call, method))
 
     @property
@@ -48,7 +48,7 @@ class IsolatedProvider:
 
 @dataclass(frozen=True)
 class IsolatedFactory:
-    """Starts a process for each namespace, so that a crash or a hang costs one history."""
+    """Stands in for a provider's class. It starts a process for each namespace, so a crash costs one history."""
 
     python: Path
     target: str
@@ -67,19 +67,19 @@ class IsolatedFactory:
     def preflight(self) -> None:
         """Raise `UsageError` for a bad interpreter, target or option, and `Unavailable` for a missing package."""
         try:
-            self._errand("preflight")
+            self._ask_in_new_process("preflight")
         except ChildLost as lost:
             raise UsageError(f"The option python names no interpreter that can load {self.target}: {lost}") from None
 
     def namespaces(self) -> list[str] | None:
-        """None where the provider cannot list them."""
-        names: list[str] | None = self._errand("namespaces")
+        """The provider's namespaces, or None where it cannot list them."""
+        names: list[str] | None = self._ask_in_new_process("namespaces")
         return names
 
-    def _errand(self, do: str) -> Any:
+    def _ask_in_new_process(self, do: str) -> Any:
         child = Child(self.python, self.runtime)
         try:
-            return decode(child.ask(do, self.target, self.root, self.options, timeout=_ERRAND_TIMEOUT)["result"])
+            return decode(child.ask(do, self.target, self.root, self.options, timeout=_NEW_PROCESS_TIMEOUT)["result"])
         finally:
             child.stop()
 
@@ -87,6 +87,6 @@ class IsolatedFactory:
 def isolated_factory(
     python: str, target: str, options: Mapping[str, Any], root: Path, runtime: Runtime
 ) -> IsolatedFactory:
-    """`target` is `module:attr` or `/path/file.py:attr`. Nothing is started yet."""
+    """The factory for `module:attr` or `/path/file.py:attr` in that interpreter. Nothing is started yet."""
     passed = {name: value for name, value in options.items() if name != "python"}
     return IsolatedFactory(find_python(python, root), target, passed, root, runtime)
