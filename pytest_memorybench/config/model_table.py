@@ -25,6 +25,9 @@ class ModelTerms:
     reasoning_effort: str | None = None
     timeout: float = 600.0
     extra_body: Mapping[str, Any] | None = None
+    # For input tokens that the server read from its prompt cache, and for those that it wrote there.
+    cached_input_price: float | None = None
+    cache_write_price: float | None = None
 
     @property
     def reply_settings(self) -> str:
@@ -71,6 +74,8 @@ def extra_body(value: object) -> dict[str, Any]:
 READERS: dict[str, Callable[[object], Any]] = {
     "input-price": values.amount,
     "output-price": values.amount,
+    "cached-input-price": values.amount,
+    "cache-write-price": values.amount,
     "context-window": values.whole(1),
     "temperature": _temperature,
     "seed": values.whole(0, 2**31 - 100),  # leaving room for the number of a vote, which is added

@@ -120,7 +120,7 @@ class Progress(Event):
 class Acquire(Event):
     """Asks for leave to call a model. Answered with a ticket, or with the reason why there is none."""
 
-    most_cost: float
+    most_cost: float | None
 
 
 class Settle(Event):
@@ -167,7 +167,7 @@ class LinkedLedger:
     def __init__(self, link: Link) -> None:
         self._link = link
 
-    def acquire(self, most_cost: float) -> int:
+    def acquire(self, most_cost: float | None) -> int:
         return ticket_in(self._link.ask(Acquire(most_cost), int | str))
 
     def settle(self, ticket: int | None, spend: Spend | None) -> None:

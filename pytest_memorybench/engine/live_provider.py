@@ -42,7 +42,7 @@ class Maker:
 
 
 class LiveProvider:
-    """`close` must follow `open`, whatever that raised."""
+    """One provider instance and its namespace. Always call close(), even if open() raised."""
 
     def __init__(self, unit: events.Unit, settings: Settings, runtime: Runtime, link: events.Link) -> None:
         self.deterministic = False
@@ -58,7 +58,7 @@ class LiveProvider:
         self._version: str | None = None
         self._reused = self._kept = self._hung = self._searchable = False
         self._ingest_seconds = 0.0
-        self._usage = ReportedUsage(settings.models)
+        self._usage = ReportedUsage(settings)
         # Where a sweep's arms share the instance: the first arm, and what the ingest and the earlier searches counted.
         self._shared_from: str | None = None
         self._counts_at_ingest: dict[str, float] = {}
@@ -73,6 +73,12 @@ class LiveProvider:
     def handle(self) -> ProviderHandle:
         assert self._handle is not None
         return self._handle
+
+    @property
+    def _is_limited(self) -> bool:
+        """Whether it reports model calls of its own, and those count against a limit."""
+        has_limit = self._settings.max_calls is not None or self._settings.max_cost is not None
+        return has_limit and self._handle is not None and self._handle.has("usage")
 
     def open(self, maker: Maker, run_id: str, begun: events.Begun) -> None:
         self._link.tell(events.Opening(self._unit))
@@ -105,7 +111,7 @@ class LiveProvider:
                 self.handle.call("retune", lambda: self.handle.instance.retune(**tuning))
 
     def searches_leave_no_trace(self) -> bool:
-        """Either declaration includes that."""
+        """Whether searching changes nothing, as declaring `deterministic` or `concurrent_searches` promises."""
         return self.deterministic or self.handle.concurrent_searches() > 1
 
     def walk(self, steps: Sequence[Step], to_the_end: bool = False) -> Iterator[list[Question]]:
@@ -162,8 +168,8 @@ class LiveProvider:
             self.handle.host(searches)
 
     def concurrent_searches(self) -> int:
-        """How many searches may overlap. A recording needs to know which search made a call, so there it is one."""
-        return 1 if self._tap else self.handle.concurrent_searches()
+        """How many searches may overlap: one where a recording or a limit needs to know what each search called."""
+        return 1 if self._tap or self._is_limited else self.handle.concurrent_searches()
 
     def search_overlapping(
         self, queries: Sequence[Query], k: int, lanes: int
@@ -176,7 +182,10 @@ class LiveProvider:
     @contextlib.contextmanager
     def doing(self, phase: str, step: str, question: str = "") -> Iterator[None]:
         """Name the calls in the block: for progress lines, for the account that pays, and for their recording."""
-        if phase != self._phase:
+        if self._is_limited:
+            self._charge_usage()
+            self._runtime.ledger.acquire(None)
+        elif phase != self._phase:
             self._charge_usage()
         self._phase, self._doing = phase, step
         self._tick()
@@ -204,7 +213,8 @@ class LiveProvider:
             self._report(warning, "warning")
         closed, tap, self._tap = events.Closed(self._unit, counters), self._tap, None
         if tap:
-            closed.calls = tap.close(wait=not (self._hung or self._link.interrupted))
+            wait, ingested = not (self._hung or self._link.interrupted), self.is_whole and not self._reused
+            closed.calls = tap.close(wait, ingested=ingested, bypassed=self._usage.bypassed)
             closed.used = tap.used if self._settings.update_snapshots else {}
         self._link.tell(closed)
 
@@ -216,7 +226,7 @@ class LiveProvider:
         return {}
 
     def _write(self, step: str, call: Callable[[], None]) -> None:
-        """Reused memories hold all the writes already."""
+        """Make a call that changes the store, unless the memories are reused and hold that change already."""
         if not self._reused:
             self._searchable = False
             with self.doing("ingest", step):
@@ -256,22 +266,26 @@ class LiveProvider:
             raise gone
 
     def _charge_usage(self) -> None:
-        """Put what the provider has used since the last phase on this phase's account."""
-        # What came through the gateway is charged there, and a replay costs nothing.
-        if self._handle is None or self._hung or (self._tap and self._tap.came_through):
+        """Put what the provider has reported since it was last asked on this phase's account."""
+        if self._handle is None or self._hung:
             return
+        account, unknown = Account(*self._unit.result_key, self._phase), None
         try:
             usage = self._handle.usage()
-            spend = self._usage.added(usage, Account(*self._unit.result_key, self._phase)) if usage else None
-        except MemorybenchError as error:
-            self._report(str(error), "problem")
-        except ValueError as error:
-            self._report(str(error), "warning")
+            spend = self._usage.added(usage, account, self._tap.seen if self._tap else {}) if usage else None
+        except (MemorybenchError, ValueError) as error:
+            self._report(str(error), "warning" if isinstance(error, ValueError) else "problem")
+            unknown = f"The limit on model calls or their cost cannot be kept: {error}"
         else:
             if spend:
                 self._runtime.ledger.settle(None, spend)
+                unknown = self._usage.unmeasured(spend)
+        if unknown and self._is_limited:
+            self._runtime.ledger.stop(unknown)
+            # No further call may be due, and then nothing else would say it.
+            self._report(unknown, "warning")
 
-    def _report(self, text: str, kind: Literal["warning", "problem"]) -> None:
+    def _report(self, text: str, kind: Literal["warning", "problem", "quota"]) -> None:
         self._link.tell(events.Trouble(self._unit, text, kind))
 
     def _tick(self) -> None:

@@ -66,8 +66,11 @@ def total_cost(spends: Iterable[Spend]) -> float | None:
 class Ledger(Protocol):
     """A budget as a caller sees it, in this process or in another."""
 
-    def acquire(self, most_cost: float) -> int:
-        """Wait for leave to make one request that costs at most this much. Return a ticket, or raise `RunStopped`."""
+    def acquire(self, most_cost: float | None) -> int:
+        """Wait for leave to make one request that costs at most this much. Return a ticket, or raise `RunStopped`.
+
+        With None, only ask whether the run goes on: nothing is reserved or waited for, and no ticket is handed back.
+        """
 
     def settle(self, ticket: int | None, spend: Spend | None) -> None:
         """Hand a ticket back, and record what was spent. A cached reply has no ticket, a refused request no spend."""
@@ -102,13 +105,16 @@ class Budget:
         self._tickets = itertools.count(1)
         self._lock = threading.RLock()
 
-    def request(self, most_cost: float, grant: Grant) -> None:
+    def request(self, most_cost: float | None, grant: Grant) -> None:
         """Like `acquire`, but without blocking: `grant` is called once the answer is known."""
         with self._lock:
-            self._waiting.append((most_cost, grant))
-            self._serve()
+            if most_cost is None:
+                grant(self.stopped or 0)
+            else:
+                self._waiting.append((most_cost, grant))
+                self._serve()
 
-    def acquire(self, most_cost: float) -> int:
+    def acquire(self, most_cost: float | None) -> int:
         answers: queue.SimpleQueue[int | str] = queue.SimpleQueue()
         self.request(most_cost, answers.put)
         return ticket_in(answers.get())
@@ -122,6 +128,8 @@ class Budget:
                 self._cost += reserved if spend.cost is None else spend.cost
                 before = self._totals.get(spend.account)
                 self._totals[spend.account] = before + spend if before else spend
+                if self.stopped is None and (passed := self._limit_passed()):
+                    self.stopped, self.reached_limit = passed, True
             self._serve()
 
     def stop(self, reason: str) -> None:
@@ -149,6 +157,15 @@ class Budget:
                 ticket = next(self._tickets)
                 self._in_flight[ticket] = most_cost
                 grant(ticket)
+
+    def _limit_passed(self) -> str | None:
+        """Calls that a provider reports afterwards had no ticket, so they can pass a limit."""
+        if self._max_calls is not None and self._calls > self._max_calls:
+            return f"The limit of {self._max_calls} model calls (--mb-max-calls) was passed."
+        # Rounded, since a sum of floats may overshoot a limit that it only meets.
+        if self._max_cost is not None and round(self._cost, 9) > self._max_cost:
+            return f"The limit of ${self._max_cost:g} (--mb-max-cost) was passed."
+        return None
 
     def _limit_exceeded_by(self, most_cost: float) -> str | None:
         if self._max_calls is not None and self._calls + len(self._in_flight) >= self._max_calls:

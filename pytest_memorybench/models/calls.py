@@ -1,10 +1,12 @@
 """One request to a model: its place within the run's limits, its cost, and its retries."""
 
 import os
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
+from pytest_memorybench.config.model_table import ModelTerms
 from pytest_memorybench.core.errors import ModelError, RunStopped
 from pytest_memorybench.models.budget import Spend
 from pytest_memorybench.models.runtime import Estimated, Runtime, account
@@ -19,11 +21,13 @@ T = TypeVar("T")
 SERVER_FAULT = Backoff(tries=6, first_pause=0.5, longest_pause=30, longest_wait=600, jitter=0.25)
 RATE_LIMITED = replace(SERVER_FAULT, tries=12)
 _GATEWAY_TIMEOUT = 86_400.0
+# What a cache write without a price costs, as a multiple of the input price. It errs high, so that a limit holds.
+_WRITE_PREMIUM = 2
 
 
 @dataclass(frozen=True)
 class Usage:
-    """None where the server did not say."""
+    """The tokens that a request took. None where the server did not say."""
 
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -31,6 +35,36 @@ class Usage:
     cost: float | None = None
     # The model that wrote the reply, as the server names it.
     served: str | None = None
+    # The parts of `input_tokens` that were read from the server's prompt cache, and written to it.
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    @property
+    def counts(self) -> Counter[str]:
+        """The known counts by kind, in a form that can be added up."""
+        plain = {"input": self.input_tokens or 0, "output": self.output_tokens or 0}
+        return Counter({**plain, "cached": self.cached_tokens, "cache write": self.cache_write_tokens})
+
+    def cost_at(self, prices: ModelTerms) -> float | None:
+        """The cost in dollars. Where a count or a price is missing, it is the reported cost, if there is one."""
+        plain, price = self.input_tokens, prices.input_price
+        # Some servers leave the cache's tokens out of their count of the input.
+        if plain is not None and plain >= (of_cache := self.cached_tokens + self.cache_write_tokens):
+            plain -= of_cache
+        cached_price, write_price = prices.cached_input_price, prices.cache_write_price
+        total = 0.0
+        for tokens, each in (
+            (plain, price),
+            (self.cached_tokens, price if cached_price is None else cached_price),
+            (self.cache_write_tokens, price and _WRITE_PREMIUM * price if write_price is None else write_price),
+            (self.output_tokens, prices.output_price),
+        ):
+            if tokens == 0 or each == 0:
+                continue
+            if tokens is None or each is None:
+                return self.cost
+            total += tokens * each / 1e6
+        return total
 
 
 class Failed(ModelError):
@@ -60,6 +94,29 @@ def as_count(value: object) -> int | None:
     return value if type(value) is int and 0 <= value < 10**10 else None
 
 
+def usage_in(counts: Mapping[str, Any]) -> Usage:
+    """Read token counts in the form of OpenAI's chat or Responses API, of Anthropic's, or of a provider's `usage()`."""
+    details = counts.get("prompt_tokens_details") or counts.get("input_tokens_details")
+    named = {**counts, **details} if isinstance(details, Mapping) else counts
+
+    def first(*names: str) -> int | None:
+        return next((count for name in names if (count := as_count(named.get(name))) is not None), None)
+
+    def most(*names: str) -> int:
+        return max(first(name) or 0 for name in names)
+
+    read = first("prompt_tokens")
+    if not read and (rest := first("input_tokens")) is not None:
+        # Anthropic's `input_tokens` are only those that its cache had no part in.
+        read = rest + most("cache_read_input_tokens") + most("cache_creation_input_tokens")
+    return Usage(
+        read,
+        first("completion_tokens", "output_tokens"),
+        cached_tokens=most("cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens"),
+        cache_write_tokens=most("cache_write_tokens", "cache_creation_input_tokens"),
+    )
+
+
 class Meter:
     """Makes one model's requests within a run's limits, and charges them to the current account."""
 
@@ -70,6 +127,8 @@ class Meter:
         self.table = f'[tool.memorybench.models."{spec.name}"]'
         self.watch = Watch(spec.name, self.terms.timeout, runtime.progress)
         self.has_replied = False
+        # Whether a request may be billed as a write to the server's prompt cache.
+        self.writes_cache = spec.kind == "claude" or self.terms.cache_write_price is not None
 
     @property
     def via_gateway(self) -> bool:
@@ -98,20 +157,11 @@ class Meter:
             require_key(self.spec)
 
     def cost_of(self, usage: Usage) -> float | None:
-        if self.spec.kind == "local":
-            return 0.0
-        prices, total = self.terms, 0.0
-        for tokens, price in ((usage.input_tokens, prices.input_price), (usage.output_tokens, prices.output_price)):
-            if tokens == 0 or price == 0:
-                continue
-            if tokens is None or price is None:
-                return usage.cost
-            total += tokens * price / 1e6
-        return total
+        return 0.0 if self.spec.kind == "local" else usage.cost_at(self.terms)
 
     def require_price(self, *, writes: bool) -> None:
         if self.runtime.cost_limited and self.cost_of(Usage(1, int(writes))) is None:
-            names = "input_price and output_price" if writes else "input_price"
+            names = "input-price and output-price" if writes else "input-price"
             raise UsageError(
                 f"--mb-max-cost needs the price of {self.spec.name}. Set {names}, in dollars for a million tokens, "
                 f"under {self.table} in pyproject.toml."
@@ -156,7 +206,8 @@ class Meter:
 
     def _with_ticket(self, most: Usage, request: Callable[[], tuple[T, Usage]], faults: list[TransientError]) -> T:
         usage = None
-        ticket = self.runtime.ledger.acquire(self.cost_of(most) or 0.0)
+        written = replace(most, cache_write_tokens=most.input_tokens or 0) if self.writes_cache else most
+        ticket = self.runtime.ledger.acquire(max(self.cost_of(most) or 0.0, self.cost_of(written) or 0.0))
         try:
             with self.watch.request():
                 result, usage = request()
@@ -178,6 +229,7 @@ class Meter:
     def _settle(self, ticket: int | None, usage: Usage | None) -> None:
         spend = None
         if usage is not None:
+            self.writes_cache |= usage.cache_write_tokens > 0
             amounts = usage.input_tokens, usage.output_tokens, self.cost_of(usage)
             spend = Spend(*account(), self.spec.name, 1, 0, *amounts, (usage.served,) if usage.served else ())
         self.runtime.ledger.settle(ticket, spend)

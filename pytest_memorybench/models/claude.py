@@ -35,7 +35,6 @@ _ENVIRONMENT = {
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
     "DISABLE_TELEMETRY": "1",
 }
-_INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _FINAL = re.compile(r"credit balance|usage limit|hit your .{0,20}limit|invalid api key|/login|unknown option", re.I)
 
 
@@ -139,8 +138,7 @@ def _usage(result: dict[str, Any]) -> Usage:
     usage = result.get("usage")
     if not isinstance(usage, dict) or calls.as_count(usage.get("input_tokens")) is None:
         return Usage(cost=cost)
-    read = sum(calls.as_count(usage.get(name)) or 0 for name in _INPUT_COUNTS)
-    return Usage(read, calls.as_count(usage.get("output_tokens")), cost)
+    return replace(calls.usage_in(usage), cost=cost)
 
 
 def _failure(exit_status: int, result: dict[str, Any], words: str) -> Exception:

@@ -1,10 +1,10 @@
 """Reading OpenAI's chat format: a request's text, and a reply's text, usage and way of ending."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from pytest_memorybench.models.calls import Usage, as_count
+from pytest_memorybench.models.calls import Usage, as_count, usage_in
 
 Ending = Literal["finished", "cut off", "withheld", "unknown"]
 
@@ -54,14 +54,8 @@ class Completion:
     @property
     def cached_tokens(self) -> int:
         """The start of the prompt that the server had kept. Servers differ in whether `prompt_tokens` includes it."""
-        usage = _table(self.data.get("usage"))
-        anthropic = sum(as_count(usage.get(f"cache_{kind}_input_tokens")) or 0 for kind in ("read", "creation"))
-        others = (
-            _table(usage.get("prompt_tokens_details")).get("cached_tokens"),
-            usage.get("prompt_cache_hit_tokens"),
-            _table(self.data.get("timings")).get("cache_n"),
-        )
-        return max(anthropic, *(as_count(each) or 0 for each in others))
+        usage, by_llama_cpp = usage_in(_table(self.data.get("usage"))), _table(self.data.get("timings")).get("cache_n")
+        return max(usage.cached_tokens + usage.cache_write_tokens, as_count(by_llama_cpp) or 0)
 
 
 def ending(reason: object) -> Ending:
@@ -69,13 +63,14 @@ def ending(reason: object) -> Ending:
 
 
 def usage_of(data: Mapping[str, Any]) -> Usage:
-    usage = _table(data.get("usage"))
+    counts = _table(data.get("usage"))
     # No prompt is empty: a server that counts 0 does not count.
-    if not as_count(usage.get("prompt_tokens")):
+    if not as_count(counts.get("prompt_tokens")):
         return Usage()
-    read, written = usage["prompt_tokens"], as_count(usage.get("completion_tokens"))
+    usage = usage_in(counts)
     # Some servers count thinking, which is billed as output, only in the total.
-    return Usage(read, None if written is None else max(written, (as_count(usage.get("total_tokens")) or 0) - read))
+    rest = (as_count(counts.get("total_tokens")) or 0) - counts["prompt_tokens"]
+    return usage if usage.output_tokens is None else replace(usage, output_tokens=max(usage.output_tokens, rest))
 
 
 def prompt_text(body: Mapping[str, Any]) -> str:

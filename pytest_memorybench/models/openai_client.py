@@ -196,6 +196,7 @@ class OpenAIClient:
             return reply, usage
 
         read = json.dumps([body["messages"], body.get("tools"), body.get("response_format")], ensure_ascii=False)
+        self.meter.writes_cache |= "cache_control" in body or '"cache_control"' in read
         return self.meter.call(Usage(tokens.at_most(read), limit or _UNLIMITED), request)
 
     def _reads_afresh(self, wanted: Body, limit_name: str, text: str) -> bool:

@@ -7,8 +7,9 @@ import contextlib
 import os
 import secrets
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -25,7 +26,7 @@ from pytest_memorybench.recordings.upstream import Upstream
 from pytest_memorybench.support.errors import UsageError, describe_exception
 from pytest_memorybench.support.secrets import redact, register_secret
 
-Report = Callable[[str, Literal["warning", "problem"]], None]
+Report = Callable[[str, Literal["warning", "problem", "quota"]], None]
 
 _SHORTEST_TOKEN = 8
 _lock = threading.RLock()
@@ -46,12 +47,16 @@ class Caller:
     # The question that the provider is busy with, or "" for the ingest; None between its calls.
     step: str | None = None
     wrong_tokens: int = 0
+    # The calls that may be this history's, and their tokens, by the names that a request and its reply give the model.
+    seen: dict[frozenset[str], Counter[str]] = field(default_factory=dict)
 
 
 class Gateway:
     def __init__(self, settings: Settings) -> None:
         self.clock = Clock()
         self.users = 0
+        # The datasets and providers for which a call has come, in this process.
+        self.served: set[tuple[str, str]] = set()
         self.ending = contextlib.ExitStack()
         self._settings = settings
         self._open: list[Caller] = []
@@ -83,11 +88,14 @@ class Gateway:
 
     def reply_to(self, request: wire.Request) -> wire.Reply:
         caller = self._caller_of(request)
+        reply: wire.Reply = {}
         try:
             if caller is None:
-                return self._reply_untied(request)
-            with charging(caller.account):
-                return caller.tape.reply_to(request, caller.step or "", caller.upstream)
+                reply = self._reply_untied(request)
+            else:
+                with charging(caller.account):
+                    reply = caller.tape.reply_to(request, caller.step or "", caller.upstream)
+            return reply
         except Exception as error:
             if caller is None:
                 self._report(f"A model call outside any history failed: {redact(describe_exception(error))}", "problem")
@@ -95,6 +103,8 @@ class Gateway:
                 raise Refusal(404, str(error)) from None
             # The server's own words may hold a part of the key.
             raise Refusal(424, "The call failed for good. The summary of the benchmark says why.") from None
+        finally:
+            self._count(request, reply, [caller] if caller else self._open)
 
     def turned_away(self, refusal: Refusal) -> None:
         for caller in self._open:
@@ -105,6 +115,15 @@ class Gateway:
         with self.ending:
             if self._untied:
                 self._untied.close(patience=0)
+
+    def _count(self, request: wire.Request, reply: wire.Reply, callers: list[Caller]) -> None:
+        names = frozenset({request.model, *(str(body.get("model") or request.model) for body in wire.bodies(reply))})
+        counts = wire.usage(request, reply).counts + Counter(calls=1)
+        with self._lock:
+            for caller in callers:
+                # A new table, since the engine reads it without the lock.
+                caller.seen = {**caller.seen, names: caller.seen.get(names, Counter()) + counts}
+                self.served.add(caller.account[:2])
 
     def _caller_of(self, request: wire.Request) -> Caller | None:
         callers = self._open

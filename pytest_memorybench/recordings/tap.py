@@ -1,7 +1,8 @@
 """What the engine uses of the gateway: one history's model calls, from the provider's start to its close."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pytest_memorybench.config.settings import Settings
@@ -23,6 +24,10 @@ _WRONG_TOKEN = (
     "The provider's model calls came with another API key than the gateway's token. Let its client read "
     f"OPENAI_API_KEY or ANTHROPIC_API_KEY, or give a server of its own the value of {GATEWAY_TOKEN}."
 )
+_WENT_ROUND = (
+    "So its model calls went round the gateway, which --mb-record=none does not allow. Let each client read "
+    "OPENAI_BASE_URL and OPENAI_API_KEY, or ANTHROPIC_BASE_URL and ANTHROPIC_API_KEY, with no address in its code."
+)
 
 
 class Tap:
@@ -41,6 +46,8 @@ class Tap:
         self._root, self._given_data = settings.recordings, False
         folder = files.folder_of(self._root, dataset or "no-dataset", provider)
         self._path = folder / files.file_name(history or "unnamed", self._repeat)
+        self._replays_only = settings.record == "none"
+        self._steps_taken: set[str] = set()
         self._raised: set[str] = set()
         self._failed_openly = self._interrupted = False
         routes = {"llm": wire.CHAT, "embedder": wire.EMBEDDINGS}
@@ -54,8 +61,9 @@ class Tap:
             self._gateway, self._serving = gateway, opening.pop_all()
 
     @property
-    def came_through(self) -> bool:
-        return bool(self._tape.replayed or self._tape.paid)
+    def seen(self) -> Mapping[frozenset[str], Counter[str]]:
+        """The calls so far and their tokens, replayed or paid, by the names of their model."""
+        return self._caller.seen
 
     @property
     def used(self) -> dict[str, list[str]]:
@@ -79,11 +87,15 @@ class Tap:
             raise
         else:
             self._raise_failure(step)
+            self._steps_taken.add(step)
         finally:
             self._caller.step = None
 
-    def close(self, wait: bool) -> RecordedCalls:
-        """`wait` is for calls that the provider left running."""
+    def close(self, wait: bool, *, ingested: bool = False, bypassed: bool = False) -> RecordedCalls:
+        """End the history, and `wait` for calls that the provider left running.
+
+        `ingested` says that it was given the whole history, and `bypassed` that it reported calls which never came.
+        """
         tape, problem, wait = self._tape, None, wait and not self._interrupted
         with self._serving:
             untied = self._gateway.detach(self._caller)
@@ -94,13 +106,17 @@ class Tap:
                 problem = str(error)
         if (failure := self._failure("")) and not isinstance(failure, Estimated) and str(failure) not in self._raised:
             problem = str(failure)
-        if self._caller.wrong_tokens and not self.came_through:
+        if self._caller.wrong_tokens and not (tape.replayed or tape.paid):
             problem = _WRONG_TOKEN
+        elif self._replays_only and (sign := self._sign_of_bypass(ingested, bypassed)):
+            problem, bypassed = sign, True
+            # Each further history would pay too.
+            self._caller.report(problem, "quota")
         if problem:
             self._caller.report(problem, "problem")
         # Where the provider failed openly, its questions are errors, and a resume ingests again.
         lasting = None if self._failed_openly else problem
-        return RecordedCalls(tape.replayed, tape.paid, untied + tape.borrowed, tape.digest, lasting)
+        return RecordedCalls(tape.replayed, tape.paid, untied + tape.borrowed, tape.digest, lasting, bypassed)
 
     def learn(self, given: Session | Query) -> None:
         """The dates and UUIDs in what the provider is given are the same in every run."""
@@ -110,6 +126,18 @@ class Tap:
             self._tape.masker.learn([given.id, *texts], [given.time])
         else:
             self._tape.masker.learn([given.text], [given.time])
+
+    def _sign_of_bypass(self, ingested: bool, reported: bool) -> str | None:
+        if reported:
+            return f"The provider's usage() reports calls that the gateway did not see. {_WENT_ROUND}"
+        # What a system does once in a process may have been recorded here, and now have fallen to another history.
+        if self._caller.account[:2] in self._gateway.served:
+            return None
+        taken = self._steps_taken if ingested else self._steps_taken - {""}
+        if any(entry.step in taken for entry in self._tape.recording):
+            gone = f"If it no longer calls a model, delete {self._path.parent}."
+            return f"The provider asked for none of the replies that are recorded for it. {_WENT_ROUND} {gone}"
+        return None
 
     def _failure(self, step: str) -> Exception | None:
         failure = self._tape.take_failure(step)

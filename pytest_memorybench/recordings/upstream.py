@@ -19,7 +19,6 @@ from pytest_memorybench.support.secrets import HIDDEN
 
 # What is reserved for the reply to a request that sets no limit, and what an estimate assumes.
 _MOST_OUTPUT, _LIKELY_OUTPUT = 32768, 150
-_INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _EMBEDDING_FIELDS = ("model", "input", "encoding_format")
 # A shorter key is a placeholder, such as "ollama", and may be a word of the reply.
 _SHORTEST_KEY = 8
@@ -71,7 +70,9 @@ class Upstream:
         limit = (
             as_count(request.body.get("max_tokens")) or as_count(request.body.get("max_output_tokens")) or _MOST_OUTPUT
         )
-        most = Usage(tokens.at_most(_text(request)), limit * writes)
+        text = _text(request)
+        meter.writes_cache |= '"cache_control"' in text
+        most = Usage(tokens.at_most(text), limit * writes)
         return _without_key(meter.call(most, lambda: _post(request, endpoint, meter.terms.timeout)), endpoint)
 
     def _named(self, request: wire.Request) -> Spec | None:
@@ -115,23 +116,13 @@ def _post(request: wire.Request, endpoint: Endpoint, timeout: float) -> tuple[wi
     if endpoint.key and endpoint.key_variable == ANTHROPIC.key_variables[0]:
         headers["x-api-key"] = endpoint.key
     reply = streams.post(endpoint, request.route, request.body, headers=headers, timeout=timeout)
-    usage, (last,) = _usage(request, reply), wire.bodies(reply)[-1:] or [{}]
+    usage, (last,) = wire.usage(request, reply), wire.bodies(reply)[-1:] or [{}]
     needed = {wire.EMBEDDINGS: "data", wire.RESPONSES: "output", wire.MESSAGES: "content"}[request.route]
     if not isinstance(last.get(needed), list):
         raise Failed(f"the reply holds no {needed}.", billed=usage)
     if last.get("status") not in (None, "completed", "incomplete"):
         raise Failed(f"the reply did not finish: its status is {quoted(str(last['status']))}.", billed=usage)
     return reply, usage
-
-
-def _usage(request: wire.Request, reply: wire.Reply) -> Usage:
-    counts: dict[str, int] = {}
-    # Anthropic's stream gives the counts in two events, of which the later holds.
-    for holder in (*wire.bodies(reply), *(reply if isinstance(reply, list) else ())):
-        if isinstance(holder.get("usage"), dict):
-            counts |= {name: value for name, value in holder["usage"].items() if as_count(value) is not None}
-    read = sum(counts.get(name, 0) for name in _INPUT_COUNTS) or counts.get("prompt_tokens") or None
-    return Usage(read, 0 if request.route == wire.EMBEDDINGS else counts.get("output_tokens"))
 
 
 def _without_key(reply: wire.Reply, endpoint: Endpoint) -> wire.Reply:

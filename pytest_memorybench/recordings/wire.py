@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pytest_memorybench.models import streams
+from pytest_memorybench.models.calls import Usage, usage_in
 
 CHAT, RESPONSES, EMBEDDINGS, MESSAGES = ROUTES = "/chat/completions", "/responses", "/embeddings", "/messages"
 # A reply's body, or the events of its stream.
@@ -52,6 +53,18 @@ def bodies(reply: Reply) -> list[dict[str, Any]]:
     if isinstance(reply, dict):
         return [reply]
     return [event[name] for event in reply for name in ("response", "message") if isinstance(event.get(name), dict)]
+
+
+def usage(request: Request, reply: Reply) -> Usage:
+    counts: dict[str, Any] = {}
+    # Anthropic's stream gives the counts in two events, of which the later holds.
+    for holder in (*bodies(reply), *(reply if isinstance(reply, list) else ())):
+        if isinstance(holder.get("usage"), dict):
+            counts |= {name: value for name, value in holder["usage"].items() if value is not None}
+    used = usage_in(counts)
+    written = 0 if request.route == EMBEDDINGS else used.output_tokens
+    # No prompt is empty: a server that counts 0 does not count.
+    return replace(used, input_tokens=used.input_tokens or None, output_tokens=written)
 
 
 def drop_prompt(request: Request, reply: Reply) -> None:

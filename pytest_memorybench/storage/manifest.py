@@ -74,6 +74,8 @@ class RecordedCalls(msgspec.Struct, omit_defaults=True):
     digest: str
     # Of a call that failed where no question could take the blame. A resume does not mend it.
     failure: str | None = None
+    # The provider is known to have made other calls, which went round the gateway.
+    bypassed: bool = False
 
 
 class HistoryRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -139,9 +141,9 @@ class ResultRecord(msgspec.Struct, kw_only=True):
         return int(self.retrieval["k"] or 0)
 
     def replies(self) -> dict[str, str]:
-        """By history, a digest of the recorded replies that it got. Empty unless calls were made, all tied to one."""
+        """By history, a digest of the recorded replies that it got. Empty unless all calls were recorded for one."""
         calls = {name: each.calls for name, each in sorted(self.histories.items()) if each.calls}
-        if any(each.untied for each in calls.values()) or not any(each.digest for each in calls.values()):
+        if any(c.untied or c.bypassed for c in calls.values()) or not any(c.digest for c in calls.values()):
             return {}
         by_history: dict[str, list[str]] = {}
         for name, each in calls.items():

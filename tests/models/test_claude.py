@@ -130,3 +130,10 @@ def test_a_hang_ends(run, plan):
     run(terms={"sonnet": ModelTerms(timeout=0.2)})
     with pytest.raises(RunStopped, match=r"did not finish in 0\.2 s"):
         chat_model("claude:sonnet", run.runtime).complete("Hi")
+
+
+def test_its_cache_is_priced_by_kind(run, plan):
+    plan((0, RESULT))
+    budget = run(terms={"sonnet": ModelTerms(1e6, 10e6, cached_input_price=0.1e6, cache_write_price=1.25e6)})
+    chat_model("claude:sonnet", run.runtime).complete("Hi")
+    assert budget.totals()[0].cost == pytest.approx(3 + 4 + 625 + 20)

@@ -9,10 +9,10 @@ import uuid
 from datetime import datetime
 
 
-def ask(prompt, timeout=30):
+def ask(prompt, timeout=30, url=None, model="small"):
     request = urllib.request.Request(
-        os.environ["OPENAI_BASE_URL"] + "/chat/completions",
-        json.dumps({"model": "small", "messages": [{"role": "user", "content": prompt}]}).encode(),
+        (url or os.environ["OPENAI_BASE_URL"]) + "/chat/completions",
+        json.dumps({"model": model, "messages": [{"role": "user", "content": prompt}]}).encode(),
         {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"},
     )
     with urllib.request.urlopen(request, timeout=timeout) as reply:
@@ -26,7 +26,7 @@ class Extractor:
 
     def __init__(self, namespace, wording="Extract facts.", swallow=False, rewrite=True):
         self.namespace, self.wording, self.swallow, self.rewrite = namespace, wording, swallow, rewrite
-        self.notes = []
+        self.notes, self.calls = [], 0
 
     def add(self, session):
         mark = str(uuid.uuid4())
@@ -45,9 +45,10 @@ class Extractor:
         return [f"{line} [{draw} {asked}]" for line, draw in found if f"{box} " in line]
 
     def usage(self):
-        return {"calls": 1000, "model": "counted twice"}
+        return {"calls": self.calls, "model": "small"}
 
     def _ask(self, prompt):
+        self.calls += 1
         try:
             return self.ask(prompt)
         except Exception:
@@ -64,6 +65,38 @@ class InChild(Extractor):
 class Impatient(Extractor):
     def ask(self, prompt):
         return ask(prompt, timeout=0.2)
+
+
+class Second(Extractor):
+    """For each session, it also calls a model at an address of its own, for 1,000 tokens in and 100 out."""
+
+    def __init__(self, namespace, url, name="big", counts_all=False):
+        super().__init__(namespace)
+        self.url, self.name, self.counts_all, self.direct = url, name, counts_all, 0
+
+    def add(self, session):
+        super().add(session)
+        ask("Hello.", url=self.url, model=self.name)
+        self.direct += 1
+
+    def usage(self):
+        others = self.calls * self.counts_all
+        tokens = {"input_tokens": 1000 * self.direct + 11 * others, "output_tokens": 100 * self.direct + 7 * others}
+        return {"model": self.name, "calls": self.direct + others, **tokens}
+
+
+class Silent(Extractor):
+    """It reports nothing, and takes an address from DIRECT_URL if that is set."""
+
+    usage = None
+
+    def ask(self, prompt):
+        return ask(prompt, url=os.environ.get("DIRECT_URL"))
+
+
+class Answering(Extractor):
+    def answer(self, query):
+        return self._ask(f"Answer: {query.text}")
 
 
 class OncePerProcess(Extractor):

@@ -21,7 +21,7 @@ class AskingLedger:
         self._numbers = itertools.count()
         self._waiting: dict[int, queue.SimpleQueue[int | str]] = {}
 
-    def acquire(self, most_cost: float) -> int:
+    def acquire(self, most_cost: float | None) -> int:
         number = next(self._numbers)
         answers = self._waiting[number] = queue.SimpleQueue()
         self._send({"ledger": "acquire", "number": number, "most_cost": most_cost})
