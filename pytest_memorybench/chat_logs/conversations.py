@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import hashlib
+import itertools
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -144,6 +145,9 @@ def _csv_rows(path: Path, encoding: str | None) -> Iterator[dict[str, str]]:
     csv.field_size_limit(MAX_RECORD_CHARS)
     with open_bytes(path) as file, open_text(file, path, encoding) as text:
         try:
-            yield from csv.DictReader(text, strict=True)
+            header = text.readline(MAX_RECORD_CHARS)
+            # Excel separates cells by ";" in much of Europe, and by tabs when it saves UTF-16.
+            separator = max(",;\t", key=header.count)
+            yield from csv.DictReader(itertools.chain([header], text), delimiter=separator, strict=True)
         except csv.Error as error:
             raise UsageError(f"{path} is not CSV ({error}). Export the logs again, or as JSON.") from None

@@ -12,6 +12,7 @@ from typing import Protocol, cast
 from pytest_memorybench.core.question import History
 from pytest_memorybench.datasets.assemble import from_histories
 from pytest_memorybench.datasets.base import About, Dataset, DatasetRequest
+from pytest_memorybench.support.decoding import encoding_in
 from pytest_memorybench.support.errors import MemorybenchError, UsageError, unknown_name
 
 ENTRY_POINTS = "pytest_memorybench.datasets"
@@ -107,6 +108,8 @@ def checked(request: DatasetRequest, about: About) -> DatasetRequest:
     for option in request.options:
         if option not in (known := {*about.options, "encoding"}):
             raise unknown_name(f"{request.name} option", option, known)
+    if "encoding" not in about.options:
+        encoding_in(request.options)
     if request.sample is not None and request.sample < 1:
         raise UsageError(f"A sample needs at least one question, not {request.sample}.")
     if request.data is not None and not request.data.exists():

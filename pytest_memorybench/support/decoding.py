@@ -42,8 +42,8 @@ def open_text(file: IO[bytes], where: str | Path, encoding: str | None) -> Itera
     """
     start = file.read(64)
     marked = next((name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
-    # UTF-16 without its mark can be valid UTF-8, with a NUL beside each letter.
-    has_nuls = b"\0" in start.rstrip(b"\0")
+    # UTF-16 without its mark can be valid UTF-8, with a NUL beside each letter. One alone is a stray.
+    has_nuls = start.rstrip(b"\0").count(0) > 1
     named = encoding if encoding and not marked and (has_nuls or not _is_utf_8(file)) else None
     if has_nuls and not (marked or named):
         raise _not_utf_8(where, "UTF-16 without a byte-order mark, or no text at all", "utf-16-le")

@@ -54,6 +54,8 @@ COMMANDS = {
     "validate": ("validate team.csv", "team.csv", POLISH),
     "import-json": ("import log.jsonl --out=out.json", "log.jsonl", f'{{"messages": {LOG}}}'),
     "import-csv": ("import log.csv --out=out.json", "log.csv", 'messages\n"{}"\n'.format(LOG.replace('"', '""'))),
+    "import-semicolons": ("import log.csv --out=out.json", "log.csv", f"role;content\nuser;{SAID}, tak\n"),
+    "import-tabs": ("import log.csv --out=out.json", "log.csv", f"role\tcontent\r\nuser\t{SAID}, tak\r\n"),
     "score": (SCORE, "results.jsonl", REPLY),
     "score-prompts": (f"{SCORE} --prompts=prompts", "prompts/answer.txt", f"{SAID} {{context}} {{question}}"),
     "audit-judge": ("audit-judge labels.csv --show", "labels.csv", LABELS),
@@ -159,10 +161,16 @@ def test_bytes_that_do_not_fit_are_refused_with_the_cause(data, option, message)
         decode(data, "file", option)
 
 
+def test_a_stray_nul_does_not_make_a_file_utf_16():
+    assert decode("a\0b,ż".encode(), "file", None) == "a\0b,ż"
+
+
 @pytest.mark.parametrize("name", ["klingon", "base64", "rot13", "undefined", "", "a\0", True])
 def test_an_unknown_encoding_is_refused_even_for_a_file_in_utf_8(name, tmp_path):
     with pytest.raises(UsageError, match="There is no encoding"):
         custom(saved(tmp_path, POLISH), encoding=name)
+    with pytest.raises(UsageError, match="There is no encoding"):
+        samples.opened("synthetic", options={"encoding": name})
 
 
 @pytest.mark.parametrize(
