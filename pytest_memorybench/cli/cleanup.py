@@ -2,11 +2,15 @@
 
 import argparse
 import math
+import time
+from collections.abc import Iterable
 
 from pytest_memorybench.cli import shared
 from pytest_memorybench.config.spelling import for_command
 from pytest_memorybench.core.errors import ProviderError, Unavailable
-from pytest_memorybench.hosting import cleanup
+from pytest_memorybench.core.provider import NAMESPACE
+from pytest_memorybench.hosting.handle import ProviderHandle
+from pytest_memorybench.hosting.liveness import is_kept, is_live
 from pytest_memorybench.hosting.registry import ProviderSpec, check_providers, resolve_providers
 from pytest_memorybench.models.runtime import runtime_for
 from pytest_memorybench.support.errors import UsageError
@@ -45,26 +49,60 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _clean(spec: ProviderSpec, args: argparse.Namespace, timeout: float | None) -> bool:
-    names = cleanup.list_namespaces(spec, timeout)
+    names = _namespaces(spec, timeout)
     if names is None:
         print(f"{spec.name}: has no namespaces() to list what it stores, so there is nothing to clean up here.")
         return True
     stale, spared, failed = 0, 0, 0
     for name in names:
-        # Only now, since a run may have been resumed while the names before this one were deleted.
-        found = cleanup.examine(name, args.older_than, args.kept)
-        if found is None:
+        if (ours := NAMESPACE.fullmatch(name)) is None:
             continue
-        spared += found.spared is not None
-        stale += found.spared is None
-        state = f"stays: {found.spared}" if found.spared else "deleted" if args.yes else "stale"
-        if args.yes and not found.spared:
+        hours = (time.time() - int(ours["started"], 16)) / 3600
+        # Only now, since a run may have been resumed while the names before this one were deleted.
+        reason = _why_spared(ours["run"], hours, args)
+        spared += reason is not None
+        stale += reason is None
+        state = f"stays: {reason}" if reason else "deleted" if args.yes else "stale"
+        if args.yes and not reason:
             try:
-                cleanup.delete(spec, name, timeout)
+                _delete(spec, name, timeout)
             except ProviderError as error:
                 state, failed = f"NOT DELETED: {error}", failed + 1
-        print(f"{name}  {max(found.hours, 0):7.1f} h  {state}", flush=True)
+        print(f"{name}  {max(hours, 0):7.1f} h  {state}", flush=True)
     done = f"{stale - failed} deleted, {failed} failed" if args.yes else f"{stale} stale"
     advice = " Pass --yes to delete the stale ones." if stale and not args.yes else ""
     print(f"{spec.name}: {done}, {spared} spared, {len(names) - stale - spared} not made by this tool.{advice}")
     return not failed
+
+
+def _namespaces(spec: ProviderSpec, timeout: float | None) -> list[str] | None:
+    """All the names that the provider reports, ours or not. None where it cannot list them."""
+    listing = spec.list_namespaces
+    if listing is None:
+        return None
+    # A handle without an instance: its time limit, its event loop and its wording of errors.
+    caller = ProviderHandle(lambda _: None, "", timeout)
+    try:
+        names = caller.call("namespaces", listing)
+    finally:
+        caller.close()
+    if names is None and "python" in spec.options:
+        return None
+    if isinstance(names, (str, bytes)) or not isinstance(names, Iterable):
+        raise ProviderError(f"namespaces() must return a list of names, not {type(names).__name__}.")
+    return sorted({name for name in names if isinstance(name, str)})
+
+
+def _why_spared(run_id: str, hours: float, args: argparse.Namespace) -> str | None:
+    if is_live(run_id):
+        return "its run is still going"
+    if is_kept(run_id) and not args.kept:
+        return "kept on purpose (see --kept)"
+    return "its run may be going on another machine (see --older-than)" if hours < args.older_than else None
+
+
+def _delete(spec: ProviderSpec, name: str, timeout: float | None) -> None:
+    handle = ProviderHandle(spec.create, name, timeout)
+    handle.close()
+    if not handle.abilities.delete:
+        raise ProviderError("The provider has namespaces() but no delete().")

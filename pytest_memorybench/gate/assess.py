@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pytest_memorybench.core.scored import DEFAULT, OVERALL, PASS_RATE, Fingerprint, Result, Scored
 from pytest_memorybench.gate.comparison import Comparison, rounded
-from pytest_memorybench.gate.corrections import corrections_between
 from pytest_memorybench.gate.edits import edits_between
 from pytest_memorybench.gate.rule import (
     CERTAIN_MOVE,
@@ -34,9 +34,35 @@ _ADVICE = {
 }
 
 
+class _Correction(NamedTuple):
+    """A fix to a loader, a metric or a judge, after which older baselines no longer compare."""
+
+    # The part of a fingerprint that holds the version, and the first version that is right.
+    part: str
+    version: int
+    sentence: str
+    # None where it touches every dataset.
+    dataset: str | None = None
+
+
+_CORRECTIONS = (
+    _Correction("loader", 2, "BEAM's loader was corrected: the generator's notes in a turn are left out.", "beam"),
+    _Correction("loader", 2, "ConvoMem's loader was corrected: more quotations find their messages.", "convomem"),
+    _Correction(
+        "loader", 2, "The loader was corrected: a list of answers in LoCoMo's layout is of accepted ones.", "custom"
+    ),
+    _Correction(
+        "judge_rules",
+        2,
+        "The judge was corrected: its rules now read a reply's conclusion, and leave unscored what they cannot judge. "
+        "An update of the baseline reuses the cached answers.",
+    ),
+)
+
+
 @dataclass
 class Assessment:
-    """Every condition that holds of a run. The gravest becomes its verdict."""
+    """The findings and conditions of one result against one baseline. The gravest condition is the verdict."""
 
     findings: tuple[Finding, ...] = ()
     # A condition (a verdict's name, `partial` or `note`), and the sentences that explain it.
@@ -70,6 +96,7 @@ def without_baseline(result: Result) -> Assessment:
 
 
 def assess(result: Result, baseline: Baseline, thresholds: Mapping[str, float]) -> Assessment:
+    """Compare a result with a baseline, and note whatever keeps a part of them from comparing."""
     found = Assessment()
     edits = edits_between(baseline, result)
     if edits.unlike:
@@ -107,7 +134,7 @@ def assess(result: Result, baseline: Baseline, thresholds: Mapping[str, float]) 
     found.findings = assess_changes(comparison, rule)
     _explain_findings(result.questions, of_searches if replayed == histories else certain, found)
     if edited := edits.sentences():
-        corrected = corrections_between(result.dataset, baseline.retrieval, result.retrieval)
+        corrected = _corrections_between(result.dataset, baseline.retrieval, result.retrieval)
         found.add_loosening(*corrected, *edited, f"That leaves {count(len(comparison.shared))} to gate.")
     if not found.findings and not found.conditions.keys() & {Verdict.INCOMPARABLE, Verdict.NO_BASELINE}:
         found.add(
@@ -123,7 +150,7 @@ def no_longer_chosen(result: Result, baseline: Baseline) -> list[str]:
 
 
 def _not_comparable(what: str, dataset: str, before: Fingerprint, after: Fingerprint, found: Assessment) -> None:
-    for sentence in corrections_between(dataset, before, after):
+    for sentence in _corrections_between(dataset, before, after):
         found.add(Verdict.INCOMPARABLE, sentence)
     changed = listed(differences(before, after))
     found.add(Verdict.INCOMPARABLE, f"The baseline and this run differ in {changed}, so {what} do not compare.")
@@ -223,3 +250,14 @@ def _explain_findings(questions: Sequence[Scored], certain: set[str], found: Ass
             f"These questions form {count(clusters, 'cluster')}, and telling a fall from chance takes "
             f"{FEWEST_CLUSTERS}. Run more of them, or use --mb-fail-on=inconclusive.",
         )
+
+
+def _corrections_between(label: str, before: Fingerprint, after: Fingerprint) -> list[str]:
+    """A sentence for each correction that `after` has and `before` lacks. A dataset's label begins with its name."""
+    return [
+        correction.sentence
+        for correction in _CORRECTIONS
+        if correction.dataset is None or f"{label}-".startswith(f"{correction.dataset}-")
+        if isinstance(old := before.get(correction.part), int) and isinstance(new := after.get(correction.part), int)
+        if old < correction.version <= new
+    ]

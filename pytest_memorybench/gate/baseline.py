@@ -1,4 +1,4 @@
-"""Baselines on disk, read and written through syrupy."""
+"""Reading and writing baselines: on disk through syrupy, and as some commit has them."""
 
 import contextlib
 import hashlib
@@ -10,6 +10,7 @@ from pathlib import Path
 from pytest_memorybench.gate.stored import MAX_BYTES, Baseline, DamagedBaseline, decode, encode
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.files import replacing, safe_name
+from pytest_memorybench.support.git import GitFailed, GitMissing, run_git
 from pytest_memorybench.support.paths import cache_dir
 
 _LOCK_SECONDS = 120
@@ -27,7 +28,7 @@ def read_baseline(path: Path) -> Baseline:
 
 
 def find_baseline(path: Path, *, to_update: bool = False) -> Baseline | None:
-    """None if there is no such file. An update may replace a blank one; any other may hold what the run lacks."""
+    """Read a baseline, or return None if there is none. For an update, a blank file counts as none."""
     content = _read(path)
     if content is None or (to_update and not content.strip()):
         return None
@@ -94,3 +95,43 @@ def _read(path: Path) -> bytes | None:
     except OSError as error:
         raise UsageError(f"Cannot read the baseline {path}: {error.strerror}. Check --mb-snapshot-dir.") from None
     return content if isinstance(content, bytes) else None
+
+
+def baseline_at(ref: str, path: Path) -> Baseline | None:
+    """Read a baseline from a commit, or return None if it has none. A ref that names no commit is an error."""
+    if not ref or ref.startswith("-") or not ref.isprintable():
+        raise UsageError(f"--mb-baseline-ref takes a branch, tag or commit, such as origin/main, not {ref!r}.")
+    # Links are not followed: one in the working tree must not choose which of the commit's files is read.
+    path = Path(os.path.normpath(path.absolute()))
+    root = next((folder for folder in path.parents if (folder / ".git").exists()), None)
+    if root is None:
+        raise UsageError(f"--mb-baseline-ref needs the baselines in a git repository, and {path} is in none.")
+    unknown = (
+        f"--mb-baseline-ref: git finds no commit {ref!r}. Check the name, and fetch it: "
+        "a shallow checkout lacks other branches."
+    )
+    commit = _git(root, unknown, "rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}").decode("ascii").strip()
+    if not commit.isalnum():
+        raise UsageError(unknown)
+    inside = path.relative_to(root).as_posix()
+    where = f"{ref}:{inside}"
+    unreadable = f"git cannot read the baseline {where}."
+    entry = _git(root, unreadable, "ls-tree", "--long", commit, "--", inside).split()
+    if not entry:
+        return None
+    if not entry[0].startswith(b"100") or not entry[3].isdigit() or int(entry[3]) > MAX_BYTES:
+        raise UsageError(f"{where} is no baseline: one is a plain file of at most {MAX_BYTES >> 20} MiB.")
+    try:
+        return decode(_git(root, unreadable, "show", entry[2].decode("ascii")), where)
+    except DamagedBaseline as error:
+        raise UsageError(f"{error} Mend it there, or give --mb-baseline-ref an earlier commit.") from None
+
+
+def _git(root: Path, failure: str, *arguments: str) -> bytes:
+    try:
+        return run_git("--literal-pathspecs", *arguments, folder=root)
+    except GitMissing as error:
+        raise UsageError(f"--mb-baseline-ref needs a working git on the PATH: {error}.") from None
+    except GitFailed as error:
+        said = " ".join(str(error).split())
+        raise UsageError(f"{failure} git said: {said}" if said else failure) from None

@@ -28,8 +28,9 @@ class Pairs(NamedTuple):
 
 
 class Comparison:
-    """`pairs` holds, by slice and metric, the questions that have a value on both sides, in the order of their ids.
+    """Two results' values, paired by question id.
 
+    `pairs` holds, by slice and metric, the questions that have a value on both sides, in the order of their ids.
     Unless `exact`, both sides are rounded as a baseline is, so that storing a result changes nothing.
     """
 

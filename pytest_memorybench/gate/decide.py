@@ -1,22 +1,25 @@
-"""Deciding on one result: against its baseline, or by updating that."""
+"""Deciding on one result: against its baseline or a commit's, or by updating the baseline."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from pytest_memorybench.core.scored import DEFAULT, PASS_RATE, Result
-from pytest_memorybench.gate.against_ref import against_ref
-from pytest_memorybench.gate.assess import assess, without_baseline
-from pytest_memorybench.gate.baseline import baseline_path, find_baseline, locked, write_baseline
-from pytest_memorybench.gate.committed import baseline_at
+from pytest_memorybench.gate.assess import PARTIAL, Assessment, assess, without_baseline
+from pytest_memorybench.gate.baseline import baseline_at, baseline_path, find_baseline, locked, write_baseline
+from pytest_memorybench.gate.comparison import Comparison
 from pytest_memorybench.gate.power import power_sentences
-from pytest_memorybench.gate.settings import GateSettings, overriding
+from pytest_memorybench.gate.rule import Rule, assess_changes
+from pytest_memorybench.gate.settings import GateSettings, overriding, stricter
 from pytest_memorybench.gate.stored import Baseline
-from pytest_memorybench.gate.update import changes, obstacles, updated
-from pytest_memorybench.gate.verdict import Decision, Verdict
+from pytest_memorybench.gate.update import changed_thresholds, changes, obstacles, updated
+from pytest_memorybench.gate.verdict import Decision, Finding, Verdict
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.wording import count, listed
+
+_ACCEPTABLE = (Verdict.INCOMPARABLE, Verdict.REGRESSION, PARTIAL)
 
 
 def baselines_of(dataset: str, provider: str, settings: GateSettings) -> tuple[Baseline | None, Baseline | None]:
@@ -52,11 +55,11 @@ def decide(result: Result, settings: GateSettings) -> Decision:
         if committed is None or decision.failed:
             return decision
         # Otherwise a pull request could pass by adding --update-snapshots to its own settings.
-        gated = against_ref(result, committed, find_baseline(path), settings)
+        gated = _against_ref(result, committed, find_baseline(path), settings)
         return replace(gated if gated.failed else decision, messages=(*decision.messages, *gated.messages))
     working = find_baseline(path)
     if committed is not None:
-        return against_ref(result, committed, working, settings)
+        return _against_ref(result, committed, working, settings)
     decision = against(result, working, settings)
     if settings.baseline_ref is not None and working is not None:
         new = f"The baseline is new: {settings.baseline_ref} has none, so the run was gated against the working tree's."
@@ -108,7 +111,7 @@ def _update(result: Result, path: Path, settings: GateSettings) -> Decision:
     scope = f" from a selection of {len(result.questions):,}" if result.partial else ""
     messages = [f"Wrote the baseline {path}{scope}; it holds {count(len(new.questions))}."]
     if old is not None:
-        messages += [*(changes(old, new) or ["Nothing changed."]), *_left_alone(result, new)]
+        messages += [*(changes(old, new) or ["Nothing changed."]), *_notes_on_kept_values(result, new)]
     if result.replays_exactly:
         messages.append("A replay gave the same scores, so a history that gets these very replies is gated exactly.")
     elif result.replay_differs:
@@ -119,7 +122,7 @@ def _update(result: Result, path: Path, settings: GateSettings) -> Decision:
     return Decision(Verdict.UPDATED, False, against(result, old, settings).findings, (*messages, *power_sentences(new)))
 
 
-def _left_alone(result: Result, new: Baseline) -> list[str]:
+def _notes_on_kept_values(result: Result, new: Baseline) -> list[str]:
     notes, ran = [], {question.id: question.metrics for question in result.questions}
     kept = {metric for q in new.questions if q.id in ran for metric in q.metrics if metric not in ran[q.id]}
     if result.sampled and not new.sampled:
@@ -133,3 +136,106 @@ def _left_alone(result: Result, new: Baseline) -> list[str]:
             "If they are gone for good, delete the baseline and update again."
         )
     return notes
+
+
+def _against_ref(result: Result, committed: Baseline, working: Baseline | None, settings: GateSettings) -> Decision:
+    """Gate against a commit's baseline, so that a change cannot pass by lowering its own."""
+    ref = settings.baseline_ref
+    chosen = overriding((working or committed).thresholds, settings.thresholds)
+    thresholds = stricter(committed.thresholds, chosen)
+    notes = [*_working_tree(committed, working), *_loosened(result, committed, chosen, settings)]
+    # Whatever the ref gates stays gated, whatever this run chooses.
+    held = replace(
+        result,
+        gated=tuple(dict.fromkeys((*result.gated, *committed.gated))),
+        secondary=committed.secondary | (result.secondary - set(committed.gated)),
+        deterministic=result.deterministic or committed.deterministic,
+    )
+    found = assess(held, committed, thresholds)
+    if dropped := _dropped_metrics(result, committed, working):
+        found.add_loosening(f"This change stops gating {listed(dropped)}, which the baseline of {ref} gates.")
+    own = assess(result, working, thresholds) if working and working != committed else None
+    if (
+        own
+        and Verdict.NO_BASELINE in found.conditions
+        and not found.conditions.keys() & {Verdict.INCOMPARABLE, Verdict.REGRESSION}
+    ):
+        # Adding to a baseline loosens nothing, and so needs nobody's consent.
+        _fill_gaps(found, own)
+        notes.append(f"What the baseline of {ref} lacks was gated against the working tree's.")
+    decision = found.decision(settings, committed.fail_on | settings.fail_on)
+
+    if decision.failed and settings.accept_drop:
+        refusal = _why_not_accepted(result, found, own, settings)
+        if own and not refusal:
+            passed = own.decision(settings, settings.fail_on)
+            accepted = f"Accepted: the run fails against {ref}, and passes against the working tree's updated baseline."
+            drops = [line for key in _ACCEPTABLE for line in found.conditions.get(key, ())]
+            findings = _as_accepted(result, committed, found.findings)
+            return replace(passed, findings=findings, messages=(accepted, *drops, *notes, *passed.messages))
+        notes.append(f"A drop is accepted only if the run passes against the working tree's baseline, and {refusal}.")
+    elif decision.verdict in (Verdict.REGRESSION, Verdict.INCOMPARABLE):
+        notes.append("An intended drop needs both the updated baseline and --mb-accept-drop, which a label sets in CI.")
+    return decision.adding(f"Gated against the baseline of {ref}.", *notes)
+
+
+def _dropped_metrics(result: Result, committed: Baseline, working: Baseline | None) -> list[str]:
+    """The ref's metrics that this run measured, and that its --mb-gate or the working tree's baseline leaves out."""
+    measured = {metric for question in result.questions for metric in question.metrics}
+    kept = set(result.gated) & set((working or committed).gated)
+    return [metric for metric in committed.gated if metric in measured and metric not in kept]
+
+
+def _as_accepted(result: Result, committed: Baseline, findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """The findings against the ref, so that its scores stay in view. Where nothing compares, ids alone pair them."""
+    drops = {Verdict.REGRESSION} if findings else {Verdict.REGRESSION, Verdict.INCONCLUSIVE}
+    findings = findings or assess_changes(Comparison(committed.questions, result.questions, committed.gated), Rule())
+    return tuple(replace(each, verdict=Verdict.ACCEPTED) if each.verdict in drops else each for each in findings)
+
+
+def _fill_gaps(found: Assessment, own: Assessment) -> None:
+    del found.conditions[Verdict.NO_BASELINE]
+    for condition in own.conditions.keys() & {
+        Verdict.INCOMPARABLE,
+        Verdict.REGRESSION,
+        Verdict.NO_BASELINE,
+        Verdict.INCONCLUSIVE,
+    }:
+        found.conditions.setdefault(condition, own.conditions[condition])
+    rows = {(finding.slice, finding.metric): finding for finding in found.findings}
+    for finding in own.findings:
+        if (finding.slice, finding.metric) not in rows or finding.verdict == Verdict.REGRESSION:
+            rows[finding.slice, finding.metric] = finding
+    found.findings = tuple(rows.values())
+
+
+def _why_not_accepted(result: Result, found: Assessment, own: Assessment | None, settings: GateSettings) -> str | None:
+    if own is None:
+        return "it has not been updated"
+    decision = own.decision(settings, settings.fail_on)
+    if decision.failed or decision.verdict == Verdict.NO_BASELINE:
+        return f"against it the verdict is {decision.verdict}" + (", which fails" if decision.failed else "")
+    compared = {(finding.slice, finding.metric): finding.n for finding in own.findings}
+    for finding in found.findings:
+        needed = finding.metric in result.gated and not metric_named(finding.metric).conditional
+        if needed and compared.get((finding.slice, finding.metric), 0) < finding.n:
+            return f"it lacks values of {finding.metric}"
+    return None
+
+
+def _loosened(result: Result, committed: Baseline, chosen: Mapping[str, float], settings: GateSettings) -> list[str]:
+    ref, notes = settings.baseline_ref, []
+    if changed := changed_thresholds(committed.thresholds, chosen):
+        notes.append(f"This run changes the noise threshold of {ref} ({', '.join(changed)}); the stricter applies.")
+    if dropped := sorted(committed.fail_on - settings.fail_on):
+        notes.append(f"The baseline of {ref} also fails on {','.join(dropped)}, which therefore applies.")
+    if committed.deterministic and not result.deterministic:
+        notes.append(f"The provider is no longer deterministic, but is held to the stricter rule of {ref}.")
+    return notes
+
+
+def _working_tree(committed: Baseline, working: Baseline | None) -> list[str]:
+    if working is None:
+        return ["The working tree deletes this baseline."]
+    changed = changes(committed, working)
+    return ["The working tree changes this baseline.", *changed] if changed else []

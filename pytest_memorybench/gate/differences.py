@@ -46,6 +46,8 @@ class Difference:
 
 @dataclass(frozen=True, kw_only=True)
 class _Named:
+    """Which result a side of a comparison is, and how its run ended."""
+
     dataset: str
     provider: str
     source: str | None
@@ -56,7 +58,7 @@ class _Named:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Side(Costs, _Named):
+class ComparedResult(Costs, _Named):
     """What a stored comparison says of one of its two results."""
 
 
@@ -64,8 +66,8 @@ class Side(Costs, _Named):
 class ComparisonRecord:
     """A comparison as `summary.json` and `compare --format json` hold it."""
 
-    a: Side
-    b: Side
+    a: ComparedResult
+    b: ComparedResult
     questions: int
     # Ids of the questions that one side alone has; they count nowhere.
     only_in_a: list[str]
@@ -127,12 +129,12 @@ def compare(
     return ComparisonRecord(_side(earlier, shared), _side(b, shared), len(shared), *alone, why_unlike(a, b), rows)
 
 
-def _side(result: Result, shared: Collection[str]) -> Side:
+def _side(result: Result, shared: Collection[str]) -> ComparedResult:
     counted = [question.metrics for question in result.questions if question.in_overall and question.id in shared]
     sizes = [metrics["context_chars"] for metrics in counted if "context_chars" in metrics]
     named = {name: getattr(result, name) for name in ("dataset", "provider", "source", "status", "reason")}
     size = statistics.fmean(sizes) if sizes else None
-    return Side(**named, has_answers=result.answers is not None, context_chars=size, **vars(result.costs))
+    return ComparedResult(**named, has_answers=result.answers is not None, context_chars=size, **vars(result.costs))
 
 
 def _difference(finding: Finding, comparison: Comparison, rule: Rule) -> Difference:

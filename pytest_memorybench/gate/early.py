@@ -19,7 +19,7 @@ from pytest_memorybench.support.wording import count
 
 
 def early_findings(seen: Result, baseline: Baseline, thresholds: Mapping[str, float]) -> tuple[Finding, ...]:
-    """By the statistical test alone, even for a deterministic provider: the other histories may make up for a fall."""
+    """Test the overall scores of the first histories. Even a deterministic fall needs the test: more will follow."""
     edits = edits_between(baseline, seen)
     if edits.unlike:
         return ()

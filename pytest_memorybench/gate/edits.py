@@ -49,7 +49,7 @@ class Edits:
 
 
 def edits_between(before: Result, after: Result) -> Edits:
-    """Without hashes on both sides, as in a baseline of format 1, any edit makes the whole data unlike."""
+    """Find which questions were kept, changed or removed. Without hashes, as in format 1, any edit is `unlike`."""
     old, new = before.hashes, after.hashes
     # The hashes are of what was read, so they also show which questions another loader reads differently.
     explained = dict.fromkeys(("data", "loader") if old != new else ("data",))

@@ -18,6 +18,8 @@ _SHORTEST_GATED_INGEST = 0.5
 
 @dataclass(frozen=True)
 class Latency:
+    """How long a result's searches and ingests took, in seconds, and what may distort that."""
+
     search_p50: float | None
     search_p95: float | None
     searches: int
@@ -72,7 +74,7 @@ def cached_share(record: ResultRecord) -> float:
 
 
 def percentile(values: Sequence[float], percent: int) -> float | None:
-    """Interpolated between the two nearest values."""
+    """A percentile, interpolated between the two nearest values. None without values."""
     if len(values) < 2:
         return values[0] if values else None
     return statistics.quantiles(values, n=100, method="inclusive")[percent - 1]

@@ -19,6 +19,8 @@ _LIMIT = re.compile(r"\s*([^<>=\s]+)\s*(<=|>=|<|>)\s*\$?([0-9]*\.?[0-9]+(?:e-?[0
 
 @dataclass(frozen=True)
 class Limit:
+    """A bound on one figure of a result, such as `search_p95<=0.05`."""
+
     name: str
     sign: str
     bound: float

@@ -23,6 +23,8 @@ Stage = Literal["not-stored", "damaged", "outranked", "cut-off", "misanswered", 
 
 
 class LostQuestion(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A question that did worse than in the baseline."""
+
     id: str
     # The metrics in which it did worse, each with its value before and after. None where the folder does not say.
     fell: Annotated[dict[str, tuple[float | None, float | None]], msgspec.Meta(min_length=1)]
@@ -36,6 +38,8 @@ class LostQuestion(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class Diagnosed(msgspec.Struct, kw_only=True):
+    """The stage at which one question was lost."""
+
     id: str
     stage: Stage
     dataset: str = ""
@@ -45,6 +49,8 @@ class Diagnosed(msgspec.Struct, kw_only=True):
 
 
 class Diagnosis(msgspec.Struct, kw_only=True):
+    """The content of `diagnosis.json`."""
+
     format: int = DIAGNOSIS_FORMAT
     questions: list[Diagnosed]
     patterns: list[str]
@@ -69,7 +75,7 @@ def lost_in(findings: Sequence[Finding], result: Result | None = None, *baseline
 
 
 def read_diagnosis(folder: RunFolder) -> Diagnosis | None:
-    """None until `memorybench diagnose` has been run on the folder."""
+    """Read a run's diagnosis, or return None if `memorybench diagnose` has not been run on it."""
     if not folder.holds(DIAGNOSIS):
         return None
     try:

@@ -96,7 +96,7 @@ def read_results(path: Path, metrics: Sequence[str] = ()) -> list[Result]:
 
 
 def results_of(run: SavedRun, source: str | None = None, metrics: Sequence[str] = ()) -> list[Result]:
-    """`metrics` may name some that the run does not store, such as `recall@3`."""
+    """A run's results with their costs. `metrics` may name some that it does not store, such as `recall@3`."""
     run = with_metrics(run, metrics)
     return [with_costs(replace(run.result(record), source=source), run, record) for record in run.manifest.results]
 
@@ -125,7 +125,7 @@ def with_costs(result: Result, run: SavedRun, record: ResultRecord) -> Result:
 
 
 def pairs_within(results: Sequence[Result]) -> Iterator[Pair]:
-    """On each dataset, each provider against the first, and the arms of a small sweep pair by pair."""
+    """The pairs to compare in one run: each provider with the first, and a small sweep's arms with each other."""
     for rivals in _by_dataset([result for result in results if result.questions]).values():
         for a, b in itertools.combinations(rivals, 2):
             arms = [_ARM.fullmatch(side.provider) for side in (a, b)]
@@ -137,7 +137,7 @@ def pairs_within(results: Sequence[Result]) -> Iterator[Pair]:
 def rankings_of(
     results: Sequence[Result], metrics: Sequence[str] = (), limits: Sequence[Limit] = (), force: bool = False
 ) -> list[Ranking]:
-    """One for each dataset that has more than two results, or any with `limits`."""
+    """A ranking for each dataset that has more than two results, or for every dataset if there are `limits`."""
     groups = [rivals for rivals in _by_dataset(results).values() if limits or len(rivals) > 2]
     return list(filter(None, (rank(rivals, next(iter(metrics), None), limits, force) for rivals in groups)))
 
@@ -147,7 +147,7 @@ def _distinct(inputs: Sequence[Sequence[Result]]) -> list[Result]:
 
 
 def _choose_pairs(inputs: Sequence[Sequence[Result]]) -> tuple[list[Pair], list[str]]:
-    """The first input against each of the others, or one run's providers; and a note on each result left out."""
+    """Pair the first input with each other one, or one run's providers. Also return a note on each left out."""
     measured = [[side for side in sides if side.questions] for sides in inputs]
     for sides, usable in zip(inputs, measured, strict=True):
         if not usable:

@@ -11,7 +11,7 @@ from pytest_memorybench.support.wording import count
 
 # The share of questions taken to differ between two runs of one system that is not deterministic.
 DIFFERING = 0.05
-# The normal's 80% point: a detectable drop is one that four runs in five would show.
+# The normal distribution's 80% point, for a power of 80%.
 Z_POWER = 0.841621
 # About where the largest of the overall scores' statistics passes its half of the false-alarm budget.
 _Z_ALARM = 2.1
@@ -20,7 +20,7 @@ _USEFUL = 0.1
 
 
 def detectable_drop(baseline: Result, metric: str) -> float | None:
-    """In the overall score of a metric between 0 and 1. None if not even losing everything would fail a run."""
+    """The smallest drop in an overall score that is detected with 80% power. None if even a total loss is not."""
     counted = [question for question in baseline.questions if question.in_overall and metric in question.metrics]
     n, worth = len(counted), math.fsum(question.metrics[metric] for question in counted)
     worth = n - worth if metric_named(metric).lower_is_better else worth
@@ -49,7 +49,7 @@ def _significant_loss(n: int, clusters: int) -> float:
 
 
 def power_sentences(baseline: Result) -> Iterator[str]:
-    """For the leading metric, and for accuracy."""
+    """Say how small a drop the baseline can detect, in the leading metric and in accuracy."""
     counted = [question for question in baseline.questions if question.in_overall]
     measured = {metric for question in counted for metric in question.metrics}
     shares = [metric for metric in baseline.gated if metric in measured and not metric_named(metric).is_amount]

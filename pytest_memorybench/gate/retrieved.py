@@ -7,7 +7,7 @@ from pytest_memorybench.storage.saved import SavedRun
 
 
 def retrieved_in(run: SavedRun, record: ResultRecord) -> dict[str, Retrieved]:
-    """By question id, of the first repeat. It reads the run's texts."""
+    """What each question's search returned in the first repeat, by id. It reads the run's texts."""
     traceable = are_traceable(run.rows_of(record))
     rows = (row for row in run.full_rows() if row.result_key == record.key and row.repeat == 1)
     return {row.id: retrieved_of(row, record.k, traceable) for row in rows if row.retrieved is not None}

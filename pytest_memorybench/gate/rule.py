@@ -12,7 +12,7 @@ from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.statistics import sign_flip_p_values
 
 FALSE_ALARMS = 0.05
-# The part of that which all early looks share, under --mb-stop-early.
+# Under --mb-stop-early the interim tests together may raise 1% false alarms, which leaves 4% for the final test.
 EARLY_FALSE_ALARMS = 0.01
 # Without chance, a move counts once the questions' changes add up to this much.
 CERTAIN_MOVE = 3
@@ -27,7 +27,7 @@ _Gains = list[tuple[Scored, float]]
 
 @dataclass(frozen=True)
 class Rule:
-    """The default ignores no change, and tests each against chance."""
+    """What decides whether a change counts. By default no change is ignored, and each is tested against chance."""
 
     thresholds: Mapping[str, float] = field(default_factory=lambda: {"default": 0.0})
     # The spread of the baseline's repeats, by slice and metric.
@@ -50,7 +50,7 @@ class Rule:
 
 
 def assess_changes(comparison: Comparison, rule: Rule, *, categories: bool = True) -> tuple[Finding, ...]:
-    """The main overall scores are tested together on half of the false-alarm budget, and all others on the rest."""
+    """Judge every score's change. The main overall scores share half of the false alarms, and the rest the other."""
     cells = [cell for cell in comparison.pairs if categories or cell[0] == OVERALL]
     main = [cell for cell in cells if cell[0] == OVERALL and cell[1] not in rule.secondary]
     findings = {}
@@ -63,7 +63,7 @@ def assess_changes(comparison: Comparison, rule: Rule, *, categories: bool = Tru
 
 
 def assess_overall(comparison: Comparison, rule: Rule, level: float) -> tuple[Finding, ...]:
-    """The overall scores by the test of chance alone, together at this level."""
+    """Judge the overall scores by the significance test alone, with `level` as their joint false-alarm rate."""
     cells = [cell for cell in comparison.pairs if cell[0] == OVERALL]
     gains = [_gains(cell[1], comparison.pairs[cell]) for cell in cells]
     findings = []

@@ -37,6 +37,8 @@ _Threshold = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
 
 
 class _Line(msgspec.Struct):
+    """One question's line in the file."""
+
     metrics: dict[str, _Value]
     category: str
     history: str
@@ -48,11 +50,15 @@ class _Line(msgspec.Struct):
 
 
 class _Fingerprints(msgspec.Struct):
+    """What the file's scores were measured with."""
+
     retrieval: Fingerprint
     answers: Fingerprint | None = None
 
 
 class _Gate(msgspec.Struct):
+    """The gate's settings in the file."""
+
     metrics: list[str]
     answer_metrics: frozenset[str]
     deterministic: bool
@@ -65,6 +71,8 @@ class _Gate(msgspec.Struct):
 
 
 class _File(msgspec.Struct):
+    """The file's layout."""
+
     dataset: str
     provider: str
     fingerprints: _Fingerprints
@@ -159,7 +167,7 @@ def _line(question: Scored, baseline: Baseline) -> dict[str, Any]:
 
 
 def _scores(baseline: Baseline) -> dict[str, dict[str, dict[str, float]]]:
-    """Means alone: an interval's last digits might differ between machines."""
+    """The mean of each metric in each slice. Intervals are left out, as their last digits differ by machine."""
     scores: dict[str, dict[str, dict[str, float]]] = {}
     for name, members in slices(baseline.questions, tags=False).items():
         scores[name] = {}

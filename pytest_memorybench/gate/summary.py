@@ -23,6 +23,8 @@ from pytest_memorybench.support.errors import UsageError
 
 
 class QuestionCounts(msgspec.Struct):
+    """How many questions the dataset has and the run selected, and how their rows ended."""
+
     dataset: int
     selected: int
     repeats: int
@@ -31,6 +33,8 @@ class QuestionCounts(msgspec.Struct):
 
 
 class ResultSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One provider on one dataset: its scores, verdict, latency and cost."""
+
     dataset: str
     provider: str
     status: Status
@@ -63,6 +67,8 @@ class ResultSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class Summary(msgspec.Struct, kw_only=True):
+    """The content of `summary.json`."""
+
     format: int = RUN_FORMAT
     results: list[ResultSummary] = []
     comparisons: list[ComparisonRecord] = []

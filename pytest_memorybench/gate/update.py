@@ -19,7 +19,7 @@ _Value = TypeVar("_Value")
 
 
 def obstacles(result: Result, old: Baseline) -> list[str]:
-    """The parts of the fingerprints that forbid merging this selection: the rest would keep values of another kind."""
+    """The parts of the fingerprints that keep a selection from being merged into the baseline."""
     edits, ran = edits_between(old, result), {question.id for question in result.questions}
     rest = [question for question in edits.earlier(old).questions if question.id not in ran] if result.partial else []
     edited = (rest and edits.unlike) or set(edits.changed) - ran
@@ -31,7 +31,7 @@ def obstacles(result: Result, old: Baseline) -> list[str]:
 
 
 def updated(result: Result, old: Baseline | None, settings: GateSettings) -> Baseline:
-    """The run's values, beside those of `old` that still compare and that the run did not set out to measure."""
+    """The new baseline: the run's values, and those of `old` that still compare and were not measured again."""
     thresholds = overriding(old.thresholds if old else {}, settings.thresholds)
     if old is None or (edits := edits_between(old, result)).unlike:
         old = Baseline(result.dataset, result.provider, "complete", (), (), result.retrieval)
@@ -72,7 +72,7 @@ def updated(result: Result, old: Baseline | None, settings: GateSettings) -> Bas
 
 
 def _replies(result: Result, old: Baseline, rest: Sequence[Scored]) -> dict[str, str]:
-    """A history whose values come from two runs has no one set of replies."""
+    """The digest of the model's replies for each history. One whose values come from two runs has none."""
     kept, ran = ({question.history for question in questions} for questions in (rest, result.questions))
     return _picked(kept - ran, old.replies) | _picked(ran - kept, result.replies if result.replays_exactly else {})
 
@@ -139,7 +139,7 @@ def _in_order(result: Result, old: Baseline, measured: set[str]) -> tuple[str, .
 
 
 def _noise(result: Result, old: Baseline, stored: set[str]) -> dict[str, dict[str, float]]:
-    """Noise belongs to the values that it was measured with, and goes when they are replaced."""
+    """The new baseline's noise. A metric's old noise goes when its values are replaced."""
     renewed = stored & {metric for question in result.questions for metric in question.metrics}
     noise = {
         name: rounded(old.noise.get(name, {}), stored - renewed) | rounded(result.noise.get(name, {}), renewed)

@@ -5,6 +5,8 @@ from enum import Enum
 
 
 class Verdict(str, Enum):
+    """The outcome for a result, or for one of its scores."""
+
     PASS = "pass"
     IMPROVED = "improved"
     INCONCLUSIVE = "inconclusive"

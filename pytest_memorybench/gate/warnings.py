@@ -1,14 +1,15 @@
 """What a reader must know before trusting a result's scores."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from pytest_memorybench.gate.judge_warnings import judge_warnings
 from pytest_memorybench.storage.rows import Row, Tracing, are_traceable
 from pytest_memorybench.support.grouping import grouped
 
+_FEWEST_ACCEPTED = 5
+
 
 def warnings_for(rows: Sequence[Row], counters: Mapping[str, float], k: int) -> Iterator[str]:
-    yield from judge_warnings(row.metrics for row in rows)
+    yield from _about_the_judge(row.metrics for row in rows)
     counts = [row.tracing for row in rows if row.tracing]
     if not counts:
         return
@@ -73,4 +74,26 @@ def _about_sources(counts: Sequence[Tracing]) -> Iterator[str]:
         yield (
             f"The results cover most of the history ({share:.0%} of its turns), which makes recall@k easy. "
             "Compare recall@1k_tokens and the context size."
+        )
+
+
+def _about_the_judge(answers: Iterable[Mapping[str, float]]) -> Iterator[str]:
+    """Warnings about a result's answers, from the metrics of each."""
+    judged = [metrics for metrics in answers if "accuracy" in metrics or "unscored" in metrics]
+    if unscored := sum(metrics.get("unscored") == 1 for metrics in judged):
+        yield (
+            f"{unscored:,} of {len(judged):,} answers are unscored: the judge 'rules' cannot grade preferences, "
+            "rubrics or checklists. They count as neither right nor wrong, so accuracy and the gate leave them out. To "
+            "grade them, name a model in the judge: rules+SPEC."
+        )
+    matchable = [metrics for metrics in judged if "unmatched" in metrics]
+    unmatched = [metrics["accuracy"] == 1 for metrics in matchable if metrics["unmatched"]]
+    accepted = sum(unmatched)
+    # A sound judge accepts paraphrases: up to an eighth of all answers, and up to half of the unmatched ones.
+    share = accepted / len(matchable) if accepted >= _FEWEST_ACCEPTED else 0
+    if share >= 0.3 or (share >= 0.1 and accepted >= 0.9 * len(unmatched)):
+        yield (
+            f"The model judge accepted {accepted:,} of the {len(unmatched):,} answers in which neither the rules nor "
+            f"F1 find the key, {share:.0%} of all answers. It may be too lenient, or broken. Read its reasons, and try "
+            "it with `memorybench audit-judge`."
         )

@@ -63,14 +63,14 @@ class _Deadline:
 
 
 class Raised(Exception):
-    """Wraps what the provider raised, to tell it from what happened to us while we waited, such as Ctrl-C."""
+    """What the provider raised, wrapped to tell it from what happened to us meanwhile, such as Ctrl-C."""
 
     def __init__(self, error: BaseException) -> None:
         self.error = error
 
 
 class Caller(abc.ABC):
-    """Makes one call at a time. All async methods share one event loop, as clients that outlive a call need."""
+    """Calls a provider's methods one at a time. Async ones share an event loop, as long-lived clients need."""
 
     def __init__(self) -> None:
         # A call was left running.
@@ -112,7 +112,7 @@ class Caller(abc.ABC):
 
 
 class ThreadCaller(Caller):
-    """Calls on a thread of its own, which is left behind if it hangs. That works whatever the provider is stuck in."""
+    """A caller with a thread of its own, which is left behind if a call hangs, whatever that is stuck in."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -200,7 +200,7 @@ class ThreadCaller(Caller):
 
 
 class InlineCaller(Caller):
-    """Calls on the tests' own thread, where a fixture's database connection lives, and interrupts with a signal."""
+    """A caller on the tests' own thread, where a fixture's connection lives. It interrupts with a signal."""
 
     def __init__(self, give_up: Callable[[], None]) -> None:
         """`give_up` is called from another thread if a call goes on however often it is interrupted."""
@@ -315,7 +315,7 @@ def _start(function: Callable[[], Any]) -> tuple[Any, float]:
 
 
 def exit_despite_threads(code: int) -> None:
-    """When Python comes to exit, do not let it wait for ever for threads that an abandoned call started."""
+    """Make Python exit with this code, even if threads that an abandoned call started are still running."""
     exiting = threading.Event()
 
     def watch() -> None:

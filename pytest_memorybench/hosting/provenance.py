@@ -58,7 +58,7 @@ def file_code(path: Path, root: Path) -> dict[str, str]:
 
 
 def imported_from(spec: ProviderSpec) -> dict[str, str]:
-    """For each package that the provider itself imports, where it is found and which release that is."""
+    """Where each package that the provider itself imports is found, and which release it is."""
     places = {}
     for package in _packages(spec) if spec.target and "python" not in spec.options else ():
         found = importlib.util.find_spec(package) if package not in sys.modules else sys.modules[package].__spec__

@@ -11,7 +11,7 @@ from typing import Any
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.errors import MissingExtra, Unavailable
 from pytest_memorybench.hosting.loading import check_factory, load_target
-from pytest_memorybench.hosting.sweeps import Arm, arms_of
+from pytest_memorybench.hosting.sweeps import SweepArm, arms_of
 from pytest_memorybench.models.runtime import Runtime, for_run
 from pytest_memorybench.models.spec import Spec
 from pytest_memorybench.providers.catalog import BUILT_IN
@@ -37,7 +37,7 @@ class ProviderSpec:
     given: Callable[..., Any] | None = None
     # A built-in provider under --mb-recordings: our own clients send its model calls to the gateway.
     via_gateway: bool = False
-    arm: Arm | None = None
+    arm: SweepArm | None = None
 
     @functools.cached_property
     def factory(self) -> Any:
@@ -122,7 +122,7 @@ def resolve_providers(settings: Settings, runtime: Runtime, from_fixture: bool =
 
 
 def names_of(factory: Callable[..., Any]) -> list[str]:
-    """The names under which pytest could be given this class or function; else one for it alone."""
+    """The provider names that lead to this class or function. One that cannot be imported gets its own name."""
     name = getattr(factory, "__name__", "")
     module = sys.modules.get(getattr(factory, "__module__", ""))
     file = getattr(module, "__file__", None)
@@ -157,7 +157,7 @@ def _configured(specs: list[ProviderSpec], settings: Settings, runtime: Runtime)
 
 
 def check_providers(specs: Sequence[ProviderSpec]) -> dict[str, str]:
-    """Why each provider that cannot run here is skipped. A missing extra is an error if it leaves nothing to run."""
+    """Check the providers, and return why each unavailable one is skipped. A missing extra for all is an error."""
     unavailable: dict[str, Unavailable] = {}
     for spec in specs:
         try:

@@ -18,7 +18,7 @@ MOST_ARMS = 256
 
 
 @dataclass(frozen=True)
-class Arm:
+class SweepArm:
     """One point of a provider's grid."""
 
     name: str
@@ -30,7 +30,9 @@ class Arm:
     tuning: Mapping[str, Any] | None
 
 
-def arms_of(name: str, factory: Any, options: Mapping[str, Any], sweeps: Mapping[str, Sequence[str]]) -> Iterator[Arm]:
+def arms_of(
+    name: str, factory: Any, options: Mapping[str, Any], sweeps: Mapping[str, Sequence[str]]
+) -> Iterator[SweepArm]:
     """Every combination of the swept values. `factory` is None where this process cannot inspect the provider."""
     if (size := math.prod(map(len, sweeps.values()))) > MOST_ARMS:
         raise UsageError(f"These sweeps give {name} {size:,} arms, and the limit is {MOST_ARMS}. Sweep fewer values.")
@@ -44,7 +46,7 @@ def arms_of(name: str, factory: Any, options: Mapping[str, Any], sweeps: Mapping
         labels = {option: label for option, (label, _) in zip(sweeps, point, strict=True)}
         values = {option: value for option, (_, value) in zip(sweeps, point, strict=True)}
         k = _checked_k(values.pop("k")) if depth & set(values) else None
-        yield Arm(
+        yield SweepArm(
             name=name + "".join(labels.values()),
             options=values,
             k=k,

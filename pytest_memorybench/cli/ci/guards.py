@@ -7,8 +7,7 @@ from pathlib import Path
 
 from pytest_memorybench.cli.ci.changes import settings_at
 from pytest_memorybench.cli.ci.job import GateJob, files_at
-from pytest_memorybench.gate.baseline import baseline_path, find_baseline
-from pytest_memorybench.gate.committed import baseline_at
+from pytest_memorybench.gate.baseline import baseline_at, baseline_path, find_baseline
 from pytest_memorybench.gate.conclude import gated_result
 from pytest_memorybench.gate.decide import decide
 from pytest_memorybench.gate.settings import GateSettings

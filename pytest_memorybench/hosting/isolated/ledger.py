@@ -1,4 +1,4 @@
-"""The run's limits on model calls and cost hold in the other interpreter too: it asks this one for leave."""
+"""Sharing the run's limits on model calls and cost with the other interpreter."""
 
 import contextlib
 import itertools
@@ -14,7 +14,7 @@ Send = Callable[[Message], None]
 
 
 class AskingLedger:
-    """The child's end."""
+    """The child's ledger, which asks the parent before each model call."""
 
     def __init__(self, send: Send) -> None:
         self._send = send
@@ -38,7 +38,7 @@ class AskingLedger:
 
 
 class AnsweringLedger:
-    """The parent's end."""
+    """The parent's end, which answers a child's requests from the run's ledger."""
 
     def __init__(self, ledger: Ledger, send: Send) -> None:
         self._ledger, self._send = ledger, send

@@ -36,7 +36,7 @@ class ChildLost(ProviderError):
 
 
 def find_python(python: str, root: Path) -> Path:
-    """An interpreter, a virtual environment's folder or a command. Links stay: an environment is known by its link."""
+    """Find an interpreter by path, virtual environment or command. Links stay, as they identify an environment."""
     if not isinstance(python, str) or not python.strip() or "\0" in python:
         raise UsageError(f"The option python must be the path of an interpreter, not {python!r}.")
     for base in (root, Path.cwd()):
@@ -50,7 +50,7 @@ def find_python(python: str, root: Path) -> Path:
 
 
 class Child:
-    """One process. It is asked from one thread at a time, and may be stopped from any."""
+    """The other interpreter's process. It is asked from one thread at a time, and may be stopped from any."""
 
     def __init__(self, python: Path, runtime: Runtime) -> None:
         self._python = python
@@ -176,7 +176,7 @@ def _borrowed() -> list[str]:
 
 
 def _environment() -> dict[str, str]:
-    """Ours, less what would lead the child to this interpreter's packages."""
+    """The child's environment: ours, less what would lead it to this interpreter's packages."""
     ours = {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib", "stdlib")}
     hidden = ("PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV", "__PYVENV_LAUNCHER__")
     environment = {name: value for name, value in os.environ.items() if name not in hidden}

@@ -1,4 +1,4 @@
-"""What passes between the two interpreters: lines of JSON, in which only the types named here come back to life."""
+"""What passes between the two interpreters: lines of JSON, from which only the types named here are rebuilt."""
 
 import dataclasses
 import itertools
@@ -88,7 +88,7 @@ def decode(data: Any) -> Any:
 
 
 def _stand_in(name: str, shown: str, text: str) -> object:
-    """An object that the runner refuses, or prints, in the same words as the one that stayed behind."""
+    """An object with the type's name and the texts of one that cannot be sent, for errors to quote."""
     return type(name, (), {"__repr__": lambda _: shown, "__str__": lambda _: text})()
 
 

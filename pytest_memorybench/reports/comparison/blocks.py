@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_memorybench.core.scored import OVERALL, Costs
-from pytest_memorybench.gate.differences import ComparisonRecord, Difference, Side
+from pytest_memorybench.gate.differences import ComparedResult, ComparisonRecord, Difference
 from pytest_memorybench.gate.pairing import Comparisons
 from pytest_memorybench.gate.ranking import AT_EQUAL_TOKENS, Ranking, Standing
 from pytest_memorybench.gate.verdict import Verdict
@@ -54,19 +54,19 @@ def full_blocks(found: Comparisons) -> Iterator[Block]:
         yield from ranking_blocks(ranking)
 
 
-def _identity(side: Side) -> tuple[str | None, ...]:
+def _identity(side: ComparedResult) -> tuple[str | None, ...]:
     return side.source, side.dataset, side.provider
 
 
-def _lettered(pairs: Sequence[ComparisonRecord]) -> dict[str, Side]:
+def _lettered(pairs: Sequence[ComparisonRecord]) -> dict[str, ComparedResult]:
     """Letters keep the tables narrow, however long the providers' names are."""
-    sides: dict[tuple[str | None, ...], Side] = {}
+    sides: dict[tuple[str | None, ...], ComparedResult] = {}
     for side in (side for pair in pairs for side in (pair.a, pair.b)):
         sides.setdefault(_identity(side), side)
     return {chr(ord("A") + n % 26) + str(n // 26 or ""): side for n, side in enumerate(sides.values())}
 
 
-def _letters(pair: ComparisonRecord, sides: Mapping[str, Side]) -> list[str]:
+def _letters(pair: ComparisonRecord, sides: Mapping[str, ComparedResult]) -> list[str]:
     letters = {_identity(side): letter for letter, side in sides.items()}
     return [letters[_identity(side)] for side in (pair.a, pair.b)]
 
@@ -84,8 +84,8 @@ def _rows_to_show(rows: Sequence[Difference]) -> Sequence[Difference]:
     return [row for row in rows if row.metric in leading or row.slice == OVERALL or row.verdict != Verdict.PASS]
 
 
-def _side_table(sides: Mapping[str, Side]) -> Table:
-    def cells(side: Side) -> dict[str, str]:
+def _side_table(sides: Mapping[str, ComparedResult]) -> Table:
+    def cells(side: ComparedResult) -> dict[str, str]:
         calls = side.model_calls
         cached = f" (+{side.cached_calls:,} cached)" if side.cached_calls else ""
         warm = " (replayed)" if side.replayed else " (cached)" if side.cached_embeddings else ""
