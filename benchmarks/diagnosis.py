@@ -38,7 +38,9 @@ def stages(words: list[str], folder: Path) -> int:
     for bug in (bug for bug in BUGS if not words or any(word in f"{bug.system} {bug.name}" for word in words)):
         run = gate(bug, folder)
         spec = spec_of_callable(planted(bug), run.provider, settings, runtime_for(settings))
-        with Diagnoser(open_run(run.folder), settings, lambda record, runtime, spec=spec: spec) as diagnoser:
+        with Diagnoser(
+            open_run(run.folder), settings, spec.runtime, lambda record, runtime, spec=spec: spec
+        ) as diagnoser:
             results = diagnoser.diagnose()
         found = Counter(staged.stage for result in results for staged in result.stages.values())
         right = found[bug.stage] > max((n for stage, n in found.items() if stage != bug.stage), default=0)

@@ -29,6 +29,7 @@ from pytest_memorybench.gate.power import detectable_drop
 from pytest_memorybench.gate.settings import DEFAULT_THRESHOLD, GateSettings
 from pytest_memorybench.gate.stored import Baseline
 from pytest_memorybench.hosting.registry import resolve_providers
+from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.scoring.metrics import added_gates, metric_named
 from pytest_memorybench.scoring.retrieval import score_retrieval
 from pytest_memorybench.storage.rows import FullRow
@@ -71,7 +72,7 @@ class Scenario(NamedTuple):
 
 def real_cases() -> Iterator[Case]:
     dataset, rng = open_dataset(DatasetRequest("locomo")), random.Random(0)
-    with Workbench(Settings(Path.cwd(), Path.cwd(), k=K)) as bench:
+    with Workbench(Settings(Path.cwd(), Path.cwd(), k=K), Runtime()) as bench:
         (spec,) = resolve_providers(bench.settings, bench.runtime)
         for history in map(dataset.load, dataset.sizes):
             yield from (Case(row, row.question, rng.random()) for row in bench.measure(spec, dataset, history))

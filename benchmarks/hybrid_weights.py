@@ -20,6 +20,7 @@ from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
 from pytest_memorybench.engine.workbench import Workbench
 from pytest_memorybench.hosting.registry import find_provider
+from pytest_memorybench.models.runtime import Runtime
 
 PENALTY = 0.5
 LOCOMO = [(DatasetRequest("locomo"), 3)]
@@ -31,7 +32,7 @@ TUNING = {"hybrid": LOCOMO, "hybrid-2": LOCOMO + SYNTHETIC}
 def examples(name, request, histories):
     """For each question, its signals by name and which turns are its evidence."""
     dataset, settings = open_dataset(request), Settings(Path(), Path())
-    with Workbench(settings) as bench:
+    with Workbench(settings, Runtime()) as bench:
         for history in map(dataset.load, list(dataset.sizes)[:histories]):
             turns = [turn.id for session in history.sessions for turn in session.turns]
             with bench.opened(find_provider(name, settings)) as provider:

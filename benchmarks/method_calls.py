@@ -22,6 +22,7 @@ from pytest_memorybench.datasets.registry import open_dataset
 from pytest_memorybench.engine.workbench import Workbench
 from pytest_memorybench.hosting.registry import find_provider
 from pytest_memorybench.methods.shared import base
+from pytest_memorybench.models.runtime import Runtime
 from tests.methods.scripted import HandEmbedder, ScriptedModel
 
 METHODS = ("facts", "nemori", "memora", "memoryos", "temporal-graph")
@@ -29,7 +30,7 @@ METHODS = ("facts", "nemori", "memora", "memoryos", "temporal-graph")
 
 def measure(name, history, llm):
     """The steps and the fallbacks of one ingest."""
-    with Workbench(Settings(Path(), Path())) as bench:
+    with Workbench(Settings(Path(), Path()), Runtime()) as bench:
         with bench.opened(replace(find_provider(name, bench.settings), options={"llm": llm})) as provider:
             for session in history.sessions:
                 provider.add(session)

@@ -19,6 +19,7 @@ from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
 from pytest_memorybench.engine.workbench import Workbench
 from pytest_memorybench.hosting.registry import find_provider
+from pytest_memorybench.models.runtime import Runtime
 
 METRICS = ("recall@10", "recall@1k_tokens", "content_hit@10", "context_chars")
 
@@ -53,7 +54,7 @@ def main():
     )
     rows = []
     for arm in args.arms:
-        with Workbench(Settings(Path(), Path())) as bench:
+        with Workbench(Settings(Path(), Path()), Runtime()) as bench:
             scored = [measure(bench, dataset, history, arm) for dataset, history in histories]
         rows += [[arm, part, *summary(scored[which])] for part, which in parts.items() if scored[which]]
     print(tabulate(rows, ["provider", "histories", "n", *METRICS], "github", floatfmt=".3f"))

@@ -1,43 +1,49 @@
 """Running, opening and comparing benchmarks from Python, without pytest."""
 
 import contextlib
+import inspect
+import json
 import os
 import pickle
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from pytest_memorybench.config.options import OPTIONS
+from pytest_memorybench.config.request import FROM_PYTHON, Request, flags_of
 from pytest_memorybench.config.settings import Settings, settings_here
 from pytest_memorybench.config.spelling import for_python
 from pytest_memorybench.core.provider import Provider
 from pytest_memorybench.core.scored import OVERALL, Result
-from pytest_memorybench.diagnosis.explaining import explain
-from pytest_memorybench.diagnosis.next_steps import flags_for, next_steps
-from pytest_memorybench.engine.direct import DirectRun
-from pytest_memorybench.engine.plan import dataset_request
-from pytest_memorybench.engine.replay import LEFT_OUT, check_replay
+from pytest_memorybench.engine.direct import DirectRun, standard_plan
+from pytest_memorybench.engine.history_runner import HistoryRunner
+from pytest_memorybench.engine.plan import Planner, dataset_request
+from pytest_memorybench.engine.replay import LEFT_OUT
 from pytest_memorybench.gate.baseline import baseline_path
-from pytest_memorybench.gate.conclude import check_gate, conclude, early_look, gate_settings, held_questions
+from pytest_memorybench.gate.conclude import held_questions
 from pytest_memorybench.gate.differences import Difference
 from pytest_memorybench.gate.pairing import Comparisons, compare_inputs, read_results, results_of
 from pytest_memorybench.gate.summary import ResultSummary, Summary, read_summary
 from pytest_memorybench.hosting.registry import names_of, resolve_providers, spec_of_callable
+from pytest_memorybench.owner import Owner
 from pytest_memorybench.recordings.starting import gateway_for
 from pytest_memorybench.reports.comparison.blocks import full_blocks
 from pytest_memorybench.reports.layout import Block, Drawable
-from pytest_memorybench.reports.results import summary_blocks, write_summary
+from pytest_memorybench.reports.results import summary_blocks
 from pytest_memorybench.scoring.aggregate import Score, aggregate
 from pytest_memorybench.storage import saved
-from pytest_memorybench.storage.resume import remember_last_run
+from pytest_memorybench.storage.resume import only_questions
 from pytest_memorybench.support.errors import UsageError, unknown_name
 from pytest_memorybench.support.secrets import redact
-from pytest_memorybench.support.text import one_line
+from pytest_memorybench.support.text import show_progress
 
-# These give no single result, or rest on pytest-benchmark.
-_PYTEST_ONLY = ("sweep", "estimate", "max-slowdown")
+# The gateway, the environment and the signal handlers belong to the whole process, so runs on threads take turns.
+_running = threading.RLock()
 
 
 class Run(Drawable):
@@ -124,20 +130,18 @@ def run(
 
     A wrong name, setting or file raises `UsageError`. A provider's failure gives an `incomplete` run instead.
     """
-    say = _show_progress if progress else lambda text: None
-    with _spelt_for_python():
-        named = {"provider": provider} if not callable(provider) else {}
-        chosen = _settings({**settings, **named, "option": {**settings.get("option", {}), **(options or {})}})
-        stored, interrupted = _measure(dataset, provider, chosen, say)
-    check_replay(stored, chosen, partial(_replay_command, dataset, provider, chosen), say)
-    gate = gate_settings(chosen, update_command="")
-    summary = explain(stored, conclude(stored, gate))
-    name = provider if isinstance(provider, str) else summary.results[0].provider
-    # No command can be given a class that no file or module holds.
-    if not callable(provider) or ":" in name:
-        summary.commands = next_steps(summary, gate, str(stored.folder.path), (), flags_for(chosen, name))
-    write_summary(stored.folder, summary)
-    remember_last_run(chosen.root, stored.folder)
+    given = _given({**settings, "option": {**settings.get("option", {}), **(options or {})} or None})
+    if provider is not None and not callable(provider):
+        given["provider"] = provider
+    with _running, _spelt_for_python():
+        chosen = settings_here(given, "--mb-")
+        request = Request((FROM_PYTHON, dataset), tuple(flags_of(given)), printable=_is_json(given.get("option")))
+        owner = Owner(chosen, request, show_progress if progress else lambda text: None)
+        with owner:
+            # The replay may need the gateway's address, so that is given up first.
+            with gateway_for(chosen):
+                stored, interrupted = _measure(dataset, provider, owner)
+            summary = owner.end(stored, partial(_replay_command, dataset, provider, chosen))
     if interrupted:
         raise KeyboardInterrupt(f"Finish the run by calling run() again with resume={str(stored.folder.path)!r}.")
     return Run(stored, summary, summary.results[0])
@@ -174,29 +178,41 @@ def compare(
         raise UsageError(str(error).replace("--force", "force=True")) from None
 
 
-def _measure(
-    dataset: str, provider: object, settings: Settings, progress: Callable[[str], None]
-) -> tuple[saved.SavedRun, bool]:
+def _measure(dataset: str, provider: object, owner: Owner) -> tuple[saved.SavedRun, bool]:
     """The saved run, and whether it was interrupted."""
-    with gateway_for(settings):
-        engine = DirectRun(settings, progress, partial(held_questions, settings))
-        data = engine.planner.open(dataset_request(dataset, settings))
-        if callable(provider):
-            # Under whichever name pytest wrote its baseline, the class must be gated against it.
-            names = names_of(provider)
-            gated = (name for name in names if baseline_path(settings.snapshot_dir, data.label, name).exists())
-            specs = [spec_of_callable(provider, next(gated, names[0]), settings, engine.runtime)]
-        elif len(specs := resolve_providers(settings, engine.runtime)) > 1:
-            raise UsageError(f"run() measures one provider. Name one, such as provider={specs[0].name!r}.")
-        plan = engine.plan(data, specs)
-        if not plan.results:
-            raise UsageError("The settings select no question.")
-        if settings.max_slowdown:
-            plan.notes.append("The setting max-slowdown was not applied: latency is gated only under pytest.")
-        gate = gate_settings(settings, update_command="")
-        check_gate(plan.results, gate)
-        command = ["pytest_memorybench.run", dataset, specs[0].name]
-        return engine.execute(plan, command, partial(early_look, gate)), engine.interrupted
+    settings = owner.settings
+    planner = Planner(settings, owner.runtime, only_questions(settings), partial(held_questions, settings))
+    data = planner.open(dataset_request(dataset, settings))
+    if callable(provider):
+        # Under whichever name pytest wrote its baseline, the class must be gated against it.
+        names = names_of(provider)
+        gated = (name for name in names if baseline_path(settings.snapshot_dir, data.label, name).exists())
+        specs = [spec_of_callable(provider, next(gated, names[0]), settings, owner.runtime)]
+        owner.request = _naming(owner, provider, specs[0].name)
+    elif len(specs := resolve_providers(settings, owner.runtime)) > 1:
+        raise UsageError(f"run() measures one provider. Name one, such as provider={specs[0].name!r}.")
+    plan = standard_plan(planner, data, specs)
+    if not plan.results:
+        raise UsageError("The settings select no question.")
+    if settings.max_slowdown:
+        plan.notes.append("The setting max-slowdown was not applied: latency is gated only under pytest.")
+    runner = HistoryRunner(settings, owner.runtime, owner.link, owner.run_id)
+    direct = DirectRun(runner, owner.begin(plan), owner.progress)
+    return direct.execute(planner.jobs.values()), direct.interrupted
+
+
+def _naming(owner: Owner, provider: Callable[..., Any], name: str) -> Request:
+    """The request with a flag that names this class or function, if a file or a module holds it."""
+    where, _, attribute = name.rpartition(":")
+    if where.endswith(".py"):
+        name = f"{owner.shown(Path(inspect.getfile(provider)))}:{attribute}"
+    printable = owner.request.printable and len(names_of(provider)) > 1
+    return msgspec.structs.replace(owner.request.setting({"provider": name}), printable=printable)
+
+
+def _replay(dataset: str, provider: object, settings: Settings) -> None:
+    with Owner(settings).serving() as owner:
+        _measure(dataset, provider, owner)
 
 
 def _replay_command(
@@ -204,24 +220,32 @@ def _replay_command(
 ) -> tuple[list[str], dict[str, str]] | str:
     if callable(provider) and (getattr(provider, "__module__", "") == "__main__" or ":" not in names_of(provider)[-1]):
         return "a fresh process cannot import this provider to replay it. Define it at the top of a module"
-    kept = {name: value for name, value in vars(settings).items() if name not in LEFT_OUT}
+    kept = {name: value for name, value in vars(settings).items() if name.replace("_", "-") not in LEFT_OUT}
     arguments = folder.with_suffix(".pickle")
     try:
         arguments.write_bytes(pickle.dumps((dataset, provider, Settings(**kept, out=folder, record="none"))))
     except (pickle.PicklingError, TypeError, AttributeError):
         return "the provider's options cannot be handed to a fresh process to replay it"
-    code = f"import pickle, {__name__} as api; api._measure(*pickle.load(open({str(arguments)!r}, 'rb')), print)"
+    code = f"import pickle, {__name__} as api; api._replay(*pickle.load(open({str(arguments)!r}, 'rb')))"
     return [sys.executable, "-c", code], {"PYTHONPATH": os.pathsep.join(sys.path)}
 
 
-def _settings(keywords: Mapping[str, Any]) -> Settings:
+def _given(keywords: Mapping[str, Any]) -> dict[str, Any]:
     given = {keyword.replace("_", "-"): value for keyword, value in keywords.items() if value is not None}
     for name in given:
-        if name in _PYTEST_ONLY:
-            raise UsageError(f"run() does not take --mb-{name}. For that, run: pytest --mb-{name}")
         if name not in OPTIONS:
             raise unknown_name("keyword for run():", name.replace("-", "_"), (each.field for each in OPTIONS.values()))
-    return settings_here(given, "--mb-")
+        if OPTIONS[name].pytest_only:
+            raise UsageError(f"run() does not take `{OPTIONS[name].field}`. For that, run: pytest --mb-{name}")
+    return given
+
+
+def _is_json(value: object) -> bool:
+    try:
+        json.dumps(value)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 @contextlib.contextmanager
@@ -230,7 +254,3 @@ def _spelt_for_python() -> Iterator[None]:
         yield
     except UsageError as error:
         raise UsageError(for_python(redact(str(error)))) from None
-
-
-def _show_progress(text: str) -> None:
-    print(f"memorybench: {one_line(text)}", file=sys.stderr, flush=True)

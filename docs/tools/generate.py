@@ -12,12 +12,19 @@ from functools import cached_property
 from pathlib import Path
 from textwrap import fill
 
+import pytest_memorybench.conformance
 import pytest_memorybench.datasets
+import pytest_memorybench.plugin.studies
 from pytest_memorybench.cli.main import COMMANDS
 from pytest_memorybench.config.options import OPTIONS
 
 DOCS = Path(__file__).parents[1]
-MODULES = (pytest_memorybench, pytest_memorybench.datasets)
+MODULES = (
+    pytest_memorybench,
+    pytest_memorybench.datasets,
+    pytest_memorybench.conformance,
+    pytest_memorybench.plugin.studies,
+)
 NOTICE = "<!-- Written by docs/tools/generate.py. Change the code, and run `make docs`. -->"
 
 ABOUT_FLAGS = """\
@@ -62,7 +69,7 @@ def flags():
         spellings = [f"--mb-{name}", f"--{name}"] if option.short else [f"--mb-{name}"]
         first = f"{spellings[0]} {option.takes or ''}".strip()
         meaning = option.argument()["help"] % {}
-        meaning += " Repeatable." * option.repeatable + " Not a setting." * option.one_run
+        meaning += " Repeatable." * option.repeatable + " Not a setting." * option.flag_only
         rows.append((", ".join(map(code, [first, *spellings[1:]])), prose(meaning)))
     yield table(("flag", "meaning"), rows)
 
@@ -116,7 +123,7 @@ def returned_types(values):
 def described(name, value, constructed):
     if constructed and (inspect.isfunction(value) or dataclasses.is_dataclass(value)):
         yield f"```python\n{signature(name, value, wrap=True)}\n```"
-    yield docstring(value)
+    yield docstring(value) if callable(value) else f"A dict with the keys {', '.join(map(code, value))}."
     if inspect.isclass(value) and (rows := list(members(value, with_fields=not constructed))):
         yield table(("member", "meaning"), rows)
 

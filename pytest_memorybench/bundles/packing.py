@@ -70,7 +70,10 @@ def _public_manifest(manifest: Manifest, results: list[ResultRecord]) -> Manifes
     return replace(
         manifest,
         command=public_data(redact_command(manifest.command), public_text),
+        request=None,
         code={},
+        edited={},
+        other_spending=[],
         versions=public_data(manifest.versions, public_name),
         notes=public_data(manifest.notes, public_text),
         results=results,
@@ -115,8 +118,8 @@ def _packed(row: FullRow, shareable: bool) -> PackedRow:
         reason=kept(row.verdict.reason) if row.verdict else None,
     )
     packed.error = row.error and (public_text(row.error) if shareable else _WITHHELD)
-    if row.retrieved is not None:
-        texts = [hit.text for hit in row.retrieved]
+    if row.state == "searched":
+        texts = [hit.text for hit in row.hits]
         whole = "\n".join(texts)
         packed.digest = texts_digest(texts)
         packed.redacted = HIDDEN in whole and sum(map(len, texts)) != row.metrics.get("context_chars")
@@ -132,7 +135,7 @@ def _packed(row: FullRow, shareable: bool) -> PackedRow:
                 hit.text if with_text else None,
                 hit.time if hit.evidence or not hit.sources else None,
             )
-            for hit in row.retrieved
+            for hit in row.hits
         ]
     return packed
 

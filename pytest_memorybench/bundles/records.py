@@ -57,6 +57,7 @@ class PackedRow(Row, kw_only=True):
     reason: str | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.tracing and not all(0 <= count <= LARGEST for count in msgspec.structs.astuple(self.tracing)):
             raise ValueError("it holds a count that no run could give")
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from pytest_memorybench.cli import shared
+from pytest_memorybench.config.options import ANSWERS, SPENDING, command_options
 from pytest_memorybench.core.errors import ModelError, RunStopped
 from pytest_memorybench.datasets.custom.findings import quoted
 from pytest_memorybench.engine.answer_pool import AnswerPool
@@ -23,6 +24,7 @@ from pytest_memorybench.support.grouping import grouped
 from pytest_memorybench.support.secrets import redact
 
 _MOST_PASSES = 100
+_NOT_OF_THE_JUDGE = ("answerer", "context", "context-judge", "similarity", "no-cache")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,17 +44,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--passes", type=int, default=3, metavar="N", help="how often each answer is judged (3)")
     parser.add_argument("--show", action="store_true", help="list the misjudged answers, with the judge's reasons")
-    shared.add_flags(parser, "data-option", *shared.JUDGE_FLAGS, "concurrency", "max-cost", "max-calls")
+    shared.add_flags(parser, "data-option", *command_options(ANSWERS, SPENDING, but=_NOT_OF_THE_JUDGE))
 
 
 def run(args: argparse.Namespace) -> int:
     if not 1 <= args.passes <= _MOST_PASSES:
         raise UsageError(f"--passes must be from 1 to {_MOST_PASSES}, not {args.passes}.")
-    settings, encoding = shared.settings_from(args), shared.encoding_from(args)
+    owner, encoding = shared.owner_of(args), shared.encoding_from(args)
+    settings, budget = owner.settings, owner.budget
     cases = read_cases(args.file, encoding) if args.file else built_in_cases()
-    budget = runtime.budget_for(settings)
     # A cached verdict could never flip.
-    models = dataclasses.replace(runtime.runtime_for(settings, budget), cache=False)
+    models = dataclasses.replace(owner.runtime, cache=False)
     prompts = load_prompts(settings.prompts, encoding=encoding)
     judge = make_judge(settings.judge, settings.rubric, settings.votes, prompts, models)
     if model := model_of(settings.judge):

@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 
 from pytest_memorybench.cli import shared
-from pytest_memorybench.config.options import given
+from pytest_memorybench.config.options import SPENDING, SYSTEM, given, options_of
+from pytest_memorybench.config.request import Request, flags_of
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.diagnosis.bisecting.bisection import Bisection, Boundary, cost_of, ends_of, most_trials
 from pytest_memorybench.diagnosis.bisecting.loss import ResultLoss, losses_of
@@ -15,6 +16,7 @@ from pytest_memorybench.diagnosis.bisecting.shrunk_test import check_new_file, w
 from pytest_memorybench.diagnosis.bisecting.suite import Suite
 from pytest_memorybench.diagnosis.bisecting.trials import Trials
 from pytest_memorybench.diagnosis.bisecting.worktree import Project
+from pytest_memorybench.diagnosis.next_steps import BISECT_OPTIONS
 from pytest_memorybench.diagnosis.reopening import open_handed_over
 from pytest_memorybench.support.commands import shell_command
 from pytest_memorybench.support.errors import MemorybenchError, UsageError
@@ -22,7 +24,6 @@ from pytest_memorybench.support.secrets import redact
 from pytest_memorybench.support.text import inert, one_line
 from pytest_memorybench.support.wording import count, listed
 
-_RECORDING_FLAGS = ("recordings", "record", "record-ignore", "gateway")
 _MOST_SHRINK_CALLS = 100_000
 
 
@@ -38,9 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--shrink-calls", type=int, default=2000, metavar="N", help="the most provider calls for --shrink (2,000)")
     add("--dataset", metavar="NAME", help="where several results lost questions, the dataset to follow")
     add("--suite", type=Path, action="append", metavar="FILE", help="the test file (those with the dataset's marker)")
-    answers = ("answerer", "context", *shared.JUDGE_FLAGS)
-    shared.add_flags(parser, *shared.PROVIDER_FLAGS, *shared.DATA_FLAGS, *_RECORDING_FLAGS, *answers)
-    shared.add_flags(parser, *shared.SPENDING_FLAGS, "estimate")
+    shared.add_flags(parser, *BISECT_OPTIONS, "estimate")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -102,8 +101,10 @@ def _shrink(args: argparse.Namespace, trials: Trials, bisection: Bisection, foun
     except (MemorybenchError, OSError) as error:
         print(f"memorybench: no test was written: {inert(redact(str(error)))}", file=sys.stderr, flush=True)
         return False
-    options = [f"--mb-option={option}" for option in given(args).get("option", ())]
-    _say(f"Run it with: {shell_command(['pytest', str(args.shrink), f'--mb-provider={trials.suite.name}', *options])}")
+    # The project may have a --provider of its own.
+    asked = Request(flags=tuple(flags_of({**given(args), "provider": trials.suite.name})), taken=("provider",))
+    command = asked.keeping(options_of(SYSTEM, SPENDING, but=["recordings"])).command("pytest", str(args.shrink))
+    _say(f"Run it with: {shell_command(command)}")
     return True
 
 

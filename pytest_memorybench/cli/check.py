@@ -8,21 +8,22 @@ from collections.abc import Sequence
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from pytest_memorybench.cli import shared
+from pytest_memorybench.config.options import SPENDING, SYSTEM, command_options
 from pytest_memorybench.config.spelling import for_command
 from pytest_memorybench.conformance import PROPERTIES, Checker, bound
 from pytest_memorybench.core.errors import ProviderError, Unavailable
 from pytest_memorybench.hosting.registry import ProviderSpec, check_providers, resolve_providers
-from pytest_memorybench.models.runtime import runtime_for
 from pytest_memorybench.support.errors import unknown_name
 from pytest_memorybench.support.paths import cache_dir
 from pytest_memorybench.support.secrets import redact
 
-_FLAGS = [f"--{name}" for name in (*shared.PROVIDER_FLAGS, *shared.SPENDING_FLAGS)]
+_OPTIONS = command_options(SYSTEM, SPENDING, but=["sweep"])
+_FLAGS = [f"--{name}" for name in _OPTIONS]
 _LABELS = {"passed": "ok", "failed": "FAILED", "skipped": "n/a"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    shared.add_flags(parser, *shared.PROVIDER_FLAGS, *shared.SPENDING_FLAGS)
+    shared.add_flags(parser, *_OPTIONS)
     parser.add_argument("--property", action="append", metavar="NAME", help=f"only this: {', '.join(PROPERTIES)}")
 
 
@@ -31,24 +32,27 @@ def run(args: argparse.Namespace) -> int:
     for name in names:
         if name not in PROPERTIES:
             raise unknown_name("property", name, PROPERTIES)
-    settings = shared.settings_from(args)
     # Or it would leave a folder wherever the command is run.
     set_hypothesis_home_dir(cache_dir() / "hypothesis")
-    specs = resolve_providers(settings, runtime_for(settings))
-    skipped = check_providers(specs)
-    for spec in specs:
-        print(_skipped(spec, skipped[spec.name]) if spec.name in skipped else bound(spec.name, len(names)))
-    verdicts = [_check(spec, names, settings.timeout) for spec in specs if spec.name not in skipped]
+    with shared.owner_of(args).serving() as owner:
+        specs = resolve_providers(owner.settings, owner.runtime)
+        skipped = check_providers(specs)
+        for spec in specs:
+            print(_skipped(spec, skipped[spec.name]) if spec.name in skipped else bound(spec.name, len(names)))
+        try:
+            verdicts = [_check(spec, names) for spec in specs if spec.name not in skipped]
+        finally:
+            shared.show_spending(owner)
     # Where every provider was skipped, nothing has been shown to be sound.
     return 0 if True in verdicts and False not in verdicts else 1
 
 
-def _check(spec: ProviderSpec, names: Sequence[str], timeout: float | None) -> bool | None:
+def _check(spec: ProviderSpec, names: Sequence[str]) -> bool | None:
     """Whether the provider passed; None if it was skipped."""
     print(f"\n{spec.name}", flush=True)
     counts: Counter[str] = Counter()
     try:
-        with Checker(spec, timeout) as checker:
+        with Checker(spec) as checker:
             for name in names:
                 outcome = checker.check(name)
                 counts[outcome.status] += 1

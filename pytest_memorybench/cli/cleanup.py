@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 
 from pytest_memorybench.cli import shared
+from pytest_memorybench.config.options import SYSTEM, command_options
 from pytest_memorybench.config.spelling import for_command
 from pytest_memorybench.core.errors import ProviderError, Unavailable
 from pytest_memorybench.core.provider import NAMESPACE
@@ -16,11 +17,12 @@ from pytest_memorybench.models.runtime import runtime_for
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.secrets import redact
 
-_FLAGS = [f"--{name}" for name in shared.PROVIDER_FLAGS]
+_OPTIONS = command_options(SYSTEM, but=["sweep", "recordings"])
+_FLAGS = [f"--{name}" for name in _OPTIONS]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    shared.add_flags(parser, *shared.PROVIDER_FLAGS)
+    shared.add_flags(parser, *_OPTIONS)
     parser.add_argument("--yes", action="store_true", help="delete the stale namespaces; without it they are listed")
     parser.add_argument("--kept", action="store_true", help="also those that a run kept with --mb-keep")
     parser.add_argument(

@@ -1,17 +1,16 @@
 """`memorybench diagnose`: say at which stage a run lost each question, and what the losses have in common."""
 
 import argparse
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
-from pytest_memorybench.cli.shared import add_flags, settings_from
+from pytest_memorybench.cli.shared import add_flags, owner_of, show_spending
 from pytest_memorybench.config.options import given
 from pytest_memorybench.config.spelling import for_command
 from pytest_memorybench.diagnosis.diagnosing import DiagnosedResult, Diagnoser, as_diagnosis
-from pytest_memorybench.diagnosis.next_steps import SYSTEM_FLAGS
+from pytest_memorybench.diagnosis.next_steps import DIAGNOSE_OPTIONS
 from pytest_memorybench.diagnosis.reopening import open_handed_over, spec_for
 from pytest_memorybench.gate.losses import Stage
 from pytest_memorybench.gate.summary import read_summary
@@ -40,11 +39,12 @@ _SHOWN = 3
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="RUN", help="the failing run's folder, or CI's artifact")
     parser.add_argument("--all", action="store_true", help=f"list every question, and not {_SHOWN} for each stage")
-    add_flags(parser, *SYSTEM_FLAGS, "sweep")
+    add_flags(parser, *DIAGNOSE_OPTIONS)
 
 
 def run(args: argparse.Namespace) -> int:
-    settings, saved = settings_from(args), open_handed_over(args.folder)
+    owner, saved = owner_of(args), open_handed_over(args.folder)
+    settings = owner.settings
     # A misspelt provider is refused whether or not it will be needed.
     resolve_providers(settings, Runtime())
     entries = read_summary(saved).results
@@ -58,10 +58,11 @@ def run(args: argparse.Namespace) -> int:
     def choose(record: ResultRecord, runtime: Runtime) -> ProviderSpec:
         return spec_for(record, saved.manifest, settings, runtime, flagged="provider" in given(args))
 
-    with Diagnoser(saved, settings, choose, _show_progress) as diagnoser:
+    with owner, Diagnoser(saved, settings, owner.runtime, choose) as diagnoser:
         results = diagnoser.diagnose()
     for block in (block for result in results for block in _blocks(result, args.all)):
         print(as_text(block))
+    show_spending(owner)
     path = saved.folder.path / DIAGNOSIS
     with saved.folder.writable():
         write_json(path, msgspec.to_builtins(as_diagnosis(results, several=len(entries) > 1)))
@@ -84,8 +85,4 @@ def _blocks(result: DiagnosedResult, in_full: bool) -> Iterator[Block]:
             yield f'- {loss.lost.id} "{one_line(loss.question.text, 160)}"{change} {result.stages[loss.lost.id].reason}'
     if result.remarks:
         yield ""
-        yield from (for_command(remark, [f"--{name}" for name in SYSTEM_FLAGS]) for remark in result.remarks)
-
-
-def _show_progress(text: str) -> None:
-    print(f"memorybench: {one_line(text)}", file=sys.stderr, flush=True)
+        yield from (for_command(remark, [f"--{name}" for name in DIAGNOSE_OPTIONS]) for remark in result.remarks)

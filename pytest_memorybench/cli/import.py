@@ -12,7 +12,7 @@ from pytest_memorybench.chat_logs.conversations import log_files, read_conversat
 from pytest_memorybench.chat_logs.omissions import Omissions
 from pytest_memorybench.chat_logs.planting import plant
 from pytest_memorybench.cli import shared
-from pytest_memorybench.models import runtime
+from pytest_memorybench.config.options import SPENDING, command_options
 from pytest_memorybench.models.chat import chat_model, check_chat_model
 from pytest_memorybench.support.errors import MemorybenchError, UsageError
 from pytest_memorybench.support.secrets import redact
@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--draft-with", metavar="SPEC", help="the model that drafts questions about the real turns")
     add("--draft-passages", type=int, default=50, metavar="N", help="the most passages sent to it, a call each (50)")
     add("--seed", type=int, default=0, metavar="N", help="another number gives other facts and passages (0)")
-    shared.add_flags(parser, "data-option", *shared.SPENDING_FLAGS)
+    shared.add_flags(parser, "data-option", *command_options(SPENDING))
 
 
 def run(args: argparse.Namespace) -> int:
@@ -46,9 +46,8 @@ def run(args: argparse.Namespace) -> int:
     if not 1 <= args.draft_passages <= _MOST_PASSAGES:
         raise UsageError(f"--draft-passages must be from 1 to {_MOST_PASSAGES:,}, not {args.draft_passages}.")
     output.check_target(args.out)
-    files, settings, omissions = log_files(args.logs), shared.settings_from(args), Omissions()
-    budget = runtime.budget_for(settings)
-    models = runtime.runtime_for(settings, budget)
+    files, owner, omissions = log_files(args.logs), shared.owner_of(args), Omissions()
+    settings, budget, models = owner.settings, owner.budget, owner.runtime
     drafter = None
     if args.draft_with is not None:
         check_chat_model(args.draft_with, models)

@@ -3,7 +3,8 @@
 import argparse
 from collections.abc import Sequence
 
-from pytest_memorybench.cli.shared import DATA_FLAGS, SPENDING_FLAGS, add_flags, settings_from
+from pytest_memorybench.cli.shared import add_flags, owner_of
+from pytest_memorybench.config.options import DATA, SPENDING, SYSTEM, command_options
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.errors import Unavailable
 from pytest_memorybench.core.question import History
@@ -13,7 +14,7 @@ from pytest_memorybench.datasets.registry import open_dataset
 from pytest_memorybench.engine.workbench import Workbench
 from pytest_memorybench.hosting.registry import ProviderSpec, resolve_providers
 from pytest_memorybench.methods.shared.base import Method, ModelMethod
-from pytest_memorybench.models.runtime import runtime_for
+from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.providers.catalog import BUILT_IN
 from pytest_memorybench.support.errors import UsageError, unknown_name
 
@@ -21,7 +22,7 @@ _METHODS = [name for name, target in BUILT_IN.items() if target.startswith("pyte
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_flags(parser, "provider", "option", *DATA_FLAGS, "k", *SPENDING_FLAGS)
+    add_flags(parser, *command_options(SYSTEM, DATA, SPENDING, but=["sweep"]), "k")
     parser.add_argument("--dataset", default="smoke", metavar="NAME", help="the dataset (smoke)")
     parser.add_argument("--history", metavar="ID", help="the history to ingest (the first)")
     parser.add_argument("--sessions", type=int, metavar="N", help="stop after this many sessions")
@@ -29,13 +30,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = settings_from(args)
+    owner = owner_of(args)
+    settings = owner.settings
     if args.sessions is not None and args.sessions < 1:
         raise UsageError(f"--sessions must be at least 1, not {args.sessions}.")
-    spec = _method(settings)
+    spec = _method(settings, owner.runtime)
     history = _history(args, settings)
     sessions = history.sessions[: args.sessions]
-    with Workbench(settings, spec.runtime) as bench, bench.opened(spec, history.id) as provider:
+    with owner, Workbench(settings, spec.runtime) as bench, bench.opened(spec, history.id) as provider:
         for session in sessions:
             provider.add(session)
         # Part of the way through a history, what is still buffered is worth seeing.
@@ -48,8 +50,8 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _method(settings: Settings) -> ProviderSpec:
-    specs = resolve_providers(settings, runtime_for(settings))
+def _method(settings: Settings, runtime: Runtime) -> ProviderSpec:
+    specs = resolve_providers(settings, runtime)
     if len(specs) > 1 or specs[0].target not in [BUILT_IN[name] for name in _METHODS] or "python" in specs[0].options:
         raise UsageError(f"Pass --provider with one of the reference methods: {', '.join(_METHODS)}.")
     try:

@@ -75,6 +75,6 @@ def _dispatch(arguments: list[str], flags: set[str]) -> int:
             module = importlib.import_module(f"pytest_memorybench.cli.{name.replace('-', '_')}")
             module.configure(command)
             flags.update(re.findall(r"--[\w-]+", command.format_usage()))
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=module.run, arguments=arguments)
     args = parser.parse_args(arguments)
     return int(args.run(args))

@@ -1,31 +1,22 @@
 """`memorybench score`: judge a run's answers again, or other harnesses' results, into a new run folder."""
 
 import argparse
-import sys
 from pathlib import Path
 
 import msgspec
 
-from pytest_memorybench.cli.shared import (
-    DATA_FLAGS,
-    JUDGE_FLAGS,
-    SPENDING_FLAGS,
-    add_flags,
-    settings_from,
-    show_summary,
-)
+from pytest_memorybench.cli.shared import add_flags, owner_of, show_ending
+from pytest_memorybench.config.options import ANSWERS, DATA, SPENDING, command_options
 from pytest_memorybench.config.settings import Settings
-from pytest_memorybench.core.provider import new_run_id
 from pytest_memorybench.datasets.answer_files import read_answers
 from pytest_memorybench.datasets.answer_files.matching import Questions
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
 from pytest_memorybench.engine.published import Agreement, from_files
 from pytest_memorybench.engine.rescoring import Rescoring, from_run, judged
-from pytest_memorybench.gate.conclude import conclude
 from pytest_memorybench.hosting import liveness
-from pytest_memorybench.models.runtime import Runtime, budget_for, runtime_for
-from pytest_memorybench.reports.results import write_summary
+from pytest_memorybench.models.runtime import Runtime
+from pytest_memorybench.owner import Owner
 from pytest_memorybench.storage.folder import DISAGREEMENTS, RowLog, RunFolder, run_folder_at
 from pytest_memorybench.storage.manifest import Manifest, new_manifest
 from pytest_memorybench.storage.rows import RowEncoder
@@ -43,22 +34,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for name, what in (("reply", "the system's reply"), ("verdict", "its authors' verdict, or none")):
         told = f"the field that holds {what}, where that is unclear; repeat it to name one for each file"
         parser.add_argument(f"--{name}-field", action="append", metavar="NAME", help=told)
-    add_flags(parser, *DATA_FLAGS, *JUDGE_FLAGS, "context-judge", "similarity", *SPENDING_FLAGS)
+    add_flags(parser, *command_options(DATA, ANSWERS, SPENDING, but=["answerer", "context"]))
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = settings_from(args)
     folder = RunFolder(args.out)
-    budget = budget_for(settings)
-    with liveness.writing_to(folder.path):
+    with owner_of(args) as owner, liveness.writing_to(folder.path):
+        settings, models = owner.settings, owner.runtime
         earlier = next(filter(None, [_saved_run(source) for source in args.source]), None)
         if earlier and len(args.source) > 1:
             raise UsageError("A run's folder is scored alone. To set it beside others, use `memorybench compare`.")
         if earlier and earlier.folder.path.resolve() == folder.path.resolve():
             raise UsageError("--out names the run that is being scored. Name a new folder.")
-        models = runtime_for(settings, budget)
         rescoring = _rescoring(args, earlier, settings, models)
-        manifest = _manifest(rescoring, earlier, settings)
+        manifest = _manifest(rescoring, earlier, owner)
         folder.claim(manifest)
         log, encode_row, agreement = RowLog(folder), RowEncoder(), Agreement()
         for row in judged(rescoring, settings.concurrency):
@@ -67,11 +56,11 @@ def run(args: argparse.Namespace) -> int:
         manifest.notes += [*agreement.sentences(), *(f"Warning: {warning}" for warning in models.warnings)]
         _write_disagreements(folder.path / DISAGREEMENTS, agreement)
         for record in manifest.results:
-            record.spending += [spend for spend in budget.totals() if (spend.dataset, spend.provider) == record.key]
+            record.spending += [
+                spend for spend in owner.budget.totals() if (spend.dataset, spend.provider) == record.key
+            ]
         saved = save_run(folder, manifest, log.rows, log.full(log.rows), _inherited_problems(earlier))
-        summary = conclude(saved, gate=None)
-        write_summary(folder, summary)
-        return show_summary(summary, folder.path)
+        return show_ending(owner, owner.end(saved, gated=False), folder.path)
 
 
 def _saved_run(source: Path) -> SavedRun | None:
@@ -110,13 +99,13 @@ def _write_disagreements(path: Path, agreement: Agreement) -> None:
             scratch.write_bytes(b"".join(encode(each) + b"\n" for each in redact_data(agreement.disagreements)))
 
 
-def _manifest(rescoring: Rescoring, earlier: SavedRun | None, settings: Settings) -> Manifest:
-    manifest = new_manifest(new_run_id(), ["memorybench", *sys.argv[1:]], settings.root, settings.k, rescoring.records)
+def _manifest(rescoring: Rescoring, earlier: SavedRun | None, owner: Owner) -> Manifest:
+    manifest = new_manifest(owner.run_id, owner.request, owner.settings, rescoring.records)
     manifest.notes = rescoring.notes
     if earlier is None:
         return manifest
     # The commit and the workers are those of the run that measured the provider.
-    kept = ("git_commit", "git_dirty", "code", "workers", "k", "repeats", "sample", "seed", "shard")
+    kept = ("git_commit", "git_dirty", "code", "edited", "workers", "k", "repeats", "sample", "seed", "shard")
     return msgspec.structs.replace(manifest, **{name: getattr(earlier.manifest, name) for name in kept})
 
 

@@ -10,15 +10,11 @@ from pytest_memorybench.config.settings import Settings, settings_here
 from pytest_memorybench.config.values import pairs
 from pytest_memorybench.support.decoding import encoding_in
 from pytest_memorybench.support.errors import unknown_name
+from pytest_memorybench.support.text import show_progress
 
 if TYPE_CHECKING:
     from pytest_memorybench.gate.summary import Summary
-
-PROVIDER_FLAGS = ("provider", "option", "timeout", "rate-limit")
-DATA_FLAGS = ("data", "variant", "data-option")
-JUDGE_FLAGS = ("judge", "rubric", "votes", "prompts")
-SPENDING_FLAGS = ("concurrency", "no-cache", "max-cost", "max-calls")
-GATE_FLAGS = ("snapshot-dir", "update-snapshots", "gate", "noise-threshold", "fail-on", "baseline-ref", "accept-drop")
+    from pytest_memorybench.owner import Owner
 
 
 def add_flags(parser: argparse.ArgumentParser, *names: str) -> None:
@@ -43,11 +39,23 @@ def comma_separated(values: Iterable[str] | None) -> list[str]:
     return list(dict.fromkeys(name for value in values or () for name in value.split(",")))
 
 
-def show_summary(summary: "Summary", folder: Path) -> int:
+def owner_of(args: argparse.Namespace) -> "Owner":
+    """The owner of what this command measures and spends."""
+    from pytest_memorybench.config.request import typed_request
+    from pytest_memorybench.owner import Owner
+
+    return Owner(settings_from(args), typed_request(["memorybench", *args.arguments], given(args)), show_progress)
+
+
+def show_ending(owner: "Owner", summary: "Summary", folder: Path) -> int:
     """Print a run's summary, and return the exit code that it calls for."""
     from pytest_memorybench.reports.layout import as_text
-    from pytest_memorybench.reports.results import summary_blocks
 
-    for block in (*summary_blocks(summary), f"Run folder: {folder}"):
+    for block in owner.closing_blocks(summary, folder):
         print(as_text(block))
     return int(summary.failed)
+
+
+def show_spending(owner: "Owner") -> None:
+    for sentence in owner.spending_note():
+        print(sentence)

@@ -55,9 +55,9 @@ def resolve(given: Mapping[str, Any], table: Mapping[str, Any], root: Path, cwd:
             named = as_table(value, "[tool.memorybench.models]").items()
             fields[name] = {model: _terms(model, entry) for model, entry in named}
         elif name not in OPTIONS:
-            known = [name for name, option in OPTIONS.items() if not option.one_run]
+            known = [name for name, option in OPTIONS.items() if not option.flag_only]
             raise unknown_name("setting in [tool.memorybench]:", key, [*known, "providers", "models"])
-        elif OPTIONS[name].one_run:
+        elif OPTIONS[name].flag_only:
             raise UsageError(f"{key!r} belongs to one run: remove it from [tool.memorybench], and pass --mb-{name}.")
         else:
             _set(fields, name, _read(OPTIONS[name].read, value, f"{key!r} in [tool.memorybench]"), root)
@@ -74,9 +74,9 @@ def resolve(given: Mapping[str, Any], table: Mapping[str, Any], root: Path, cwd:
     # This also teaches `redact` the secrets among them, before any error could quote one.
     redact_data([settings.option, settings.sweep, settings.providers])
     redact_data([settings.answerer, settings.judge, settings.context_judge])
-    for name in ("record", "record-ignore", "gateway"):
-        if name in given and settings.recordings is None:
-            raise UsageError(f"--mb-{name} does nothing without a folder for the replies: pass --mb-recordings too.")
+    for name in (name for name, value in given.items() if value is not UNSET and value is not False):
+        if (needed := OPTIONS[name].needs) and getattr(settings, OPTIONS[needed].field) is None:
+            raise UsageError(f"--mb-{name} does nothing without --mb-{needed}: pass --mb-{needed} too.")
     _check_together(settings)
     return settings
 
@@ -115,5 +115,3 @@ def _check_together(settings: Settings) -> None:
             raise UsageError(message)
     if settings.repeats > 1 and (settings.reuse or settings.keep):
         raise UsageError("--mb-repeats ingests afresh each time, so it cannot go with --mb-keep or --mb-reuse.")
-    if settings.accept_drop and not settings.baseline_ref:
-        raise UsageError("--mb-accept-drop accepts a drop against a git ref: pass --mb-baseline-ref too.")

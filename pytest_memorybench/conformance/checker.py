@@ -16,6 +16,8 @@ from pytest_memorybench.hosting.registry import ProviderSpec
 
 @dataclass(frozen=True)
 class Outcome:
+    """What the check of one property found."""
+
     status: Literal["passed", "failed", "skipped"]
     # For a failure: what happened, the smallest example, and the effect on a score. For a skip: why.
     explanation: str = ""
@@ -31,13 +33,14 @@ def bound(provider: str, properties: int = len(PROPERTIES)) -> str:
 
 
 class Checker:
-    """A context manager: on leaving, it deletes every namespace that it has made."""
+    """Checks the properties of one provider. Use it in a `with` block, whose end deletes every namespace it made."""
 
     def __init__(self, spec: ProviderSpec, timeout: float | None = None) -> None:
         self.calls = 0
         self.turns = 0
         self._spec = spec
-        self._settings = Settings(Path(), Path(), timeout=timeout)
+        settings = spec.settings or Settings(Path(), Path())
+        self._settings = settings.changed(timeout=timeout or settings.timeout)
 
     def __enter__(self) -> "Checker":
         self._workbench = Workbench(self._settings, self._spec.runtime)
@@ -54,7 +57,7 @@ class Checker:
             )
 
     def check(self, name: str) -> Outcome:
-        """Raises `Unavailable`, `RunStopped`, or `ProviderError` where nothing more can be learnt of the provider."""
+        """Check the property of this name. An error is raised if nothing more can be learnt of the provider."""
         if self._sandbox.broken:
             return Outcome("skipped", "an earlier property showed that the provider fails on one plain turn")
         checked, trials = PROPERTIES[name], Trials(self._sandbox)

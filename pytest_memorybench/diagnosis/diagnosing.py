@@ -44,11 +44,11 @@ class Diagnoser(contextlib.ExitStack):
         self,
         run: SavedRun,
         settings: Settings,
+        runtime: Runtime,
         choose: Callable[[ResultRecord, Runtime], ProviderSpec],
-        progress: Callable[[str], None] = lambda text: None,
     ) -> None:
         super().__init__()
-        self._run, self._settings, self._choose, self._progress = run, settings, choose, progress
+        self._run, self._settings, self._runtime, self._choose = run, settings, runtime, choose
         self._bench: Workbench | None = None
 
     def diagnose(self) -> list[DiagnosedResult]:
@@ -76,14 +76,14 @@ class Diagnoser(contextlib.ExitStack):
 
     def _probe(self, found: DiagnosedResult, open_losses: dict[str, list[Loss]]) -> None:
         record, manifest = found.losses.record, self._run.manifest
-        bench = self._bench = self._bench or self.enter_context(Workbench(self._settings, progress=self._progress))
+        bench = self._bench = self._bench or self.enter_context(Workbench(self._settings, self._runtime))
         spec = self._choose(record, bench.runtime)
         spec.preflight()
         if spec.name != record.provider or new_provider_record(spec).options != record.system.options:
             found.remarks.append(f"The probes went to {spec.name}, whose name or options are not those of the run.")
         dataset = dataset_of(record, manifest, self._settings)
         for number, (history, losses) in enumerate(open_losses.items(), 1):
-            self._progress(f"{spec.name}, {record.dataset}: probing history {number}/{len(open_losses)}")
+            self._runtime.progress(f"{spec.name}, {record.dataset}: probing history {number}/{len(open_losses)}")
             try:
                 for loss, staged in probe(bench, spec, _history(dataset, history), losses, found.losses):
                     found.stages[loss.lost.id] = staged

@@ -2,21 +2,16 @@
 
 import contextlib
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
-from pytest_memorybench.config.settings import Settings
-from pytest_memorybench.core.provider import new_run_id
 from pytest_memorybench.datasets.base import Dataset
 from pytest_memorybench.engine import events
-from pytest_memorybench.engine.early_stop import Look
 from pytest_memorybench.engine.history_runner import HistoryRunner, Measurement
 from pytest_memorybench.engine.live_provider import Maker
-from pytest_memorybench.engine.plan import FindHeld, Job, Planner
+from pytest_memorybench.engine.plan import Job, Planner
 from pytest_memorybench.engine.recorder import Recorder
 from pytest_memorybench.hosting.callers import ThreadCaller
 from pytest_memorybench.hosting.registry import ProviderSpec
-from pytest_memorybench.models.runtime import runtime_for
-from pytest_memorybench.storage.resume import only_questions
 from pytest_memorybench.storage.rows import RowKey, found_evidence
 from pytest_memorybench.storage.saved import SavedRun
 from pytest_memorybench.support.signals import termination_as_interrupt
@@ -24,51 +19,47 @@ from pytest_memorybench.support.signals import termination_as_interrupt
 _RETRIEVAL_TEST, _ANSWER_TEST = "test_retrieval", "test_answer"
 
 
+def standard_plan(planner: Planner, dataset: Dataset, specs: Sequence[ProviderSpec]) -> events.Plan:
+    """Plan the two standard tests for every question that the settings allow."""
+    for spec in planner.admit(specs):
+        for unit, entry in planner.candidates(dataset, spec):
+            planner.select(unit, entry.id, _RETRIEVAL_TEST, uses_answer=False)
+            if planner.settings.answerer:
+                planner.select(unit, entry.id, _ANSWER_TEST, uses_answer=True)
+    plan = planner.plan()
+    for record in plan.results:
+        record.standard_tests = True
+    return plan
+
+
 class DirectRun:
-    def __init__(self, settings: Settings, progress: Callable[[str], None], held: FindHeld | None = None) -> None:
-        self._link = events.LocalLink(self._hear)
-        self.runtime = runtime_for(settings, events.LinkedLedger(self._link), progress=progress)
-        self.planner = Planner(settings, self.runtime, only_questions(settings), held)
+    """Measures jobs one after another, and takes the place of their tests."""
+
+    def __init__(self, runner: HistoryRunner, recorder: Recorder, progress: Callable[[str], None]) -> None:
         self.interrupted = False
-        self._settings = settings
-        self._progress = progress
-        self._recorder: Recorder | None = None
+        self._runner, self._recorder, self._progress = runner, recorder, progress
         self._tests: dict[RowKey, dict[str, bool]] = defaultdict(dict)
 
-    def plan(self, dataset: Dataset, specs: Sequence[ProviderSpec]) -> events.Plan:
-        """Select all that the settings allow."""
-        for spec in self.planner.admit(specs):
-            for unit, entry in self.planner.candidates(dataset, spec):
-                self.planner.select(unit, entry.id, _RETRIEVAL_TEST, uses_answer=False)
-                if self._settings.answerer:
-                    self.planner.select(unit, entry.id, _ANSWER_TEST, uses_answer=True)
-        return self.planner.plan()
-
-    def execute(self, plan: events.Plan, command: Sequence[str], look: Look) -> SavedRun:
+    def execute(self, jobs: Collection[Job]) -> SavedRun:
         """Measure and save. After Ctrl-C, `interrupted` is set and the run is saved as incomplete."""
-        run_id = new_run_id()
-        recorder = self._recorder = Recorder(self._settings, plan, run_id, command, 1, look)
-        runner = HistoryRunner(self._settings, self.runtime, self._link, run_id)
+        recorder = self._recorder
         try:
-            try:
-                with termination_as_interrupt():
-                    self._measure(runner)
-            except KeyboardInterrupt:
-                self.interrupted = True
-            finally:
-                recorder.stop("The run was stopped early.")
-                runner.pool.close(cancel=True)
-            for record in plan.results:
-                if self.interrupted:
-                    recorder.add_problem(record.key, "The run was interrupted.")
-                else:
-                    recorder.tests_ended(record.key, unfinished=0)
-            return recorder.finish(self._tests)
+            with termination_as_interrupt():
+                self._measure(jobs)
+        except KeyboardInterrupt:
+            self.interrupted = True
         finally:
-            recorder.close()
+            recorder.budget.stop("The run was stopped early.")
+            self._runner.pool.close(cancel=True)
+        for key in {job.unit.result_key for job in jobs}:
+            if self.interrupted:
+                recorder.add_problem(key, "The run was interrupted.")
+            else:
+                recorder.tests_ended(key, unfinished=0)
+        return recorder.finish(self._tests)
 
-    def _measure(self, runner: HistoryRunner) -> None:
-        jobs = self.planner.jobs.values()
+    def _measure(self, jobs: Collection[Job]) -> None:
+        runner = self._runner
         waiting: deque[tuple[Job, Measurement]] = deque()
         with contextlib.closing(ThreadCaller()) as caller:
             for number, job in enumerate(jobs, 1):
@@ -90,9 +81,3 @@ class DirectRun:
                 self._tests[row.key][_RETRIEVAL_TEST] = found
             if row.verdict is not None and row.verdict.correct is not None:
                 self._tests[row.key][_ANSWER_TEST] = row.verdict.correct
-
-    def _hear(self, worker: str, event: events.Event, reply: Callable[[object], None]) -> None:
-        if isinstance(event, events.Progress):
-            self._progress(event.text)
-        elif self._recorder is not None:
-            self._recorder.handle(worker, event, reply)

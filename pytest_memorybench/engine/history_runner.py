@@ -26,7 +26,7 @@ from pytest_memorybench.hosting.provenance import project_code
 from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.code import of_the_system
-from pytest_memorybench.storage.rows import UNDER_LOAD, FullRow, RowEncoder, are_traceable
+from pytest_memorybench.storage.rows import UNDER_LOAD, FullRow, RowEncoder, RowKey, are_traceable
 from pytest_memorybench.support.errors import MemorybenchError
 from pytest_memorybench.support.variables import outside_pytest
 
@@ -73,6 +73,8 @@ class HistoryRunner:
         self._modules_seen = 0
         self._searched: Counter[tuple[str, str]] = Counter()
         self._encode = RowEncoder()
+        # The rows of the present unit that have been sent with an error of their own.
+        self._given_up: set[RowKey] = set()
         # An ingest that the next arm of a sweep may search, with its instance.
         self._spare: dict[events.Unit, LiveProvider] = {}
 
@@ -97,7 +99,7 @@ class HistoryRunner:
         tracer = Tracer(history.sessions)
         questions = [question for question in history.questions if question.id in job.questions]
         begun: events.Begun = self._link.ask(events.Begin(job.unit, [q.id for q in questions]), events.Begun)
-        self._encode = RowEncoder()
+        self._encode, self._given_up = RowEncoder(), set()
         saved = {row.id: row for row in (msgspec.json.decode(line, type=FullRow) for line in begun.saved)}
         measurement = Measurement({q.id: saved.get(q.id) or blank_row(job.unit, q, tracer) for q in questions})
         rows = [row for row in measurement.rows.values() if row.status != "ok"]
@@ -126,7 +128,7 @@ class HistoryRunner:
         return measurement
 
     def _needs_provider(self, row: FullRow) -> bool:
-        return row.retrieved is None or (self._settings.answerer == "provider" and row.answer is None)
+        return row.state == "open" or (self._settings.answerer == "provider" and row.answer is None)
 
     def _use_provider(
         self, job: Job, maker: Maker, steps: list[Step], whole: Tracer, begun: events.Begun, measurement: Measurement
@@ -137,7 +139,7 @@ class HistoryRunner:
         self.close_spare()
         provider = measurement.provider = shared or LiveProvider(job.unit, self._settings, self._runtime, self._link)
         rows = measurement.rows
-        resumed_midway = len({row.retrieved is None for row in rows.values()}) == 2
+        resumed_midway = len({row.state for row in rows.values()}) == 2
         keep_open = False
         try:
             if shared:
@@ -160,7 +162,7 @@ class HistoryRunner:
             reason = measurement.provider_error = str(error) if skipped else f"{_who(job.unit)}: {error}"
             if isinstance(error, RunStopped):
                 self._link.tell(events.Trouble(job.unit, str(error), "quota"))
-            left = [row for row in rows.values() if row.error == _NOT_ANSWERED and self._needs_provider(row)]
+            left = [row for row in rows.values() if row.key not in self._given_up and self._needs_provider(row)]
             self._give_up(left, reason, "skipped" if skipped else "error")
         finally:
             if not keep_open:
@@ -168,7 +170,7 @@ class HistoryRunner:
 
     def _ask(self, job: Job, provider: LiveProvider, tracer: Tracer, rows: Sequence[FullRow]) -> None:
         k = job.spec.k(self._settings)
-        unsearched = [row for row in rows if row.retrieved is None]
+        unsearched = [row for row in rows if row.state == "open"]
         lanes = provider.concurrent_searches() if len(unsearched) > 1 else 1
         # A result's first few searches are timed alone, to show what the load adds.
         alone = len(unsearched) if lanes == 1 else max(0, _TIMED_ALONE - self._searched[job.unit.result_key])
@@ -195,7 +197,7 @@ class HistoryRunner:
             return
         from pytest_memorybench.scoring.official import posed
 
-        unanswered = [row for row in rows if row.retrieved is not None and row.answer is None]
+        unanswered = [row for row in rows if row.state == "searched" and row.answer is None]
         for number, row in enumerate(unanswered, 1):
             assert row.question is not None
             with self._one_question(row), provider.doing("answer", f"answering {number}/{len(unanswered)}", row.id):
@@ -225,6 +227,7 @@ class HistoryRunner:
     def _give_up(self, rows: Sequence[FullRow], reason: str, status: Literal["error", "skipped"]) -> None:
         for row in rows:
             row.status, row.error = status, reason
+            self._given_up.add(row.key)
             self._link.tell(events.Line(self._encode(row)))
 
     def _start_answers(
@@ -242,7 +245,7 @@ class HistoryRunner:
         if rows and all(row.metrics["empty"] for row in rows):
             self._link.tell(events.Progress(f"Warning: {_who(unit)}: every search was empty. Answers come next."))
         for row in rows:
-            context = context_of(row.retrieved or (), tracer)
+            context = context_of(row.hits, tracer)
             into.answers[row.id] = self.pool.submit(functools.partial(answer, row, *context))
 
 

@@ -100,6 +100,7 @@ def _filled(row: FullRow, question: Question, answer: PublishedAnswer) -> FullRo
     elif _FAILURE.match(answer.reply[:300]) and not _may_be_an_error(question):
         row.error = f"The file's answer is an error message, {one_line(answer.reply, 80)!r}. {_FIX}"
     else:
+        row.state = "imported"
         set_answer(row, answer.reply)
     if row.answer is not None and answer.correct is not None:
         row.metrics[PUBLISHED] = float(answer.correct)

@@ -13,45 +13,37 @@ from pytest_memorybench.engine import events
 from pytest_memorybench.engine.early_stop import EarlyStop, Look
 from pytest_memorybench.engine.leaks import note_leaks
 from pytest_memorybench.engine.reuse import kept_namespaces, name_the_ingest
-from pytest_memorybench.engine.tickets import BudgetEvent, TicketDesk
 from pytest_memorybench.hosting import liveness
-from pytest_memorybench.models.budget import Spend, added_up
-from pytest_memorybench.models.runtime import budget_for
+from pytest_memorybench.models.budget import Budget, Spend, added_up
 from pytest_memorybench.recordings.pruning import Pruning
 from pytest_memorybench.storage.code import changed_code, differing
 from pytest_memorybench.storage.folder import DIAGNOSIS, SUMMARY, SUMMARY_PAGE, RowLog, RunFolder
-from pytest_memorybench.storage.manifest import HistoryRecord, Manifest, ResultRecord, new_manifest
+from pytest_memorybench.storage.manifest import HistoryRecord, Manifest, ResultRecord
 from pytest_memorybench.storage.resume import resumed
 from pytest_memorybench.storage.rows import FullRow, RowKey
 from pytest_memorybench.storage.saved import SavedRun, expected_keys, save_run
-from pytest_memorybench.support.wording import listed
 
 # The most that a `kill -9` can take from the manifest's record of ingests and spending.
 _SAVE_SECONDS = 2.0
-_JOINED = "This result joins searches from before and after"
 
 
 class Recorder:
-    """Events may arrive on any thread."""
+    """Writes one run's folder from its events, which may arrive on any thread."""
 
-    def __init__(
-        self, settings: Settings, plan: events.Plan, run_id: str, command: Sequence[str], workers: int, look: Look
-    ) -> None:
+    def __init__(self, settings: Settings, plan: events.Plan, manifest: Manifest, budget: Budget, look: Look) -> None:
         """`look` is asked only under --mb-stop-early."""
-        self.budget = budget_for(settings)
+        self.budget, run_id = budget, manifest.run_id
         self._lock = threading.RLock()
         self._problems: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._out_of_quota: dict[str, str] = {}
         self._in_provider: dict[events.Unit, str] = {}
         self._killed_worker: set[events.Unit] = set()
-        self._tickets = TicketDesk(self.budget)
         self._ended = False
         self._pruning = Pruning(settings)
         self._requests = plan.requests
         self._saved_at = time.monotonic()
         self._reuse = kept_namespaces(settings.reuse, plan, settings) if settings.reuse else {}
-        manifest = new_manifest(run_id, command, settings.root, settings.k, plan.results)
-        manifest.workers, manifest.repeats, manifest.shard = workers, settings.repeats, settings.shard
+        manifest.repeats, manifest.shard = settings.repeats, settings.shard
         manifest.notes, manifest.code = list(plan.notes), manifest.code | plan.code
         # The results that hold searches of an earlier attempt.
         self._joined: list[ResultRecord] = []
@@ -79,6 +71,7 @@ class Recorder:
         watched = self.manifest.results if settings.stop_early and not settings.shard else ()
         self._early = {result.key: EarlyStop(result, plan, look) for result in watched}
         self._spent_before = [spend for result in self.manifest.results for spend in result.spending]
+        self._spent_before += self.manifest.other_spending
         if settings.keep:
             liveness.mark_kept(run_id)
 
@@ -86,14 +79,8 @@ class Recorder:
         with self._lock:
             if isinstance(event, events.Begin):
                 reply(self._begin(event))
-            elif isinstance(event, BudgetEvent):
-                self._tickets.handle(worker, event, reply)
             elif not self._ended:
                 self._record(worker, event)
-
-    def stop(self, reason: str) -> None:
-        with self._lock:
-            self.budget.stop(reason)
 
     def add_problem(self, key: tuple[str, str], text: str) -> None:
         with self._lock:
@@ -111,7 +98,6 @@ class Recorder:
     def worker_died(self, worker: str) -> None:
         with self._lock:
             self._killed_worker |= {unit for unit, owner in self._in_provider.items() if owner == worker}
-            self._tickets.worker_died(worker)
 
     def has_error(self, key: RowKey) -> bool:
         return key in self._log.rows and self._log.rows[key].status == "error"
@@ -158,13 +144,13 @@ class Recorder:
         manifest = resumed(self.folder, planned)
         with self.folder.writable():
             self._log.recover()
-            searched = {row.result_key for row in self._log.rows.values() if row.tracing}
+            searched = {row.result_key for row in self._log.rows.values() if row.state == "searched"}
             self._joined = [result for result in manifest.results if result.key in searched]
-            outputs = [settings.snapshot_dir, self.folder.path]
-            self._note_changes(changed_code(manifest.code, manifest.git_commit, planned.code, settings.root, outputs))
+            self._note_changes(changed_code(manifest.code, manifest.git_commit, planned.code, settings))
             manifest.code |= planned.code
             if not self._joined:
                 manifest.git_commit, manifest.git_dirty = planned.git_commit, planned.git_dirty
+                manifest.edited = planned.edited
             self.folder.write_manifest(manifest)
             for name in (SUMMARY, SUMMARY_PAGE, DIAGNOSIS):
                 (self.folder.path / name).unlink(missing_ok=True)
@@ -173,8 +159,6 @@ class Recorder:
     def _note_changes(self, code: Sequence[str]) -> None:
         for result in self._joined if code else ():
             result.changed_code = sorted({*result.changed_code, *code})
-            result.warnings = [each for each in result.warnings if not each.startswith(_JOINED)]
-            result.warnings.append(f"{_JOINED} {listed(result.changed_code)} changed.")
 
     def _begin(self, event: events.Begin) -> events.Begun:
         unit = event.unit
@@ -258,3 +242,5 @@ class Recorder:
         totals: list[Spend] = added_up([*self._spent_before, *self.budget.totals()])
         for result in self.manifest.results:
             result.spending = [spend for spend in totals if (spend.dataset, spend.provider) == result.key]
+        self.manifest.other_spending = [each for each in totals if (each.dataset, each.provider) not in self._results]
+        self.manifest.reached_limit = self.budget.reached_limit

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from pytest_memorybench.config.options import ANSWERS, GATE, RUN, options_of
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.manifest import ResultRecord
@@ -18,18 +19,15 @@ from pytest_memorybench.support.text import one_line
 from pytest_memorybench.support.wording import count, listed
 
 # What the replay leaves out: it pays for no answer, stores nothing, and is not gated.
-LEFT_OUT = (
-    *("answerer", "update_snapshots", "baseline_ref", "accept_drop", "max_slowdown", "stop_early"),
-    *("keep", "resume", "reuse", "only", "out", "record", "strict"),
-)
+LEFT_OUT = ["record", *options_of(ANSWERS, GATE, RUN, but=["shard", "snapshot-dir"])]
 # From the folder that the replay is to write: its command, and what to add to its environment. Or why there is none.
 Launch = Callable[[Path], tuple[Sequence[str], Mapping[str, str]] | str]
 
 
 def check_replay(run: SavedRun, settings: Settings, launch: Launch, progress: Callable[[str], None]) -> None:
-    """If the run is to become a baseline, note in its manifest which results a replay reproduces."""
+    """Note in the manifest which results a replay reproduces, if the run is an update, or a shard that may join one."""
     records = [each for each in run.manifest.results if each.status == "complete" and each.replies()]
-    if not (settings.update_snapshots and records) or any(each.stopped_after for each in records):
+    if not ((settings.update_snapshots or settings.shard) and records) or any(each.stopped_after for each in records):
         return
     with tempfile.TemporaryDirectory(prefix="memorybench-") as scratch:
         progress("Replaying the run in a fresh process, to learn whether it is deterministic.")
@@ -57,11 +55,16 @@ def _difference(record: ResultRecord, run: SavedRun, replay: SavedRun) -> str | 
     again = next((each for each in replay.manifest.results if each.key == record.key), None)
     if again is None or again.status != "complete":
         return f"the replay did not finish: {again.reason if again else 'it ran other tests'}"
-    changed = [row.id for row in run.rows_of(record) if _retrieval(row) != _retrieval(replay.rows.get(row.key))]
+    changed = [row.id for row in run.rows_of(record) if _scores(row) != _scores(replay.rows.get(row.key))]
     if changed:
         return f"with the same replies, {count(len(changed))} scored otherwise: {listed(changed, most=3)}"
     return None
 
 
-def _retrieval(row: Row | None) -> dict[str, float] | None:
-    return {name: value for name, value in row.metrics.items() if metric_named(name).of_retrieval} if row else None
+def _scores(row: Row | None) -> dict[str, float] | None:
+    """What a replay must reproduce: a search's metrics, or a scenario's outcome."""
+    if row is None:
+        return None
+    if row.state == "played":
+        return {name: float(passed) for name, passed in row.tests.items()}
+    return {name: value for name, value in row.metrics.items() if metric_named(name).of_retrieval}

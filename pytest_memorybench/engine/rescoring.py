@@ -67,8 +67,8 @@ def judged(rescoring: Rescoring, concurrency: int) -> Iterator[FullRow]:
 
     def judge(row: FullRow) -> FullRow:
         if row.answer is not None and row.result_key in rescoring.graders:
-            hits = row.retrieved
-            memories = None if hits is None else [Memory(hit.text, hit.sources, hit.time) for hit in hits]
+            found = [Memory(hit.text, hit.sources, hit.time) for hit in row.hits]
+            memories = found if row.state == "searched" else None
             answer_and_grade(row, rescoring.graders[row.result_key], memories, {}, rescoring.traceable[row.result_key])
         return row
 
@@ -81,7 +81,7 @@ def _without_verdict(row: FullRow, record: ResultRecord) -> FullRow:
     if row.answer is not None:
         set_answer(row, row.answer)
     row.tests = {name: passed for name, passed in row.tests.items() if name in record.tests}
-    if row.question is not None and row.retrieved is not None and row.tracing is not None:
+    if row.question is not None and row.tracing is not None:
         row.metrics = row.retrieval_metrics(record.k, record.data.rules)
         row.tracing.withheld = False
     return row

@@ -16,8 +16,7 @@ def kept_namespaces(path: Path, plan: events.Plan, settings: Settings) -> dict[e
     """Where the run in `path` left each of this plan's histories. The plan's results learn who ingested them."""
     manifest = RunFolder(path).read_manifest()
     earlier = {result.key: result for result in manifest.results}
-    outputs = [settings.snapshot_dir]
-    code = changed_code(manifest.code, manifest.git_commit, plan.code, settings.root, outputs)
+    code = changed_code(manifest.code, manifest.git_commit, plan.code, settings)
     for result in plan.results:
         if result.key not in earlier:
             raise UsageError(f"Cannot reuse {path}: it did not run {result.provider} on {result.dataset}.")

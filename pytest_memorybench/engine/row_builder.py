@@ -55,7 +55,7 @@ def fill_search(row: FullRow, memories: Sequence[Memory], tracer: Tracer, k: int
             hits.append(locate(question, memory, tracer))
             _count(tracing, memory, hits[-1], tracer)
     tracing.covered = len(tracer.expand([source for hit in hits for source in hit.sources]))
-    row.retrieved, row.tracing = hits, tracing
+    row.state, row.retrieved, row.tracing = "searched", hits, tracing
     row.metrics = row.retrieval_metrics(k, rules)
 
 
@@ -103,10 +103,10 @@ def fill_verdict(row: FullRow, grader: "AnswerGrader", memories: Sequence[Memory
 
 def _evidence_seen(row: FullRow) -> float | None:
     """The share of the evidence in what the answerer saw. None where that cannot be told."""
-    if not row.evidence or row.retrieved is None:
+    if not row.evidence or row.state != "searched":
         return None
-    seen = row.retrieved[: row.shown]
-    shortened = row.cut > len(row.retrieved) - len(seen)
+    seen = row.hits[: row.shown]
+    shortened = row.cut > len(row.hits) - len(seen)
     whole = {turn for hit in (seen[:-1] if shortened else seen) for turn in hit.evidence}
     if shortened and seen and not whole.issuperset(seen[-1].evidence):
         return None

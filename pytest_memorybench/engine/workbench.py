@@ -19,7 +19,7 @@ from pytest_memorybench.engine.plan import Job
 from pytest_memorybench.hosting.callers import ThreadCaller
 from pytest_memorybench.hosting.liveness import running
 from pytest_memorybench.hosting.registry import ProviderSpec
-from pytest_memorybench.models.runtime import Runtime, runtime_for
+from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.recordings.starting import gateway_for
 from pytest_memorybench.storage.rows import FullRow
 
@@ -30,18 +30,17 @@ if TYPE_CHECKING:
 class Workbench(contextlib.ExitStack):
     """A context manager. The first error of a provider or a model is raised, since no run can be resumed."""
 
-    def __init__(
-        self, settings: Settings, runtime: Runtime | None = None, progress: Callable[[str], None] = lambda text: None
-    ) -> None:
+    def __init__(self, settings: Settings, runtime: Runtime) -> None:
+        """`runtime` is the owner's, and so brings the run's one budget."""
         super().__init__()
-        self.settings = settings.changed(keep=False)
-        self.runtime = runtime or runtime_for(settings)
+        self.settings, self.runtime = settings.changed(keep=False), runtime
         # Over all instances: the providers' own counts, and what a run would warn of.
         self.counters: Counter[str] = Counter()
         self.warnings: dict[str, None] = {}
         # Failures to delete or close an instance, which nothing has raised yet.
         self.problems: list[str] = []
-        self.progress = progress
+        # What each instance's model calls came to, under --mb-recordings.
+        self.closed: list[events.Closed] = []
         self._run_id = new_run_id()
         self._link = events.LocalLink(self._hear)
         self._runner = HistoryRunner(self.settings, self.runtime, self._link, self._run_id, fail_fast=True)
@@ -92,10 +91,11 @@ class Workbench(contextlib.ExitStack):
             case events.Begin():
                 reply(events.Begun())
             case events.Progress():
-                self.progress(event.text)
+                self.runtime.progress(event.text)
             case events.Trouble(kind="warning"):
                 self.warnings[event.text] = None
             case events.Trouble():
                 self.problems.append(event.text)
             case events.Closed():
                 self.counters.update(event.counters)
+                self.closed += [event] * bool(event.calls)

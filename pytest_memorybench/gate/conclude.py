@@ -16,7 +16,7 @@ from pytest_memorybench.gate.edits import present_ids
 from pytest_memorybench.gate.latency import with_slowdowns
 from pytest_memorybench.gate.losses import lost_in
 from pytest_memorybench.gate.pairing import pairs_within, rankings_of, with_costs
-from pytest_memorybench.gate.retrieved import retrieved_in
+from pytest_memorybench.gate.retrieved import retrieved_in, without_other_tests
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.summary import Summary, summarize
 from pytest_memorybench.gate.verdict import Decision, Verdict
@@ -25,7 +25,7 @@ from pytest_memorybench.storage.manifest import ResultRecord
 from pytest_memorybench.storage.measuring import with_metrics
 from pytest_memorybench.storage.saved import SavedRun
 from pytest_memorybench.support.errors import MemorybenchError, unknown_name
-from pytest_memorybench.support.wording import listed
+from pytest_memorybench.support.wording import count, listed
 
 
 def gate_settings(settings: Settings, update_command: str) -> GateSettings:
@@ -38,6 +38,7 @@ def gate_settings(settings: Settings, update_command: str) -> GateSettings:
         accept_drop=settings.accept_drop,
         update_command=update_command,
         chosen=settings.gate,
+        strict=settings.strict,
     )
 
 
@@ -82,7 +83,9 @@ def gated_result(run: SavedRun, record: ResultRecord, gate: GateSettings | None)
     chosen = (gate and gate.chosen) or (baselines[0].chosen if baselines else (DEFAULT,))
     named = {metric for names in (chosen, *(each.gated for each in baselines)) for metric in names}
     result = measured(run, named).result(record, chosen)
-    return replace(result, retrieved=retrieved_in(run, record)) if gate and gate.update else result
+    if gate and (gate.update or (record.standard_tests and baselines)):
+        result = replace(result, retrieved=retrieved_in(run, record))
+    return without_other_tests(result, baselines) if record.standard_tests else result
 
 
 def early_look(gate: GateSettings, run: SavedRun, record: ResultRecord) -> bool:
@@ -106,6 +109,10 @@ def conclude(run: SavedRun, gate: GateSettings | None) -> Summary:
         decision = decision.adding(*withheld)
         if gate and gate.slowdown and result.status == "complete":
             decision = with_slowdowns(decision, run, record, gate.slowdown)
+        # Under pytest, each miss has failed as a test already.
+        strict = gate and gate.strict and record.standard_tests
+        if strict and (missed := {row.id for row in run.rows_of(record) if False in row.tests.values()}):
+            decision = replace(decision, failed=True).adding(f"It missed {count(len(missed))}, under --mb-strict.")
         if all(each.status == "skipped" for each in results):
             decision = replace(decision, failed=True).adding("The run measured nothing.")
         summary.results.append(summarize(run, record, result, decision))

@@ -1,6 +1,11 @@
 """What came back for each question, in the numbers that a baseline keeps."""
 
-from pytest_memorybench.core.scored import Retrieved
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pytest_memorybench.core.scored import Result, Retrieved
+from pytest_memorybench.gate.comparison import rounded
+from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.manifest import ResultRecord
 from pytest_memorybench.storage.rows import FullRow, are_traceable
 from pytest_memorybench.storage.saved import SavedRun
@@ -10,11 +15,30 @@ def retrieved_in(run: SavedRun, record: ResultRecord) -> dict[str, Retrieved]:
     """What each question's search returned in the first repeat, by id. It reads the run's texts."""
     traceable = are_traceable(run.rows_of(record))
     rows = (row for row in run.full_rows() if row.result_key == record.key and row.repeat == 1)
-    return {row.id: retrieved_of(row, record.k, traceable) for row in rows if row.retrieved is not None}
+    return {row.id: retrieved_of(row, record.k, traceable) for row in rows if row.state == "searched"}
 
 
 def retrieved_of(row: FullRow, k: int, traceable: bool) -> Retrieved:
-    hits = (row.retrieved or [])[:k]
+    hits = row.hits[:k]
     first = {turn: rank for rank, hit in reversed(list(enumerate(hits, 1))) for turn in hit.evidence}
     evidence = row.question.evidence if row.question and traceable else ()
     return Retrieved(tuple(map(first.get, evidence)), len(hits), sum(len(hit.text) for hit in hits))
+
+
+def without_other_tests(result: Result, baselines: Sequence[Result]) -> Result:
+    """Drop the outcomes of a standard test whose name the baseline has for another test, such as an edited one.
+
+    A test is another if it judged the very same search and answer differently.
+    """
+    others = set()
+    for baseline in baselines:
+        before = {question.id: question.metrics for question in baseline.questions}
+        for question in (question for question in result.questions if question.id in before):
+            old, new = before[question.id], rounded(question.metrics, baseline.gated)
+            differing = {metric for metric in old.keys() & new.keys() if old[metric] != new[metric]}
+            tests = {metric for metric in differing if metric_named(metric).stage == "test"}
+            retrieved = result.retrieved.get(question.id)
+            if tests == differing and baseline.retrieved.get(question.id, retrieved) == retrieved:
+                others |= tests if "accuracy" in old else tests - result.answer_metrics
+    questions = [replace(q, metrics={m: q.metrics[m] for m in q.metrics if m not in others}) for q in result.questions]
+    return replace(result, questions=questions, gated=tuple(metric for metric in result.gated if metric not in others))

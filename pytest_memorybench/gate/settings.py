@@ -34,6 +34,8 @@ class GateSettings:
     update_command: str = ""
     # The metrics of --mb-gate. Without them, the baseline's choice holds.
     chosen: tuple[str, ...] = ()
+    # One missed question fails the run.
+    strict: bool = False
     slowdown: SlowdownLimit | None = None
 
     def __post_init__(self) -> None:

@@ -20,6 +20,7 @@ from pytest_memorybench.storage.manifest import UNFINISHED, Fingerprint, ResultR
 from pytest_memorybench.storage.rows import RUN_FORMAT
 from pytest_memorybench.storage.saved import SavedRun
 from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.wording import listed
 
 
 class QuestionCounts(msgspec.Struct):
@@ -92,6 +93,8 @@ def summarize(run: SavedRun, record: ResultRecord, result: Result, decision: Dec
     for row in rows:
         if row.cause:
             causes[row.category][row.cause] += 1
+    joined = [f"This result joins searches from before and after {listed(record.changed_code)} changed."]
+    own_warnings = dict.fromkeys([*record.warnings, *joined * bool(record.changed_code)])
     return ResultSummary(
         dataset=record.dataset,
         provider=record.provider,
@@ -111,7 +114,7 @@ def summarize(run: SavedRun, record: ResultRecord, result: Result, decision: Dec
         spending=record.spending,
         recordings=call_totals(record),
         counters=dict(counters),
-        warnings=[*warnings_for(rows, counters, record.k), *warnings_about(record), *record.warnings],
+        warnings=[*warnings_for(rows, counters, record.k), *warnings_about(record), *own_warnings],
         imported_from=record.system.imported_from,
     )
 

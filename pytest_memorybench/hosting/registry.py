@@ -38,6 +38,8 @@ class ProviderSpec:
     # A built-in provider under --mb-recordings: our own clients send its model calls to the gateway.
     via_gateway: bool = False
     arm: SweepArm | None = None
+    # Those of the run that it is part of.
+    settings: Settings | None = field(default=None, compare=False, repr=False)
 
     @functools.cached_property
     def factory(self) -> Any:
@@ -153,7 +155,7 @@ def _configured(specs: list[ProviderSpec], settings: Settings, runtime: Runtime)
         arm for spec in specs for arm in _arms(spec, [each[1:] for each in sweeps if each[0] in (None, spec.name)])
     ]
     recorded = BUILT_IN.values() if settings.recordings else ()
-    return [replace(spec, runtime=runtime, via_gateway=spec.target in recorded) for spec in specs]
+    return [replace(spec, runtime=runtime, settings=settings, via_gateway=spec.target in recorded) for spec in specs]
 
 
 def check_providers(specs: Sequence[ProviderSpec]) -> dict[str, str]:

@@ -1,28 +1,26 @@
 """The process that the user started: it records what the workers measure, and gives the verdicts."""
 
-import contextlib
 import functools
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pytest
 
 from pytest_memorybench.config.options import given
 from pytest_memorybench.config.project import read_table
+from pytest_memorybench.config.request import Request, typed_request
 from pytest_memorybench.config.settings import Settings, resolve
-from pytest_memorybench.core.provider import new_run_id
 from pytest_memorybench.engine import events
 from pytest_memorybench.engine.plan import Planner
-from pytest_memorybench.engine.recorder import Recorder
-from pytest_memorybench.engine.tickets import TicketDesk
 from pytest_memorybench.models.budget import Budget
-from pytest_memorybench.models.runtime import budget_for
+from pytest_memorybench.owner import Owner
 from pytest_memorybench.plugin import links, terminal
 from pytest_memorybench.plugin.replay import become_replay
 from pytest_memorybench.plugin.root import root_of
+from pytest_memorybench.plugin.running import taken_short_flags
 from pytest_memorybench.plugin.tally import Tally
 from pytest_memorybench.plugin.verdicts import Verdicts
 from pytest_memorybench.reports.layout import Block
@@ -42,13 +40,12 @@ class Controller:
         self._channels: dict[str, Any] = {}
         self._gone: set[str] = set()
         self._collected: links.Collected | None = None
-        self._recorder: Recorder | None = None
         self._tally: Tally | None = None
         self._verdicts: Verdicts | None = None
         self._blocks: list[Block] = []
         self._refusal: str | None = None
-        self._spare_tickets = TicketDesk(Budget())
-        self._welcome = links.Welcome(new_run_id(), 1, given(config.option), {})
+        self._interrupted = False
+        self._welcome = links.Welcome("", 1, given(config.option), {})
         # syrupy's own flag
         if config.getoption("update_snapshots", False) is True and config.pluginmanager.has_plugin("syrupy"):
             self._welcome.given["update-snapshots"] = True
@@ -58,8 +55,10 @@ class Controller:
             become_replay(self._welcome)
             cwd = config.invocation_params.dir
             self._settings: Settings = resolve(self._welcome.given, self._welcome.table, root, cwd, "--mb-")
-            self._spare_tickets = TicketDesk(budget_for(self._settings))
             self._welcome.only = only_questions(self._settings) or self._welcome.only
+            self._owner = Owner(self._settings, _request(config, self._welcome.given), self._show_progress)
+            self._welcome.run_id = self._owner.run_id
+            config.add_cleanup(self._owner.close)
         except MemorybenchError as error:
             self._refusal = self._welcome.error = redact(str(error))
 
@@ -86,22 +85,16 @@ class Controller:
                 self._refusal = self._refusal or event.error
             case links.Collected():
                 self._compare_plans(event)
-            case events.Progress():
-                with self._lock:
-                    terminal.show_progress(self._config, event.text, captured=not self._channels)
             case links.Goodbye():
                 self._gone.add(worker)
-            case _ if self._recorder:
-                self._recorder.handle(worker, event, reply)
-            # A test without a dataset may call a model too.
-            case events.Acquire() | events.Settle() | events.Stop():
-                self._spare_tickets.handle(worker, event, reply)
+            case _:
+                self._owner.handle(worker, event, reply)
 
     def worker_collected(self) -> None:
         self.raise_refusal()
         if self._collected and not self._collected.tests:
             self.start()
-        elif self._collected and self._recorder is None:
+        elif self._collected and self._tally is None:
             from pytest_memorybench.plugin.scheduler import HistoryScheduling, take_over
 
             if self._config.getoption("dist") == "each":
@@ -120,24 +113,13 @@ class Controller:
         self._blocks = list(self._collected.plan.notes)
         if self._settings.estimate or not self._collected.tests:
             return
-        command = ["pytest", *map(str, self._config.invocation_params.args)]
         try:
-            self._verdicts = Verdicts(self._config, self._settings, self._collected, command)
-            self._recorder = Recorder(
-                self._settings,
-                self._collected.plan,
-                self._welcome.run_id,
-                command,
-                self._workers(),
-                self._verdicts.look,
-            )
+            self._verdicts = Verdicts(self._config, self._owner, self._collected)
+            recorder = self._owner.begin(self._collected.plan, self._workers())
         except MemorybenchError as error:
             raise pytest.UsageError(redact(str(error))) from None
-        self._config.add_cleanup(self._recorder.close)
-        signals = contextlib.ExitStack()
-        signals.enter_context(termination_as_interrupt())
-        self._config.add_cleanup(signals.close)
-        self._tally = Tally(self._collected, self._recorder, functools.cache(self._verdicts.gated_tests))
+        self._owner.enter_context(termination_as_interrupt())
+        self._tally = Tally(self._collected, recorder, functools.cache(self._verdicts.gated_tests))
         self._config.pluginmanager.register(self._tally, "memorybench-tally")
 
     def estimate(self, planner: Planner, charged: Budget) -> None:
@@ -152,27 +134,29 @@ class Controller:
 
     def end(self, session: pytest.Session, stopped: BaseException | None) -> BaseException | None:
         """Give the verdicts. Return what the test loop is to raise."""
-        if not (self._recorder and self._tally and self._verdicts):
+        if not (self._tally and self._verdicts and (recorder := self._owner.recorder)):
+            self._blocks += [] if self._welcome.error else self._owner.spending_note()
             return stopped
         try:
             if stopped and self._channels:
-                self._wind_down(self._recorder)
+                self._wind_down()
         finally:
             self._tally.close()
             if self._welcome.is_replay:
-                self._recorder.finish(self._tally.passed)
+                recorder.finish(self._tally.passed)
             else:
-                self._blocks = self._verdicts.give(session, self._recorder, self._tally.passed)
+                self._blocks = self._verdicts.give(session, recorder, self._tally.passed)
         # xdist ends a run under -x as if it had been interrupted, with exit code 2.
-        if type(stopped).__module__.startswith("xdist") and "keyboard" not in str(stopped) and session.shouldfail:
+        if type(stopped).__module__.startswith("xdist") and not self._interrupted and session.shouldfail:
             return session.Failed(session.shouldfail)
         return stopped
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         self._gone.add(node.gateway.id)
-        if error and self._recorder:
-            self._recorder.worker_died(node.gateway.id)
+        self._interrupted |= getattr(node, "workeroutput", {}).get("exitstatus") == pytest.ExitCode.INTERRUPTED
+        if error:
+            self._owner.worker_died(node.gateway.id)
 
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
@@ -184,6 +168,10 @@ class Controller:
         hushed = self._verdicts and self._verdicts.failed and session.exitstatus == pytest.ExitCode.OK
         if hushed or session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _show_progress(self, text: str) -> None:
+        with self._lock:
+            terminal.show_progress(self._config, text, captured=not self._channels)
 
     def _workers(self) -> int:
         dsession: Any = self._config.pluginmanager.get_plugin("dsession")
@@ -201,8 +189,8 @@ class Controller:
             if measured[0] != measured[1]:
                 self._refusal = "The workers differ in their data, prompts or version of pytest-memorybench."
 
-    def _wind_down(self, recorder: Recorder) -> None:
-        recorder.stop("The run was stopped early.")
+    def _wind_down(self) -> None:
+        self._owner.budget.stop("The run was stopped early.")
         for channel in self._channels.values():
             links.send(channel, links.INTERRUPT, None)
         dsession: Any = self._config.pluginmanager.get_plugin("dsession")
@@ -212,3 +200,10 @@ class Controller:
             worker not in self._gone and not channel.isclosed() for worker, channel in list(self._channels.items())
         ):
             time.sleep(0.05)
+
+
+def _request(config: pytest.Config, flags: Mapping[str, Any]) -> Request:
+    # syrupy's flag is among `flags`, under our name for it.
+    arguments = [str(each) for each in config.invocation_params.args]
+    command = ["pytest", *("--mb-update-snapshots" if each == "--snapshot-update" else each for each in arguments)]
+    return typed_request(command, flags, taken_short_flags(config._parser))

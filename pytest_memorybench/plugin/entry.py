@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_memorybench.config.options import OPTIONS, given
-from pytest_memorybench.plugin.running import DATASET_FIXTURES, running_case
+from pytest_memorybench.plugin.running import DATASET_FIXTURES, running_case, taken_short_flags
 
 if TYPE_CHECKING:
     from pytest_memorybench.core.question import Question
@@ -48,11 +48,9 @@ def pytest_load_initial_conftests(
 
         start_early(early_config, args)
     yield
-    for name in (name for name, option in OPTIONS.items() if option.short):
-        # pytest has no public list of its options.
-        groups = (*parser._groups, parser._anonymous)
-        if f"--{name}" in typed and not any(f"--{name}" in o.names() for group in groups for o in group.options):
-            parser.getgroup("memorybench").addoption(f"--{name}", **OPTIONS[name].argument())
+    for name, option in OPTIONS.items():
+        if option.short and f"--{name}" in typed and name not in taken_short_flags(parser):
+            parser.getgroup("memorybench").addoption(f"--{name}", **option.argument())
 
 
 @pytest.hookimpl(tryfirst=True)

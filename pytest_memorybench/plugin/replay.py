@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_memorybench.config.request import Request
 from pytest_memorybench.engine.replay import LEFT_OUT
 from pytest_memorybench.plugin.links import Welcome
 from pytest_memorybench.storage.folder import RunFolder
@@ -16,12 +17,15 @@ _ORIGINAL = "MEMORYBENCH_REPLAY_OF"
 _WITHOUT_WORKING_FOLDER = "import sys; del sys.path[0]; import pytest; sys.exit(pytest.console_main())"
 
 
-def launch(config: pytest.Config, original: RunFolder, folder: Path) -> tuple[Sequence[str], Mapping[str, str]]:
-    arguments = [*map(str, config.invocation_params.args), "--mb-record=none", f"--mb-out={folder}"]
+def launch(
+    config: pytest.Config, request: Request, original: RunFolder, folder: Path
+) -> tuple[Sequence[str], Mapping[str, str]]:
+    """The command that replays the run in `original` into `folder`, and what it needs in its environment."""
+    program, *arguments = request.later().without(*LEFT_OUT).setting({"record": "none", "out": folder}).command()
     if config.pluginmanager.has_plugin("cacheprovider"):
-        arguments += ["-o", f"cache_dir={folder.parent / 'cache'}"]
+        arguments[:0] = ["-o", f"cache_dir={folder.parent / 'cache'}"]
     # -m puts the working folder on the import path, where `pytest` does not.
-    start = ["-m", "pytest"] if str(Path.cwd()) in sys.path else ["-c", _WITHOUT_WORKING_FOLDER]
+    start = ["-m", program] if str(Path.cwd()) in sys.path else ["-c", _WITHOUT_WORKING_FOLDER]
     return [sys.executable, *start, *arguments], {_ORIGINAL: str(original.path)}
 
 
@@ -30,7 +34,7 @@ def become_replay(welcome: Welcome) -> None:
     if (original := os.environ.get(_ORIGINAL)) is None:
         return
     for chosen, kept in ((welcome.given, ("out", "record")), (welcome.table, ())):
-        for name in [name for name in chosen if name.replace("-", "_") in LEFT_OUT and name not in kept]:
+        for name in [name for name in chosen if name.replace("_", "-") in LEFT_OUT and name not in kept]:
             del chosen[name]
     results = RunFolder(Path(original)).read_manifest().results
     welcome.only = [(*each.key, question) for each in results if each.replies() for question in each.questions]

@@ -1,4 +1,4 @@
-"""How the fixtures of a dataset learn which question the running test is about."""
+"""What `entry` shares with the rest of the plugin: the running test's question, and which short flags are free."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 import pytest
+
+from pytest_memorybench.config.options import OPTIONS
 
 if TYPE_CHECKING:
     from pytest_memorybench.plugin.cases import Case
@@ -22,3 +24,11 @@ def running_case() -> Case:
     if (case := RUNNING.get()) is None:
         pytest.fail('This fixture needs a dataset: add pytestmark = pytest.mark.memorybench("locomo").', pytrace=False)
     return case
+
+
+def taken_short_flags(parser: pytest.Parser) -> list[str]:
+    """Our options whose flag without the prefix belongs to a conftest or to another plugin."""
+    # pytest has no public list of its options.
+    groups = (group for group in (*parser._groups, parser._anonymous) if group.name != "memorybench")
+    others = {flag for group in groups for option in group.options for flag in option.names()}
+    return [name for name, option in OPTIONS.items() if option.short and f"--{name}" in others]

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import sys
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -22,6 +22,7 @@ from pytest_memorybench.plugin.links import DECLINED, MISSED
 from pytest_memorybench.plugin.worker import Worker
 from pytest_memorybench.scenarios.memory import AgentMemory, CannotForget, Scenario, User
 from pytest_memorybench.scoring.tracing import Tracer
+from pytest_memorybench.storage.manifest import RecordedCalls
 from pytest_memorybench.storage.rows import RowEncoder
 from pytest_memorybench.support.errors import MemorybenchError
 from pytest_memorybench.support.secrets import redact
@@ -39,7 +40,10 @@ class _Test:
     # The hypothesis example that `user` belongs to.
     example: object = None
     error: MemorybenchError | None = None
-    transcript: list[str] = field(default_factory=list)
+
+    @property
+    def transcript(self) -> list[str]:
+        return [line for step in self.scenario.transcript for line in step.lines()] if self.scenario else []
 
 
 class Scenarios:
@@ -108,7 +112,7 @@ class Scenarios:
             if test.scenario is not None:
                 test.scenario.close()
             test.scenario = Scenario(lambda number: self._open(test, number))
-            test.user, test.example, test.transcript = test.scenario.new_user(), example, test.scenario.transcript
+            test.user, test.example = test.scenario.new_user(), example
         return test.user
 
     def _open(self, test: _Test, number: int) -> contextlib.AbstractContextManager[LiveProvider]:
@@ -146,13 +150,31 @@ class Scenarios:
         finally:
             if test.scenario is not None:
                 test.scenario.close()
+            if self._bench:
+                self._report_calls(test, self._bench)
+
+    def _report_calls(self, test: _Test, bench: Workbench) -> None:
+        """Tell the recorder what a scored scenario's namespaces warned of and recorded, as if they were one history."""
+        closed, warnings, bench.closed, bench.warnings = bench.closed, bench.warnings, [], {}
+        unit, link = test.case.unit, self._worker.link
+        if case_of(test.item) is None:
+            return
+        for warning in warnings:
+            link.tell(events.Trouble(unit, warning, "warning"))
+        if closed:
+            used: dict[str, list[str]] = {}
+            for name, ids in (entry for each in closed for entry in each.used.items()):
+                used.setdefault(name, []).extend(ids)
+            link.tell(
+                events.Closed(unit, {}, RecordedCalls.joined([each.calls for each in closed if each.calls]), used)
+            )
 
     def _record(self, test: _Test) -> None:
         """Give a scored scenario its row. Its outcome joins it when the run ends, as every test's does."""
         unit, link = test.case.unit, self._worker.link
         (question,) = self._worker.planner.jobs[unit].dataset.load(unit.history).questions
         row = blank_row(unit, question, Tracer(()))
-        row.status = "ok"
+        row.status, row.state, row.transcript = "ok", "played", test.scenario.transcript if test.scenario else []
         try:
             if test.error:
                 raise test.error

@@ -15,7 +15,6 @@ from filelock import FileLock
 from pytest_memorybench.core.errors import Unavailable
 from pytest_memorybench.datasets.base import Dataset
 from pytest_memorybench.hosting.registry import ProviderSpec
-from pytest_memorybench.plugin import terminal
 from pytest_memorybench.plugin.entry import WORKER
 from pytest_memorybench.reports.layout import Block, Heading, as_text
 from pytest_memorybench.storage.folder import RunFolder
@@ -28,6 +27,8 @@ from pytest_memorybench.studies.reports.forgetting import forgetting_blocks, for
 from pytest_memorybench.support.errors import MemorybenchError
 from pytest_memorybench.support.files import safe_name
 from pytest_memorybench.support.secrets import redact
+
+__all__ = ["efficiency", "forgetting", "pytest_generate_tests", "pytest_terminal_summary"]
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
-    """The tables travel in a test's report, which reaches this process from a worker too."""
+    """Print the studies' tables. They travel in a test's report, which comes from a worker too."""
     if _SHOWN in config.stash:
         return
     config.stash[_SHOWN] = True
@@ -118,13 +119,11 @@ def _measure(name: str, spec: ProviderSpec, request: pytest.FixtureRequest) -> A
     folder = worker.settings.out or worker.settings.root / ".memorybench" / "studies" / started
     with RunFolder(folder).writable():
         folder.mkdir(parents=True, exist_ok=True)
-    progress = functools.partial(terminal.show_progress, config, captured=True)
-    studies = len(datasets) * len(worker.planner.specs)
-    with StudyBench(worker.settings, worker.runtime, datasets[name], progress, studies, kind.cache) as bench:
+    with StudyBench(worker.settings, worker.runtime, datasets[name], name, kind.cache) as bench:
         study = kind.measure(bench, spec)
     blocks = [
         *kind.blocks(study),
-        *model_notes(bench.budget.totals(), bench.counters),
+        *model_notes(bench.spending(), bench.counters),
         *(f"Warning: {text}" for text in bench.warnings),
     ]
     stem = f"{name}-{safe_name(datasets[name].label)}-{safe_name(spec.name)}"

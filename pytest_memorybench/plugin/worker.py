@@ -96,7 +96,7 @@ class Worker:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if not is_left_out(item)]
         if self._is_replay:
-            items[:] = [item for item in items if (case := case_of(item)) and not case.is_scenario]
+            items[:] = [item for item in items if case_of(item)]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -224,7 +224,7 @@ class Worker:
             pytest.fail(self._failures[case.unit], pytrace=False)
         measurement = self._measurements[case.unit]
         row = measurement.rows[case.question]
-        if row.retrieved is None:
+        if row.state != "searched":
             _unmeasured(row)
         if with_result:
             self._misses.served = self._item

@@ -9,10 +9,11 @@ from pytest_memorybench.datasets.synthetic.dice import Dice
 from pytest_memorybench.datasets.synthetic.filler import everyday_exchange
 from pytest_memorybench.engine.live_provider import LiveProvider
 from pytest_memorybench.scenarios.recalled import Recalled
+from pytest_memorybench.scoring.hits import Hit
+from pytest_memorybench.storage.rows import Exchange
 from pytest_memorybench.support.dates import parse_date
 from pytest_memorybench.support.errors import MemorybenchError, UsageError
 from pytest_memorybench.support.secrets import redact
-from pytest_memorybench.support.text import one_line
 
 When = str | date | datetime | None
 # Fixed, so that a scenario makes the same requests on any day.
@@ -32,7 +33,7 @@ class Scenario(contextlib.ExitStack):
 
     def __init__(self, open_namespace: Callable[[int], contextlib.AbstractContextManager[LiveProvider]]) -> None:
         super().__init__()
-        self.transcript: list[str] = []
+        self.transcript: list[Exchange] = []
         self.providers: list[LiveProvider] = []
         self._open_namespace = open_namespace
         self._sessions = 0
@@ -53,7 +54,7 @@ class User:
     def __init__(self, scenario: Scenario, provider: LiveProvider, number: int) -> None:
         self.scenario, self.provider = scenario, provider
         self.latest: datetime | None = None
-        self._label = f"user {number}: " if number > 1 else ""
+        self._number = number
 
     def moment(self, on: When) -> datetime:
         if on is None:
@@ -73,8 +74,10 @@ class User:
         self.provider.add(Session(name, moment, turns))
         return turns
 
-    def note(self, line: str, indent: str = "") -> None:
-        self.scenario.transcript.append(f"{indent or self._label}{one_line(redact(line), 200)}")
+    def note(self, step: Exchange) -> Exchange:
+        step.user, step.text = self._number, redact(step.text)
+        self.scenario.transcript.append(step)
+        return step
 
 
 class AgentMemory:
@@ -97,7 +100,7 @@ class AgentMemory:
                 raise UsageError(f'role= is "user" or "assistant", not {role!r}. Put a name in speaker=.')
             moment, name = user.moment(on), speaker or role.capitalize()
             for text in texts:
-                user.note(f"said on {moment.date()}, {name}: {text}")
+                user.note(Exchange("said", text, time=moment, speaker=name))
             return user.add(moment, [(name, role, text) for text in texts])
 
     def distract(self, sessions: int = 10) -> None:
@@ -105,7 +108,7 @@ class AgentMemory:
         with self._acting() as user:
             if type(sessions) is not int or not 0 <= sessions <= _MOST_FILLER:
                 raise UsageError(f"sessions= is a whole number from 0 to {_MOST_FILLER:,}, not {sessions!r}.")
-            user.note(f"{sessions} sessions of filler")
+            user.note(Exchange("filler", f"{sessions} sessions"))
             for _ in range(sessions):
                 dice = Dice("distract", len(user.provider.sessions))
                 exchanges = [everyday_exchange(dice) for _ in range(_FILLER_EXCHANGES)]
@@ -122,12 +125,9 @@ class AgentMemory:
             if not isinstance(text, str) or type(k) is not int or k < 1:
                 raise UsageError('recall() takes a text and a k from 1: recall("Where do I live?", k=10).')
             moment = user.moment(on)
-            user.note(f"asked on {moment.date()}: {text}")
+            asked = user.note(Exchange("asked", text, time=moment))
             memories = user.provider.search(Query(text, moment), k)[:k]
-            for rank, memory in enumerate(memories, 1):
-                user.note(f"{rank}. {f'({memory.time.date()}) ' if memory.time else ''}{memory.text}", indent="  ")
-            if not memories:
-                user.note("nothing came back", indent="  ")
+            asked.returned = [Hit(redact(memory.text), memory.sources, memory.time) for memory in memories]
             return Recalled(text, memories)
 
     def forget(self, turn: Turn | str | Iterable[Turn]) -> None:
@@ -140,7 +140,7 @@ class AgentMemory:
                 name = each.id if isinstance(each, Turn) else each
                 if not isinstance(name, str) or name not in said:
                     raise UsageError(f"forget() takes a turn that this memory's say() returned, not {each!r}.")
-                user.note(f"forgot: {said[name].text}")
+                user.note(Exchange("forgot", said[name].text))
                 user.provider.forget(name)
 
     def other_user(self) -> "AgentMemory":

@@ -1,29 +1,29 @@
 """Whether the code under test is what it was when a run began."""
 
 import re
-from collections.abc import Collection, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 
+from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.hosting.loading import file_digest
 from pytest_memorybench.support.git import quiet_git
 
-# Tests run again in full, and the settings are checked on their own. xdist copies pytest to a remote worker's folder.
-_NO_PART_OF_THE_SYSTEM = re.compile(
-    r"(.*[/.])?(test_[^/]*|[^/]*_test\.py|pyproject\.toml|(README|CHANGELOG|CONTRIBUTING|LICENSE)[^/]*)"
-    r"|(docs|\.github)/.*|_?pytest([/.].*)?"
-)
+_DOCUMENTS = re.compile(r"(.*/)?(README|CHANGELOG|CONTRIBUTING|LICENSE)[^/]*|(docs|\.github)/.*")
+# A resume runs the tests again in full, and checks the settings on their own. xdist copies pytest to a worker.
+_TESTS_AND_SETTINGS = re.compile(r"(.*[/.])?(test_[^/]*|[^/]*_test\.py|pyproject\.toml)|_?pytest([/.].*)?")
 
 
-def edited_since(commit: str | None, root: Path) -> list[str]:
-    """The tracked files under `root` that differ from this commit."""
+def edited_since(commit: str | None, settings: Settings) -> list[str]:
+    """The project's tracked files that differ from this commit, apart from documents and what runs write."""
     if commit is None or not commit.isalnum():
         return []
-    names = quiet_git(root, "diff", "--name-only", "--no-renames", "--relative", "-z", commit, "--")
-    return ["the git commit"] if names is None else list(filter(None, names.split("\0")))
+    names = quiet_git(settings.root, "diff", "--name-only", "--no-renames", "--relative", "-z", commit, "--")
+    if names is None:
+        return ["the git commit"]
+    return [name for name in names.split("\0") if name and _is_input(name, settings)]
 
 
 def of_the_system(code: Mapping[str, str]) -> dict[str, str]:
-    return {name: digest for name, digest in code.items() if not _NO_PART_OF_THE_SYSTEM.fullmatch(name)}
+    return {name: digest for name, digest in code.items() if not _TESTS_AND_SETTINGS.fullmatch(name)}
 
 
 def differing(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
@@ -32,10 +32,15 @@ def differing(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
 
 
 def changed_code(
-    before: Mapping[str, str], commit: str | None, now: Mapping[str, str], root: Path, outputs: Collection[Path]
+    before: Mapping[str, str], commit: str | None, now: Mapping[str, str], settings: Settings
 ) -> list[str]:
-    """What has changed since a run recorded `before` at `commit`. Files under `outputs` do not count."""
+    """What has changed in the system since a run recorded the digests `before`, at `commit`."""
+    root = settings.root
     on_disk = {name: file_digest(root / name) for name in before if (root / name).is_file()}
-    edited = of_the_system(dict.fromkeys(edited_since(commit, root), "")).keys() - before.keys()
-    changed = {*differing(before, {**on_disk, **now}), *edited}
-    return sorted(name for name in changed if not any((root / name).is_relative_to(folder) for folder in outputs))
+    edited = of_the_system(dict.fromkeys(edited_since(commit, settings), "")).keys() - before.keys()
+    return sorted(name for name in {*differing(before, {**on_disk, **now}), *edited} if _is_input(name, settings))
+
+
+def _is_input(name: str, settings: Settings) -> bool:
+    outputs = filter(None, (settings.snapshot_dir, settings.recordings, settings.out, settings.resume))
+    return not _DOCUMENTS.fullmatch(name) and not any((settings.root / name).is_relative_to(each) for each in outputs)

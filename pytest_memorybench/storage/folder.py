@@ -24,8 +24,6 @@ DISAGREEMENTS = "disagreements.jsonl"
 SUMMARY = "summary.json"
 SUMMARY_PAGE = "summary.md"
 DIAGNOSIS = "diagnosis.json"
-# Starts a note that is true only of this folder, and not of one made from it.
-SET_ASIDE = "The run that this folder held is now in"
 
 # Above a whole LongMemEval-M history in one row, and a bound on what a small gzip file may unpack to at once.
 MAX_RECORD_BYTES = 256 << 20
@@ -101,7 +99,7 @@ class RunFolder:
         """Start a new run here. An earlier one is moved to a folder below, so that nothing is lost."""
         with self.writable():
             if self.holds_run():
-                manifest.notes.append(f"{SET_ASIDE} earlier/{self._set_aside().name}.")
+                manifest.set_aside = f"earlier/{self._set_aside().name}"
             elif taken := [name for name in (QUESTIONS, SUMMARY, SUMMARY_PAGE) if (self.path / name).exists()]:
                 raise UsageError(f"{self.path} holds a {taken[0]} that belongs to no run. Name another folder.")
             self.write_manifest(manifest)
@@ -197,7 +195,7 @@ class RowLog:
     def _note(self, row: Row, place: _Place) -> None:
         earlier = self.rows.get(row.key)
         # A failure to start again must not replace a search that was already made.
-        if earlier is None or row.tracing is not None or earlier.tracing is None:
+        if earlier is None or row.state != "open" or earlier.state != "searched":
             self.rows[row.key] = row
             self._places[row.key] = place
 

@@ -6,11 +6,13 @@ import platform
 from collections.abc import Sequence
 from datetime import datetime, timezone
 from importlib import metadata
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 
 import msgspec
 
+from pytest_memorybench.config.request import Request, typed_request
+from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.question import ScoringRules
 from pytest_memorybench.core.scored import DataHashes, Status
 from pytest_memorybench.datasets.base import Dataset
@@ -77,6 +79,17 @@ class RecordedCalls(msgspec.Struct, omit_defaults=True):
     # The provider is known to have made other calls, which went round the gateway.
     bypassed: bool = False
 
+    @classmethod
+    def joined(cls, parts: Sequence["RecordedCalls"]) -> "RecordedCalls":
+        digests = " ".join(part.digest for part in parts if part.digest)
+        return cls(
+            sum(part.replayed for part in parts),
+            sum(part.paid for part in parts),
+            sum(part.untied for part in parts),
+            digests and hashlib.sha256(digests.encode()).hexdigest(),
+            next(filter(None, (part.failure for part in parts)), None),
+        )
+
 
 class HistoryRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
     """One ingest."""
@@ -107,6 +120,8 @@ class ResultRecord(msgspec.Struct, kw_only=True):
     answer_details: dict[str, str | None] = {}
     # Each test's name, and whether it uses the answer.
     tests: dict[str, bool] = {}
+    # The tests are not the project's, but the two standard ones that `run()` puts in their place.
+    standard_tests: bool = False
     # Every test has had its turn, so a resume may run only some.
     tested: bool = False
     # The code that changed between the attempts whose rows this result joins.
@@ -158,11 +173,15 @@ class Manifest(msgspec.Struct, kw_only=True):
     started: datetime
     ended: datetime | None = None
     command: list[str]
+    # Read it through `asked`, since 0.2.0 and before stored only the command.
+    request: Request | None = None
     versions: dict[str, str]
     git_commit: str | None = None
     git_dirty: bool | None = None
     # A digest of each file that the run imported from the project or that was not committed, and the system's packages.
     code: dict[str, str] = {}
+    # A digest of each tracked file that differs from the commit, apart from what runs write.
+    edited: dict[str, str] = {}
     workers: int = 1
     k: int
     repeats: int = 1
@@ -171,7 +190,18 @@ class Manifest(msgspec.Struct, kw_only=True):
     shard: tuple[int, int] | None = None
     # Said once, under the results.
     notes: list[str] = []
+    # Where the run that the folder held before was moved to.
+    set_aside: str | None = None
+    # --mb-max-calls or --mb-max-cost ended the run.
+    reached_limit: bool = False
+    # The model calls of tests that belong to no result, such as a study's.
+    other_spending: list[Spend] = []
     results: list[ResultRecord]
+
+    @property
+    def asked(self) -> Request:
+        """What the run was asked for, without its secrets."""
+        return self.request or typed_request(self.command)
 
 
 def new_provider_record(spec: ProviderSpec) -> ProviderRecord:
@@ -214,18 +244,22 @@ def new_result_record(dataset: Dataset, provider: str, system: ProviderRecord, k
     )
 
 
-def new_manifest(run_id: str, command: Sequence[str], root: Path, k: int, results: list[ResultRecord]) -> Manifest:
+def new_manifest(run_id: str, request: Request, settings: Settings, results: list[ResultRecord]) -> Manifest:
+    root = settings.root
     commit = quiet_git(root, "rev-parse", "HEAD")
     dirty = bool(quiet_git(root, "status", "--porcelain", "--untracked-files=no")) if commit else None
+    edited = {name: file_digest(root / name) for name in edited_since(commit if dirty else None, settings)}
     return Manifest(
         run_id=run_id,
         started=now(),
-        command=redact_command(command),
+        command=redact_command(request.command()),
+        request=request.without_secrets(),
         versions={"pytest-memorybench": VERSION, "python": platform.python_version(), **_installed()},
         git_commit=commit,
         git_dirty=dirty,
-        code=of_the_system({name: file_digest(root / name) for name in edited_since(commit if dirty else None, root)}),
-        k=k,
+        code=of_the_system(edited),
+        edited=edited,
+        k=settings.k,
         results=results,
     )
 

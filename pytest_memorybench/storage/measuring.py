@@ -22,7 +22,7 @@ def with_metrics(run: SavedRun, names: Iterable[str]) -> SavedRun:
         return run
     rows = dict(run.rows)
     for row in run.full_rows():
-        if row.metrics and row.question and row.retrieved is not None and row.tracing and missing[row.result_key]:
+        if row.metrics and row.question and row.tracing and missing[row.result_key]:
             search = row.search(results[row.result_key].data.rules)
             added = measure_named(missing[row.result_key], search, traceable=not row.tracing.withheld)
             rows[row.key] = msgspec.structs.replace(rows[row.key], metrics=added | row.metrics)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pytest_memorybench.core.provider import new_run_id
 from pytest_memorybench.models.budget import added_up
 from pytest_memorybench.storage.code import differing
-from pytest_memorybench.storage.folder import SET_ASIDE, RowLog, RunFolder
+from pytest_memorybench.storage.folder import RowLog, RunFolder
 from pytest_memorybench.storage.identity import changes, run_identity
 from pytest_memorybench.storage.manifest import UNFINISHED, Manifest, ResultRecord
 from pytest_memorybench.storage.saved import SavedRun, expected_keys, save_run
@@ -26,7 +26,7 @@ def joined_manifest(shards: Sequence[SavedRun]) -> Manifest:
         _check_alike(ordered[0], shard)
     manifests = [shard.manifest for shard in ordered]
     records = [{record.key: record for record in manifest.results} for manifest in manifests]
-    notes = dict.fromkeys(note for each in manifests for note in each.notes if not note.startswith(SET_ASIDE))
+    notes = dict.fromkeys(note for each in manifests for note in each.notes)
     return replace(
         manifests[0],
         run_id=new_run_id(),
@@ -34,7 +34,10 @@ def joined_manifest(shards: Sequence[SavedRun]) -> Manifest:
         ended=None,
         git_dirty=any(manifest.git_dirty for manifest in manifests) if manifests[0].git_commit else None,
         workers=max(manifest.workers for manifest in manifests),
+        request=manifests[0].asked.without("shard"),
         shard=None,
+        set_aside=None,
+        other_spending=added_up(spend for manifest in manifests for spend in manifest.other_spending),
         notes=[*notes, f"Merged from {len(shards)} shards. The recorded command is that of the first."],
         results=[_joined_record([of_shard[key] for of_shard in records]) for key in records[0]],
     )
@@ -97,7 +100,8 @@ def _in_order(shards: Sequence[SavedRun]) -> list[SavedRun]:
 def _check_alike(first: SavedRun, other: SavedRun) -> None:
     found = changes(_identity(first.manifest), _identity(other.manifest))
     parts = [f"{change.what} ({change.before!r} against {change.after!r})" for change in found]
-    if parts := parts or differing(first.manifest.code, other.manifest.code):
+    edited = [change.what for change in changes(first.manifest.edited, other.manifest.edited)]
+    if parts := parts or sorted({*edited, *differing(first.manifest.code, other.manifest.code)}):
         raise UsageError(
             f"{first.folder.path} and {other.folder.path} are not shards of one run. They differ in "
             f"{'; '.join(parts[:_MOST_NAMED])}. Run every shard with the same command, at the same commit."
@@ -139,6 +143,8 @@ def _joined_record(parts: Sequence[ResultRecord]) -> ResultRecord:
             deterministic=all(system.deterministic for system in started) if started else None,
             details={name: value for part in parts for name, value in part.system.details.items()},
         ),
+        replays_exactly=all(part.replays_exactly for part in parts),
+        replay_differs=next(filter(None, (part.replay_differs for part in parts)), None),
         changed_code=sorted({name for part in parts for name in part.changed_code}),
         unlike_ingest=list(dict.fromkeys(change for part in parts for change in part.unlike_ingest)),
         warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),

@@ -31,13 +31,13 @@ def resumed(folder: RunFolder, new: Manifest) -> Manifest:
         if all(versions) and versions[0] != versions[1]:
             obstacles.append(f"{record.provider}'s version was {versions[0]} and is now {versions[1]}")
         record.tests |= current.tests
+        record.standard_tests = current.standard_tests
         record.status, record.reason = "incomplete", UNFINISHED
     if obstacles:
-        raise UsageError(
-            f"Cannot resume {folder.path}: {'; '.join(obstacles[:5])}. Start a new run, or repeat its command with "
-            f"--mb-resume added: {shell_command(saved.command)}"
-        )
-    saved.run_id, saved.ended, saved.notes = new.run_id, None, new.notes
+        asked = saved.asked.resuming(str(folder.path))
+        again = f"finish it with: {shell_command(asked.command())}" if asked.is_pytest else "repeat its own settings."
+        raise UsageError(f"Cannot resume {folder.path}: {'; '.join(obstacles[:5])}. Start a new run, or {again}")
+    saved.run_id, saved.ended, saved.notes, saved.set_aside = new.run_id, None, new.notes, None
     saved.workers = max(saved.workers, new.workers)
     return saved
 
@@ -59,7 +59,7 @@ def only_questions(settings: Settings) -> list[tuple[str, str, str]] | None:
     if settings.only is None:
         return None
     if not isinstance(settings.only, Path):
-        if lost := _lost_in(_last_run(settings.root)):
+        if lost := _lost_in(last_run(settings.root)):
             return lost
         raise UsageError(
             "The last run lost no question, so --mb-only=lost has nothing to run. Name an earlier run's folder instead."
@@ -78,7 +78,7 @@ def write_selection(folder: Path, dataset: str, provider: str, questions: Sequen
     write_json(folder / SUMMARY, {"format": 1, "results": [result]})
 
 
-def _last_run(root: Path) -> RunFolder:
+def last_run(root: Path) -> RunFolder:
     if not (root / _LAST_RUN).exists():
         raise UsageError("--mb-only=lost needs an earlier run in this project, and there is none. Run the suite first.")
     last = RunFolder(root).read_json(str(_LAST_RUN)).get("folder")

@@ -1,6 +1,7 @@
 """A line of `questions.jsonl`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -12,6 +13,7 @@ from pytest_memorybench.scoring.retrieval import Search, score_retrieval
 from pytest_memorybench.scoring.tracing import can_be_traced
 from pytest_memorybench.support.encoding import encode
 from pytest_memorybench.support.secrets import known_secrets, redact
+from pytest_memorybench.support.text import one_line
 
 RUN_FORMAT = 1
 # Among a row's timings: its search again, if other searches overlapped it.
@@ -52,6 +54,33 @@ class Judgement(msgspec.Struct):
     reason: str
 
 
+class Exchange(msgspec.Struct, omit_defaults=True):
+    """One step of a scenario: what a user said, asked or had forgotten, and what came back."""
+
+    kind: Literal["said", "filler", "asked", "forgot"]
+    text: str
+    # Which of the scenario's users, from 1.
+    user: int = 1
+    time: datetime | None = None
+    speaker: str | None = None
+    # Of a question: None if the search failed.
+    returned: list[Hit] | None = None
+
+    def lines(self) -> Iterator[str]:
+        day = self.time and self.time.date()
+        said = {
+            "said": f"said on {day}, {self.speaker}: {self.text}",
+            "filler": f"{self.text} of filler",
+            "asked": f"asked on {day}: {self.text}",
+            "forgot": f"forgot: {self.text}",
+        }
+        yield f"user {self.user}: " * (self.user > 1) + one_line(said[self.kind], 200)
+        for rank, hit in enumerate(self.returned or (), 1):
+            yield "  " + one_line(f"{rank}. {f'({hit.time.date()}) ' if hit.time else ''}{hit.text}", 200)
+        if self.returned == []:
+            yield "  nothing came back"
+
+
 class Row(msgspec.Struct, kw_only=True):
     """A line without its texts. Decoding into this skips them."""
 
@@ -63,6 +92,9 @@ class Row(msgspec.Struct, kw_only=True):
     status: Literal["ok", "error", "skipped"]
     # Why the status is not "ok".
     error: str | None = None
+    # What the provider has given: nothing yet, a search's results, or a scenario's transcript. An imported answer
+    # comes from another harness, with no search.
+    state: Literal["open", "searched", "played", "imported"] = "open"
     history: str
     cluster: str
     in_overall: bool = True
@@ -73,13 +105,18 @@ class Row(msgspec.Struct, kw_only=True):
     tests: dict[str, bool] = {}
     # Seconds, by phase. A cached answer has none.
     timings: dict[str, float] = {}
-    # None until the question has been searched.
+    # Only in the state "searched".
     tracing: Tracing | None = None
     # Why the answer was wrong.
     cause: str | None = None
     # How many leading memories the answerer saw, and how many were dropped or shortened to fit.
     shown: int | None = None
     cut: int = 0
+
+    def __post_init__(self) -> None:
+        # 0.2.0 and before stored no state.
+        if self.state == "open" and (self.tracing or self.status == "ok"):
+            self.state = "searched" if self.tracing else "imported" if self.metrics else "played"
 
     @property
     def key(self) -> RowKey:
@@ -100,14 +137,20 @@ class FullRow(Row, kw_only=True):
     retrieved: list[Hit] | None = None
     answer: str | None = None
     verdict: Judgement | None = None
+    transcript: list[Exchange] = []
+
+    @property
+    def hits(self) -> list[Hit]:
+        """What the search returned; nothing in any other state."""
+        return self.retrieved or []
 
     def search(self, rules: ScoringRules) -> Search:
-        assert self.question is not None and self.retrieved is not None
-        return Search(self.question, self.evidence_sessions, self.retrieved, rules, self.evidence)
+        assert self.question is not None and self.state == "searched"
+        return Search(self.question, self.evidence_sessions, self.hits, rules, self.evidence)
 
     def retrieval_metrics(self, k: int, rules: ScoringRules) -> dict[str, float]:
-        assert self.question is not None and self.retrieved is not None
-        return score_retrieval(self.question, self.evidence_sessions, self.retrieved, k, rules, self.evidence)
+        assert self.question is not None and self.state == "searched"
+        return score_retrieval(self.question, self.evidence_sessions, self.hits, k, rules, self.evidence)
 
 
 class RowEncoder:

@@ -158,7 +158,7 @@ def _settle_tracing(row: FullRow, record: ResultRecord, k: int, traceable: bool)
         return
     if not traceable:
         row.metrics = without_evidence(row.metrics)
-    elif row.question is not None and row.retrieved is not None:
+    elif row.question is not None and row.state == "searched":
         row.metrics |= row.retrieval_metrics(k, record.data.rules)
     row.tracing.withheld = not traceable
 

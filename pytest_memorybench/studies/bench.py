@@ -1,10 +1,11 @@
-"""What the studies share: their data, their part of the budget, and asking a provider through the engine."""
+"""What the studies share: their data, what they spend, and asking a provider through the engine."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from pytest_memorybench.config.options import OPTIONS, RUN, options_of
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.question import History
 from pytest_memorybench.core.types import Session
@@ -12,7 +13,7 @@ from pytest_memorybench.datasets.base import Dataset
 from pytest_memorybench.engine.plan import Planner, dataset_request
 from pytest_memorybench.engine.workbench import Workbench
 from pytest_memorybench.hosting.registry import ProviderSpec
-from pytest_memorybench.models.budget import Budget
+from pytest_memorybench.models.budget import Ledger, Spend, added_up
 from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.scoring.retrieval import SCORER_VERSION
 from pytest_memorybench.storage.rows import FullRow, Row, are_traceable
@@ -23,14 +24,14 @@ from pytest_memorybench.support.version import VERSION
 if TYPE_CHECKING:
     from pytest_memorybench.scoring.grader import AnswerGrader
 
-_UNSUPPORTED = ("estimate", "resume", "reuse", "keep", "shard", "only")
+_UNSUPPORTED = [*options_of(RUN, but=["out", "update-snapshots"]), "repeats"]
 
 
 def open_study_data(planner: Planner, synthetic: Mapping[str, Any]) -> Dataset:
     """The dataset that the data option `dataset` names, else the synthetic one with these defaults."""
     settings = planner.settings
-    for flag in (*_UNSUPPORTED, *(["repeats"] if settings.repeats > 1 else [])):
-        if getattr(settings, flag):
+    for flag in _UNSUPPORTED:
+        if getattr(settings, OPTIONS[flag].field) != OPTIONS[flag].default:
             raise UsageError(f"The forgetting and efficiency suites do not take --mb-{flag}. Leave it out.")
     options = dict(settings.data_option)
     name = str(options.pop("dataset", "synthetic"))
@@ -50,27 +51,31 @@ def grader_for(settings: Settings, dataset: Dataset, runtime: Runtime) -> "Answe
     return checked_grader(settings.changed(similarity=False), settings.answerer, dataset.rules, runtime)
 
 
+class _StudyLedger:
+    """The run's budget as one study sees it. It keeps the study's own totals, and charges the run under its name."""
+
+    def __init__(self, run: Ledger, study: str) -> None:
+        self.acquire, self.stop = run.acquire, run.stop
+        self.spent: list[Spend] = []
+        self._run, self._study = run, study
+
+    def settle(self, ticket: int | None, spend: Spend | None) -> None:
+        self.spent.extend([spend] if spend else [])
+        self._run.settle(ticket, spend and replace(spend, dataset=self._study))
+
+
 class StudyBench(Workbench):
-    def __init__(
-        self,
-        settings: Settings,
-        shared: Runtime,
-        dataset: Dataset,
-        progress: Callable[[str], None],
-        studies: int,
-        cache: bool,
-    ) -> None:
-        """The run's limits on calls and cost are divided equally among its `studies`."""
-        calls, cost = settings.max_calls, settings.max_cost
-        self.budget = Budget(
-            max(1, settings.concurrency // shared.workers),
-            None if calls is None else calls // studies,
-            None if cost is None else cost / studies,
-        )
-        super().__init__(settings, replace(shared, ledger=self.budget, cache=cache and shared.cache), progress)
+    """A workbench for one study of one provider, on one dataset."""
+
+    def __init__(self, settings: Settings, shared: Runtime, dataset: Dataset, study: str, cache: bool) -> None:
+        self._ledger = _StudyLedger(shared.ledger, f"the {study} study")
+        super().__init__(settings, replace(shared, ledger=self._ledger, cache=cache and shared.cache))
         self.dataset = dataset
         self.grader = grader_for(settings, dataset, self.runtime)
         self._asked: dict[str, list[Row]] = defaultdict(list)
+
+    def spending(self) -> list[Spend]:
+        return added_up(self._ledger.spent)
 
     def histories(self) -> Iterator[History]:
         """Each history, with the questions that were asked for."""

@@ -121,7 +121,7 @@ def _stale_chars(row: FullRow, stale: Sequence[str], tracer: Tracer) -> int:
 
 def _side(bench: StudyBench, spec: ProviderSpec, length: int, questions: Sequence[Scored]) -> Side:
     scores = aggregate(questions)[OVERALL]
-    own = [spend for spend in bench.budget.totals() if spend.provider == spec.name]
+    own = [spend for spend in bench.spending() if spend.provider == spec.name]
     known = _is_accounted(spec) or any(spend.phase in ("ingest", "search") for spend in own)
 
     def usage(phase: str, among: int) -> Usage:

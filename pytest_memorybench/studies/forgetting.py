@@ -72,7 +72,7 @@ def study_forgetting(bench: StudyBench, spec: ProviderSpec) -> Forgetting:
     if not any(q.evidence and q.in_overall for history in bench.histories() for q in history.questions):
         raise UsageError(f"{bench.dataset.label} marks no turns as evidence, so nothing shows what is lost.")
     for number, history in enumerate(bench.histories(), 1):
-        bench.progress(f"{spec.name}: forgetting, history {number}/{len(bench.dataset.sizes)}")
+        bench.runtime.progress(f"{spec.name}: forgetting, history {number}/{len(bench.dataset.sizes)}")
         items = items_of(history.sessions)
         stores = [_store(arm, history, items, bench.settings.seed) for arm in arms]
         silent = _repeating_a_question(items, bench.dataset.load(history.id).questions)

@@ -1,6 +1,7 @@
 """Showing text from a dataset, a provider or a model as nothing but text."""
 
 import re
+import sys
 
 # Control characters, which a terminal obeys, and those that reverse the direction of writing.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -38,3 +39,7 @@ def unlinked(text: str) -> str:
 def encodable(text: str) -> str:
     """Replace each half of a surrogate pair with "?". JSON can hold one, but it cannot be sent, hashed or tokenized."""
     return text.encode("utf-8", "replace").decode("utf-8")
+
+
+def show_progress(text: str) -> None:
+    print(f"memorybench: {one_line(text)}", file=sys.stderr, flush=True)

@@ -1,9 +1,8 @@
-"""The check's time limit. Also says what the check may cost, before its first call."""
+"""Says what the check may cost, before its first call."""
 
 import pytest
 
 from pytest_memorybench.conformance import bound
-from pytest_memorybench.plugin.entry import WORKER
 
 _SAID = pytest.StashKey[bool]()
 
@@ -16,12 +15,6 @@ def pytest_sessionstart(session):
 
 def pytest_collection_finish(session):
     _say_bound(session.config)
-
-
-@pytest.fixture(scope="session")
-def call_timeout(pytestconfig):
-    """--mb-timeout, or its setting."""
-    return pytestconfig.stash[WORKER].settings.timeout
 
 
 def _say_bound(config):

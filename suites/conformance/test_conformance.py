@@ -9,14 +9,14 @@ from pytest_memorybench.conformance import PROPERTIES, Checker
 
 
 @pytest.fixture(scope="module")
-def checker_for(call_timeout):
+def checker_for():
     """One checker for each provider, so that its properties can share an ingest."""
     checkers = {}
     with contextlib.ExitStack() as stack:
 
         def checker(spec):
             if spec.name not in checkers:
-                checkers[spec.name] = stack.enter_context(Checker(spec, call_timeout))
+                checkers[spec.name] = stack.enter_context(Checker(spec))
             return checkers[spec.name]
 
         yield checker

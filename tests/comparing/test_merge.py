@@ -61,10 +61,10 @@ def test_a_note_about_a_shards_own_folder_is_left_behind(cli, shards, tmp_path):
     reused = RunFolder(copy_of(shards[0], tmp_path / "reused"))
     manifest = reused.read_manifest()
     manifest.notes = ["Of the run."]
-    assert len(reused.claim(manifest).notes) == 2
+    assert reused.claim(manifest).set_aside == "earlier/1"
     shutil.copy(reused.path / "earlier" / "1" / "questions.jsonl", reused.path)
-    notes = cli("merge", reused.path, shards[1].folder, "--out=all").read("manifest.json")["notes"]
-    assert "Of the run." in notes and manifest.notes[1] not in notes
+    merged = cli("merge", reused.path, shards[1].folder, "--out=all")
+    assert merged.says("Of the run.") and not merged.says("earlier/1")
 
 
 def test_an_incomplete_shard_fails_the_whole_and_writes_no_baseline(cli, shards, tmp_path):

@@ -10,6 +10,7 @@ from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
 from pytest_memorybench.engine.workbench import Workbench
 from pytest_memorybench.hosting.registry import ProviderSpec
+from pytest_memorybench.models.runtime import Runtime
 
 SAID = "I keep the spare key under the blue pot."
 SESSIONS = tuple(Session(f"s{n}", None, (Turn(f"t{n}", "Ann", "user", SAID),)) for n in (1, 2, 3))
@@ -40,7 +41,7 @@ def logged(tmp_path):
             calls.append(query.text)
             return [SAID, Memory("a guess", ("t3", "s2"))]
 
-    with Workbench(Settings(tmp_path, tmp_path)) as bench:
+    with Workbench(Settings(tmp_path, tmp_path), Runtime()) as bench:
         yield bench, ProviderSpec("logging", "", tmp_path, given=Logging), calls
 
 

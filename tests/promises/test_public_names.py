@@ -1,6 +1,7 @@
 """The names that programs may rely on. A release may add to `public-names.json`, and never take from it."""
 
 import argparse
+import ast
 import dataclasses
 import importlib
 import inspect
@@ -10,13 +11,13 @@ import sys
 from pathlib import Path
 
 import pytest_memorybench
-from pytest_memorybench import datasets
+from pytest_memorybench import conformance, datasets
 from pytest_memorybench.cli.main import COMMANDS
 from pytest_memorybench.config.options import OPTIONS
 from pytest_memorybench.datasets.registry import BUILT_IN as DATASETS
 from pytest_memorybench.datasets.registry import find_loader
 from pytest_memorybench.hosting.loading import load_target
-from pytest_memorybench.plugin import entry, outcomes
+from pytest_memorybench.plugin import entry, outcomes, studies
 from pytest_memorybench.providers.catalog import BUILT_IN as PROVIDERS
 from pytest_memorybench.scenarios.memory import AgentMemory
 from pytest_memorybench.scenarios.recalled import Recalled
@@ -27,10 +28,10 @@ REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
 
 def public_names():
     names = {
-        "flags": [*(f"--mb-{name}" for name in OPTIONS), *(f"--{name}" for name in OPTIONS if OPTIONS[name].short)],
+        "flags": sorted([*(f"--mb-{name}" for name in OPTIONS), *(f"--{n}" for n in OPTIONS if OPTIONS[n].short)]),
         "fixtures": [n for n, value in vars(entry).items() if "Fixture" in type(value).__name__ and n[0] != "_"],
     }
-    for module in (pytest_memorybench, datasets):
+    for module in (pytest_memorybench, datasets, conformance, studies):
         for name in module.__all__:
             kind = getattr(module, name)
             fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
@@ -47,7 +48,7 @@ def public_names():
     for command in COMMANDS:
         parser = argparse.ArgumentParser(add_help=False)
         importlib.import_module(f"pytest_memorybench.cli.{command.replace('-', '_')}").configure(parser)
-        names[f"memorybench {command}"] = [flag for action in parser._actions for flag in action.option_strings]
+        names[f"memorybench {command}"] = sorted(flag for each in parser._actions for flag in each.option_strings)
     for name, target in PROVIDERS.items():
         factory = load_target(target, Path())
         options = inspect.signature(getattr(factory, "Options", factory)).parameters
@@ -62,6 +63,17 @@ def test_the_public_names_are_those_that_are_pinned():
     pinned = {kind: names.split() for kind, names in json.loads(PINNED.read_bytes()).items()}
 
     assert public_names() == pinned
+
+
+def test_the_suites_that_we_ship_import_only_public_names():
+    imported = set()
+    for path in (Path(__file__).parents[2] / "suites").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                imported |= {f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".") for alias in node.names}
+    ours = {name for name in imported if name.startswith("pytest_memorybench")}
+
+    assert ours and ours <= json.loads(PINNED.read_bytes()).keys()
 
 
 def test_the_reference_lists_every_flag_fixture_and_command():

@@ -37,7 +37,7 @@ def study(tmp_path):
         settings = resolve(
             {name.replace("_", "-"): value for name, value in flags.items()}, table or {}, *[tmp_path] * 2
         )
-        with StudyBench(settings, runtime.runtime_for(settings), dataset, lambda text: None, 1, cache=False) as bench:
+        with StudyBench(settings, runtime.runtime_for(settings), dataset, "test", cache=False) as bench:
             return measure(bench, *resolve_providers(settings, bench.runtime))
 
     return run

@@ -1,7 +1,6 @@
 """Run one CI job: pytest, the checks on its run, the HTML report and the Markdown summary."""
 
 import argparse
-import shlex
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -11,6 +10,10 @@ from pytest_memorybench.cli.ci.guards import FAIL_ON, baseline_hashes, escapes
 from pytest_memorybench.cli.ci.job import GateJob, check_base
 from pytest_memorybench.cli.ci.recordings import recording_changes, recording_flags, recording_problems
 from pytest_memorybench.cli.shared import settings_from
+from pytest_memorybench.config.options import Role, options_of
+from pytest_memorybench.config.request import Request
+from pytest_memorybench.diagnosis.next_steps import next_steps
+from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.summary import Summary, read_summary
 from pytest_memorybench.gate.verdict import Verdict
 from pytest_memorybench.reports.layout import Block, Heading, as_markdown, as_text
@@ -39,6 +42,7 @@ def run_gate(job: GateJob) -> tuple[int, str]:
         summary = read_summary(run)
         problems = [*escapes(job, run, summary, checked_out), *recording_problems(job, run, rerecorded)]
         remarks = list(_draw_report(job))
+        summary.commands = _off_the_runner(summary, run.manifest.asked, job)
     else:
         problems, remarks = [f"Nothing was measured (exit code {code}). The job's log says why."], []
 
@@ -63,20 +67,16 @@ def run_gate(job: GateJob) -> tuple[int, str]:
     print("", *map(as_text, lead), sep="\n")
     # What failed comes first, since a long page is cut.
     summary.results.sort(key=lambda entry: not entry.gate.failed)
-    summary.commands = {why: _off_the_runner(command, job) for why, command in summary.commands.items()}
     return code, as_markdown([*lead, *summary_blocks(summary)])
 
 
-def _off_the_runner(command: str, job: GateJob) -> str:
-    """The command for a checkout into which the artifact was unpacked, as a folder of its name."""
-    for flag in ("--mb-only=", "") if job.out.is_absolute() else ():
-        here = f"{flag}{job.out.name}/{job.run_folder.name}"
-        command = command.replace(f" {shlex.quote(f'{flag}{job.run_folder}')}", f" {shlex.quote(here)}")
+def _off_the_runner(summary: Summary, asked: Request, job: GateJob) -> dict[str, str]:
+    """The next steps for a checkout into which the artifact was unpacked, as a folder of its name."""
+    folder = f"{job.out.name}/{job.run_folder.name}" if job.out.is_absolute() else str(job.run_folder)
     # Only committed recordings are in a checkout.
-    for flag in recording_flags(job) if job.recordings_cache or job.record == "all" else ():
-        for prefix in ("--mb-", "--"):
-            command = command.replace(f" {shlex.quote(prefix + flag)}", "")
-    return command
+    if job.recordings_cache or job.record == "all":
+        asked = asked.keeping(options_of(*Role, but=["recordings"]))
+    return next_steps(summary, asked, GateSettings(job.snapshot_dir, baseline_ref=job.base), folder)
 
 
 def _tally(summary: Summary) -> Iterator[str]:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from pytest_memorybench.config.options import OPTIONS
+from pytest_memorybench.config.options import DATA, OPTIONS, command_options
 from pytest_memorybench.config.project import read_table
+from pytest_memorybench.config.request import flags_of
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.datasets.registry import dataset_names
 from pytest_memorybench.diagnosis.bisecting.loss import ResultLoss
@@ -18,7 +19,7 @@ from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.files import write_text
 from pytest_memorybench.support.text import one_line
 
-DATA_FLAGS = ("data", "variant", "data-option")
+DATA_FLAGS = command_options(DATA)
 _STANDARD_SUITE = """import pytest
 
 pytestmark = pytest.mark.memorybench({!r})
@@ -92,12 +93,7 @@ class Suite:
 
     def arguments(self, more: Mapping[str, Any]) -> list[str]:
         """The user's flags and these, as pytest takes them."""
-        return [
-            f"--mb-{name}" if each is True else f"--mb-{name}={each}"
-            for name, value in {**self._flags, **more}.items()
-            for each in (value if isinstance(value, list) else [value])
-            if each is not None
-        ]
+        return flags_of({**self._flags, **more})
 
     def files_in(self, worktree: Worktree) -> list[Path]:
         """The suite as this commit has it: in the same place, or in another, or else the standard one."""

@@ -10,11 +10,13 @@ from typing import Any
 
 import msgspec
 
+from pytest_memorybench.config.options import OPTIONS
 from pytest_memorybench.diagnosis.bisecting.in_worktree import Data, Report, Task
 from pytest_memorybench.diagnosis.bisecting.loss import ResultLoss, Selection, Values, values_in
 from pytest_memorybench.diagnosis.bisecting.replies import gather_recordings
 from pytest_memorybench.diagnosis.bisecting.suite import DATA_FLAGS, Suite
 from pytest_memorybench.diagnosis.bisecting.worktree import CannotRun, Project, Worktree
+from pytest_memorybench.diagnosis.next_steps import BISECT_OPTIONS
 from pytest_memorybench.models.budget import Spend
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.folder import RunFolder
@@ -22,11 +24,9 @@ from pytest_memorybench.storage.resume import write_selection
 from pytest_memorybench.storage.saved import open_run
 from pytest_memorybench.support.errors import MemorybenchError, UsageError
 
-# What a commit's settings may not do to a trial: gate it, keep its memories, or change what it asks.
-_UNSET = (
-    *("baseline-ref", "accept-drop", "update-snapshots", "max-slowdown", "stop-early", "strict", "fail-on", "gate"),
-    *("noise-threshold", "keep", "repeats", "histories", "shard", "sweep"),
-)
+_SET_BY_TRIALS = ("only", "out", "k", "sample", "seed", "snapshot-dir")
+# A commit's settings may not gate a trial, keep its memories, or change what it asks.
+_UNSET = [name for name in OPTIONS if name not in (*BISECT_OPTIONS, *_SET_BY_TRIALS)]
 
 
 class Undecided(MemorybenchError):
@@ -116,7 +116,7 @@ class Trials(contextlib.ExitStack):
         self.spending += result.spending
         if result.status != "complete":
             reason = worktree.shown(result.reason or "")
-            raise Undecided(reason) if "--mb-max-c" in reason else CannotRun(reason)
+            raise Undecided(reason) if run.manifest.reached_limit else CannotRun(reason)
         values = values_in(run, result, selection.signals)
         if absent := set(selection.questions).difference(result.questions):
             raise CannotRun(worktree.shown(f"it has no question {min(absent)}"))

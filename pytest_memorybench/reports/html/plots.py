@@ -30,11 +30,11 @@ class Reach(NamedTuple):
 
 
 def reach_of(row: FullRow, k: int) -> Reach | None:
-    if _ON_CURVES not in row.metrics or not row.question or not row.question.evidence or row.retrieved is None:
+    if _ON_CURVES not in row.metrics or not row.question or not row.question.evidence:
         return None
     first: dict[str, tuple[int, int]] = {}
     used = 0
-    for rank, hit in enumerate(row.retrieved[:k], 1):
+    for rank, hit in enumerate(row.hits[:k], 1):
         used += len(hit.text)
         for turn in hit.evidence:
             first.setdefault(turn, (rank, used))

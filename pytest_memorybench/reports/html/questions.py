@@ -151,7 +151,7 @@ class Library:
             cause=row.cause,
             cut=row.cut,
         )
-        if row.retrieved is not None:
+        if row.state == "searched":
             outcome["hits"] = [self._memory(hit) for hit in hits]
         if row.answer is not None:
             outcome["answer"] = self.texts.number(row.answer)
