@@ -78,7 +78,7 @@ class LiveProvider:
     def _is_limited(self) -> bool:
         """Whether it reports model calls of its own, and those count against a limit."""
         has_limit = self._settings.max_calls is not None or self._settings.max_cost is not None
-        return has_limit and self._handle is not None and self._handle.has("usage")
+        return has_limit and self._handle is not None and self._handle.abilities.usage
 
     def open(self, maker: Maker, run_id: str, begun: events.Begun) -> None:
         self._link.tell(events.Opening(self._unit))

@@ -5,6 +5,7 @@ There is one for a process, since it changes the process's environment.
 
 import contextlib
 import os
+import re
 import secrets
 import threading
 from collections import Counter
@@ -18,7 +19,7 @@ from pytest_memorybench.models.budget import Budget
 from pytest_memorybench.models.runtime import Account, Runtime, budget_for, charging, runtime_for
 from pytest_memorybench.models.spec import GATEWAY_TOKEN
 from pytest_memorybench.recordings import environment, wire
-from pytest_memorybench.recordings.files import UNTIED
+from pytest_memorybench.recordings.files import UNTIED, content_of, recorded_in
 from pytest_memorybench.recordings.listener import Listener, Refusal
 from pytest_memorybench.recordings.masking import Clock
 from pytest_memorybench.recordings.tape import NotRecorded, Tape
@@ -29,6 +30,7 @@ from pytest_memorybench.support.secrets import redact, register_secret
 Report = Callable[[str, Literal["warning", "problem", "quota"]], None]
 
 _SHORTEST_TOKEN = 8
+_REQUEST_KEY = re.compile(rb'"request": ?"(\w+)"')
 _lock = threading.RLock()
 _running: "Gateway | None" = None
 # Outlives a run: a module that read its address at import is still loaded in the next run of this process.
@@ -61,6 +63,7 @@ class Gateway:
         self._settings = settings
         self._open: list[Caller] = []
         self._latest: Caller | None = None
+        self._holders: dict[Path, dict[str, list[Path]]] = {}
         self._lock = threading.Lock()
         # For calls that belong to no history. Until one has been opened, they are charged and reported here.
         self._untied: Tape | None = None
@@ -85,6 +88,22 @@ class Gateway:
             self._open = [other for other in self._open if other is not caller]
             untied, self._untied_calls = self._untied_calls, 0
         return untied
+
+    def holders(self, folder: Path) -> dict[str, list[Path]]:
+        """By a request's key, the recordings that hold a reply to it: the untied one, then those in this folder.
+
+        They are read once, at the first miss, since a replay writes none and every request may miss.
+        """
+        root = self._settings.recordings
+        assert root is not None
+        if folder not in self._holders:
+            found: dict[str, list[Path]] = {}
+            for path in (root / UNTIED, *recorded_in(root, folder)):
+                with contextlib.suppress(UsageError):
+                    for key in set(_REQUEST_KEY.findall(content_of(root, path))):
+                        found.setdefault(key.decode(), []).append(path)
+            self._holders[folder] = found
+        return self._holders[folder]
 
     def reply_to(self, request: wire.Request) -> wire.Reply:
         caller = self._caller_of(request)
@@ -138,7 +157,7 @@ class Gateway:
         path: Path = self._settings.recordings / UNTIED
         with self._lock:
             # How often a process makes such a call depends on -n, so a replay may use a reply again.
-            self._untied = self._untied or Tape(self._settings, path, self.clock, lambda _: [path])
+            self._untied = self._untied or Tape(self._settings, path, self.clock, lambda key: [path])
             self._untied_calls += 1
             latest = self._latest
         upstream = latest.upstream if latest else Upstream(runtime_for(self._settings, self._early_budget))

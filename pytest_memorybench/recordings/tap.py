@@ -150,9 +150,10 @@ class Tap:
             self._raised.add(str(failure))
             raise failure from None
 
-    def _lenders(self, has_key: bool) -> list[Path]:
+    def _lenders(self, key: str) -> list[Path]:
+        own = self._tape.recording.entries
         # A history that was never recorded must not live on the replies of one that looks like it.
-        if has_key or (self._given_data and not self._tape.recording.entries):
+        if key in own or (self._given_data and not own):
             return []
-        beside = files.recorded_in(self._root, self._path.parent)
-        return [self._root / files.UNTIED, *(path for path in beside if files.repeat_of(path.name) == self._repeat)]
+        holders = self._gateway.holders(self._path.parent).get(key, ())
+        return [path for path in holders if path.name == files.UNTIED or files.repeat_of(path.name) == self._repeat]

@@ -13,7 +13,7 @@ import msgspec
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.errors import ModelError
 from pytest_memorybench.recordings import nearest, wire
-from pytest_memorybench.recordings.files import Entry, Recording, content_of
+from pytest_memorybench.recordings.files import Entry, Recording
 from pytest_memorybench.recordings.masking import Clock, Masked, Masker, digest
 from pytest_memorybench.recordings.upstream import NoKey, Upstream
 from pytest_memorybench.support.errors import UsageError
@@ -36,8 +36,8 @@ class NotRecorded(ModelError):
 class Tape:
     """Any thread may call it."""
 
-    def __init__(self, settings: Settings, path: Path, clock: Clock, lenders: Callable[[bool], list[Path]]) -> None:
-        """`lenders` gives the recordings in which a replay may look further. It is told if this one has the key."""
+    def __init__(self, settings: Settings, path: Path, clock: Clock, lenders: Callable[[str], list[Path]]) -> None:
+        """`lenders` gives, for a request's key, the other recordings in which a replay may look for it."""
         assert settings.recordings is not None
         self.masker = Masker(clock, settings.record_ignore)
         self.recording = Recording(settings.recordings, path)
@@ -137,12 +137,11 @@ class Tape:
 
     def _borrow(self, masked: Masked) -> Entry | None:
         """What a system does once in a process falls to another history under another -n or shard."""
-        for path in self._lenders(masked.key in self.recording.entries):
+        for path in self._lenders(masked.key):
             with contextlib.suppress(UsageError):
-                if masked.key.encode() in content_of(self._root, path):
-                    for entry in _fitting(Recording(self._root, path), masked):
-                        self.lent.setdefault(path.name, []).append(entry.id)
-                        return entry
+                for entry in _fitting(Recording(self._root, path), masked):
+                    self.lent.setdefault(path.name, []).append(entry.id)
+                    return entry
         return None
 
     def _give(self, entry: Entry, step: str) -> None:
