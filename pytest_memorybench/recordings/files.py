@@ -236,12 +236,6 @@ class Shelf:
             self._open.popitem()[1].tidy()
 
 
-def prune(root: Path, dataset: str, provider: str, used: Mapping[str, Collection[str]]) -> int:
-    """Drop the entries of this dataset and provider but those used, given by file and id. Return how many."""
-    paths = recorded_in(root, folder_of(root, dataset, provider))
-    return sum(Recording(root, path).keep_only(used.get(path.name, ())) for path in paths)
-
-
 def _record(line: bytes) -> Any:
     return msgspec.convert(json.loads(line), Part | Entry, str_keys=True)
 

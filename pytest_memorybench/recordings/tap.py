@@ -19,6 +19,8 @@ from pytest_memorybench.storage.manifest import RecordedCalls
 from pytest_memorybench.support.errors import UsageError, describe_exception
 from pytest_memorybench.support.secrets import redact
 
+# Follows a question's id in the step of the calls that answer it.
+ANSWER_STEP = " answer"
 _PATIENCE_SECONDS = 120.0
 _WRONG_TOKEN = (
     "The provider's model calls came with another API key than the gateway's token. Let its client read "
@@ -73,7 +75,7 @@ class Tap:
     @contextlib.contextmanager
     def during(self, phase: str, question: str) -> Iterator[None]:
         """Tie the block's model calls to this question, and raise their failure even if the provider swallowed it."""
-        step = f"{question} answer" if question and phase == "answer" else question
+        step = question + ANSWER_STEP if question and phase == "answer" else question
         self._caller.account, self._caller.step = self._caller.account._replace(phase=phase), step
         try:
             yield

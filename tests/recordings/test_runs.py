@@ -123,16 +123,43 @@ def test_the_answerer_does_not_go_through_the_gateway(run, model, system):
     assert {request.headers["authorization"] for request in answers} == {f"Bearer {OPENAI_KEY}"}
 
 
-def test_only_a_whole_sound_update_drops_what_it_did_not_use(run, model, system):
+def test_only_a_sound_update_drops_what_it_did_not_use(run, model, system):
     run(options={"wording": "Old."}, repeats=2)
     other = system.write("recordings/locomo-tiny/other/h0.jsonl", '{"format":1}\n')
     before = replies_kept(system)
-    run(update_snapshots=True, sample=11)
+    run(sample=11)
     run(update_snapshots=True, options={"wording": "Unheard."}, record="none")
     assert replies_kept(system) == before + 6
     assert f"were dropped: {CALLS + 6}." in " ".join(str(run(update_snapshots=True)).split())
     assert replies_kept(system) == CALLS and other.exists()
     assert run(record="none").verdict == "pass"
+
+
+def test_an_update_without_answers_keeps_the_replies_of_the_baselines_answers(run, model, system):
+    answered = {"answerer": "provider", "similarity": False}
+    run("systems.py:Answering", {"wording": "Old."})
+    run("systems.py:Answering", **answered)
+    assert replies_kept(system) == 6 + CALLS + 12
+    run("systems.py:Answering", update_snapshots=True, **answered)
+    run("systems.py:Answering", update_snapshots=True)
+    assert replies_kept(system) == CALLS + 12
+    assert run("systems.py:Answering", record="none", **answered).verdict == "pass"
+
+
+@pytest.mark.parametrize(("drawn", "outdated"), [({"sample": 11}, 6), ({"histories": 1}, 3)])
+def test_a_sample_drops_outdated_replies_but_none_of_what_it_left_out(run, system, drawn, outdated):
+    run(options={"wording": "Old."})
+    run()
+    run(update_snapshots=True, **drawn)
+    assert replies_kept(system) == CALLS + 6 - outdated
+    assert run(record="none").verdict != "incomplete" and run(record="none", **drawn).verdict == "pass"
+
+
+def test_a_sample_drops_nothing_while_its_baseline_holds_other_questions(run, system):
+    run(update_snapshots=True)
+    run(options={"wording": "Old."})
+    run(update_snapshots=True, sample=3)
+    assert replies_kept(system) == CALLS + 6
 
 
 @pytest.mark.parametrize(
