@@ -1,14 +1,17 @@
 """One HTTP request to a model server: no redirect, a bounded reply, and no key in any error or log."""
 
+from __future__ import annotations
+
 import base64
 import functools
 import json
 import logging
+import os
 import threading
 import time
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_memorybench.config.model_table import ModelTerms
 from pytest_memorybench.models.calls import SERVER_FAULT, Failed, Fatal, TimedOut, Usage, quoted
@@ -18,6 +21,10 @@ from pytest_memorybench.support.decoding import json_or_raw
 from pytest_memorybench.support.retries import TransientError, retry_after
 from pytest_memorybench.support.secrets import redact, register_secret
 
+if TYPE_CHECKING:
+    import httpx
+
+_OPENAI_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 _CONNECT_TIMEOUT = 10.0
 _LARGEST_REPLY = 4 << 20
 _LARGEST_EMBEDDINGS = 64 << 20
@@ -56,7 +63,7 @@ def send(
     headers: Mapping[str, str] | None = None,
 ) -> bytes:
     """POST `body` once, or GET if there is none. Raises `Failed`, or a `TransientError` that holds one."""
-    client, usual = connect(endpoint)
+    client = connect(endpoint)
     headers = {name.lower(): value for name, value in (headers or {}).items()}
     authorization = {} if "x-api-key" in headers else _authorization(endpoint)
     deadline, accepted = time.monotonic() + timeout, False
@@ -66,7 +73,7 @@ def send(
             endpoint.url + path,
             params=endpoint.query or None,
             content=None if body is None else json.dumps(body).encode("ascii"),
-            headers={**usual, **authorization, **headers},
+            headers={**_usual_headers(endpoint), **authorization, **headers},
             timeout=(min(timeout, _CONNECT_TIMEOUT), timeout, timeout, None),
         ) as response:
             if accepted := response.status_code < 300:
@@ -79,37 +86,41 @@ def send(
     raise refusal(response.status_code, said, retry_after(response.headers), endpoint)
 
 
-def connect(endpoint: Endpoint) -> tuple[Any, dict[str, str]]:
-    """The HTTP client and the usual headers. The first use takes a second, which no request's time should hold."""
+def connect(endpoint: Endpoint) -> httpx.Client:
+    """The shared HTTP client for such an address. Call it before timing a request, since the first call makes it."""
     with _lock:
-        return _http_client(), _usual_headers(endpoint)
+        return _http_client(secure=endpoint.url.startswith("https:"))
 
 
 @functools.cache
-def _http_client() -> Any:
-    """The openai SDK's, whose releases differ in their HTTP library. A provider's environment may have no other."""
-    import openai
+def _http_client(secure: bool) -> httpx.Client:
+    import ssl
 
-    for library in ("httpx", "httpx2"):
-        logging.getLogger(library).addFilter(_hide_secrets)
-    return openai.DefaultHttpxClient(follow_redirects=False)
+    import httpx
+
+    logging.getLogger("httpx").addFilter(_hide_secrets)
+    # Reading certificates takes longer than many requests to a local server, which needs none.
+    trusted = httpx.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if secure and not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
+        # httpx trusts certifi alone, but a company's own authority is in the system's store.
+        trusted.load_default_certs()
+    # The run's budget is what limits the requests in flight.
+    return httpx.Client(verify=trusted, limits=httpx.Limits(max_keepalive_connections=100))
 
 
-@functools.cache
 def _usual_headers(endpoint: Endpoint) -> dict[str, str]:
-    import openai
-
+    """The headers of every request. OpenAI's server also gets those that its SDK takes from the environment."""
     headers = {"accept": "application/json", "content-type": "application/json"}
     if endpoint.key_variable == KEY_VARIABLES["openai"]:
-        # The organisation, the project and the like, from OPENAI_* variables; not the description of this machine.
-        for name, value in openai.OpenAI(api_key="none", http_client=_http_client()).default_headers.items():
-            if isinstance(value, str) and not name.lower().startswith(("x-stainless-", "authorization")):
-                headers[name.lower()] = value
-    return headers
+        headers |= {name: os.environ.get(variable, "") for name, variable in _OPENAI_HEADERS.items()}
+        for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines():
+            name, _, value = line.partition(":")
+            headers[name.strip().lower()] = value.strip()
+    return {name: value for name, value in headers.items() if value and name != "authorization"}
 
 
 def _hide_secrets(record: logging.LogRecord) -> bool:
-    """These libraries log each URL, whose query may hold a key."""
+    """Redact a log record: httpx logs each URL, whose query may hold a key."""
     record.msg, record.args = redact(record.getMessage()), ()
     return True
 
@@ -122,7 +133,7 @@ def _authorization(endpoint: Endpoint) -> dict[str, str]:
     return {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
 
 
-def _read(response: Any, largest: int, deadline: float) -> bytes:
+def _read(response: httpx.Response, largest: int, deadline: float) -> bytes:
     content = bytearray()
     for chunk in response.iter_bytes():
         content += chunk
@@ -134,12 +145,12 @@ def _read(response: Any, largest: int, deadline: float) -> bytes:
 
 
 def _explained(error: Exception, endpoint: Endpoint, accepted: bool, timeout: float) -> TransientError:
-    # By name, as the HTTP library is not known.
-    kind = type(error).__name__
-    detail = f"{kind} {quoted(str(error))}"
-    if kind in ("ConnectError", "ConnectTimeout", "ProxyError"):
+    import httpx
+
+    detail = f"{type(error).__name__} {quoted(str(error))}"
+    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
         return TransientError(Unreachable(f"cannot connect to {endpoint.url}: {detail}"), SERVER_FAULT)
-    if kind in ("ReadTimeout", "WriteTimeout", "TimeoutError"):
+    if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout | TimeoutError):
         return TransientError(TimedOut(f"{endpoint.url} gave no reply in {timeout:g} s", billed=Usage()), _SILENCE)
     failure = Failed(f"the request to {endpoint.url} broke off: {detail}", billed=Usage() if accepted else None)
     return TransientError(failure, SERVER_FAULT)

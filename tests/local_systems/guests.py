@@ -114,6 +114,11 @@ class Obedient(runtime.UsesRuntime):
         names = ("tenacity", "platformdirs", "msgspec", "pytest")
         return [importlib.import_module(name).__name__ for name in names if importlib.util.find_spec(name)]
 
+    def complete(self, spec):
+        from pytest_memorybench.models.chat import chat_model
+
+        return [chat_model(spec, self.runtime).complete("Hi").text]
+
     def spend(self, _):
         ledger = self.runtime.ledger
         ledger.settle(ledger.acquire(0.5), Spend(*runtime.account(), "model", calls=1, cost=0.25))

@@ -20,6 +20,7 @@ from pytest_memorybench.models.budget import Budget, Spend
 from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.providers.catalog import BUILT_IN
 from pytest_memorybench.support.errors import UsageError
+from tests.fake_openai import FakeOpenAI
 from tests.local_systems.processes import has_ended, wait_for
 
 GUESTS = Path(__file__).with_name("guests.py")
@@ -180,6 +181,11 @@ def test_the_child_borrows_only_the_packages_that_our_own_code_needs(bare):
     handle = ProviderHandle(spec(bare, "Obedient").create, "mb-x")
     assert [memory.text for memory in ask(handle, "importable")] == ["tenacity", "platformdirs"]
     handle.close()
+
+
+def test_a_child_without_an_http_library_can_call_a_model(obedient):
+    with FakeOpenAI("Hello") as server:
+        assert [memory.text for memory in ask(obedient, f"complete {server.spec()}")] == ["Hello"]
 
 
 def test_a_child_that_dies_in_a_model_call_blocks_no_other(bare):

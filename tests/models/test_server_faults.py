@@ -221,3 +221,12 @@ def test_a_key_reaches_the_server_but_no_error_or_log(run, server, name, monkeyp
     shown = "".join(traceback.format_exception(stopped.value)) + caplog.text
     assert key not in shown
     assert credential not in shown
+
+
+def test_openai_gets_the_headers_that_its_variables_name(run, server, monkeypatch):
+    variables = {"API_KEY": KEY, "BASE_URL": server.url, "ORG_ID": "org-1", "PROJECT_ID": "project-1"}
+    for name, value in {**variables, "CUSTOM_HEADERS": "X-Team: a:b\nno header\nAuthorization: other"}.items():
+        monkeypatch.setenv(f"OPENAI_{name}", value)
+    chat_model("openai:fake", run.runtime).complete("Hi")
+    wanted = {"openai-organization": "org-1", "openai-project": "project-1", "x-team": "a:b"}
+    assert {**wanted, "authorization": f"Bearer {KEY}"}.items() <= server.requests[0].headers.items()

@@ -28,7 +28,7 @@ from pytest_memorybench.support.secrets import redact
 _EXIT_TIMEOUT = 7.0
 _LOG_TAIL = 20_000
 # Our pure-Python dependencies that the child needs. Where it lacks one, it loads ours.
-_BORROWED = ("tenacity", "platformdirs")
+_BORROWED = ("tenacity", "platformdirs", "httpx", "httpcore", "h11", "certifi", "idna", "socksio")
 
 
 class ChildLost(ProviderError):
