@@ -28,11 +28,11 @@ _executed_with: dict[Path, dict[str, str]] = {}
 class _SkippedFactory:
     """Stands in for a provider whose module skipped itself, as `pytest.importorskip` does."""
 
-    def __init__(self, reason: str) -> None:
+    def __init__(self, reason: Unavailable) -> None:
         self._reason = reason
 
     def __call__(self, namespace: str = "", **options: object) -> None:
-        raise Unavailable(self._reason)
+        raise self._reason
 
     preflight = __call__
 
@@ -46,13 +46,13 @@ def load_target(target: str, root: Path) -> Any:
     try:
         found: Any = _import_file(root / where) if where.endswith(".py") else _import_module(where, root)
     except Unavailable as reason:
-        return _SkippedFactory(str(reason))
+        return _SkippedFactory(reason)
     except (MemorybenchError, KeyboardInterrupt):
         raise
     except BaseException as error:
         # pytest's skip would take all the suite's tests out of the run, and their verdict with them.
         if "pytest" in sys.modules and isinstance(error, sys.modules["pytest"].skip.Exception):
-            return _SkippedFactory(str(error))
+            return _SkippedFactory(Unavailable(str(error)))
         raise UsageError(f"Cannot import {where!r}: {describe_exception(error)}") from error
     for name in attribute.split("."):
         if not hasattr(found, name):

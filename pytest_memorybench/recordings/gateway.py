@@ -38,7 +38,7 @@ _loopback: Listener | None = None
 
 
 @dataclass
-class Caller:
+class OpenHistory:
     """An open history, as the gateway sees it."""
 
     tape: Tape
@@ -61,8 +61,8 @@ class Gateway:
         self.served: set[tuple[str, str]] = set()
         self.ending = contextlib.ExitStack()
         self._settings = settings
-        self._open: list[Caller] = []
-        self._latest: Caller | None = None
+        self._open: list[OpenHistory] = []
+        self._latest: OpenHistory | None = None
         self._holders: dict[Path, dict[str, list[Path]]] = {}
         self._lock = threading.Lock()
         # For calls that belong to no history. Until one has been opened, they are charged and reported here.
@@ -71,7 +71,7 @@ class Gateway:
         self._early_budget: Budget = budget_for(settings)
         self._early_reports: list[tuple[str, Literal["warning", "problem"]]] = []
 
-    def attach(self, caller: Caller) -> None:
+    def attach(self, caller: OpenHistory) -> None:
         with self._lock:
             first, self._latest = self._latest is None, caller
             self._open.append(caller)
@@ -82,7 +82,7 @@ class Gateway:
             for report in self._early_reports:
                 caller.report(*report)
 
-    def detach(self, caller: Caller) -> int:
+    def detach(self, caller: OpenHistory) -> int:
         """Return how many calls belonged to no history, since the last one was closed."""
         with self._lock:
             self._open = [other for other in self._open if other is not caller]
@@ -135,7 +135,7 @@ class Gateway:
             if self._untied:
                 self._untied.close(patience=0)
 
-    def _count(self, request: wire.Request, reply: wire.Reply, callers: list[Caller]) -> None:
+    def _count(self, request: wire.Request, reply: wire.Reply, callers: list[OpenHistory]) -> None:
         names = frozenset({request.model, *(str(body.get("model") or request.model) for body in wire.bodies(reply))})
         counts = wire.usage(request, reply).counts + Counter(calls=1)
         with self._lock:
@@ -144,7 +144,7 @@ class Gateway:
                 caller.seen = {**caller.seen, names: caller.seen.get(names, Counter()) + counts}
                 self.served.add(caller.account[:2])
 
-    def _caller_of(self, request: wire.Request) -> Caller | None:
+    def _caller_of(self, request: wire.Request) -> OpenHistory | None:
         callers = self._open
         if len(callers) > 1:
             text = str(request.body)

@@ -12,7 +12,7 @@ from pytest_memorybench.hosting.handle import ProviderHung
 from pytest_memorybench.models.runtime import Account, Estimated, Runtime
 from pytest_memorybench.models.spec import GATEWAY_TOKEN, Spec
 from pytest_memorybench.recordings import files, wire
-from pytest_memorybench.recordings.gateway import Caller, Report, serving
+from pytest_memorybench.recordings.gateway import OpenHistory, Report, serving
 from pytest_memorybench.recordings.tape import Tape
 from pytest_memorybench.recordings.upstream import Upstream
 from pytest_memorybench.storage.manifest import RecordedCalls
@@ -58,7 +58,7 @@ class Tap:
             gateway = opening.enter_context(serving(settings))
             self._tape = Tape(settings, self._path, gateway.clock, self._lenders)
             account = Account(dataset, provider, "ingest")
-            self._caller = Caller(self._tape, Upstream(runtime, named), namespace, account, report)
+            self._caller = OpenHistory(self._tape, Upstream(runtime, named), namespace, account, report)
             gateway.attach(self._caller)
             self._gateway, self._serving = gateway, opening.pop_all()
 

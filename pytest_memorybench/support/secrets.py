@@ -22,7 +22,7 @@ _SHORTEST_SECRET = 8
 # Up to the last @, since a password may hold one, or a slash. A colon and digits are a port.
 _URL_LOGIN = re.compile(r"(?<=://)(?:[^/\s'\":]*:(?!\d*/)[^\s'\"]{1,500}|[^/\s'\"]{1,500})(?=@)")
 # In a URL's query, or in a connection string. A sweep's next URL is no part of the value.
-_PARAMETER = re.compile(r"(?<![\w.-])([\w.-]{1,60})=(?=((?:(?!,\w+://)[^&;\s'\"#])+))")
+_PARAMETER = re.compile(r"(?<![\w.-])([\w.-]{1,60})=(?=([^&;\s'\"#][^&;\s'\"#,]*(?:,(?!\w+://)[^&;\s'\"#,]*)*))")
 _FLAG = re.compile(r"--?(?!-|no-)[\w-]{1,60}")
 # A name and its value in a command, a header or JSON. These would match prose, so only options are searched for them.
 _NAMED_VALUE = re.compile(

@@ -198,3 +198,13 @@ def test_nor_does_one_that_a_fixture_imports(project):
     project.write("conftest.py", fixture)
     run = project.pytest()
     assert (run.code, run.score("recall@10")) == (0, (1, 12)), run
+
+
+def test_a_fixture_s_provider_cannot_skip_its_baseline_either(project):
+    fixture = "import pytest, stores\n@pytest.fixture\ndef provider_factory():\n    return stores.Store\n"
+    project.write("conftest.py", fixture)
+    project.write("test_other.py", "def test_other(): pass")
+    assert project.pytest("--update-snapshots").code == 0
+    project.write("conftest.py", fixture.replace("stores.Store", "pytest.importorskip('no_such_package')"))
+    run = project.pytest()
+    assert (run.code, run.verdict) == (1, "incomplete"), run
