@@ -89,7 +89,7 @@ def gated_result(run: SavedRun, record: ResultRecord, gate: GateSettings | None)
 
 
 def early_look(gate: GateSettings, run: SavedRun, record: ResultRecord) -> bool:
-    """Whether the questions of `record` establish a regression, while the run goes on."""
+    """Whether the questions so far establish a regression, so that the run can stop."""
     try:
         return look(gated_result(run, record, replace(gate, update=False)), gate) is not None
     except (MemorybenchError, OSError):
@@ -127,7 +127,7 @@ def conclude(run: SavedRun, gate: GateSettings | None) -> Summary:
 
 
 def measured(run: SavedRun, metrics: Iterable[str]) -> SavedRun:
-    """The run with those of the metrics that it can measure: a baseline of a larger k names depths that it lacks."""
+    """The run with these metrics added, apart from those that are deeper than its k."""
     return with_metrics(run, measurable(sorted(metrics), max(each.k for each in run.manifest.results)))
 
 
@@ -138,7 +138,7 @@ def _is_unfinished(result: Result, gate: GateSettings) -> bool:
 
 
 def _mixed(record: ResultRecord, result: Result, gate: GateSettings | None) -> Decision | None:
-    """The decision on a result that no single system made. It fails wherever a verdict or a baseline was due."""
+    """The decision on a result whose code or ingest changed on the way. It fails if a verdict was due."""
     if gate is None or result.status != "complete" or result.contamination:
         return None
     if record.changed_code:
@@ -153,7 +153,7 @@ def _mixed(record: ResultRecord, result: Result, gate: GateSettings | None) -> D
 
 
 def _stopped(record: ResultRecord, result: Result, gate: GateSettings | None) -> Decision | None:
-    """The look that ended the run, taken again. Histories that were under way by then do not count."""
+    """The decision on a run that stopped early, from the histories that it had finished by then."""
     if gate is None or not record.stopped_after or result.status != "complete" or result.contamination:
         return None
     seen = [question for question in result.questions if question.history in record.stopped_after]

@@ -42,6 +42,8 @@ class Standing:
 
 @dataclass(frozen=True, kw_only=True)
 class Ranking:
+    """One dataset's results, in the order of one metric."""
+
     dataset: str
     metric: str
     limits: list[str]

@@ -21,6 +21,8 @@ _SOME_BYPASSED = (
 
 
 class CallTotals(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A result's model calls through the gateway, summed over its histories."""
+
     replayed: int
     paid: int
     untied: int

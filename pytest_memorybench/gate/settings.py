@@ -1,20 +1,19 @@
 """What the user asked of the gate."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_memorybench.core.scored import DEFAULT
 from pytest_memorybench.scoring.metrics import metric_named
-from pytest_memorybench.support.errors import UsageError, unknown_name
 
 DEFAULT_THRESHOLD = 0.004
-FAIL_ON = ("inconclusive", "no-baseline", "partial")
 
 
 @dataclass(frozen=True)
 class SlowdownLimit:
+    """The limit of --mb-max-slowdown, with the saved timings that it applies to."""
+
     factor: float
     # By `latency.timing_name`: an earlier run's median, its workers, and whether its model calls were live.
     saved: Mapping[str, tuple[float, int | None, str]]
@@ -22,6 +21,8 @@ class SlowdownLimit:
 
 @dataclass(frozen=True)
 class GateSettings:
+    """The settings that decide a verdict."""
+
     snapshot_dir: Path
     update: bool = False
     # Only what the user set: by metric, with "default" for the rest. The baseline's own settings fill the gaps.
@@ -38,16 +39,9 @@ class GateSettings:
     strict: bool = False
     slowdown: SlowdownLimit | None = None
 
-    def __post_init__(self) -> None:
-        for name in sorted(set(self.fail_on) - set(FAIL_ON)):
-            raise unknown_name("condition to fail on", name, FAIL_ON)
-        for metric, value in self.thresholds.items():
-            if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
-                raise UsageError(f"The noise threshold ({metric}) must be a number, 0 or more, not {value!r}.")
-
 
 def threshold_for(metric: str, thresholds: Mapping[str, float]) -> float:
-    """A metric's own threshold holds unless one names that metric, or it is a score and the default is larger."""
+    """A metric's noise threshold: the one set for it, else its own. For most scores, a larger default wins."""
     known, default = metric_named(metric), thresholds.get(DEFAULT, DEFAULT_THRESHOLD)
     if known.threshold is not None:
         default = known.threshold if known.relative or known.strict else max(known.threshold, default)

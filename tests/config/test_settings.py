@@ -34,6 +34,7 @@ def test_flags_go_over_the_table_and_each_has_its_own_base_folder():
         ({"timeout": "nan"}, {}, "must be a number"),
         ({"noise-threshold": ["-0.1"]}, {}, "from 0 to 1"),
         ({"shard": "3/2"}, {}, "I from 1 to N"),
+        ({"noise-threshold": ["nan"]}, {}, "from 0 to 1"),
         ({"fail-on": ["partal"]}, {}, "no-baseline"),
         ({"option": ["unit"]}, {}, "KEY=VALUE"),
         ({"max-slowdown": "0.2"}, {}, "a factor from 1"),

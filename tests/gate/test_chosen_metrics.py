@@ -6,11 +6,10 @@ import pytest
 
 from pytest_memorybench.gate.baseline import read_baseline
 from pytest_memorybench.gate.decide import decide
-from pytest_memorybench.gate.settings import FAIL_ON
 from tests.gate.results import JUDGED, RECALL, TEST, finding, hashed, losing, outcome, result, said, selection, update
 
 ALL = losing([])
-STRICTEST = frozenset(FAIL_ON)
+STRICTEST = frozenset({"inconclusive", "no-baseline", "partial"})
 
 
 def with_new(values=ALL, /, deterministic=False, per_cluster=1, **columns):

@@ -8,7 +8,6 @@ import pytest
 
 from pytest_memorybench.gate.decide import against, decide
 from pytest_memorybench.gate.update import updated
-from pytest_memorybench.support.errors import UsageError
 from tests.gate.results import JUDGED, RECALL, TEST, finding, losing, outcome, result, said, selection, update
 
 ALL = losing([])
@@ -131,12 +130,6 @@ def test_a_rise_in_stale_memories_is_the_regression(gate):
 def test_thresholds_come_from_the_user_then_the_baseline(settings, stored, chosen, expected):
     update(result(ALL), settings, thresholds=stored)
     assert decide(result(losing(range(5, 15))), replace(settings, thresholds=chosen)).verdict == expected
-
-
-@pytest.mark.parametrize("wrong", [{"thresholds": {"default": float("nan")}}, {"fail_on": frozenset({"partal"})}])
-def test_wrong_settings_are_refused(settings, wrong):
-    with pytest.raises(UsageError, match=r"0 or more|Did you mean 'partial'"):
-        replace(settings, **wrong)
 
 
 def test_only_the_baselines_noise_raises_the_threshold(gate):
