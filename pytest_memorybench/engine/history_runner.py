@@ -140,7 +140,7 @@ class HistoryRunner:
         provider = measurement.provider = shared or LiveProvider(job.unit, self._settings, self._runtime, self._link)
         rows = measurement.rows
         resumed_midway = len({row.state for row in rows.values()}) == 2
-        keep_open = False
+        keep_open, so_far = False, Tracer(())
         try:
             if shared:
                 provider.pass_to(job.unit, tuning or {})
@@ -150,7 +150,7 @@ class HistoryRunner:
                 if resumed_midway and not provider.deterministic:
                     self._link.tell(events.Trouble(job.unit, _RESUMED_MIDWAY, "warning"))
                 # Only what has been said so far can be credited.
-                tracer = whole if provider.is_whole else Tracer(provider.sessions)
+                tracer = whole if provider.is_whole else so_far.catch_up(provider.sessions)
                 self._ask(job, provider, tracer, [rows[question.id] for question in questions])
             keep_open = job.holds_provider
             if ingest and not job.is_last_to_search and (tuning is not None or provider.searches_leave_no_trace()):

@@ -15,21 +15,19 @@ class Bm25:
 
         self.version = f"bm25s {keywords.VERSION}"
         self._held = Verbatim(unit)
-        self._build = keywords.KeywordIndex
-        self._index: keywords.KeywordIndex | None = None
+        self._index = keywords.KeywordIndex()
 
     def add(self, session: Session) -> None:
         self._held.add(session)
-        self._index = None
 
     def forget(self, turn_id: str) -> None:
         self._held.forget(turn_id)
-        self._index = None
+        self._index = type(self._index)()
 
     def ready(self) -> None:
-        self._index = self._index or self._build([memory.text for memory in self._held.memories])
+        self._index.extend([memory.text for memory in self._held.memories[len(self._index) :]])
 
     def search(self, query: Query, k: int) -> list[Memory]:
         self.ready()
         memories = self._held.memories
-        return [memories[position] for position in self._index.best(query.text, k)] if self._index else []
+        return [memories[position] for position in self._index.best(query.text, k)]

@@ -1,9 +1,9 @@
 """A BM25 index. English is stemmed and loses its stop words; scripts without spaces go by pairs of characters."""
 
 import functools
-import itertools
-import logging
+import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 import bm25s
@@ -13,27 +13,32 @@ from numpy.typing import NDArray
 
 from pytest_memorybench.support.scripts import HAN, UNSPACED, has_unspaced
 
-# bm25s sets its own logger to DEBUG, which would fill every failure's captured log.
-logging.getLogger("bm25s").setLevel(logging.WARNING)
-
 VERSION = str(bm25s.__version__)
 _WORD = re.compile(r"\w\w+")
 _STOP_WORDS = frozenset(bm25s.stopwords.STOPWORDS_EN)
+_K1, _B = 1.5, 0.75
 
 
 class KeywordIndex:
-    def __init__(self, texts: Sequence[str]) -> None:
-        self._texts = texts
-        # Splitting a few Chinese texts among English ones would change every text's relative length, and so its score.
-        self._mostly_unspaced = 2 * sum(map(has_unspaced, texts)) > len(texts)
-        self._scorers = {self._mostly_unspaced: _Scorer(texts, split=self._mostly_unspaced)}
+    """Ranks texts by BM25. Texts may be added between searches, at the cost of those texts alone."""
+
+    def __init__(self, texts: Sequence[str] = ()) -> None:
+        self._texts: list[str] = []
+        self._unspaced = 0
+        self._scorers: dict[bool, _Scorer] = {}
+        self.extend(texts)
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def extend(self, texts: Sequence[str]) -> None:
+        self._texts += texts
+        self._unspaced += sum(map(has_unspaced, texts))
+        self._scorer("")
 
     def scores(self, query: str) -> NDArray[np.float32]:
         """Each text's score, 0 where it shares no term with the query."""
-        split = self._mostly_unspaced or has_unspaced(query)
-        if split not in self._scorers:
-            self._scorers[split] = _Scorer(self._texts, split=split)
-        return self._scorers[split].scores(query)
+        return self._scorer(query).scores(query)
 
     def best(self, query: str, k: int) -> list[int]:
         """The positions of up to k matching texts. Ties go to the earlier text, on every machine."""
@@ -41,24 +46,45 @@ class KeywordIndex:
         matching = np.flatnonzero(scores > 0)
         return list(matching[np.argsort(-scores[matching], kind="stable")[:k]].tolist())
 
+    def _scorer(self, query: str) -> "_Scorer":
+        # Splitting a few Chinese texts among English ones would change every text's relative length, and so its score.
+        split = 2 * self._unspaced > len(self._texts) or has_unspaced(query)
+        scorer = self._scorers[split] = self._scorers.get(split) or _Scorer(split=split)
+        scorer.catch_up(self._texts)
+        return scorer
+
 
 class _Scorer:
-    def __init__(self, texts: Sequence[str], *, split: bool) -> None:
+    """Lucene's BM25, with the very scores of bm25s, whose index cannot grow."""
+
+    def __init__(self, *, split: bool) -> None:
         stem = Stemmer.Stemmer("english", 0).stemWord
         self._stem = functools.cache(lambda word: "" if word in _STOP_WORDS else stem(word))
         self._terms = _split_terms if split else _english_terms
-        self._size = len(texts)
-        self._index = bm25s.BM25()
-        documents = [self._terms(text, self._stem) for text in texts]
-        self._vocabulary = set(itertools.chain.from_iterable(documents))
-        if self._vocabulary:
-            self._index.index(documents, show_progress=False)
+        self._size = self._total_length = 0
+        # By term: the position, count and length of each text that holds it.
+        self._postings: dict[str, list[tuple[int, int, int]]] = defaultdict(list)
+        self._weights: dict[str, tuple[NDArray[np.intp], NDArray[np.float32]]] = {}
+
+    def catch_up(self, texts: Sequence[str]) -> None:
+        for text in texts[self._size :]:
+            terms = self._terms(text, self._stem)
+            for term, count in Counter(terms).items():
+                self._postings[term].append((self._size, count, len(terms)))
+            self._size, self._total_length = self._size + 1, self._total_length + len(terms)
+            self._weights.clear()
 
     def scores(self, query: str) -> NDArray[np.float32]:
-        terms = [term for term in self._terms(query, self._stem) if term in self._vocabulary]
-        if not terms:
-            return np.zeros(self._size, dtype=np.float32)
-        return np.asarray(self._index.get_scores(terms), dtype=np.float32)
+        scores = np.zeros(self._size, dtype=np.float32)
+        for term in filter(self._postings.__contains__, self._terms(query, self._stem)):
+            if term not in self._weights:
+                positions, counts, lengths = np.array(self._postings[term], dtype=np.intp).T
+                rarity = np.float32(math.log(1 + (self._size - len(counts) + 0.5) / (len(counts) + 0.5)))
+                damping = _K1 * ((1 - _B) + _B * lengths / (self._total_length / self._size))
+                self._weights[term] = positions, (rarity * (counts / (damping + counts))).astype(np.float32)
+            holding, weights = self._weights[term]
+            scores[holding] += weights
+        return scores
 
 
 def _english_terms(text: str, stem: Callable[[str], str]) -> list[str]:

@@ -40,17 +40,31 @@ class Tracer:
         self.turns: dict[str, tuple[Turn, datetime | None]] = {}
         self.session_of: dict[str, str] = {}
         self._covered_by: dict[str, tuple[str, ...]] = {}
-        for session in sessions:
-            self._covered_by[session.id] = tuple(turn.id for turn in session.turns)
-            self.session_of[session.id] = session.id
-            for turn in session.turns:
-                self.turns[turn.id] = (turn, session.time)
-                self.session_of[turn.id] = session.id
-                self._covered_by[turn.id] = (turn.id,)
+        self._numbers: dict[str, int] = {}
+        self._sessions = 0
+        self._punctuated, self._unpunctuated = _TextIndex(_normal), _TextIndex(letters_of)
         self._found: dict[int, tuple[str, ...]] = {}
         self.single_turn = functools.lru_cache(maxsize=2048)(
             functools.partial(_single_turn, self.turns, self.session_of)
         )
+        self.catch_up(sessions)
+
+    def catch_up(self, sessions: Sequence[Session]) -> "Tracer":
+        """Take in those of the history's sessions so far that it does not hold yet."""
+        for session in sessions[self._sessions :]:
+            self._covered_by[session.id] = tuple(turn.id for turn in session.turns)
+            self.session_of[session.id] = session.id
+            for turn in session.turns:
+                self._numbers.setdefault(turn.id, len(self.turns))
+                self.turns[turn.id] = (turn, session.time)
+                self.session_of[turn.id] = session.id
+                self._covered_by[turn.id] = (turn.id,)
+            self._punctuated.waiting += session.turns
+            self._unpunctuated.waiting += session.turns
+        self._sessions = len(sessions)
+        self._found.clear()
+        self.single_turn.cache_clear()
+        return self
 
     def real(self, sources: Iterable[str]) -> tuple[str, ...]:
         """Those of the ids that name a turn or a session of this history."""
@@ -79,18 +93,6 @@ class Tracer:
         """The ids of the turns that a memory covers: by its sources, or failing those by its text."""
         return self.expand(self.real(memory.sources) or self.by_text(memory.text))
 
-    @functools.cached_property
-    def _numbers(self) -> dict[str, int]:
-        return dict(zip(self.turns, itertools.count()))
-
-    @functools.cached_property
-    def _punctuated(self) -> "_TextIndex":
-        return _TextIndex((turn for turn, _ in self.turns.values()), _normal)
-
-    @functools.cached_property
-    def _unpunctuated(self) -> "_TextIndex":
-        return _TextIndex((turn for turn, _ in self.turns.values()), letters_of)
-
 
 def _single_turn(
     turns: Mapping[str, tuple[Turn, datetime | None]], session_of: Mapping[str, str], sources: tuple[str, ...]
@@ -104,29 +106,29 @@ def _single_turn(
 class _TextIndex:
     """Finds turns by their text, as `normal` writes it."""
 
-    def __init__(self, turns: Iterable[Turn], normal: Callable[[str], str]) -> None:
+    def __init__(self, normal: Callable[[str], str]) -> None:
+        # Turns are indexed only once a text is looked for.
+        self.waiting: list[Turn] = []
         self._normal = normal
         self._exact: dict[str, list[str]] = {}
-        distinctive: dict[str, list[str]] = {}
-        for turn in turns:
-            text = normal(turn.text)
-            if not text:
-                continue
-            self._exact.setdefault(text, []).append(turn.id)
-            self._exact.setdefault(normal(spoken(turn)), []).append(turn.id)
-            if len(text) >= _DISTINCTIVE_CHARS or text.count(" ") + 1 >= _DISTINCTIVE_WORDS:
-                distinctive.setdefault(text, []).append(turn.id)
-        self._longest_first = sorted(distinctive.items(), key=lambda entry: -len(entry[0]))
+        self._distinctive: dict[str, list[str]] = {}
 
     def find(self, text: str) -> tuple[str, ...]:
+        for turn in self.waiting:
+            if said := self._normal(turn.text):
+                self._exact.setdefault(said, []).append(turn.id)
+                self._exact.setdefault(self._normal(spoken(turn)), []).append(turn.id)
+                if len(said) >= _DISTINCTIVE_CHARS or said.count(" ") + 1 >= _DISTINCTIVE_WORDS:
+                    self._distinctive.setdefault(said, []).append(turn.id)
+        self.waiting.clear()
         normal = self._normal(text)
         return tuple(self._exact.get(normal) or self._held_by(normal))
 
     def _held_by(self, text: str) -> list[str]:
         found: list[tuple[int, list[str]]] = []
-        for turn_text, ids in self._longest_first:
+        for turn_text in sorted(filter(text.__contains__, self._distinctive), key=len, reverse=True):
             if turn_text in text:
-                found.append((text.index(turn_text), ids))
+                found.append((text.index(turn_text), self._distinctive[turn_text]))
                 # Blanked, so that a shorter turn that this one merely quotes gets no credit.
                 text = text.replace(turn_text, "\n" * len(turn_text))
         return [turn_id for _, ids in sorted(found) for turn_id in ids]

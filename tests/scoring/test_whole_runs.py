@@ -1,6 +1,7 @@
 """Depths, contamination and notes, as a run shows them."""
 
 import json
+import random
 import re
 import shutil
 from pathlib import Path
@@ -182,3 +183,17 @@ def test_a_run_says_what_stays_english(project):
 
     assert done.score("mrr").value == done.score("content_hit@5").value == 1
     assert "Still made for English" in " ".join(summary(done)["warnings"])
+
+
+def test_a_growing_index_gives_the_scores_of_bm25s_at_every_size():
+    import bm25s
+
+    rng = random.Random(0)
+    texts = [" ".join(f"w{rng.randrange(40)}" for _ in range(rng.randrange(1, 30))) for _ in range(60)]
+    ours = KeywordIndex()
+    for size in (20, 40, 60):
+        ours.extend(texts[len(ours) : size])
+        theirs = bm25s.BM25()
+        theirs.index([text.split() for text in texts[:size]], show_progress=False)
+        for query in texts[:10]:
+            assert ours.scores(query) == pytest.approx(theirs.get_scores(query.split()), rel=1e-6)
