@@ -17,8 +17,8 @@ from pytest_memorybench.support.text import one_line
 _UNSAMPLED_CHARS, _UNSAMPLED_HISTORIES = 50_000_000, 1000
 
 
-def note_leaks(result: ResultRecord, rows: Iterable[FullRow], request: Mapping[str, Any]) -> None:
-    """`request` is the dataset's, from the plan: the process that decides has not opened it."""
+def note_leaks(result: ResultRecord, rows: Iterable[FullRow], request: Mapping[str, Any]) -> str | None:
+    """Note the result's contamination, or return why it cannot be checked. `request` is the plan's, for its data."""
     from pytest_memorybench.scoring.contamination import Returned, find_leaks
 
     returned = (Returned(row.history, row.id, hit.text) for row in rows for hit in row.retrieved or ())
@@ -29,8 +29,7 @@ def note_leaks(result: ResultRecord, rows: Iterable[FullRow], request: Mapping[s
         others = _searched(dataset)
         leaks = find_leaks(returned, dataset.load, others) if len(others) > 1 else []
     except UsageError as error:
-        result.warnings.append(f"The results were not checked for passages of other histories. {error}")
-        return
+        return f"The results could not be checked for passages of other histories, which needs the data here. {error}"
     result.contamination = [
         one_line(
             f"Contamination: a result for {leak.question}, of the history {leak.history}, holds a passage of the "
@@ -39,6 +38,7 @@ def note_leaks(result: ResultRecord, rows: Iterable[FullRow], request: Mapping[s
         )
         for leak in leaks
     ]
+    return None
 
 
 def _searched(dataset: Dataset) -> list[str]:

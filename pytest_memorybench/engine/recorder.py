@@ -127,8 +127,9 @@ class Recorder:
             kept = SavedRun(self.folder, self.manifest, self._log.rows).rows_of(result)
             reworded = [row.key for row in kept if row.tracing and row.tracing.reworded]
             # A run that was stopped should end at once. It is checked when it is resumed.
-            if reworded and not self._problems.get(result.key):
-                note_leaks(result, self._log.full(reworded), self._requests[result.dataset])
+            due = reworded and not self._problems.get(result.key)
+            if due and (unchecked := note_leaks(result, self._log.full(reworded), self._requests[result.dataset])):
+                self.add_problem(result.key, unchecked)
         self._add_up_spending()
         for result in self.manifest.results:
             name_the_ingest(result)

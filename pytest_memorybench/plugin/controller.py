@@ -18,12 +18,14 @@ from pytest_memorybench.engine.plan import Planner
 from pytest_memorybench.models.budget import Budget
 from pytest_memorybench.owner import Owner
 from pytest_memorybench.plugin import links, terminal
+from pytest_memorybench.plugin.remote import RemoteWorker
 from pytest_memorybench.plugin.replay import become_replay
 from pytest_memorybench.plugin.root import root_of
-from pytest_memorybench.plugin.running import taken_short_flags
+from pytest_memorybench.plugin.running import is_remote, taken_short_flags
 from pytest_memorybench.plugin.tally import Tally
 from pytest_memorybench.plugin.verdicts import Verdicts
 from pytest_memorybench.reports.layout import Block
+from pytest_memorybench.storage.identity import changes
 from pytest_memorybench.storage.resume import only_questions
 from pytest_memorybench.support.errors import MemorybenchError
 from pytest_memorybench.support.secrets import redact
@@ -38,6 +40,7 @@ class Controller:
         self._config = config
         self._lock = threading.RLock()
         self._channels: dict[str, Any] = {}
+        self._remote: dict[str, RemoteWorker] = {}
         self._gone: set[str] = set()
         self._collected: links.Collected | None = None
         self._tally: Tally | None = None
@@ -66,25 +69,40 @@ class Controller:
         self.raise_refusal()
         if self._settings.estimate and hasattr(self._config.option, "dist"):
             self._config.option.dist, self._config.option.tx = "no", []
+        elif self._welcome.is_replay and self._config.getoption("tx", None):
+            # A socket server runs every worker in its own process, and a replay needs a fresh one.
+            self._config.option.tx = [spec for spec in self._config.option.tx if "socket=" not in spec]
+        if _ignores_tx(self._config):
+            self._config.option.dist = "load"
 
     def raise_refusal(self) -> None:
         if self._refusal:
             raise pytest.UsageError(self._refusal)
 
-    def receive(self, worker: str, channel: Any, packet: links.Packet) -> None:
-        """Called on the thread that reads this worker's gateway."""
+    def receive(self, channel: Any, packet: links.Packet) -> None:
+        """Take a worker's packet, on the thread that reads its gateway."""
+        worker = channel.gateway.id
+        if worker not in self._channels and is_remote(channel.gateway.spec) and not self._welcome.error:
+            self._remote[worker] = RemoteWorker(channel.gateway, self._settings)
         self._channels[worker] = channel
         self.handle(worker, links.unpack(packet), lambda reply: links.send(channel, packet[0], reply))
 
     def handle(self, worker: str, event: events.Event, reply: Callable[[object], None]) -> None:
+        remote = self._remote.get(worker)
         match event:
             case links.Hello():
+                if _ignores_tx(self._config) and not self._config.option.collectonly:
+                    self._refusal = "Without -d, xdist ignores --tx and runs every test on this machine. Add -d."
                 self._welcome.workers = self._workers()
-                reply(self._welcome)
+                reply(remote.welcome(self._welcome) if remote else self._welcome)
             case links.Refusal():
-                self._refusal = self._refusal or event.error
+                self._refusal = self._refusal or (f"{remote.name}: {event.error}" if remote else event.error)
+            case links.Inventory() if remote:
+                self._refusal = remote.refusal(event) or self._refusal
+            case links.Consult() | links.Filing():
+                reply(remote.answer(event) if remote else self._refusal)
             case links.Collected():
-                self._compare_plans(event)
+                self._compare_plans(remote.name if remote else f"The worker {worker}", event)
             case links.Goodbye():
                 self._gone.add(worker)
             case _:
@@ -151,12 +169,17 @@ class Controller:
             return session.Failed(session.shouldfail)
         return stopped
 
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: Any, error: object) -> None:
+    def worker_down(self, node: Any, error: object) -> None:
+        """A worker has finished, or has died of `error`."""
+        from pytest_memorybench.plugin.scheduler import outlive
+
         self._gone.add(node.gateway.id)
         self._interrupted |= getattr(node, "workeroutput", {}).get("exitstatus") == pytest.ExitCode.INTERRUPTED
-        if error:
+        if remote := self._remote.get(node.gateway.id):
+            remote.close()
+        if error and not self._welcome.error:
             self._owner.worker_died(node.gateway.id)
+            outlive(self._config.pluginmanager.get_plugin("dsession"), node)
 
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
@@ -180,14 +203,15 @@ class Controller:
     def _assign(self, worker: str, unit: int) -> None:
         links.send(self._channels[worker], links.ASSIGN, unit)
 
-    def _compare_plans(self, collected: links.Collected) -> None:
+    def _compare_plans(self, worker: str, collected: links.Collected) -> None:
         with self._lock:
             self._collected = self._collected or collected
-            measured = [
-                [(each.retrieval, each.answers) for each in one.plan.results] for one in (collected, self._collected)
-            ]
-            if measured[0] != measured[1]:
-                self._refusal = "The workers differ in their data, prompts or version of pytest-memorybench."
+            for first, other in zip(self._collected.plan.results, collected.plan.results, strict=False):
+                for change in changes(*({**each.retrieval, **(each.answers or {})} for each in (first, other))):
+                    self._refusal = self._refusal or (
+                        f"{worker} has other data or models than the first: for {other.provider} on {other.dataset}, "
+                        f"its {change.what} is {change.after!r}, and not {change.before!r}. Give them all the same."
+                    )
 
     def _wind_down(self) -> None:
         self._owner.budget.stop("The run was stopped early.")
@@ -197,9 +221,16 @@ class Controller:
         dsession.triggershutdown()
         deadline = time.monotonic() + _GRACE_SECONDS
         while time.monotonic() < deadline and any(
-            worker not in self._gone and not channel.isclosed() for worker, channel in list(self._channels.items())
+            worker not in self._gone and channel.gateway.hasreceiver()
+            for worker, channel in list(self._channels.items())
         ):
             time.sleep(0.05)
+
+
+def _ignores_tx(config: pytest.Config) -> bool:
+    """Whether --tx was typed without -d. In `addopts` it is meant to wait for that flag."""
+    typed = {str(argument).partition("=")[0] for argument in config.invocation_params.args}
+    return "--tx" in typed and "--dist" not in typed and config.option.dist == "no" and bool(config.option.tx)
 
 
 def _request(config: pytest.Config, flags: Mapping[str, Any]) -> Request:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_memorybench.config.options import OPTIONS, given
-from pytest_memorybench.plugin.running import DATASET_FIXTURES, running_case, taken_short_flags
+from pytest_memorybench.plugin.running import DATASET_FIXTURES, REMOTE_LINK, is_remote, running_case, taken_short_flags
 
 if TYPE_CHECKING:
     from pytest_memorybench.core.question import Question
@@ -43,6 +44,10 @@ def pytest_load_initial_conftests(
 ) -> Generator[None]:
     """Add a short flag only if it was typed, and no conftest or plugin has taken it."""
     typed = {str(argument).partition("=")[0] for argument in args}
+    if channel := vars(sys).pop(CHANNEL, None):
+        from pytest_memorybench.plugin.links import ChannelLink
+
+        early_config.stash[REMOTE_LINK] = ChannelLink(channel)
     if given(early_config.known_args_namespace):
         from pytest_memorybench.plugin.gateway import start_early
 
@@ -79,8 +84,29 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
     """Give each xdist worker a channel of ours. It stays silent unless the worker collects a benchmark."""
-    channel = node.workerinput[CHANNEL] = node.gateway.newchannel()
-    channel.setcallback(lambda packet: _controller(node.config).receive(node.gateway.id, channel, packet))
+    channel = node.gateway.newchannel()
+    channel.setcallback(lambda packet: _controller(node.config).receive(channel, packet))
+    if is_remote(node.gateway.spec):
+        # Its conftest may need our recordings, and is imported before xdist hands over `workerinput`.
+        handing_over = node.gateway.remote_exec(f"import sys; sys.{CHANNEL} = channel.receive()")
+        handing_over.send(channel)
+        handing_over.waitclose()
+    else:
+        node.workerinput[CHANNEL] = channel
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config: pytest.Config, specs: list[Any]) -> None:
+    if any(map(is_remote, specs)):
+        from pytest_memorybench.plugin.root import let_paths_travel
+
+        let_paths_travel(config)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any, error: object) -> None:
+    if CONTROLLER in node.config.stash:
+        node.config.stash[CONTROLLER].worker_down(node, error)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -204,9 +230,9 @@ def _worker(config: pytest.Config) -> Worker:
         from pytest_memorybench.plugin.links import ChannelLink
         from pytest_memorybench.plugin.worker import Worker
 
-        channel = config.stash.get(_CHANNEL, None)
-        controller = _controller(config) if channel is None else None
-        link = ChannelLink(channel) if controller is None else LocalLink(controller.handle)
+        remote, channel = config.stash.get(REMOTE_LINK, None), config.stash.get(_CHANNEL, None)
+        controller = None if remote or channel else _controller(config)
+        link = LocalLink(controller.handle) if controller else remote or ChannelLink(channel)
         config.stash[WORKER] = Worker(config, link, controller)
         config.pluginmanager.register(config.stash[WORKER], "memorybench-worker")
     return config.stash[WORKER]

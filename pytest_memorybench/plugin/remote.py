@@ -21,8 +21,10 @@ _READ_BY_WORKERS = ("provider", "data", "prompts")
 class RemoteWorker:
     """The controller's end of one remote worker. It answers what a local worker would read from the disk."""
 
-    def __init__(self, spec: Any, settings: Settings) -> None:
-        self.name = f"The worker {spec.id} ({spec.ssh or spec.socket or spec.via or spec.chdir or spec.python})"
+    def __init__(self, gateway: Any, settings: Settings) -> None:
+        links.keep_writes_apart(gateway)
+        spec = gateway.spec
+        self.name = f"The worker {gateway.id} ({spec.ssh or spec.socket or spec.via or spec.chdir or spec.python})"
         self._is_socket = bool(spec.socket)
         self._settings = settings
         self._files: dict[str, bool] = {}

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -22,6 +23,10 @@ def launch(
 ) -> tuple[Sequence[str], Mapping[str, str]]:
     """The command that replays the run in `original` into `folder`, and what it needs in its environment."""
     program, *arguments = request.later().without(*LEFT_OUT).setting({"record": "none", "out": folder}).command()
+    dsession: Any = config.pluginmanager.get_plugin("dsession")
+    if dsession:
+        # A socket server takes no connection while it has one.
+        dsession.nodemanager.teardown_nodes()
     if config.pluginmanager.has_plugin("cacheprovider"):
         arguments[:0] = ["-o", f"cache_dir={folder.parent / 'cache'}"]
     # -m puts the working folder on the import path, where `pytest` does not.

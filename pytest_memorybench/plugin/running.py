@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -32,3 +32,8 @@ def taken_short_flags(parser: pytest.Parser) -> list[str]:
     groups = (group for group in (*parser._groups, parser._anonymous) if group.name != "memorybench")
     others = {flag for group in groups for option in group.options for flag in option.names()}
     return [name for name, option in OPTIONS.items() if option.short and f"--{name}" in others]
+
+
+def is_remote(spec: Any) -> bool:
+    """Whether the xdist worker of this spec may have other files or packages than the controller."""
+    return bool(not spec.popen or spec.chdir or spec.python or spec.via)

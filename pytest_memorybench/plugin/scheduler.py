@@ -1,6 +1,7 @@
 """An xdist scheduler that keeps each history's tests together, on one worker."""
 
 import bisect
+import contextlib
 import itertools
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -55,7 +56,9 @@ class HistoryScheduling(LoadScheduling):  # type: ignore[misc]
             if isinstance(group, int):
                 for unit in range(group, bisect.bisect_right(self._first, group)):
                     self._assign(idlest.gateway.id, unit)
-            self._send_tests(idlest, len(list(members)))
+            # If its connection has just broken, xdist hands these tests back once it notices.
+            with contextlib.suppress(OSError):
+                self._send_tests(idlest, len(list(members)))
         for node in ready:
             node.shutdown()
 

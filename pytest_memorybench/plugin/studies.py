@@ -16,6 +16,7 @@ from pytest_memorybench.core.errors import Unavailable
 from pytest_memorybench.datasets.base import Dataset
 from pytest_memorybench.hosting.registry import ProviderSpec
 from pytest_memorybench.plugin.entry import WORKER
+from pytest_memorybench.plugin.running import REMOTE_LINK
 from pytest_memorybench.reports.layout import Block, Heading, as_text
 from pytest_memorybench.storage.folder import RunFolder
 from pytest_memorybench.studies.bench import StudyBench, open_study_data
@@ -56,6 +57,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     """Open the data while collecting, where a wrong flag or file ends the run as a usage error."""
     datasets = metafunc.config.stash.setdefault(_DATASETS, {})
     for name in _KINDS.keys() & metafunc.fixturenames - datasets.keys():
+        if REMOTE_LINK in metafunc.config.stash:
+            metafunc.config.stash[WORKER].collector.error = f"The {name} study runs on one machine. Leave out --tx."
         opening = functools.partial(open_study_data, synthetic=_KINDS[name].synthetic)
         if dataset := metafunc.config.stash[WORKER].collector.checked(opening):
             datasets[name] = dataset

@@ -26,12 +26,12 @@ from pytest_memorybench.plugin.cases import Case, case_of, is_left_out, scenario
 from pytest_memorybench.plugin.collection import Collector
 from pytest_memorybench.plugin.garbage import fewer_collections
 from pytest_memorybench.plugin.gateway import start_for
-from pytest_memorybench.plugin.links import ChannelLink, Goodbye, Hello, Refusal, Welcome
+from pytest_memorybench.plugin.links import ChannelLink, Consult, Goodbye, Hello, Refusal, Welcome
 from pytest_memorybench.plugin.lookups import factory_of
 from pytest_memorybench.plugin.misses import Misses
 from pytest_memorybench.plugin.outcomes import Answer, Retrieval
 from pytest_memorybench.plugin.root import root_of
-from pytest_memorybench.plugin.running import RUNNING
+from pytest_memorybench.plugin.running import REMOTE_LINK, RUNNING
 from pytest_memorybench.storage.rows import FullRow
 from pytest_memorybench.support.errors import UsageError, describe_exception
 from pytest_memorybench.support.secrets import known_secrets, redact
@@ -52,7 +52,7 @@ class Worker:
         self._open.callback(RUNNING.set, RUNNING.get())
         self._open.enter_context(termination_as_interrupt())
         welcome: Welcome = link.ask(Hello(), Welcome)
-        self._is_replay = welcome.is_replay
+        self._welcome, self._remote = welcome, config.stash.get(REMOTE_LINK, None)
         self.collector = Collector(None, welcome.error)
         self._units: list[events.Unit] = []
         self._measurements: dict[events.Unit, Measurement] = {}
@@ -65,8 +65,11 @@ class Worker:
         self._runner: HistoryRunner | None = None
         if welcome.error:
             return
-        root = root_of(config)
-        self.settings: Settings = resolve(welcome.given, welcome.table, root, config.invocation_params.dir, "--mb-")
+        root, cwd = root_of(config), config.invocation_params.dir
+        # Under --rsyncdir a worker starts above the project's folder.
+        if self._remote and (root / welcome.cwd).is_dir():
+            os.chdir(cwd := (root / welcome.cwd).resolve())
+        self.settings: Settings = resolve(welcome.given, welcome.table, root, cwd, "--mb-")
         try:
             start_for(config, self.settings, welcome.workers)
         except UsageError as error:
@@ -95,12 +98,17 @@ class Worker:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if not is_left_out(item)]
-        if self._is_replay:
+        if self._welcome.is_replay:
             items[:] = [item for item in items if case_of(item)]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         collected = self.collector.checked(lambda planner: self.collector.plan(planner, session.items))
+        if self._remote and self.collector.planner:
+            from pytest_memorybench.plugin.checkouts import take_inventory
+
+            plan = collected.plan if collected else events.Plan([], [], [])
+            self.link.tell(take_inventory(self.planner, plan, self._welcome))
         if collected is None:
             session.items.clear()
             self.link.tell(Refusal(str(self.collector.error)))
@@ -212,6 +220,9 @@ class Worker:
         return Answer(row, measurement.traceable, self._secrets)
 
     def _held(self, dataset: Dataset, provider: str) -> Held:
+        if self._remote:
+            asked = Consult(provider, dataset.label, dataset.data_hash, dataset.total, dataset.hashes)
+            return Held(*self._remote.fetch(asked, Held))
         # Only a sampled run asks, so the workers of any other need not import the gate.
         from pytest_memorybench.gate.conclude import held_questions
 

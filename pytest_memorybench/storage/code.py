@@ -19,7 +19,7 @@ def edited_since(commit: str | None, settings: Settings) -> list[str]:
     names = quiet_git(settings.root, "diff", "--name-only", "--no-renames", "--relative", "-z", commit, "--")
     if names is None:
         return ["the git commit"]
-    return [name for name in names.split("\0") if name and _is_input(name, settings)]
+    return [name for name in names.split("\0") if name and is_input(name, settings)]
 
 
 def of_the_system(code: Mapping[str, str]) -> dict[str, str]:
@@ -38,9 +38,12 @@ def changed_code(
     root = settings.root
     on_disk = {name: file_digest(root / name) for name in before if (root / name).is_file()}
     edited = of_the_system(dict.fromkeys(edited_since(commit, settings), "")).keys() - before.keys()
-    return sorted(name for name in {*differing(before, {**on_disk, **now}), *edited} if _is_input(name, settings))
+    return sorted(name for name in {*differing(before, {**on_disk, **now}), *edited} if is_input(name, settings))
 
 
-def _is_input(name: str, settings: Settings) -> bool:
-    outputs = filter(None, (settings.snapshot_dir, settings.recordings, settings.out, settings.resume))
+def is_input(name: str, settings: Settings) -> bool:
+    """Whether a file of the project is neither a document nor written by runs."""
+    folders = (settings.snapshot_dir, settings.recordings, settings.out, settings.resume)
+    # A folder that holds the whole project says nothing about a file.
+    outputs = [folder for folder in folders if folder and not settings.root.is_relative_to(folder)]
     return not _DOCUMENTS.fullmatch(name) and not any((settings.root / name).is_relative_to(each) for each in outputs)

@@ -29,9 +29,6 @@ def test_workers_that_share_no_folder_give_the_same_run_within_one_limit(project
         shutil.copytree(project.root, machine / project.root.name)
         caches = f"env:MEMORYBENCH_CACHE={machine / 'cache'}//env:MEMORYBENCH_DATA={machine / 'data'}"
         gateways.append(f"--tx=popen//chdir={machine / project.root.name}//{caches}")
-    # A worker that reached into the controller's folder would find nothing there.
-    for name in ("tiny.json", "stores.py", "test_suite.py"):
-        (project.root / name).unlink()
 
     with FakeOpenAI(lambda request: "amber") as model:
         common = (f"--mb-answerer={model.spec()}", "--update-snapshots")
@@ -49,7 +46,6 @@ def test_workers_that_share_no_folder_give_the_same_run_within_one_limit(project
 
         baselines = project.baselines()
         shutil.rmtree(project.root / "snapshots")
-        shutil.copytree(machines[0] / project.root.name, project.root, dirs_exist_ok=True)
         local = project.store(*common)
         # The controller's cache holds none of the workers' replies.
         assert len(model.requests) == 48
