@@ -47,7 +47,7 @@ class Controller:
         self._verdicts: Verdicts | None = None
         self._blocks: list[Block] = []
         self._refusal: str | None = None
-        self._interrupted = False
+        self._interrupted = self._scheduling = False
         self._welcome = links.Welcome("", 1, given(config.option), {})
         # syrupy's own flag
         if config.getoption("update_snapshots", False) is True and config.pluginmanager.has_plugin("syrupy"):
@@ -110,18 +110,19 @@ class Controller:
 
     def worker_collected(self) -> None:
         self.raise_refusal()
-        if self._collected and not self._collected.tests:
-            self.start()
-        elif self._collected and self._tally is None:
+        dsession: Any = self._config.pluginmanager.get_plugin("dsession")
+        if self._collected and self._collected.tests and not self._scheduling:
             from pytest_memorybench.plugin.scheduler import HistoryScheduling, take_over
 
             if self._config.getoption("dist") == "each":
                 raise pytest.UsageError("--dist each would measure every question on every worker. Use -n.")
-            self.start()
             # Enough tests for each worker to have its share of the model calls in flight, and as many queued.
             depth = math.ceil(4 * self._settings.concurrency / self._workers()) if self._settings.answerer else 0
-            scheduler = HistoryScheduling(self._config, self._collected, depth, self._assign)
-            take_over(self._config.pluginmanager.get_plugin("dsession"), scheduler)
+            take_over(dsession, HistoryScheduling(self._config, self._collected, depth, self._assign))
+            self._scheduling = True
+        # The last worker may still be refused, and that should leave no run behind.
+        if not self._scheduling or len(dsession.sched.node2collection) + 1 >= self._workers():
+            self.start()
 
     def start(self) -> None:
         """The last checks, and then the run's folder is made."""
@@ -152,6 +153,9 @@ class Controller:
 
     def end(self, session: pytest.Session, stopped: BaseException | None) -> BaseException | None:
         """Give the verdicts. Return what the test loop is to raise."""
+        if self._scheduling and not stopped:
+            # If a worker never finished collecting, nothing was measured, and the verdicts must say so.
+            self.start()
         if not (self._tally and self._verdicts and (recorder := self._owner.recorder)):
             self._blocks += [] if self._welcome.error else self._owner.spending_note()
             return stopped

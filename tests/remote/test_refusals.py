@@ -70,7 +70,7 @@ def test_each_difference_from_the_controller_is_named_and_nothing_else(project, 
         "differs; the package shelf differs; the version of bolts is 2.0 there and 1.0 here; tiny.json differs; "
         "weights.dat differs. "
     ), run
-    assert not same.calls("__init__") and not other.calls("__init__")
+    assert not same.calls("__init__") and not other.calls("__init__") and not run.folder.exists()
     accepted = project.pytest(*arguments, env=env)
     assert accepted.code == 0, accepted
 
@@ -115,6 +115,7 @@ def test_a_worker_that_always_dies_at_its_start_ends_the_run(project, machines):
     machine = machines()
     (machine.root / "conftest.py").write_text("import os; os._exit(1)")
 
-    run = project.store("-d", machine.ssh())
+    # By then the other worker has collected every test, and none has failed.
+    run = project.store("-d", "--tx=popen", machine.ssh())
 
-    assert run.code != 0 and run.says("maximum crashed workers reached: 4"), run
+    assert (run.code, run.verdict) == (1, "incomplete") and run.says("maximum crashed workers reached: 8"), run
