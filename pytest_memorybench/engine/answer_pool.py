@@ -16,14 +16,27 @@ class AnswerPool:
         self.depth = 4 * concurrency
         # More threads than calls, so that a call can start while another's answer is being scored.
         self._threads = ThreadPoolExecutor(concurrency * 3 // 2, thread_name_prefix="memorybench-answer")
+        # The first score waits seconds for NLTK and the similarity model to load.
+        self._finishing = ThreadPoolExecutor(2, thread_name_prefix="memorybench-score")
         self._lock = threading.Lock()
         # Tasks that are waiting or in flight.
         self.backlog = 0
 
-    def submit(self, task: Callable[[], _Result]) -> Future[_Result]:
+    def submit(self, call_models: Callable[[], _Item], finish: Callable[[_Item], _Result]) -> Future[_Result]:
+        """Run a task in two parts. The second has threads of its own, so that slow scoring holds up no model call."""
+        future: Future[_Result] = Future()
+
+        def conclude(called: Future[_Item]) -> None:
+            try:
+                future.set_result(finish(called.result()))
+            except BaseException as error:
+                future.set_exception(error)
+
         self._count(1)
-        future = self._threads.submit(task)
         future.add_done_callback(lambda _: self._count(-1))
+        self._threads.submit(call_models).add_done_callback(
+            lambda called: future.cancel() if called.cancelled() else self._finishing.submit(conclude, called)
+        )
         return future
 
     def map(self, task: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
@@ -42,6 +55,7 @@ class AnswerPool:
     def close(self, cancel: bool) -> None:
         """Wait for the tasks. With `cancel`, only for those in flight, which are paid for and so are kept."""
         self._threads.shutdown(cancel_futures=cancel)
+        self._finishing.shutdown()
 
     def _count(self, change: int) -> None:
         with self._lock:

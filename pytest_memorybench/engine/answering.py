@@ -41,18 +41,33 @@ def answer_and_grade(
     row: FullRow, grader: AnswerGrader, memories: Sequence[Memory] | None, turns: Turns, traceable: bool
 ) -> Exception | None:
     """Give the row an answer, unless it has one, and a verdict. A failure becomes the row's error, and is returned."""
-    phase = "The answerer"
+    return write_answer(row, grader, memories or (), turns) or grade_answer(row, grader, memories, traceable)
+
+
+def write_answer(row: FullRow, grader: AnswerGrader, memories: Sequence[Memory], turns: Turns) -> Exception | None:
     try:
         if row.answer is None:
-            fill_answer(row, grader, memories or (), turns)
-        phase = "The judge"
-        fill_verdict(row, grader, memories, traceable)
-        row.status, row.error = "ok", None
+            fill_answer(row, grader, memories, turns)
     except Exception as error:
-        cause = redact(describe_exception(error))
-        row.status, row.error = "error", cause if isinstance(error, RunStopped) else f"{phase} failed: {cause}"
-        return error
+        return _note_failure(row, "The answerer", error)
     return None
+
+
+def grade_answer(
+    row: FullRow, grader: AnswerGrader, memories: Sequence[Memory] | None, traceable: bool
+) -> Exception | None:
+    try:
+        fill_verdict(row, grader, memories, traceable)
+    except Exception as error:
+        return _note_failure(row, "The judge", error)
+    row.status, row.error = "ok", None
+    return None
+
+
+def _note_failure(row: FullRow, who: str, error: Exception) -> Exception:
+    cause = redact(describe_exception(error))
+    row.status, row.error = "error", cause if isinstance(error, RunStopped) else f"{who} failed: {cause}"
+    return error
 
 
 def uses_local_model(settings: Settings) -> bool:

@@ -233,10 +233,18 @@ class HistoryRunner:
     def _start_answers(
         self, unit: events.Unit, grader: "AnswerGrader", tracer: Tracer, into: Measurement, rows: Sequence[FullRow]
     ) -> None:
-        from pytest_memorybench.engine.answering import answer_and_grade
+        from pytest_memorybench.engine.answering import grade_answer, write_answer
 
-        def answer(row: FullRow, memories: list[Memory], turns: "Turns") -> Exception | None:
-            failure = answer_and_grade(row, grader, memories, turns, into.traceable)
+        def call_models(row: FullRow, memories: list[Memory], turns: "Turns") -> Exception | None:
+            if failure := write_answer(row, grader, memories, turns):
+                return failure
+            # Kept at once, so that a killed run loses no answer that it has paid for.
+            self._link.tell(events.Line(self._encode(row), pending=True))
+            return grade_answer(row, grader, memories, into.traceable) if grader.grades_by_model else None
+
+        def finish(row: FullRow, memories: list[Memory], failure: Exception | None) -> Exception | None:
+            if failure is None and not grader.grades_by_model:
+                failure = grade_answer(row, grader, memories, into.traceable)
             self._link.tell(events.Line(self._encode(row)))
             for warning in (*grader.warnings, *self._runtime.warnings):
                 self._link.tell(events.Trouble(unit, warning, "warning"))
@@ -245,8 +253,10 @@ class HistoryRunner:
         if rows and all(row.metrics["empty"] for row in rows):
             self._link.tell(events.Progress(f"Warning: {_who(unit)}: every search was empty. Answers come next."))
         for row in rows:
-            context = context_of(row.hits, tracer)
-            into.answers[row.id] = self.pool.submit(functools.partial(answer, row, *context))
+            memories, turns = context_of(row.hits, tracer)
+            into.answers[row.id] = self.pool.submit(
+                functools.partial(call_models, row, memories, turns), functools.partial(finish, row, memories)
+            )
 
 
 def _asks_last(steps: Sequence[Step]) -> bool:

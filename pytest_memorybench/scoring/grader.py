@@ -99,6 +99,7 @@ class AnswerGrader:
         self._answerer = chat_model(settings.answerer, runtime) if by_model else None
         self._context_judge = None if settings.context_judge is None else chat_model(settings.context_judge, runtime)
         self._similarity = Similarity(settings.similarity, runtime)
+        self.grades_by_model = bool(model_of(settings.judge) or settings.context_judge)
 
     @property
     def fingerprint(self) -> dict[str, str | int | None]:
