@@ -6,11 +6,11 @@ from typing import Any
 
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.models.budget import Spend
-from pytest_memorybench.models.calls import Usage, as_count, usage_in
+from pytest_memorybench.models.calls import TokenUsage, as_count, usage_in
 from pytest_memorybench.models.runtime import Account
 from pytest_memorybench.support.secrets import redact
 
-# By the names that a model goes by: its calls through the gateway, replayed or paid, as `Usage.counts` plus "calls".
+# By the names that a model goes by: its calls through the gateway, replayed or paid, and their `TokenUsage.counts`.
 Seen = Mapping[frozenset[str], Counter[str]]
 
 
@@ -43,7 +43,7 @@ class ReportedUsage:
             return None
         read = None if tokens.input_tokens is None else added["input"]
         written = None if tokens.output_tokens is None else added["output"]
-        used = Usage(read, written, cached_tokens=added["cached"], cache_write_tokens=added["cache write"])
+        used = TokenUsage(read, written, cached_tokens=added["cached"], cache_write_tokens=added["cache write"])
         cost = used.cost_at(self._prices[model]) if model in self._prices else None
         return Spend(*account, model or "unknown", added["calls"], 0, read, written, cost)
 

@@ -26,7 +26,7 @@ _WRITE_PREMIUM = 2
 
 
 @dataclass(frozen=True)
-class Usage:
+class TokenUsage:
     """The tokens that a request took. None where the server did not say."""
 
     input_tokens: int | None = None
@@ -70,7 +70,7 @@ class Usage:
 class Failed(ModelError):
     """A request gave no reply. `billed` is its usage, where it may have been paid for all the same."""
 
-    def __init__(self, cause: str, *, billed: Usage | None = None) -> None:
+    def __init__(self, cause: str, *, billed: TokenUsage | None = None) -> None:
         super().__init__(redact(cause))
         self.billed = billed
 
@@ -94,7 +94,7 @@ def as_count(value: object) -> int | None:
     return value if type(value) is int and 0 <= value < 10**10 else None
 
 
-def usage_in(counts: Mapping[str, Any]) -> Usage:
+def usage_in(counts: Mapping[str, Any]) -> TokenUsage:
     """Read token counts in the form of OpenAI's chat or Responses API, of Anthropic's, or of a provider's `usage()`."""
     details = counts.get("prompt_tokens_details") or counts.get("input_tokens_details")
     named = {**counts, **details} if isinstance(details, Mapping) else counts
@@ -109,7 +109,7 @@ def usage_in(counts: Mapping[str, Any]) -> Usage:
     if not read and (rest := first("input_tokens")) is not None:
         # Anthropic's `input_tokens` are only those that its cache had no part in.
         read = rest + most("cache_read_input_tokens") + most("cache_creation_input_tokens")
-    return Usage(
+    return TokenUsage(
         read,
         first("completion_tokens", "output_tokens"),
         cached_tokens=most("cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens"),
@@ -156,11 +156,11 @@ class Meter:
         if not self.runtime.via_gateway:
             require_key(self.spec)
 
-    def cost_of(self, usage: Usage) -> float | None:
+    def cost_of(self, usage: TokenUsage) -> float | None:
         return 0.0 if self.spec.kind == "local" else usage.cost_at(self.terms)
 
     def require_price(self, *, writes: bool) -> None:
-        if self.runtime.cost_limited and self.cost_of(Usage(1, int(writes))) is None:
+        if self.runtime.cost_limited and self.cost_of(TokenUsage(1, int(writes))) is None:
             names = "input-price and output-price" if writes else "input-price"
             raise UsageError(
                 f"--mb-max-cost needs the price of {self.spec.name}. Set {names}, in dollars for a million tokens, "
@@ -172,12 +172,12 @@ class Meter:
             None, Spend(*account(), self.spec.name, cached=1, served=(served,) if served else ())
         )
 
-    def charge_estimate(self, *requests: Usage) -> NoReturn:
+    def charge_estimate(self, *requests: TokenUsage) -> NoReturn:
         for usage in requests:
             self._settle(None, usage)
         raise Estimated(self.spec.name)
 
-    def call(self, most: Usage, request: Callable[[], tuple[T, Usage]]) -> T:
+    def call(self, most: TokenUsage, request: Callable[[], tuple[T, TokenUsage]]) -> T:
         """Make a request that uses at most `most`, and repeat it while it raises `TransientError`."""
         if self.via_gateway:
             try:
@@ -204,7 +204,9 @@ class Meter:
     def _report_wait(self, cause: str) -> None:
         self.watch.report(f"{cause}; trying again")
 
-    def _with_ticket(self, most: Usage, request: Callable[[], tuple[T, Usage]], faults: list[TransientError]) -> T:
+    def _with_ticket(
+        self, most: TokenUsage, request: Callable[[], tuple[T, TokenUsage]], faults: list[TransientError]
+    ) -> T:
         usage = None
         written = replace(most, cache_write_tokens=most.input_tokens or 0) if self.writes_cache else most
         ticket = self.runtime.ledger.acquire(max(self.cost_of(most) or 0.0, self.cost_of(written) or 0.0))
@@ -226,7 +228,7 @@ class Meter:
         finally:
             self._settle(ticket, usage)
 
-    def _settle(self, ticket: int | None, usage: Usage | None) -> None:
+    def _settle(self, ticket: int | None, usage: TokenUsage | None) -> None:
         spend = None
         if usage is not None:
             self.writes_cache |= usage.cache_write_tokens > 0

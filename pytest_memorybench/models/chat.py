@@ -14,8 +14,8 @@ from pytest_memorybench.models import calls, claude, reply_cache, tokens
 from pytest_memorybench.models.backend import MOST_ROOM, Backend, Prompt
 from pytest_memorybench.models.base import NoUsableReply, PromptTooLong, Reply, UnusableReply
 from pytest_memorybench.models.local_chat import LocalChat
-from pytest_memorybench.models.openai_chat import OpenAIChat
-from pytest_memorybench.models.reply_cache import Entry
+from pytest_memorybench.models.openai_client import OpenAIChat
+from pytest_memorybench.models.reply_cache import CachedReply
 from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.models.spec import parse_chat
 from pytest_memorybench.models.thinking import without_thinking
@@ -141,7 +141,7 @@ class Chat:
         later = [*filter(None, [self.reply_settings]), *self.backend.served.generation]
         return reply_cache.digest(self._identity, prompt.system, prompt.user, max_tokens, prompt.draw, *later)
 
-    def _kept(self, prompt: Prompt, max_tokens: int, check: Check) -> Entry | None:
+    def _kept(self, prompt: Prompt, max_tokens: int, check: Check) -> CachedReply | None:
         entry = reply_cache.read(self._key(prompt, max_tokens))
         if entry is not None and not entry.checked:
             entry = None if self.backend.may_cut(prompt) else replace(entry, text=without_thinking(entry.text))
@@ -150,7 +150,7 @@ class Chat:
         self.backend.adapted.update(entry.adapted)
         return entry
 
-    def _ask_unless_too_long(self, prompt: Prompt, max_tokens: int, check: Check) -> Entry:
+    def _ask_unless_too_long(self, prompt: Prompt, max_tokens: int, check: Check) -> CachedReply:
         """That a prompt overflowed the server's window is cached too: finding it out can take a whole call."""
         window = self.backend.served.facts.window
         key = reply_cache.digest(self._key(prompt, max_tokens), "too long", window)
@@ -160,18 +160,18 @@ class Chat:
             return self._ask(prompt, max_tokens, check)
         except PromptTooLong as error:
             if window and error.window == window:
-                reply_cache.write(key, Entry(str(error), 0.0, ()), replace=True)
+                reply_cache.write(key, CachedReply(str(error), 0.0, ()), replace=True)
             raise
 
-    def _ask(self, prompt: Prompt, max_tokens: int, check: Check) -> Entry:
+    def _ask(self, prompt: Prompt, max_tokens: int, check: Check) -> CachedReply:
         if self._meter.runtime.estimate:
             written = self._meter.terms.max_tokens or max_tokens
-            self._meter.charge_estimate(calls.Usage(tokens.likely(prompt.text), written))
+            self._meter.charge_estimate(calls.TokenUsage(tokens.likely(prompt.text), written))
         asked = prompt
         for tries in range(1, self.backend.tries + 1):
             text, seconds = self._whole_reply(asked, max_tokens)
             if not (fault := _fault(text, check)):
-                return Entry(text, seconds, tuple(sorted(self.backend.adapted.copy())))
+                return CachedReply(text, seconds, tuple(sorted(self.backend.adapted.copy())))
             # At temperature 0, the same request would get the same reply.
             note = f"(Try {tries + 1}. Your last reply {fault}. Reply in exactly the form that was asked for.)"
             asked = replace(prompt, user=f"{prompt.user}\n\n{note}")

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from pytest_memorybench.models import calls, tokens
 from pytest_memorybench.models.backend import Backend, Draft, Prompt
-from pytest_memorybench.models.calls import RATE_LIMITED, SERVER_FAULT, Failed, Fatal, TimedOut, Usage, quoted
+from pytest_memorybench.models.calls import RATE_LIMITED, SERVER_FAULT, Failed, Fatal, TimedOut, TokenUsage, quoted
 from pytest_memorybench.models.completions import ending
 from pytest_memorybench.models.discovery import served_name
 from pytest_memorybench.support import variables
@@ -49,9 +49,9 @@ class ClaudeChat(Backend):
     unsupported = ("temperature", "seed", "extra-body")
 
     def draft(self, prompt: Prompt, max_tokens: int) -> Draft:
-        return self.meter.call(Usage(tokens.at_most(prompt.text), max_tokens), lambda: self._request(prompt))
+        return self.meter.call(TokenUsage(tokens.at_most(prompt.text), max_tokens), lambda: self._request(prompt))
 
-    def _request(self, prompt: Prompt) -> tuple[Draft, Usage]:
+    def _request(self, prompt: Prompt) -> tuple[Draft, TokenUsage]:
         started = time.perf_counter()
         status, output, errors = self._run(prompt)
         result = _result(output)
@@ -104,7 +104,7 @@ class ClaudeChat(Backend):
                     check=False,
                 )
             except subprocess.TimeoutExpired:
-                raise TimedOut(f"`claude` did not finish in {terms.timeout:g} s", billed=Usage()) from None
+                raise TimedOut(f"`claude` did not finish in {terms.timeout:g} s", billed=TokenUsage()) from None
             except OSError as error:
                 raise Fatal(f"`claude` cannot be started: {error}") from None
             return finished.returncode, _text_of(output), _text_of(errors)
@@ -120,7 +120,7 @@ def _system_flag(system: str, folder: str) -> tuple[str, str]:
 
 def _text_of(file: IO[bytes]) -> str:
     if file.seek(0, os.SEEK_END) > _LARGEST_OUTPUT:
-        raise Failed(f"`claude` wrote more than the limit of {_LARGEST_OUTPUT >> 20} MiB.", billed=Usage())
+        raise Failed(f"`claude` wrote more than the limit of {_LARGEST_OUTPUT >> 20} MiB.", billed=TokenUsage())
     file.seek(0)
     return file.read().decode("utf-8", "replace")
 
@@ -132,12 +132,12 @@ def _result(output: str) -> dict[str, Any]:
     return next((event for event in events[::-1] if isinstance(event, dict) and event.get("type") == "result"), {})
 
 
-def _usage(result: dict[str, Any]) -> Usage:
+def _usage(result: dict[str, Any]) -> TokenUsage:
     reported = result.get("total_cost_usd")
     cost = reported if isinstance(reported, float) and math.isfinite(reported) and reported >= 0 else None
     usage = result.get("usage")
     if not isinstance(usage, dict) or calls.as_count(usage.get("input_tokens")) is None:
-        return Usage(cost=cost)
+        return TokenUsage(cost=cost)
     return replace(calls.usage_in(usage), cost=cost)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from pytest_memorybench.models.calls import Usage, as_count, usage_in
+from pytest_memorybench.models.calls import TokenUsage, as_count, usage_in
 
 Ending = Literal["finished", "cut off", "withheld", "unknown"]
 
@@ -48,7 +48,7 @@ class Completion:
         return bool(self.message.get("tool_calls")) or str(self.finish_reason).lower().startswith(("tool", "function"))
 
     @property
-    def usage(self) -> Usage:
+    def usage(self) -> TokenUsage:
         return usage_of(self.data)
 
     @property
@@ -62,11 +62,11 @@ def ending(reason: object) -> Ending:
     return _ENDINGS.get(str(reason).lower(), "unknown")
 
 
-def usage_of(data: Mapping[str, Any]) -> Usage:
+def usage_of(data: Mapping[str, Any]) -> TokenUsage:
     counts = _table(data.get("usage"))
     # No prompt is empty: a server that counts 0 does not count.
     if not as_count(counts.get("prompt_tokens")):
-        return Usage()
+        return TokenUsage()
     usage = usage_in(counts)
     # Some servers count thinking, which is billed as output, only in the total.
     rest = (as_count(counts.get("total_tokens")) or 0) - counts["prompt_tokens"]

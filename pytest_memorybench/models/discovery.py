@@ -24,7 +24,7 @@ _NUM_CTX = re.compile(r"^num_ctx\s+(\d{1,9})", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Facts:
+class ServerFacts:
     """None where the server does not tell."""
 
     window: int | None = None
@@ -39,11 +39,11 @@ class _NoContact(Exception):
     pass
 
 
-def discover(meter: Meter, *, chat: bool) -> Facts | None:
+def discover(meter: Meter, *, chat: bool) -> ServerFacts | None:
     """None if the server cannot be reached."""
     assert meter.spec.endpoint is not None
     if meter.spec.endpoint.url.startswith("https://api.openai.com/"):
-        return Facts()
+        return ServerFacts()
     with contextlib.suppress(_NoContact):
         return _Inquiry(meter).facts(chat)
     return None
@@ -64,30 +64,32 @@ class _Inquiry:
         self._base = meter.spec.endpoint
         self._root = replace(self._base, url=self._base.url.removesuffix("/v1"))
 
-    def facts(self, chat: bool) -> Facts:
+    def facts(self, chat: bool) -> ServerFacts:
         listed = _objects(self._ask("/models", root=False).get("data"))
         entry = self._ours(listed, "id")
         if window := next(filter(None, (as_count(entry.get(name)) for name in _WINDOW_FIELDS)), None):
-            return Facts(window, weights=served_name(entry.get("root")))
+            return ServerFacts(window, weights=served_name(entry.get("root")))
         # llama.cpp and its like answer to any name with the one model that they have.
         only = listed[0] if len(listed) == 1 else entry
         own_routes = self._root != self._base and (self._llama_cpp(only) or self._ollama(chat) or self._lm_studio())
-        return own_routes or Facts(weights=_listed_weights(only) if "meta" in only or only is not entry else None)
+        return own_routes or ServerFacts(weights=_listed_weights(only) if "meta" in only or only is not entry else None)
 
-    def _llama_cpp(self, entry: Mapping[str, Any]) -> Facts | None:
+    def _llama_cpp(self, entry: Mapping[str, Any]) -> ServerFacts | None:
         properties = self._ask("/props")
         settings = properties.get("default_generation_settings")
         if not isinstance(settings, dict):
             return None
         weights = _listed_weights({**entry, "id": properties.get("model_path") or entry.get("id")})
-        return Facts(as_count(settings.get("n_ctx")) or None, as_count(properties.get("total_slots")) or None, weights)
+        return ServerFacts(
+            as_count(settings.get("n_ctx")) or None, as_count(properties.get("total_slots")) or None, weights
+        )
 
-    def _ollama(self, chat: bool) -> Facts | None:
+    def _ollama(self, chat: bool) -> ServerFacts | None:
         installed = self._ask("/api/tags")
         if "models" not in installed:
             return None
         digest = served_name(self._ours(installed["models"], "name").get("digest"))
-        return Facts(self._ollama_window() if chat else None, weights=digest and digest[:12], truncates=True)
+        return ServerFacts(self._ollama_window() if chat else None, weights=digest and digest[:12], truncates=True)
 
     def _ollama_window(self) -> int | None:
         # The window is settled when the model is loaded, which is all that a request without a prompt does.
@@ -98,9 +100,9 @@ class _Inquiry:
         stated = _NUM_CTX.search(str(self._ask("/api/show", {"model": self._model}).get("parameters")))
         return int(stated[1]) if stated else None
 
-    def _lm_studio(self) -> Facts | None:
+    def _lm_studio(self) -> ServerFacts | None:
         window = as_count(self._ours(self._ask("/api/v0/models").get("data"), "id").get("loaded_context_length"))
-        return Facts(window, truncates=True) if window else None
+        return ServerFacts(window, truncates=True) if window else None
 
     def _ours(self, entries: object, key: str) -> Mapping[str, Any]:
         names = (self._model.lower(), f"{self._model.lower()}:latest")

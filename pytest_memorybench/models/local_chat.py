@@ -7,7 +7,7 @@ from typing import Any
 from pytest_memorybench.core.errors import ModelError
 from pytest_memorybench.models import hub
 from pytest_memorybench.models.backend import Backend, Draft, Prompt
-from pytest_memorybench.models.calls import Failed, Meter, TimedOut, Usage, quoted
+from pytest_memorybench.models.calls import Failed, Meter, TimedOut, TokenUsage, quoted
 from pytest_memorybench.models.thinking import is_mark
 
 # A tokenizer that does not know its model's window gives a huge number.
@@ -51,7 +51,7 @@ class LocalChat(Backend):
         with _generating:
             model = hub.load(self.spec.name, ("chat", str(self.spec.identity())), self._load_model)
             return self.meter.call(
-                Usage(len(ids), max_tokens), lambda: self._generate(model, ids, max_tokens, prompt.draw)
+                TokenUsage(len(ids), max_tokens), lambda: self._generate(model, ids, max_tokens, prompt.draw)
             )
 
     def _window(self) -> float:
@@ -71,7 +71,7 @@ class LocalChat(Backend):
             text = _templated(plain, tokenizer, {**effort, **extra.get("chat_template_kwargs", extra)})
             return list(tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
 
-    def _generate(self, model: Any, ids: list[int], max_tokens: int, draw: int) -> tuple[Draft, Usage]:
+    def _generate(self, model: Any, ids: list[int], max_tokens: int, draw: int) -> tuple[Draft, TokenUsage]:
         import torch
 
         config, tokenizer = self._reader()
@@ -100,7 +100,7 @@ class LocalChat(Backend):
         forced = model.generation_config.forced_eos_token_id is not None
         ended = not forced and written[-1] in (ends if isinstance(ends, list) else [ends])
         if not ended and len(written) < max_tokens and time.perf_counter() - started >= terms.timeout:
-            raise TimedOut(f"no reply was finished in {terms.timeout:g} s", billed=Usage(len(ids), len(written)))
+            raise TimedOut(f"no reply was finished in {terms.timeout:g} s", billed=TokenUsage(len(ids), len(written)))
         with _tokenizing:
             # The marks around thinking may be special tokens too, and have to stay.
             special = tokenizer.added_tokens_decoder.items()
@@ -108,7 +108,7 @@ class LocalChat(Backend):
             hidden.update(number for number in tokenizer.all_special_ids if number not in dict(special))
             text = tokenizer.decode([number for number in written if number not in hidden])
         draft = Draft(text, len(written) >= max_tokens and not ended, time.perf_counter() - started)
-        return draft, Usage(len(ids), len(written))
+        return draft, TokenUsage(len(ids), len(written))
 
     def _reader(self) -> tuple[Any, Any]:
         """The configuration and the tokenizer: all that `fits` needs."""

@@ -12,10 +12,10 @@ from typing import Any
 
 from pytest_memorybench.core.errors import ModelError
 from pytest_memorybench.models import server, streams, tokens, window
-from pytest_memorybench.models.adapting import LIMITS, NO_SCHEMA, Adapter, Body, OptionalFormat
-from pytest_memorybench.models.backend import MOST_ROOM
+from pytest_memorybench.models.adapting import LIMITS, NO_SCHEMA, OWN_TEMPERATURE, Adapter, Body, OptionalFormat
+from pytest_memorybench.models.backend import MOST_ROOM, Backend, Draft, Prompt
 from pytest_memorybench.models.base import PromptTooLong
-from pytest_memorybench.models.calls import SERVER_FAULT, Failed, Meter, Usage, quoted
+from pytest_memorybench.models.calls import SERVER_FAULT, Failed, Meter, TokenUsage, quoted
 from pytest_memorybench.models.completions import Completion, prompt_text
 from pytest_memorybench.models.discovery import served_name
 from pytest_memorybench.models.refusals import Rejected
@@ -173,14 +173,14 @@ class OpenAIClient:
         endpoint = self.meter.endpoint
         server.connect(endpoint)
 
-        def request() -> tuple[Completion, Usage]:
+        def request() -> tuple[Completion, TokenUsage]:
             # Only now, since another call may have learnt something while this one waited for its turn.
             sent, started = self._adapter.adapted(body), time.perf_counter()
             try:
                 data = streams.post(endpoint, "/chat/completions", sent, timeout=self.meter.timeout)
             except Rejected as rejection:
                 refused.append(sent)
-                rejection.billed = Usage() if rejection.limit_reached else None
+                rejection.billed = TokenUsage() if rejection.limit_reached else None
                 raise
             reply, name = Completion(data, time.perf_counter() - started), served_name(data.get("model"))
             usage = replace(reply.usage, served=self.served.label(name))
@@ -197,7 +197,7 @@ class OpenAIClient:
 
         read = json.dumps([body["messages"], body.get("tools"), body.get("response_format")], ensure_ascii=False)
         self.meter.writes_cache |= "cache_control" in body or '"cache_control"' in read
-        return self.meter.call(Usage(tokens.at_most(read), limit or _UNLIMITED), request)
+        return self.meter.call(TokenUsage(tokens.at_most(read), limit or _UNLIMITED), request)
 
     def _reads_afresh(self, wanted: Body, limit_name: str, text: str) -> bool:
         """Whether the server counts the whole prompt when a new start keeps it from using its cache."""
@@ -227,3 +227,29 @@ class OpenAIClient:
                         f"{rejection}. It refuses every request. If it needs or forbids a field, set that under "
                         f"{self.meter.table}, as in extra-body = {{ enable_thinking = false }}."
                     )
+
+
+class OpenAIChat(Backend):
+    """`openai:` and `openai-compat:` chat models."""
+
+    def __init__(self, meter: Meter) -> None:
+        self._client = client = client_for(meter.spec, meter.runtime)
+        super().__init__(client.meter, client.served)
+        self.adapted = client.adapted
+
+    @property
+    def repeats_itself(self) -> bool:
+        return not self.meter.terms.temperature and OWN_TEMPERATURE not in self.adapted
+
+    def require_room(self, prompt: Prompt) -> None:
+        self._client.require_room(prompt.text)
+
+    def may_cut(self, prompt: Prompt) -> bool:
+        facts = self.served.facts
+        return facts.truncates and facts.window is not None and tokens.cautious(prompt.text) > facts.window
+
+    def draft(self, prompt: Prompt, max_tokens: int) -> Draft:
+        body: dict[str, Any] = {"messages": prompt.messages, "temperature": 0}
+        reply = self._client.send(body, max_tokens, draw=prompt.draw, schema=prompt.schema)
+        usable = reply.ending != "withheld" and not reply.calls_a_tool
+        return Draft(reply.text if usable else "", reply.ending == "cut off", reply.seconds)

@@ -15,7 +15,7 @@ _LARGEST_ENTRY = 32 << 20
 
 
 @dataclass(frozen=True)
-class Entry:
+class CachedReply:
     text: str
     seconds: float
     adapted: tuple[str, ...]
@@ -27,19 +27,19 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode("ascii")).hexdigest()
 
 
-def read(key: str) -> Entry | None:
+def read(key: str) -> CachedReply | None:
     """None for an entry that is missing, damaged or of another format."""
     try:
         with _path(key).open("rb") as file:
             data = json.loads(file.read(_LARGEST_ENTRY))
         fields = data["text"], data["seconds"], tuple(data["adapted"])
         intact = data["format"] == FORMAT and data["check"] == digest(key, *fields)
-        return Entry(*fields, data.get("checked") is True) if intact else None
+        return CachedReply(*fields, data.get("checked") is True) if intact else None
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return None
 
 
-def write(key: str, entry: Entry, *, replace: bool) -> None:
+def write(key: str, entry: CachedReply, *, replace: bool) -> None:
     """Unless `replace`, the first writer wins. A disk that is full or read-only keeps nothing."""
     fields = {"text": entry.text, "seconds": entry.seconds, "adapted": entry.adapted}
     content = json.dumps({"format": FORMAT, **fields, "checked": entry.checked, "check": digest(key, *fields.values())})

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_memorybench.models.calls import Meter
-from pytest_memorybench.models.discovery import Facts, discover
+from pytest_memorybench.models.discovery import ServerFacts, discover
 from pytest_memorybench.models.reply_cache import digest
 from pytest_memorybench.support.files import replacing
 from pytest_memorybench.support.paths import cache_dir
@@ -24,13 +24,13 @@ class ServedModel:
         self._meter, self._chat = meter, chat
         self._path = cache_dir() / f"servers-{FORMAT}" / f"{digest(meter.spec.identity())[:32]}.json"
         self._lock = threading.RLock()
-        self._facts: Facts | None = None
+        self._facts: ServerFacts | None = None
         self._known: dict[str, Any] = {}
         self._names: list[str] = []
         self.warnings: list[str] = []
 
     @property
-    def facts(self) -> Facts:
+    def facts(self) -> ServerFacts:
         """The server is asked once. In an estimate, or where it cannot be reached, its last answer stands."""
         with self._lock:
             if self._facts is None:
@@ -38,7 +38,7 @@ class ServedModel:
                 asks = self._meter.spec.endpoint and not (self._meter.runtime.estimate or self._meter.via_gateway)
                 told = discover(self._meter, chat=self._chat) if asks else None
                 window = self._known.get("window")
-                self._facts = told or Facts(window if type(window) is int else None)
+                self._facts = told or ServerFacts(window if type(window) is int else None)
                 if told:
                     self._learn("weights", told.weights)
                     self._remember(window=told.window)

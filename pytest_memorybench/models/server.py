@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pytest_memorybench.config.model_table import ModelTerms
-from pytest_memorybench.models.calls import SERVER_FAULT, Failed, Fatal, TimedOut, Usage, quoted
+from pytest_memorybench.models.calls import SERVER_FAULT, Failed, Fatal, TimedOut, TokenUsage, quoted
 from pytest_memorybench.models.refusals import refusal
 from pytest_memorybench.models.spec import KEY_VARIABLES, Endpoint
 from pytest_memorybench.support.decoding import json_or_raw
@@ -46,7 +46,9 @@ def decoded(reply: bytes, endpoint: Endpoint) -> dict[str, Any]:
     content = reply.decode("utf-8-sig", "replace")
     data = json_or_raw(content)
     if not isinstance(data, dict):
-        raise TransientError(Failed(f"the reply is no JSON object: {quoted(content)}", billed=Usage()), SERVER_FAULT)
+        raise TransientError(
+            Failed(f"the reply is no JSON object: {quoted(content)}", billed=TokenUsage()), SERVER_FAULT
+        )
     if data.get("error") and not data.get("choices"):
         # Gateways that have already sent "200 OK" put the real status in the body.
         code = data["error"].get("code") if isinstance(data["error"], dict) else None
@@ -138,7 +140,7 @@ def _read(response: httpx.Response, largest: int, deadline: float) -> bytes:
     for chunk in response.iter_bytes():
         content += chunk
         if len(content) > largest:
-            raise Failed(f"the reply is larger than the limit of {largest >> 20} MiB.", billed=Usage())
+            raise Failed(f"the reply is larger than the limit of {largest >> 20} MiB.", billed=TokenUsage())
         if time.monotonic() > deadline:
             raise TimeoutError
     return bytes(content)
@@ -151,6 +153,6 @@ def _explained(error: Exception, endpoint: Endpoint, accepted: bool, timeout: fl
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
         return TransientError(Unreachable(f"cannot connect to {endpoint.url}: {detail}"), SERVER_FAULT)
     if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout | TimeoutError):
-        return TransientError(TimedOut(f"{endpoint.url} gave no reply in {timeout:g} s", billed=Usage()), _SILENCE)
-    failure = Failed(f"the request to {endpoint.url} broke off: {detail}", billed=Usage() if accepted else None)
+        return TransientError(TimedOut(f"{endpoint.url} gave no reply in {timeout:g} s", billed=TokenUsage()), _SILENCE)
+    failure = Failed(f"the request to {endpoint.url} broke off: {detail}", billed=TokenUsage() if accepted else None)
     return TransientError(failure, SERVER_FAULT)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from pytest_memorybench.models import calls, server, tokens
-from pytest_memorybench.models.calls import Failed, Meter, Usage
+from pytest_memorybench.models.calls import Failed, Meter, TokenUsage
 from pytest_memorybench.models.discovery import served_name
 from pytest_memorybench.models.refusals import Rejected
 from pytest_memorybench.models.reply_cache import digest
@@ -70,7 +70,7 @@ class ServerEncoder:
 
     def estimate(self, texts: Sequence[str]) -> None:
         if self._meter.runtime.estimate:
-            self._meter.charge_estimate(*(Usage(sum(map(tokens.likely, batch)), 0) for batch in batches(texts)))
+            self._meter.charge_estimate(*(TokenUsage(sum(map(tokens.likely, batch)), 0) for batch in batches(texts)))
 
     def _fitted(self, texts: Sequence[str]) -> list[NDArray[Any]]:
         try:
@@ -92,9 +92,9 @@ class ServerEncoder:
             self._meter.stop(f"{rejection}. It has refused every request. See extra-body under {self._meter.table}.")
 
     def _call(self, texts: Sequence[str]) -> NDArray[Any]:
-        return self._meter.call(Usage(sum(map(tokens.at_most, texts)), 0), lambda: self._request(texts))
+        return self._meter.call(TokenUsage(sum(map(tokens.at_most, texts)), 0), lambda: self._request(texts))
 
-    def _request(self, texts: Sequence[str]) -> tuple[NDArray[Any], Usage]:
+    def _request(self, texts: Sequence[str]) -> tuple[NDArray[Any], TokenUsage]:
         spec, terms = self._meter.spec, self._meter.terms
         # Servers refuse an empty text.
         body = {"model": spec.model, "input": [text or " " for text in texts]}
@@ -104,7 +104,7 @@ class ServerEncoder:
         data = server.post(endpoint, "/embeddings", {**body, **(terms.extra_body or {})}, timeout=timeout)
         counted, name = data.get("usage"), served_name(data.get("model"))
         read = (calls.as_count(counted.get("prompt_tokens")) or None) if isinstance(counted, dict) else None
-        usage = Usage(read, 0, served=self.served.label(name))
+        usage = TokenUsage(read, 0, served=self.served.label(name))
         try:
             rows = _rows(data["data"], len(texts))
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pytest_memorybench.models import server
-from pytest_memorybench.models.calls import SERVER_FAULT, Failed, Usage
+from pytest_memorybench.models.calls import SERVER_FAULT, Failed, TokenUsage
 from pytest_memorybench.models.spec import Endpoint
 from pytest_memorybench.support.retries import TransientError
 
@@ -31,7 +31,7 @@ def post(endpoint: Endpoint, path: str, body: Mapping[str, Any], **options: Any)
     if path == "/chat/completions":
         return completion_of(events)
     if not any(event.get("type") in _LAST_EVENTS for event in events):
-        raise TransientError(Failed("the reply's stream ended before the reply did", billed=Usage()), SERVER_FAULT)
+        raise TransientError(Failed("the reply's stream ended before the reply did", billed=TokenUsage()), SERVER_FAULT)
     return join_deltas(events)
 
 

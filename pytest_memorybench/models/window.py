@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 from pytest_memorybench.models import tokens
 from pytest_memorybench.models.base import PromptTooLong
 from pytest_memorybench.models.completions import Completion
-from pytest_memorybench.models.discovery import Facts
+from pytest_memorybench.models.discovery import ServerFacts
 
 T = TypeVar("T")
 
@@ -43,7 +43,7 @@ def tokens_read(text: str, reply: Completion) -> int | None:
     return read + reply.cached_tokens if read is not None and read < tokens.at_least(text) else read
 
 
-def was_read_whole(text: str, reply: Completion, facts: Facts) -> Literal["yes", "no", "unsure"]:
+def was_read_whole(text: str, reply: Completion, facts: ServerFacts) -> Literal["yes", "no", "unsure"]:
     """Unsure where the count is low, but not that of a window: the server may not count a prefix that it had kept."""
     read = tokens_read(text, reply)
     if read is None or (facts.window and tokens.cautious(text) < facts.window and read < facts.window - _SLACK):
@@ -57,7 +57,7 @@ def was_read_whole(text: str, reply: Completion, facts: Facts) -> Literal["yes",
     return "unsure" if _SMALLEST_ODD_WINDOW <= read < 0.75 * least else "yes"
 
 
-def filled_by(reply: Completion, limit: int | None, facts: Facts) -> int | None:
+def filled_by(reply: Completion, limit: int | None, facts: ServerFacts) -> int | None:
     """The window, if the reply ran into its end: it was cut off there, or the server dropped the prompt to go on."""
     read, written = reply.usage.input_tokens, reply.usage.output_tokens
     if read is None or written is None:

@@ -20,7 +20,7 @@ from pytest_memorybench.models.runtime import Account, Runtime, budget_for, char
 from pytest_memorybench.models.spec import GATEWAY_TOKEN
 from pytest_memorybench.recordings import environment, wire
 from pytest_memorybench.recordings.files import UNTIED, content_of, recorded_in
-from pytest_memorybench.recordings.listener import Listener, Refusal
+from pytest_memorybench.recordings.listener import Listener, TurnedAway
 from pytest_memorybench.recordings.masking import Clock
 from pytest_memorybench.recordings.tape import NotRecorded, Tape
 from pytest_memorybench.recordings.upstream import Upstream
@@ -105,7 +105,7 @@ class Gateway:
             self._holders[folder] = found
         return self._holders[folder]
 
-    def reply_to(self, request: wire.Request) -> wire.Reply:
+    def reply_to(self, request: wire.ModelRequest) -> wire.Reply:
         caller = self._caller_of(request)
         reply: wire.Reply = {}
         try:
@@ -119,13 +119,13 @@ class Gateway:
             if caller is None:
                 self._report(f"A model call outside any history failed: {redact(describe_exception(error))}", "problem")
             if isinstance(error, NotRecorded):
-                raise Refusal(404, str(error)) from None
+                raise TurnedAway(404, str(error)) from None
             # The server's own words may hold a part of the key.
-            raise Refusal(424, "The call failed for good. The summary of the benchmark says why.") from None
+            raise TurnedAway(424, "The call failed for good. The summary of the benchmark says why.") from None
         finally:
             self._count(request, reply, [caller] if caller else self._open)
 
-    def turned_away(self, refusal: Refusal) -> None:
+    def turned_away(self, refusal: TurnedAway) -> None:
         for caller in self._open:
             caller.wrong_tokens += refusal.status == 401
         self._report(f"A call was turned away. {refusal}", "problem" if refusal.status == 413 else "warning")
@@ -135,7 +135,7 @@ class Gateway:
             if self._untied:
                 self._untied.close(patience=0)
 
-    def _count(self, request: wire.Request, reply: wire.Reply, callers: list[OpenHistory]) -> None:
+    def _count(self, request: wire.ModelRequest, reply: wire.Reply, callers: list[OpenHistory]) -> None:
         names = frozenset({request.model, *(str(body.get("model") or request.model) for body in wire.bodies(reply))})
         counts = wire.usage(request, reply).counts + Counter(calls=1)
         with self._lock:
@@ -144,7 +144,7 @@ class Gateway:
                 caller.seen = {**caller.seen, names: caller.seen.get(names, Counter()) + counts}
                 self.served.add(caller.account[:2])
 
-    def _caller_of(self, request: wire.Request) -> OpenHistory | None:
+    def _caller_of(self, request: wire.ModelRequest) -> OpenHistory | None:
         callers = self._open
         if len(callers) > 1:
             text = str(request.body)
@@ -152,7 +152,7 @@ class Gateway:
             callers = busy if len(busy) == 1 else [caller for caller in callers if caller.namespace in text]
         return callers[0] if len(callers) == 1 else None
 
-    def _reply_untied(self, request: wire.Request) -> wire.Reply:
+    def _reply_untied(self, request: wire.ModelRequest) -> wire.Reply:
         assert self._settings.recordings is not None
         path: Path = self._settings.recordings / UNTIED
         with self._lock:
@@ -174,13 +174,13 @@ class Gateway:
 class _BetweenRuns:
     """A client that kept the gateway's address still reaches its model, and nothing is recorded."""
 
-    def reply_to(self, request: wire.Request) -> wire.Reply:
+    def reply_to(self, request: wire.ModelRequest) -> wire.Reply:
         try:
             return Upstream(Runtime()).send(request)
         except Exception:
-            raise Refusal(424, "The call failed. This client was made during a benchmark: make it again.") from None
+            raise TurnedAway(424, "The call failed. This client was made during a benchmark: make it again.") from None
 
-    def turned_away(self, refusal: Refusal) -> None:
+    def turned_away(self, refusal: TurnedAway) -> None:
         pass
 
 

@@ -17,7 +17,7 @@ LARGEST_REQUEST = 32 << 20
 _PASSED_ON = ("anthropic-version", "anthropic-beta")
 
 
-class Refusal(Exception):
+class TurnedAway(Exception):
     """The caller gets this message as an error."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -26,10 +26,10 @@ class Refusal(Exception):
 
 
 class Service(Protocol):
-    def reply_to(self, request: wire.Request) -> wire.Reply:
-        """May raise `Refusal`."""
+    def reply_to(self, request: wire.ModelRequest) -> wire.Reply:
+        """May raise `TurnedAway`."""
 
-    def turned_away(self, refusal: Refusal) -> None:
+    def turned_away(self, refusal: TurnedAway) -> None:
         """A call did not get as far as `reply_to`."""
 
 
@@ -72,7 +72,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         try:
             request = self._request()
-        except Refusal as refusal:
+        except TurnedAway as refusal:
             self.close_connection = True
             self.server.service.turned_away(refusal)
             self._send(refusal.status, "application/json", wire.encode_error(str(refusal)))
@@ -80,7 +80,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         try:
             self._send(200, *wire.encode(request, self.server.service.reply_to(request)))
-        except Refusal as refusal:
+        except TurnedAway as refusal:
             self._send(refusal.status, "application/json", wire.encode_error(str(refusal)))
 
     do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
@@ -88,26 +88,26 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *arguments: Any) -> None:
         pass
 
-    def _request(self) -> wire.Request:
+    def _request(self) -> wire.ModelRequest:
         offered = (self.headers.get("authorization", "").partition(" ")[2], self.headers.get("x-api-key", ""))
         if not any(hmac.compare_digest(key.strip().encode(), self.server.token.encode()) for key in offered):
-            raise Refusal(401, "The gateway takes only its own token as the API key.")
+            raise TurnedAway(401, "The gateway takes only its own token as the API key.")
         path = self.path.partition("?")[0]
         route = path.removeprefix("/v1")
         if self.command != "POST" or route not in wire.ROUTES:
             served = ", ".join(f"/v1{route}" for route in wire.ROUTES)
-            raise Refusal(404, f"The gateway does not serve {self.command} {path[:80]!a}, only POST to {served}.")
+            raise TurnedAway(404, f"The gateway does not serve {self.command} {path[:80]!a}, only POST to {served}.")
         try:
             body = json.loads(self._content())
         except (ValueError, RecursionError):
             body = None
         if not isinstance(body, dict) or not isinstance(body.get("model"), str):
-            raise Refusal(400, "A request to the gateway must be a JSON object that names its model.")
+            raise TurnedAway(400, "A request to the gateway must be a JSON object that names its model.")
         messages = body.get("messages") if route in (wire.CHAT, wire.MESSAGES) else [{}]
         if not (messages and isinstance(messages, list) and all(isinstance(each, dict) for each in messages)):
-            raise Refusal(400, f"A request to {route} must have a list of messages.")
+            raise TurnedAway(400, f"A request to {route} must have a list of messages.")
         headers = {name: self.headers[name] for name in _PASSED_ON if name in self.headers}
-        return wire.Request(route, body, headers, self._hung_up)
+        return wire.ModelRequest(route, body, headers, self._hung_up)
 
     def _content(self) -> bytes:
         if "chunked" not in self.headers.get("transfer-encoding", "").lower():
@@ -121,7 +121,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _read(self, size: int, before: int) -> bytes:
         if not 0 <= size <= LARGEST_REQUEST - before:
-            raise Refusal(413, f"A request to the gateway may have up to {LARGEST_REQUEST >> 20} MiB.")
+            raise TurnedAway(413, f"A request to the gateway may have up to {LARGEST_REQUEST >> 20} MiB.")
         return self.rfile.read(size)
 
     def _hung_up(self) -> bool:

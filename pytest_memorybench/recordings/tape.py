@@ -23,7 +23,7 @@ _ADVICE = "Record it with --mb-record=new. If that text changes in every run, na
 
 @dataclass(eq=False)
 class _Call:
-    request: wire.Request
+    request: wire.ModelRequest
     step: str
     key: str = ""
     started: float = field(default_factory=time.perf_counter)
@@ -60,7 +60,7 @@ class Tape:
     def digest(self) -> str:
         return digest(sorted(self._received), 64) if self._received else ""
 
-    def reply_to(self, request: wire.Request, step: str, upstream: Upstream) -> wire.Reply:
+    def reply_to(self, request: wire.ModelRequest, step: str, upstream: Upstream) -> wire.Reply:
         with self._tracking(_Call(request, step)) as call:
             compared = {**request.compared(), **upstream.settings_for(request)}
             earlier = self._remembered.get(str(request.body.get("previous_response_id")))
@@ -149,7 +149,7 @@ class Tape:
         self.used.add(entry.id)
         self._received.append(digest(wire.substance(entry.reply)))
 
-    def _record(self, request: wire.Request, masked: Masked, step: str, upstream: Upstream) -> Entry:
+    def _record(self, request: wire.ModelRequest, masked: Masked, step: str, upstream: Upstream) -> Entry:
         try:
             reply = upstream.send(request)
         except NoKey as lacking:
@@ -175,7 +175,7 @@ class Tape:
             self._give(entry, step)
         return entry
 
-    def _missing(self, request: wire.Request, masked: Masked) -> str:
+    def _missing(self, request: wire.ModelRequest, masked: Masked) -> str:
         start = f"A request to {request.model} is not recorded in {self.recording.path}"
         with self._changed:
             entries = sorted(self.recording, key=lambda entry: entry.id in self.used)
@@ -191,7 +191,7 @@ class Tape:
 class _Abandoned(ModelError):
     """The system never got this reply, so a replay must not give it either."""
 
-    def __init__(self, request: wire.Request) -> None:
+    def __init__(self, request: wire.ModelRequest) -> None:
         super().__init__(f"The provider stopped waiting for a reply from {request.model}. Raise its own time limit.")
 
 

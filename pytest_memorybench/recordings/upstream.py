@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pytest_memorybench.models import streams, tokens
-from pytest_memorybench.models.calls import Failed, Meter, Usage, as_count, quoted
+from pytest_memorybench.models.calls import Failed, Meter, TokenUsage, as_count, quoted
 from pytest_memorybench.models.encoders import encoder_for
 from pytest_memorybench.models.openai_client import CutOff, OpenAIClient, client_for
 from pytest_memorybench.models.runtime import Runtime
@@ -34,7 +34,7 @@ class Upstream:
     # The servers that a built-in provider's options name, by route and model. No model stands for any.
     named: Mapping[tuple[str, str], Spec] = field(default_factory=dict)
 
-    def spec_for(self, request: wire.Request) -> Spec:
+    def spec_for(self, request: wire.ModelRequest) -> Spec:
         if named := self._named(request):
             return named
         vendor = ANTHROPIC if request.route == wire.MESSAGES else OPENAI
@@ -44,15 +44,15 @@ class Upstream:
         kind = "openai" if url == OPENAI.default_url else "openai-compat"
         return Spec(kind, request.model, endpoint_at(url, key_variable))
 
-    def settings_for(self, request: wire.Request) -> dict[str, Any]:
+    def settings_for(self, request: wire.ModelRequest) -> dict[str, Any]:
         """What the model's table in pyproject.toml adds to the request, and so to its key."""
         settings = self._offline(request).terms.reply_settings if request.route == wire.CHAT else ""
         return {"the model's settings": settings} if settings else {}
 
-    def charge_replay(self, request: wire.Request) -> None:
+    def charge_replay(self, request: wire.ModelRequest) -> None:
         self._offline(request).charge_cached()
 
-    def send(self, request: wire.Request) -> wire.Reply:
+    def send(self, request: wire.ModelRequest) -> wire.Reply:
         """A whole reply. Raises `NoKey`, `Estimated`, `RunStopped`, `ModelError` or `UsageError`."""
         spec = self.spec_for(request)
         client = client_for(spec, self.runtime)
@@ -60,7 +60,7 @@ class Upstream:
         endpoint, writes = spec.endpoint, request.route != wire.EMBEDDINGS
         assert endpoint is not None
         if self.runtime.estimate:
-            meter.charge_estimate(Usage(tokens.likely(_text(request)), _LIKELY_OUTPUT * writes))
+            meter.charge_estimate(TokenUsage(tokens.likely(_text(request)), _LIKELY_OUTPUT * writes))
         if not endpoint.key and endpoint.url.startswith((OPENAI.default_url, ANTHROPIC.default_url)):
             raise NoKey(f"To record it, set {endpoint.key_variable}.")
         if request.route == wire.CHAT:
@@ -72,18 +72,18 @@ class Upstream:
         )
         text = _text(request)
         meter.writes_cache |= '"cache_control"' in text
-        most = Usage(tokens.at_most(text), limit * writes)
+        most = TokenUsage(tokens.at_most(text), limit * writes)
         return _without_key(meter.call(most, lambda: _post(request, endpoint, meter.terms.timeout)), endpoint)
 
-    def _named(self, request: wire.Request) -> Spec | None:
+    def _named(self, request: wire.ModelRequest) -> Spec | None:
         named = self.named.get((request.route, request.model)) or self.named.get((request.route, ""))
         return named and replace(named, model=request.model)
 
-    def _offline(self, request: wire.Request) -> Meter:
+    def _offline(self, request: wire.ModelRequest) -> Meter:
         """For a model's name and terms alone. A replay needs no server, so it must not mind a wrong address."""
         return Meter(self._named(request) or Spec("openai", request.model), self.runtime)
 
-    def _chat(self, request: wire.Request, client: OpenAIClient) -> wire.Reply:
+    def _chat(self, request: wire.ModelRequest, client: OpenAIClient) -> wire.Reply:
         # A stream tells its usage only if asked. The caller gets that part only if it asked too.
         body = {**request.body, "stream_options": {"include_usage": True}} if request.streams else request.body
         try:
@@ -94,7 +94,7 @@ class Upstream:
                 return cut.reply
             raise
 
-    def _vectors(self, request: wire.Request, spec: Spec) -> wire.Reply:
+    def _vectors(self, request: wire.ModelRequest, spec: Spec) -> wire.Reply:
         """A built-in provider's texts are batched and fitted, as they are without the gateway."""
         extra = {name: value for name, value in request.body.items() if name not in _EMBEDDING_FIELDS}
         meter = Meter(spec, self.runtime)
@@ -107,11 +107,11 @@ class Upstream:
         return {"object": "list", "model": request.model, "data": data}
 
 
-def _text(request: wire.Request) -> str:
+def _text(request: wire.ModelRequest) -> str:
     return json.dumps(request.body, ensure_ascii=False)
 
 
-def _post(request: wire.Request, endpoint: Endpoint, timeout: float) -> tuple[wire.Reply, Usage]:
+def _post(request: wire.ModelRequest, endpoint: Endpoint, timeout: float) -> tuple[wire.Reply, TokenUsage]:
     headers = dict(request.headers)
     if endpoint.key and endpoint.key_variable == ANTHROPIC.key_variables[0]:
         headers["x-api-key"] = endpoint.key

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pytest_memorybench.models import streams
-from pytest_memorybench.models.calls import Usage, usage_in
+from pytest_memorybench.models.calls import TokenUsage, usage_in
 
 CHAT, RESPONSES, EMBEDDINGS, MESSAGES = ROUTES = "/chat/completions", "/responses", "/embeddings", "/messages"
 # A reply's body, or the events of its stream.
@@ -23,7 +23,7 @@ _INCIDENTAL = ("id", "created", "created_at", "completed_at", "usage", "timings"
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     route: str
     body: dict[str, Any]
     # Those that are passed on, by their names in lower case.
@@ -55,7 +55,7 @@ def bodies(reply: Reply) -> list[dict[str, Any]]:
     return [event[name] for event in reply for name in ("response", "message") if isinstance(event.get(name), dict)]
 
 
-def usage(request: Request, reply: Reply) -> Usage:
+def usage(request: ModelRequest, reply: Reply) -> TokenUsage:
     counts: dict[str, Any] = {}
     # Anthropic's stream gives the counts in two events, of which the later holds.
     for holder in (*bodies(reply), *(reply if isinstance(reply, list) else ())):
@@ -67,7 +67,7 @@ def usage(request: Request, reply: Reply) -> Usage:
     return replace(used, input_tokens=used.input_tokens or None, output_tokens=written)
 
 
-def drop_prompt(request: Request, reply: Reply) -> None:
+def drop_prompt(request: ModelRequest, reply: Reply) -> None:
     for body in bodies(reply):
         for name in _PROMPT_FIELDS + (_ECHOED if request.route == RESPONSES else ()):
             body.pop(name, None)
@@ -81,7 +81,7 @@ def substance(reply: Reply) -> object:
     return {name: substance(value) if isinstance(value, dict) else value for name, value in kept.items()}
 
 
-def encode(request: Request, reply: Reply) -> tuple[str, bytes]:
+def encode(request: ModelRequest, reply: Reply) -> tuple[str, bytes]:
     """The content type and the content that the caller gets."""
     if request.route == RESPONSES:
         for body in bodies(reply):

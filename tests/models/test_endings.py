@@ -56,7 +56,9 @@ def test_a_models_thinking_is_dropped_also_from_what_the_first_release_cached(se
     server.script("[THINK]Graz[/THINK]Madrid")
     assert model_with().complete("Now?").text == "Madrid"
     key = reply_cache.digest(parse_chat(server.spec(name)).identity(), "", "Then?", 256, 0)
-    reply_cache.write(key, reply_cache.Entry("<thought>Graz</thought>Madrid", 1.0, (), checked=False), replace=True)
+    reply_cache.write(
+        key, reply_cache.CachedReply("<thought>Graz</thought>Madrid", 1.0, (), checked=False), replace=True
+    )
     reply = model_with().complete("Then?")
     assert (reply.text, reply.cached) == ("Madrid", True)
 

@@ -81,7 +81,7 @@ def test_a_reply_that_the_first_release_cached_for_a_cut_prompt_is_not_used(serv
     prompts = ["short", "Llanfairpwll " * 1000]
     for prompt in prompts:
         key = reply_cache.digest(parse_chat(server.spec(name)).identity(), "", prompt, 256, 0)
-        reply_cache.write(key, reply_cache.Entry("Graz", 1.0, (), checked=False), replace=True)
+        reply_cache.write(key, reply_cache.CachedReply("Graz", 1.0, (), checked=False), replace=True)
     assert [model_with().complete(prompt).cached for prompt in prompts] == [True, False]
 
 

@@ -71,7 +71,7 @@ def test_only_a_sound_request_to_a_listed_endpoint_is_forwarded(history, model, 
 def test_the_default_upstream_is_the_maker(monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL")
     monkeypatch.delenv("ANTHROPIC_BASE_URL")
-    urls = [Upstream(Runtime()).spec_for(wire.Request(route, BODY)).endpoint.url for route in wire.ROUTES]
+    urls = [Upstream(Runtime()).spec_for(wire.ModelRequest(route, BODY)).endpoint.url for route in wire.ROUTES]
     assert urls == [*["https://api.openai.com/v1"] * 3, "https://api.anthropic.com/v1"]
 
 

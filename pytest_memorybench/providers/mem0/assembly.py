@@ -210,7 +210,7 @@ def _checked(generate: Callable[..., Any], supervisor: Supervisor) -> Callable[.
 
 def _estimate(meter: calls.Meter, body: dict[str, Any]) -> None:
     read = sum(tokens.likely(message["content"]) for message in body["messages"])
-    meter.charge_estimate(calls.Usage(read, _LIKELY_REPLY_TOKENS))
+    meter.charge_estimate(calls.TokenUsage(read, _LIKELY_REPLY_TOKENS))
 
 
 def _extract(chat: OpenAIClient, body: dict[str, Any]) -> str:
