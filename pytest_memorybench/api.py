@@ -33,7 +33,7 @@ from pytest_memorybench.hosting.registry import names_of, resolve_providers, spe
 from pytest_memorybench.owner import Owner
 from pytest_memorybench.recordings.starting import gateway_for
 from pytest_memorybench.reports.comparison.blocks import full_blocks
-from pytest_memorybench.reports.layout import Block, Drawable
+from pytest_memorybench.reports.layout import Block, Drawable, Unwrapped
 from pytest_memorybench.reports.results import summary_blocks
 from pytest_memorybench.scoring.aggregate import Score, aggregate
 from pytest_memorybench.storage import saved
@@ -94,7 +94,8 @@ class Run(Drawable):
 
     def _blocks(self) -> Iterable[Block]:
         blocks = summary_blocks(self._summary)
-        return [*(for_python(each) if isinstance(each, str) else each for each in blocks), f"Run folder: {self.folder}"]
+        spelt = (type(each)(for_python(each)) if isinstance(each, str) else each for each in blocks)
+        return [*spelt, Unwrapped(f"Run folder: {self.folder}")]
 
 
 class ComparedRuns(Drawable):

@@ -20,16 +20,15 @@ from pytest_memorybench.engine.tickets import BudgetEvent, TicketDesk
 from pytest_memorybench.gate.conclude import check_gate, conclude, early_look, gate_settings
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.summary import Summary
-from pytest_memorybench.models.budget import total_cost
+from pytest_memorybench.models.budget import spending_note
 from pytest_memorybench.models.runtime import budget_for, runtime_for
 from pytest_memorybench.recordings.starting import gateway_for
-from pytest_memorybench.reports.layout import Block
+from pytest_memorybench.reports.layout import Block, Unwrapped
 from pytest_memorybench.reports.results import summary_blocks, write_summary
 from pytest_memorybench.storage.manifest import new_manifest
 from pytest_memorybench.storage.resume import last_run, remember_last_run
 from pytest_memorybench.storage.saved import SavedRun
 from pytest_memorybench.support.commands import shell_command
-from pytest_memorybench.support.wording import count
 
 # What the command that updates a baseline leaves out: all that belongs to this run, or to this run's verdict.
 _NOT_FOR_UPDATES = [name for name in options_of(RUN, GATE) if not OPTIONS[name].of_baseline]
@@ -112,18 +111,15 @@ class Owner(contextlib.ExitStack):
 
     def closing_blocks(self, summary: Summary, folder: Path) -> list[Block]:
         """What the terminal ends with."""
-        blocks = [*summary_blocks(summary), f"Run folder: {self.shown(folder)}"]
+        blocks = [*summary_blocks(summary), Unwrapped(f"Run folder: {self.shown(folder)}")]
         if self.recorder and any(entry.status == "incomplete" for entry in summary.results):
-            blocks.append(f"Finish it with: {self.resume_command(folder)}")
+            blocks.append(Unwrapped(f"Finish it with: {self.resume_command(folder)}"))
         return blocks
 
     def spending_note(self) -> list[str]:
         """A sentence on the paid calls that no result's table shows, if there were any."""
         spends = self.recorder.manifest.other_spending if self.recorder else self.budget.totals()
-        calls, cost = sum(spend.calls for spend in spends), total_cost(spends)
-        subject = "Beside these results, the run" if self.recorder else "The run"
-        amount = "an unknown amount" if cost is None else f"${cost:,.4f}"
-        return [f"{subject} made {count(calls, 'model call')}, which cost {amount}."] if calls or cost else []
+        return spending_note("Beside these results, the run" if self.recorder else "The run", spends)
 
     def resume_command(self, folder: Path) -> str:
         return shell_command(self.request.resuming(self.shown(folder)).command())

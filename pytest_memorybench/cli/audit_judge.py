@@ -67,8 +67,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"\nUnscored, and in no share: {unscored // args.passes} answers, which only a model can judge.")
     if args.show:
         _show_mistakes(results)
-    for spend in budget.totals():
-        print(f"\nCalls: {spend.calls}. Cost: {'unknown' if spend.cost is None else f'${spend.cost:.4f}'}.")
+    shared.show_spending(owner)
     for warning in models.warnings:
         print(f"\nWarning: {warning}")
     if failures:

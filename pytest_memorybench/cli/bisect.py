@@ -18,6 +18,7 @@ from pytest_memorybench.diagnosis.bisecting.trials import Trials
 from pytest_memorybench.diagnosis.bisecting.worktree import Project
 from pytest_memorybench.diagnosis.next_steps import BISECT_OPTIONS
 from pytest_memorybench.diagnosis.reopening import open_handed_over
+from pytest_memorybench.models.budget import spending_note
 from pytest_memorybench.support.commands import shell_command
 from pytest_memorybench.support.errors import MemorybenchError, UsageError
 from pytest_memorybench.support.secrets import redact
@@ -44,6 +45,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = shared.settings_from(args)
+    if args.shrink and settings.sweep:
+        raise UsageError("--shrink writes a test of one system. Give the arm's values with --option, not --sweep.")
     if args.shrink:
         check_new_file(args.shrink)
     if not 1 <= args.shrink_calls <= _MOST_SHRINK_CALLS:
@@ -56,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
         committed = {*repository.files(bad), *repository.files("HEAD")}
         project = Project(repository, settings, Path(scratch).resolve(), committed, args.setup)
         suite = Suite(project, loss, given(args), args.suite or ())
-        subject = one_line(f"{suite.spec.name} on {loss.record.dataset}", 200)
+        subject = one_line(f"{suite.result_name} on {loss.record.dataset}", 200)
         _say(f"Bisecting {subject}: {count(commits, 'commit')} from {short(good)} to {short(bad)}.")
         for sentence in cost_of(loss, commits, replay_only=bool(settings.recordings) and settings.record == "none"):
             _say(sentence)
@@ -71,6 +74,8 @@ def run(args: argparse.Namespace) -> int:
                 _say(f"Not committed, so every commit got your checkout's: {listed(outside, most=5)}.")
             _say(f"\nFound in {count(trials.made, 'trial')}: {repository.describe(found.bad, '%h %s (%an, %as)')}")
             shrunk = not args.shrink or _shrink(args, trials, bisection, found)
+    for sentence in spending_note("The bisection", trials.spending):
+        _say(sentence)
     print(f"First bad commit: {found.bad}")
     return 0 if shrunk else 1
 

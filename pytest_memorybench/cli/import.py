@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"--draft-passages must be from 1 to {_MOST_PASSAGES:,}, not {args.draft_passages}.")
     output.check_target(args.out)
     files, owner, omissions = log_files(args.logs), shared.owner_of(args), Omissions()
-    settings, budget, models = owner.settings, owner.budget, owner.runtime
+    settings, models = owner.settings, owner.runtime
     drafter = None
     if args.draft_with is not None:
         check_chat_model(args.draft_with, models)
@@ -64,8 +64,7 @@ def run(args: argparse.Namespace) -> int:
     if drafter:
         print(f"Sending passages of the logs to {redact(args.draft_with)}.", file=sys.stderr)
         drafter.draft(conversations, args.draft_passages, args.seed, settings.concurrency)
-        for spend in budget.totals():
-            print(f"Calls: {spend.calls}. Cost: {'unknown' if spend.cost is None else f'${spend.cost:.4f}'}.")
+        shared.show_spending(owner)
         if not any(conversation.questions for conversation in conversations):
             cause = f"No drafted question was kept, so nothing was written. {drafter.stopped or 'Try another model.'}"
             raise MemorybenchError("\n".join([cause, *_left_out(omissions)]))

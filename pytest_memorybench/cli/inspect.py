@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from pytest_memorybench.cli.shared import add_flags, owner_of
+from pytest_memorybench.cli.shared import add_flags, owner_of, show_spending
 from pytest_memorybench.config.options import DATA, SPENDING, SYSTEM, command_options
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.errors import Unavailable
@@ -47,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
         for text in args.search:
             memories = provider.search(Query(text, None), settings.k)
             _print_list(f"Search for {text!r}", [_found(memory) for memory in memories])
+    show_spending(owner)
     return 0
 
 

@@ -102,6 +102,7 @@ def as_diagnosis(results: Sequence[DiagnosedResult], several: bool) -> Diagnosis
     for result in results:
         dataset, provider = result.losses.record.key
         diagnosis.patterns += [f"{provider} on {dataset}: " * several + pattern for pattern in result.patterns]
+        diagnosis.patterns_of.setdefault(dataset, {})[provider] = result.patterns
         for question in result.losses.entry.lost_questions:
             stage, reason = result.stages[question.id]
             diagnosed = Diagnosed(id=question.id, stage=stage, dataset=dataset, provider=provider, reason=reason)

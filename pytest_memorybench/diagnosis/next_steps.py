@@ -12,7 +12,7 @@ from pytest_memorybench.support.git import quiet_git
 
 # What the two commands take, and so all that they are printed with. Neither takes these from a run's folder.
 DIAGNOSE_OPTIONS = command_options(SYSTEM, DATA, SPENDING)
-BISECT_OPTIONS = command_options(SYSTEM, DATA, ANSWERS, SPENDING, but=["sweep"])
+BISECT_OPTIONS = command_options(SYSTEM, DATA, ANSWERS, SPENDING)
 
 
 def next_steps(summary: Summary, request: Request, gate: GateSettings, folder: str) -> dict[str, str]:

@@ -145,7 +145,7 @@ class Recorder:
         manifest = resumed(self.folder, planned)
         with self.folder.writable():
             self._log.recover()
-            searched = {row.result_key for row in self._log.rows.values() if row.state == "searched"}
+            searched = {row.result_key for row in self._log.rows.values() if row.state == "searched" or row.tests}
             self._joined = [result for result in manifest.results if result.key in searched]
             self._note_changes(changed_code(manifest.code, manifest.git_commit, planned.code, settings))
             manifest.code |= planned.code

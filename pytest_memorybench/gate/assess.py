@@ -67,6 +67,7 @@ class Assessment:
     findings: tuple[Finding, ...] = ()
     # A condition (a verdict's name, `partial` or `note`), and the sentences that explain it.
     conditions: dict[str, list[str]] = field(default_factory=dict)
+    moves: list[str] = field(default_factory=list)
 
     def add(self, condition: str, sentence: str) -> None:
         self.conditions.setdefault(condition, []).append(sentence)
@@ -84,7 +85,8 @@ class Assessment:
             messages.append(f"The run fails because of --mb-fail-on={','.join(chosen)}.")
         if name in _ADVICE:
             messages.append(advice(_ADVICE[name], settings))
-        return Decision(name, name.always_fails or bool(chosen), self.findings, tuple(messages))
+        moves = tuple(message for message in messages if message in self.moves)
+        return Decision(name, name.always_fails or bool(chosen), self.findings, tuple(messages), moves)
 
 
 def without_baseline(result: Result) -> Assessment:
@@ -243,6 +245,7 @@ def _explain_findings(questions: Sequence[Scored], certain: set[str], found: Ass
     ):
         for sentence in moves(findings, verdict, lead):
             found.add(verdict, sentence)
+            found.moves.append(sentence)
     clusters = len({question.cluster for question in questions if question.in_overall})
     if Verdict.INCONCLUSIVE in found.conditions and not certain and clusters < FEWEST_CLUSTERS:
         found.add(

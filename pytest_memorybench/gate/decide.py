@@ -56,7 +56,9 @@ def decide(result: Result, settings: GateSettings) -> Decision:
             return decision
         # Otherwise a pull request could pass by adding --update-snapshots to its own settings.
         gated = _against_ref(result, committed, find_baseline(path), settings)
-        return replace(gated if gated.failed else decision, messages=(*decision.messages, *gated.messages))
+        return replace(
+            gated if gated.failed else decision, messages=(*decision.messages, *gated.messages), moves=gated.moves
+        )
     working = find_baseline(path)
     if committed is not None:
         return _against_ref(result, committed, working, settings)
@@ -172,7 +174,9 @@ def _against_ref(result: Result, committed: Baseline, working: Baseline | None, 
             accepted = f"Accepted: the run fails against {ref}, and passes against the working tree's updated baseline."
             drops = [line for key in _ACCEPTABLE for line in found.conditions.get(key, ())]
             findings = _as_accepted(result, committed, found.findings)
-            return replace(passed, findings=findings, messages=(accepted, *drops, *notes, *passed.messages))
+            messages = (accepted, *drops, *notes, *passed.messages)
+            moves = tuple(each for each in messages if each in (*decision.moves, *passed.moves))
+            return replace(passed, findings=findings, messages=messages, moves=moves)
         notes.append(f"A drop is accepted only if the run passes against the working tree's baseline, and {refusal}.")
     elif decision.verdict in (Verdict.REGRESSION, Verdict.INCOMPARABLE):
         notes.append("An intended drop needs both the updated baseline and --mb-accept-drop, which a label sets in CI.")
@@ -195,6 +199,7 @@ def _as_accepted(result: Result, committed: Baseline, findings: Sequence[Finding
 
 def _fill_gaps(found: Assessment, own: Assessment) -> None:
     del found.conditions[Verdict.NO_BASELINE]
+    found.moves += own.moves
     for condition in own.conditions.keys() & {
         Verdict.INCOMPARABLE,
         Verdict.REGRESSION,

@@ -28,9 +28,6 @@ class Baseline(Result):
     # Binding only on a run that reads this baseline from git.
     fail_on: frozenset[str] = frozenset()
 
-    def as_result(self) -> Result:
-        return self
-
 
 _Value = Annotated[float, msgspec.Meta(ge=-1e15, le=1e15)]
 _Threshold = Annotated[float, msgspec.Meta(ge=0, le=1e15)]

@@ -59,6 +59,8 @@ class Decision:
     failed: bool
     findings: tuple[Finding, ...] = ()
     messages: tuple[str, ...] = ()
+    # Those of the messages that only put the findings into words, slice by slice.
+    moves: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, verdict: Verdict, *messages: str) -> "Decision":

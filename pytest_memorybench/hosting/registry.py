@@ -31,13 +31,14 @@ class ProviderSpec:
     # `module:attr` or `/path/file.py:attr`; empty for the provider of a `provider_factory` fixture.
     target: str
     root: Path
-    options: Mapping[str, Any] = field(default_factory=dict)
+    # They may hold a key, and pytest prints a failed test's arguments.
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
     runtime: Runtime = field(default_factory=Runtime, compare=False, repr=False)
     # A class or function that was passed from Python, and so is not imported by its name.
     given: Callable[..., Any] | None = None
     # A built-in provider under --mb-recordings: our own clients send its model calls to the gateway.
     via_gateway: bool = False
-    arm: SweepArm | None = None
+    arm: SweepArm | None = field(default=None, repr=False)
     # Those of the run that it is part of.
     settings: Settings | None = field(default=None, compare=False, repr=False)
 

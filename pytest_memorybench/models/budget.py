@@ -7,11 +7,12 @@ import itertools
 import queue
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from pytest_memorybench.core.errors import RunStopped
+from pytest_memorybench.support.wording import count
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,13 @@ def total_cost(spends: Iterable[Spend]) -> float | None:
     """None if any part is unknown."""
     costs = [spend.cost for spend in spends]
     return None if None in costs else sum(cost or 0.0 for cost in costs)
+
+
+def spending_note(subject: str, spends: Sequence[Spend]) -> list[str]:
+    """A sentence on the paid calls among these, if there are any."""
+    calls, cost = sum(spend.calls for spend in spends), total_cost(spends)
+    amount = "an unknown amount" if cost is None else f"${cost:,.4f}"
+    return [f"{subject} made {count(calls, 'model call')}, which cost {amount}."] if calls or cost else []
 
 
 class Ledger(Protocol):

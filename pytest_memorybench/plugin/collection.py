@@ -123,6 +123,8 @@ class Collector:
             if self._scenarios.setdefault(label, {}).setdefault(name, question) is not question:
                 raise UsageError(f"Two scenarios of {label} would be called {name}. Rename {test.nodeid}.")
             self._scenario_files.setdefault(label, set()).add(test.path)
+            # A resume keeps its outcome, so an edit to it is a change of what was measured.
+            planner.code |= file_code(test.path, settings.root)
         strict = settings.strict or bool(scored and scored.kwargs.get("strict"))
         return {
             spec.name + (f"-repeat{repeat}" if repeats > 1 else ""): Case(

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -21,9 +21,10 @@ from pytest_memorybench.plugin.cases import Case, case_of, scenario_of
 from pytest_memorybench.plugin.links import DECLINED, MISSED
 from pytest_memorybench.plugin.worker import Worker
 from pytest_memorybench.scenarios.memory import AgentMemory, CannotForget, Scenario, User
+from pytest_memorybench.scenarios.scored import TEST_NAME
 from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.manifest import RecordedCalls
-from pytest_memorybench.storage.rows import RowEncoder
+from pytest_memorybench.storage.rows import Exchange, FullRow, RowEncoder
 from pytest_memorybench.support.errors import MemorybenchError
 from pytest_memorybench.support.secrets import redact
 
@@ -43,7 +44,7 @@ class _Test:
 
     @property
     def transcript(self) -> list[str]:
-        return [line for step in self.scenario.transcript for line in step.lines()] if self.scenario else []
+        return _lines(self.scenario.transcript) if self.scenario else []
 
 
 class Scenarios:
@@ -66,6 +67,20 @@ class Scenarios:
             self._fail(Unavailable(reason))
         if case and hasattr(getattr(item, "obj", None), "hypothesis"):
             _prepare_for_hypothesis(item)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Item) -> bool | None:
+        """Under --mb-resume, give a scored scenario the outcome that it had, so that it is not paid for again."""
+        case = case_of(pyfuncitem)
+        if not (case and case.is_scenario and self._worker.settings.resume):
+            return None
+        begun: events.Begun = self._worker.link.ask(events.Begin(case.unit, [case.question]), events.Begun)
+        row = next((msgspec.json.decode(line, type=FullRow) for line in begun.saved), None)
+        if row is None or row.status != "ok" or TEST_NAME not in row.tests:
+            return None
+        if not row.tests[TEST_NAME]:
+            raise AssertionError("\n".join(["It was missed before the resume.", *_lines(row.transcript)]))
+        return True
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
@@ -183,6 +198,10 @@ class Scenarios:
         except MemorybenchError as error:
             row.status, row.error = "skipped" if isinstance(error, Unavailable) else "error", redact(str(error))
         link.tell(events.Line(RowEncoder()(row)))
+
+
+def _lines(transcript: Sequence[Exchange]) -> list[str]:
+    return [line for step in transcript for line in step.lines()]
 
 
 def _hypothesis_example() -> object:

@@ -18,7 +18,7 @@ from pytest_memorybench.plugin.replay import launch
 from pytest_memorybench.plugin.reruns import note_gate
 from pytest_memorybench.plugin.terminal import report_verdict
 from pytest_memorybench.reports.brief import gist
-from pytest_memorybench.reports.layout import Block, Heading
+from pytest_memorybench.reports.layout import Block, Heading, Unwrapped
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.rows import RowKey
 from pytest_memorybench.support.errors import MemorybenchError
@@ -64,7 +64,7 @@ class Verdicts:
             text = f"The run's folder could not be written ({error}). Once that is mended, finish it with: {resume}"
             for key in self._tests:
                 self._report(session, key, "failed", f"incomplete: {text}")
-            return [Heading("incomplete", failed=True), text]
+            return [Heading("incomplete", failed=True), Unwrapped(text)]
         for entry in summary.results:
             gate = entry.gate
             outcome = "failed" if gate.failed else "skipped" if entry.status == "skipped" else "passed"

@@ -1,6 +1,5 @@
 """The few lines about a result that are read first: what moved, and for a failing one what was lost."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -19,15 +18,9 @@ _LEADS = {
     Verdict.INCONCLUSIVE: "Inconclusive",
     Verdict.IMPROVED: "Improved",
 }
-# The gate's sentence for each slice that moved, which `what_moved` puts in short.
-_MOVE = re.compile(r"[\w' ]+: (also |.*\. (Lost|Won) [\d,]+ questions?: )", re.DOTALL)
 # Their pass rates only repeat recall and accuracy.
 _USUAL_TESTS = (f"{PASS_RATE}test_retrieval", f"{PASS_RATE}test_answer")
 _HEADLINE_SCORES, _MOVES_IN_FULL, _RANKS_SHOWN, _IDS_NAMED = 3, 2, 5, 6
-
-
-def repeats_a_move(message: str) -> bool:
-    return bool(_MOVE.match(message))
 
 
 def what_moved(findings: Sequence[Finding]) -> Iterator[str]:

@@ -50,6 +50,10 @@ class Folded:
     blocks: Sequence["Block"]
 
 
+class Unwrapped(str):
+    """A sentence that the terminal keeps on one line, since it may hold a command or a path to copy."""
+
+
 Block = Heading | Table | Commands | Folded | str
 
 
@@ -62,8 +66,7 @@ def as_text(block: Block, width: int = 120) -> str:
         return "\n".join(f"{one_line(purpose)}: {inert(command)}" for purpose, command in block.commands.items())
     if isinstance(block, Folded):
         return "\n".join(["", *(as_text(each, width) for each in (block.title, *block.blocks))])
-    # A command to copy must stay on one line.
-    if " pytest " in block or " memorybench " in block:
+    if isinstance(block, Unwrapped):
         return one_line(block)
     return textwrap.fill(one_line(block), width, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False)
 

@@ -9,9 +9,9 @@ from pytest_memorybench.gate.recorded_calls import pace_of
 from pytest_memorybench.gate.summary import ResultSummary, Summary
 from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.models.budget import Spend
-from pytest_memorybench.reports.brief import gist, headline, repeats_a_move, what_moved, what_was_lost
+from pytest_memorybench.reports.brief import gist, headline, what_moved, what_was_lost
 from pytest_memorybench.reports.comparison.blocks import comparison_blocks
-from pytest_memorybench.reports.layout import Block, Commands, Folded, Heading, Table, as_markdown, signed
+from pytest_memorybench.reports.layout import Block, Commands, Folded, Heading, Table, Unwrapped, as_markdown, signed
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.folder import SUMMARY, SUMMARY_PAGE, RunFolder
 from pytest_memorybench.support.files import write_json, write_text
@@ -74,7 +74,7 @@ def _brief(entry: ResultSummary) -> Iterator[Block]:
     if entry.imported_from:
         yield f"Imported {listed((f'{name} from {place}' for name, place in entry.imported_from.items()), '; ')}."
     yield from (f"Warning: {warning}" for warning in entry.warnings)
-    yield from (message for message in gate.messages if not repeats_a_move(message))
+    yield from (Unwrapped(message) for message in gate.messages if message not in gate.moves)
 
 
 def _details(entry: ResultSummary) -> Iterator[Block]:
@@ -86,7 +86,7 @@ def _details(entry: ResultSummary) -> Iterator[Block]:
         yield _cause_table(entry.causes)
     if entry.spending:
         yield spending_table(entry.spending)
-    yield from filter(repeats_a_move, entry.gate.messages)
+    yield from entry.gate.moves
 
 
 def _spent(spending: Sequence[Spend]) -> str:

@@ -76,7 +76,7 @@ def test_a_damaged_baseline(scratch, edits):
     (scratch / "baseline.json").write_text(json.dumps(data), encoding="utf-8")
 
     with contextlib.suppress(UsageError):
-        assert read_baseline(scratch / "baseline.json").as_result().status == "complete"
+        assert read_baseline(scratch / "baseline.json").status == "complete"
 
 
 @settings(max_examples=150)

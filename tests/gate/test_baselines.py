@@ -39,7 +39,7 @@ def test_format_2_is_read_and_written_unchanged(settings, path):
 
 
 def test_format_1_is_read():
-    stored = read_baseline(FORMAT_1).as_result()
+    stored = read_baseline(FORMAT_1)
     assert stored.questions[1].metrics == {RECALL: 0.333333, "accuracy": 1, TEST: 1}
     assert (stored.answers, stored.noise) == (JUDGED, {"overall": {"accuracy": 0.01}})
 

@@ -233,7 +233,7 @@ def test_an_unchanged_run_needs_no_numpy(settings):
         "import pathlib, sys\n"
         "from pytest_memorybench.gate import baseline, decide, settings\n"
         "folder = pathlib.Path(sys.argv[1])\n"
-        "run = baseline.read_baseline(folder / 'tiny' / 'store.json').as_result()\n"
+        "run = baseline.read_baseline(folder / 'tiny' / 'store.json')\n"
         "print(decide.decide(run, settings.GateSettings(folder)).verdict, 'numpy' in sys.modules)"
     )
     update(result(ALL), settings)

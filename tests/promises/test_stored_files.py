@@ -23,7 +23,7 @@ RECALL = [0, 1, 1, 1, 1, 1] * 2
 
 
 def test_a_baseline_opens_and_still_gates_a_run(project):
-    result = read_baseline(STORED / "baseline.json").as_result()
+    result = read_baseline(STORED / "baseline.json")
     assert [question.metrics["recall@10"] for question in result.questions] == RECALL
     assert [question.metrics["accuracy"] for question in result.questions] == RECALL
 

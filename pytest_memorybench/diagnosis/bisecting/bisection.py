@@ -218,7 +218,7 @@ class Bisection:
         else:
             yield f"The bad end, {bad}, is not bad: it does not lose these questions. Name another with --bad."
             yield "Or the run differed in something else: uncommitted work, an option or an installed package."
-        if self._trials.suite.spec.name != record.provider:
+        if self._trials.suite.result_name != record.provider:
             yield f"The run measured {one_line(record.provider, 100)}, which is not the provider here: see --provider."
         if borrowed := self._trials.project.borrowed:
             yield f"Not committed, and so the same at both ends: {one_line(listed(sorted(borrowed), most=3))}."

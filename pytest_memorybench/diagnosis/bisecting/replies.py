@@ -8,11 +8,13 @@ from pytest_memorybench.support.errors import UsageError
 
 
 def gather_recordings(
-    sources: Sequence[Path], scratch: Path, dataset: str, provider: str, histories: Sequence[str]
+    sources: Sequence[Path], scratch: Path, dataset: str, provider: str, histories: Sequence[str] | None
 ) -> None:
-    """Add what the sources have of these histories. Where two have a reply to one request, the later one's counts."""
-    names = [Path(UNTIED), *(folder_of(Path(), dataset, provider) / file_name(history, 1) for history in histories)]
-    for name in names:
+    """Add what the sources have of these histories, or of all. Of two replies to one request, the later one counts."""
+    folder = folder_of(Path(), dataset, provider)
+    found = {path.name for source in sources for path in (source / folder).glob("*.jsonl")}
+    wanted = found if histories is None else {file_name(history, 1) for history in histories}
+    for name in (Path(UNTIED), *(folder / each for each in wanted)):
         joined = Recording(scratch, scratch / name)
         for source in sources:
             try:

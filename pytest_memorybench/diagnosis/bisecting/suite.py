@@ -58,7 +58,10 @@ class Suite:
         """`flags` are those that the user gave, and `files` the suite's, if the user named them."""
         settings, repository = project.settings, project.repository
         self._project, self._dataset = project, loss.record.data.name
-        self.name, self.spec = provider_for(loss.record.provider, settings, flagged="provider" in flags)
+        swept, plus, arm = loss.record.provider.partition("+") if settings.sweep else (loss.record.provider, "", "")
+        self.name, self.spec = provider_for(swept, settings, flagged="provider" in flags)
+        # What a trial calls the result. Of a sweep, only the arm that lost the questions is run.
+        self.result_name = self.spec.name + plus + arm
         paths = {name: getattr(settings, OPTIONS[name].field) for name in flags}
         self._flags: dict[str, Any] = {
             name: path if isinstance(path, Path) else flags[name] for name, path in paths.items()

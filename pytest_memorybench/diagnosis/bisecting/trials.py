@@ -74,7 +74,9 @@ class Trials(contextlib.ExitStack):
             # Trials of one number share what they pay for. A repeat must not replay it, or noise would go unseen.
             flags["recordings"] = scratch = self.project.scratch / "recordings" / str(number)
             sources = [settings.recordings, worktree.place_of(settings.recordings)]
-            gather_recordings(sources, scratch, self.loss.record.dataset, self.suite.spec.name, histories)
+            # A scenario's recordings are named after its test and its users.
+            wanted = None if any(row.state == "played" for row in self.loss.rows.values()) else histories
+            gather_recordings(sources, scratch, self.loss.record.dataset, self.suite.result_name, wanted)
         return flags
 
     def close(self) -> None:
@@ -99,7 +101,7 @@ class Trials(contextlib.ExitStack):
         task = self.task(worktree, [*(DATA_FLAGS if self.data else ()), *["sample"] * (not manifest.sample)])
         task.dataset, task.data = record.data.name, self.data
         only, out = Path(task.report).with_name("only"), Path(task.report).with_name("run")
-        write_selection(only, record.dataset, self.suite.spec.name, selection.questions)
+        write_selection(only, record.dataset, self.suite.result_name, selection.questions)
         flags = {"only": only, "out": out, "k": manifest.k, "sample": manifest.sample, "seed": manifest.seed}
         flags |= self.flags(worktree, number, selection.histories) | ({} if self.data else self._data_flags(worktree))
         with worktree.pytest([*map(str, self.suite.files_in(worktree)), *self.suite.arguments(flags)], task) as process:

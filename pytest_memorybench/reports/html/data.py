@@ -176,11 +176,4 @@ def _loss(question: LostQuestion, diagnosed: Diagnosed | None) -> dict[str, Any]
 
 
 def _patterns(column: Column, diagnosis: Diagnosis) -> list[str]:
-    """Where a run has several results, a pattern starts with the name of its own."""
-    names = [f"{record.provider} on {record.dataset}: " for record in column.run.manifest.results]
-    own = f"{column.subject.provider} on {column.subject.dataset}: "
-    return [
-        pattern.removeprefix(own)
-        for pattern in diagnosis.patterns
-        if pattern.startswith(own) or not pattern.startswith(tuple(names))
-    ]
+    return diagnosis.patterns_of.get(column.subject.dataset, {}).get(column.subject.provider, diagnosis.patterns)

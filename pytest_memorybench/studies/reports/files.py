@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from pytest_memorybench.models.budget import Spend, total_cost
+from pytest_memorybench.models.budget import Spend, spending_note
 from pytest_memorybench.reports.layout import Block, as_markdown, signed
 from pytest_memorybench.scoring.aggregate import Score
 from pytest_memorybench.storage.folder import RunFolder
@@ -22,10 +22,7 @@ def save_study(folder: Path, name: str, study: object, blocks: Sequence[Block], 
 
 
 def model_notes(spends: Sequence[Spend], counters: Mapping[str, int]) -> Iterator[str]:
-    if spends:
-        dollars = total_cost(spends)
-        cost = "an unknown amount" if dollars is None else f"${dollars:,.4f}"
-        yield f"The whole study made {sum(spend.calls for spend in spends):,} model calls, which cost {cost}."
+    yield from spending_note("The whole study", spends)
     if fallbacks := counters.get("fallbacks"):
         yield f"Warning: {fallbacks:,} of the method's {counters['model_steps']:,} model steps fell back."
 
