@@ -1,0 +1,1 @@
+from tests.remote.machines import machines, sshd  # noqa: F401
