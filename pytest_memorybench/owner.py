@@ -14,9 +14,9 @@ from pytest_memorybench.core.provider import new_run_id
 from pytest_memorybench.diagnosis.explaining import explain
 from pytest_memorybench.diagnosis.next_steps import next_steps
 from pytest_memorybench.engine import events
+from pytest_memorybench.engine.events import BudgetEvent, TicketDesk
 from pytest_memorybench.engine.recorder import Recorder
 from pytest_memorybench.engine.replay import Launch, check_replay
-from pytest_memorybench.engine.tickets import BudgetEvent, TicketDesk
 from pytest_memorybench.gate.conclude import check_gate, conclude, early_look, gate_settings
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.summary import Summary

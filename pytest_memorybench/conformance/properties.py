@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pytest_memorybench.conformance import deletion, determinism, provenance, recall
+from pytest_memorybench.conformance import determinism, provenance, recall
 from pytest_memorybench.conformance.trials import Trials, over
 
 
@@ -81,7 +81,7 @@ PROPERTIES = {
     "forget": Property(
         "a forgotten turn is gone, and no other",
         "Scenarios of deletion fail for the adapter's fault, or pass because too much was deleted.",
-        over(deletion.forgets_one_turn, turns=(1, 3), other_namespace=_ABSENT_OR_PRESENT),
+        over(recall.forgets_one_turn, turns=(1, 3), other_namespace=_ABSENT_OR_PRESENT),
     ),
     "stable-order": Property(
         "the same history gives the same results",

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
-from pytest_memorybench.models.budget import Spend, ticket_in
+from pytest_memorybench.models.budget import Budget, Spend, ticket_in
 from pytest_memorybench.storage.manifest import HistoryRecord, RecordedCalls, ResultRecord
 
 _Reply = TypeVar("_Reply")
@@ -175,3 +175,39 @@ class LinkedLedger:
 
     def stop(self, reason: str) -> None:
         self._link.tell(Stop(reason))
+
+
+BudgetEvent = Acquire | Settle | Stop
+
+
+class TicketDesk:
+    """The budget's end of the links: it permits model calls, and takes back the tickets of a dead worker."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._holders: dict[int, str] = {}
+        self._dead: set[str] = set()
+
+    def handle(self, worker: str, event: BudgetEvent, reply: Callable[[object], None]) -> None:
+        match event:
+            case Acquire():
+                self._budget.request(event.most_cost, lambda answer: self._grant(worker, answer, reply))
+            case Settle():
+                self._holders.pop(event.ticket or 0, None)
+                self._budget.settle(event.ticket, event.spend)
+            case Stop():
+                self._budget.stop(event.reason)
+
+    def worker_died(self, worker: str) -> None:
+        self._dead.add(worker)
+        for ticket in [ticket for ticket, holder in self._holders.items() if holder == worker]:
+            del self._holders[ticket]
+            self._budget.settle(ticket, None)
+
+    def _grant(self, worker: str, answer: int | str, reply: Callable[[object], None]) -> None:
+        if worker not in self._dead:
+            if isinstance(answer, int):
+                self._holders[answer] = worker
+            reply(answer)
+        elif isinstance(answer, int):
+            self._budget.settle(answer, None)

@@ -6,22 +6,25 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.provider import NAMESPACE
 from pytest_memorybench.engine import events
 from pytest_memorybench.engine.early_stop import EarlyStop, Look
 from pytest_memorybench.engine.leaks import note_leaks
-from pytest_memorybench.engine.reuse import kept_namespaces, name_the_ingest
 from pytest_memorybench.hosting import liveness
 from pytest_memorybench.models.budget import Budget, Spend, added_up
 from pytest_memorybench.recordings.pruning import Pruning
 from pytest_memorybench.storage.code import changed_code, differing
 from pytest_memorybench.storage.folder import DIAGNOSIS, SUMMARY, SUMMARY_PAGE, RowLog, RunFolder
+from pytest_memorybench.storage.identity import changes, data_identity, system_identity
 from pytest_memorybench.storage.manifest import HistoryRecord, Manifest, ResultRecord
 from pytest_memorybench.storage.resume import resumed
 from pytest_memorybench.storage.rows import FullRow, RowKey
 from pytest_memorybench.storage.saved import SavedRun, expected_keys, save_run
+from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.wording import listed
 
 # The most that a `kill -9` can take from the manifest's record of ingests and spending.
 _SAVE_SECONDS = 2.0
@@ -42,7 +45,7 @@ class Recorder:
         self._pruning = Pruning(settings)
         self._requests = plan.requests
         self._saved_at = time.monotonic()
-        self._reuse = kept_namespaces(settings.reuse, plan, settings) if settings.reuse else {}
+        self._reuse = _kept_namespaces(settings.reuse, plan, settings) if settings.reuse else {}
         manifest.repeats, manifest.shard = settings.repeats, settings.shard
         manifest.notes, manifest.code = list(plan.notes), manifest.code | plan.code
         # The results that hold searches of an earlier attempt.
@@ -132,7 +135,7 @@ class Recorder:
                 self.add_problem(result.key, unchecked)
         self._add_up_spending()
         for result in self.manifest.results:
-            name_the_ingest(result)
+            _name_the_ingest(result)
         run = save_run(self.folder, self.manifest, self._log.rows, rows(), self._problems)
         run.manifest.notes += self._pruning.prune(run.manifest)
         return run
@@ -245,3 +248,42 @@ class Recorder:
             result.spending = [spend for spend in totals if (spend.dataset, spend.provider) == result.key]
         self.manifest.other_spending = [each for each in totals if (each.dataset, each.provider) not in self._results]
         self.manifest.reached_limit = self.budget.reached_limit
+
+
+def _kept_namespaces(path: Path, plan: events.Plan, settings: Settings) -> dict[events.Unit, str]:
+    """Where the run in `path` left each of this plan's histories. The plan's results learn who ingested them."""
+    manifest = RunFolder(path).read_manifest()
+    earlier = {result.key: result for result in manifest.results}
+    code = changed_code(manifest.code, manifest.git_commit, plan.code, settings)
+    for result in plan.results:
+        if result.key not in earlier:
+            raise UsageError(f"Cannot reuse {path}: it did not run {result.provider} on {result.dataset}.")
+        if changes(data_identity(earlier[result.key]), data_identity(result)):
+            raise UsageError(f"Cannot reuse {path}: it ingested other data for {result.dataset}. Ingest again.")
+        kept = earlier[result.key]
+        result.ingested_by = kept.ingested_by or kept.system
+        result.unlike_ingest = [*kept.unlike_ingest, *(f"{name} has changed" for name in code)]
+    namespaces = {}
+    for unit in plan.units:
+        record = earlier[unit.result_key].histories.get(unit.name)
+        if record is None or not record.kept:
+            raise UsageError(
+                f"Cannot reuse {path}: it did not keep {unit.history} for {unit.provider}. That takes --mb-keep, "
+                "and a provider whose store outlives the process, which it shows by having delete()."
+            )
+        namespaces[unit] = record.namespace
+    return namespaces
+
+
+def _name_the_ingest(result: ResultRecord) -> None:
+    """Say how the system that searched differs from the one that ingested, once its version is known."""
+    if (before := result.ingested_by) is None:
+        return
+    identities = [{**system_identity(system), "the version": system.version} for system in (before, result.system)]
+    result.unlike_ingest = list(dict.fromkeys([*map(str, changes(*identities)), *result.unlike_ingest]))
+    version = f" {before.version}" if before.version else ""
+    unlike = f" Since then, {listed(result.unlike_ingest, '; ')}." if result.unlike_ingest else ""
+    warning = (
+        f"Nothing was ingested: the memories are those that {before.target}{version} made in an earlier run.{unlike}"
+    )
+    result.warnings = list(dict.fromkeys([*result.warnings, warning]))

@@ -22,8 +22,7 @@ from pytest_memorybench.gate.summary import Summary, summarize
 from pytest_memorybench.gate.verdict import Decision, Verdict
 from pytest_memorybench.scoring.metrics import check_metric, find_metric, measurable
 from pytest_memorybench.storage.manifest import ResultRecord
-from pytest_memorybench.storage.measuring import with_metrics
-from pytest_memorybench.storage.saved import SavedRun
+from pytest_memorybench.storage.saved import SavedRun, with_metrics
 from pytest_memorybench.support.errors import MemorybenchError, unknown_name
 from pytest_memorybench.support.wording import count, listed
 

@@ -15,8 +15,7 @@ from pytest_memorybench.gate.ranking import Ranking, at_any_k, leading_metric, r
 from pytest_memorybench.models.budget import total_cost
 from pytest_memorybench.storage.folder import run_folder_at
 from pytest_memorybench.storage.manifest import ResultRecord
-from pytest_memorybench.storage.measuring import with_metrics
-from pytest_memorybench.storage.saved import SavedRun, open_run
+from pytest_memorybench.storage.saved import SavedRun, open_run, with_metrics
 from pytest_memorybench.support.errors import UsageError, unknown_name
 from pytest_memorybench.support.grouping import grouped
 from pytest_memorybench.support.text import one_line

@@ -3,12 +3,14 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 import pytest
 
+from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.question import Question
+from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.engine.events import Unit
 from pytest_memorybench.engine.plan import Planner, dataset_request
 from pytest_memorybench.hosting.provenance import file_code
@@ -16,7 +18,6 @@ from pytest_memorybench.hosting.registry import FROM_FIXTURE, ProviderSpec, reso
 from pytest_memorybench.plugin.cases import CASE, SCENARIO, SPEC, Case, case_of, name_of_case, names_in_baseline
 from pytest_memorybench.plugin.links import Collected, PlannedTest
 from pytest_memorybench.plugin.lookups import Override, factory_override, uses
-from pytest_memorybench.plugin.marker import marked_dataset, scored_scenario
 from pytest_memorybench.plugin.running import DATASET_FIXTURES
 from pytest_memorybench.scenarios.scored import TEST_NAME, scenario_dataset
 from pytest_memorybench.support.errors import MemorybenchError, UsageError
@@ -91,7 +92,7 @@ class Collector:
 
     def _cases(self, planner: Planner, metafunc: pytest.Metafunc, marker: pytest.Mark) -> dict[str, Case]:
         settings = planner.settings
-        request, strict = marked_dataset(marker, metafunc, settings)
+        request, strict = _marked_dataset(marker, metafunc, settings)
         providers = self._providers_for(planner, metafunc.definition)
         dataset = planner.open(request)
         if not settings.answerer and uses(metafunc.definition, "answer"):
@@ -118,7 +119,7 @@ class Collector:
             raise UsageError(f"{test.nodeid} uses agent_memory beside a fixture of a dataset. Make it two tests.")
         label, name, repeats = "scenarios", test.name, 1
         if scored:
-            label, question = scored_scenario(scored, metafunc)
+            label, question = _scored_scenario(scored, metafunc)
             name, repeats = question.id, settings.repeats
             if self._scenarios.setdefault(label, {}).setdefault(name, question) is not question:
                 raise UsageError(f"Two scenarios of {label} would be called {name}. Rename {test.nodeid}.")
@@ -175,3 +176,27 @@ def _parametrize(metafunc: pytest.Metafunc, name: str, cases: Mapping[str, Case 
     """No fixture asks for this parameter, so pytest keeps it in each test's `callspec` and never sets it up."""
     metafunc.fixturenames.append(name)
     metafunc.parametrize(name, list(cases.values()), ids=list(cases))
+
+
+def _marked_dataset(marker: pytest.Mark, metafunc: pytest.Metafunc, settings: Settings) -> tuple[DatasetRequest, bool]:
+    options = dict(marker.kwargs)
+    names = [*marker.args, *([options.pop("dataset")] if "dataset" in options else [])]
+    if len(names) != 1 or not isinstance(names[0], str):
+        raise UsageError(f'The marker on {metafunc.definition.nodeid} needs one dataset: memorybench("locomo").')
+    strict, variant, data = options.pop("strict", False), options.pop("variant", None), options.pop("data", None)
+    if not isinstance(data, str | PurePath | None) or not isinstance(variant, str | None):
+        raise UsageError(f"In the marker on {metafunc.definition.nodeid}, data must be a path and variant a name.")
+    marked = DatasetRequest(names[0], metafunc.definition.path.parent / data if data else None, variant, options)
+    return dataset_request(names[0], settings, marked), bool(strict) or settings.strict
+
+
+def _scored_scenario(marker: pytest.Mark, metafunc: pytest.Metafunc) -> tuple[str, Question]:
+    """The label of the result that the scenario counts towards, and the scenario as one of its questions."""
+    ability = marker.kwargs["ability"]
+    if len(marker.args) != 1 or not all(isinstance(each, str) and each for each in (*marker.args, ability)):
+        raise UsageError(
+            f'The marker on {metafunc.definition.nodeid} needs two names: memorybench("behaviour", ability="dates").'
+        )
+    name = metafunc.definition.name.removeprefix("test_")
+    text = inspect.getdoc(metafunc.function) or name.replace("_", " ").capitalize()
+    return marker.args[0], Question(f"{ability}-{name}", f"{ability}-{name}", ability, text)

@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Any
 
 import pytest
 
@@ -15,7 +16,6 @@ from pytest_memorybench.plugin import latency
 from pytest_memorybench.plugin.gateway import stop_serving
 from pytest_memorybench.plugin.links import Collected
 from pytest_memorybench.plugin.replay import launch
-from pytest_memorybench.plugin.reruns import note_gate
 from pytest_memorybench.plugin.terminal import report_verdict
 from pytest_memorybench.reports.brief import gist
 from pytest_memorybench.reports.layout import Block, Heading, Unwrapped
@@ -23,6 +23,8 @@ from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.rows import RowKey
 from pytest_memorybench.support.errors import MemorybenchError
 from pytest_memorybench.support.text import one_line
+
+_FAILED_GATES = "memorybench/failed-gates"
 
 
 class Verdicts:
@@ -77,4 +79,20 @@ class Verdicts:
         self.failed |= outcome == "failed"
         name, tests = f"gate[{'-'.join(key)}]", self._tests[key]
         report_verdict(session, tests[-1].partition("::")[0], name, outcome, text, short)
-        note_gate(self._config, name, tests, outcome == "failed")
+        _note_gate(self._config, name, tests, outcome == "failed")
+
+
+def _note_gate(config: pytest.Config, gate: str, tests: Collection[str], failed: bool) -> None:
+    """Have `pytest --lf` rerun all the tests of a failed gate, until a run passes it with all of them."""
+    last_failed: Any = config.pluginmanager.get_plugin("lfplugin")
+    if last_failed is None:
+        return
+    gates: dict[str, list[str]] = config.cache.get(_FAILED_GATES, {})
+    earlier = gates.pop(gate, None)
+    # A run under --lf had all of them that still exist.
+    if failed or (earlier and not config.option.lf and not set(tests).issuperset(earlier)):
+        gates[gate] = list(dict.fromkeys([*(earlier or ()), *tests]))
+        # pytest has no public way to add to its list.
+        last_failed.lastfailed.update(dict.fromkeys(gates[gate], True))
+    if earlier or failed:
+        config.cache.set(_FAILED_GATES, gates)

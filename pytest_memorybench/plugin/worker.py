@@ -1,8 +1,11 @@
 """The process that runs the tests: it measures each history once, and gives the fixtures their results."""
 
+import atexit
 import contextlib
+import gc
 import os
-from collections.abc import Generator
+import sys
+from collections.abc import Generator, Iterator
 from concurrent import futures
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -24,7 +27,6 @@ from pytest_memorybench.models.hub import share_cores
 from pytest_memorybench.models.runtime import runtime_for
 from pytest_memorybench.plugin.cases import Case, case_of, is_left_out, scenario_of
 from pytest_memorybench.plugin.collection import Collector
-from pytest_memorybench.plugin.garbage import fewer_collections
 from pytest_memorybench.plugin.gateway import start_for
 from pytest_memorybench.plugin.links import ChannelLink, Consult, Goodbye, Hello, Refusal, Welcome
 from pytest_memorybench.plugin.lookups import factory_of
@@ -40,6 +42,8 @@ from pytest_memorybench.support.variables import outside_pytest
 
 if TYPE_CHECKING:
     from pytest_memorybench.plugin.controller import Controller
+# New objects between two collections. Python's own 700 or 2,000 are passed every few questions.
+_YOUNG_OBJECTS = 20_000
 
 
 class Worker:
@@ -132,7 +136,7 @@ class Worker:
         if self._controller and not (option.collectonly or option.setupplan or collection_failed):
             self._controller.start()
         if self._units:
-            self._open.enter_context(fewer_collections(session.config))
+            self._open.enter_context(_fewer_collections(session.config))
 
     def end(self, session: pytest.Session, stopped: BaseException | None) -> None:
         early = bool(stopped or session.shouldfail or session.shouldstop)
@@ -286,3 +290,21 @@ def _unmeasured(row: FullRow) -> NoReturn:
     pytest.fail(
         row.error or "The question has no answer. A test must name `answer` among its arguments.", pytrace=False
     )
+
+
+@contextlib.contextmanager
+def _fewer_collections(config: pytest.Config) -> Iterator[None]:
+    """Keep the garbage collector from walking the same tests and rows again and again, in part during timed calls."""
+    young, *older = gc.get_threshold()
+    gc.freeze()
+    # 0 means that the project has turned collection off.
+    gc.set_threshold(young and max(young, _YOUNG_OBJECTS), *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)
+        # Where the process ends with this run, pytest's own last collections need not walk the tests either.
+        if config.invocation_params.args == tuple(sys.argv[1:]):
+            atexit.register(gc.unfreeze)
+        else:
+            gc.unfreeze()

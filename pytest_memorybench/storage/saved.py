@@ -3,13 +3,22 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import msgspec
 
 from pytest_memorybench.core.scored import DEFAULT, PASS_RATE, Result, Scored
 from pytest_memorybench.datasets.sampling import is_drawn
 from pytest_memorybench.scoring.aggregate import slices
-from pytest_memorybench.scoring.metrics import added_gates, metric_named, without_evidence
+from pytest_memorybench.scoring.metrics import (
+    added_gates,
+    check_metric,
+    measurable,
+    measure_named,
+    metric_named,
+    without_evidence,
+)
 from pytest_memorybench.storage.folder import PENDING, QUESTIONS, RunFolder
 from pytest_memorybench.storage.manifest import Manifest, ResultRecord, now
 from pytest_memorybench.storage.rows import FullRow, Row, RowKey, are_traceable
@@ -195,3 +204,23 @@ def _spread(repeats: Sequence[Sequence[Scored]], metrics: Sequence[str]) -> dict
 def _average(values: Sequence[float]) -> float:
     # Equal values are kept as they are, so that a steady provider scores the same with and without repeats.
     return values[0] if len(set(values)) == 1 else math.fsum(values) / len(values)
+
+
+def with_metrics(run: SavedRun, names: Iterable[str]) -> SavedRun:
+    """The same run, with the named retrieval metrics in its rows. Raises `UsageError` for a depth past its k."""
+    results = {result.key: result for result in run.manifest.results}
+    k = max((result.k for result in results.values()), default=run.manifest.k)
+    wanted = [check_metric(name, k).name for name in dict.fromkeys(names) if metric_named(name).of_retrieval]
+    missing = {
+        key: [name for name in measurable(wanted, result.k) if name not in result.metrics]
+        for key, result in results.items()
+    }
+    if not any(missing.values()):
+        return run
+    rows = dict(run.rows)
+    for row in run.full_rows():
+        if row.metrics and row.question and row.tracing and missing[row.result_key]:
+            search = row.search(results[row.result_key].data.rules)
+            added = measure_named(missing[row.result_key], search, traceable=not row.tracing.withheld)
+            rows[row.key] = msgspec.structs.replace(rows[row.key], metrics=added | row.metrics)
+    return replace(run, rows=rows)

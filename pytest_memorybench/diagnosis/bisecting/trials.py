@@ -13,11 +13,11 @@ import msgspec
 from pytest_memorybench.config.options import OPTIONS
 from pytest_memorybench.diagnosis.bisecting.in_worktree import Data, Report, Task
 from pytest_memorybench.diagnosis.bisecting.loss import ResultLoss, Selection, Values, values_in
-from pytest_memorybench.diagnosis.bisecting.replies import gather_recordings
 from pytest_memorybench.diagnosis.bisecting.suite import DATA_FLAGS, Suite
 from pytest_memorybench.diagnosis.bisecting.worktree import CannotRun, Project, Worktree
 from pytest_memorybench.diagnosis.next_steps import BISECT_OPTIONS
 from pytest_memorybench.models.budget import Spend
+from pytest_memorybench.recordings.files import UNTIED, Recording, file_name, folder_of
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.folder import RunFolder
 from pytest_memorybench.storage.resume import write_selection
@@ -76,7 +76,7 @@ class Trials(contextlib.ExitStack):
             sources = [settings.recordings, worktree.place_of(settings.recordings)]
             # A scenario's recordings are named after its test and its users.
             wanted = None if any(row.state == "played" for row in self.loss.rows.values()) else histories
-            gather_recordings(sources, scratch, self.loss.record.dataset, self.suite.result_name, wanted)
+            _gather_recordings(sources, scratch, self.loss.record.dataset, self.suite.result_name, wanted)
         return flags
 
     def close(self) -> None:
@@ -150,3 +150,24 @@ class Trials(contextlib.ExitStack):
 def read_report(task: Task) -> Report:
     path = Path(task.report)
     return msgspec.json.decode(path.read_bytes(), type=Report) if path.exists() else Report()
+
+
+def _gather_recordings(
+    sources: Sequence[Path], scratch: Path, dataset: str, provider: str, histories: Sequence[str] | None
+) -> None:
+    """Copy the recordings of these histories, or of all, to `scratch`, so that a trial never writes to the user's.
+
+    Of two replies to one request, the later one counts.
+    """
+    folder = folder_of(Path(), dataset, provider)
+    found = {path.name for source in sources for path in (source / folder).glob("*.jsonl")}
+    wanted = found if histories is None else {file_name(history, 1) for history in histories}
+    for name in (Path(UNTIED), *(folder / each for each in wanted)):
+        joined = Recording(scratch, scratch / name)
+        for source in sources:
+            try:
+                joined.take_over(Recording(source, source / name))
+            except UsageError:
+                # A commit's copy may be damaged, or a pointer to a large file. The user's own must be sound.
+                if source == sources[0]:
+                    raise
