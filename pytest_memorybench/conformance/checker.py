@@ -8,7 +8,7 @@ from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.conformance.determinism import require_claim
 from pytest_memorybench.conformance.properties import PROPERTIES
 from pytest_memorybench.conformance.sandbox import Allowance, Sandbox
-from pytest_memorybench.conformance.trials import DoesNotApply, Trials
+from pytest_memorybench.conformance.trials import DoesNotApply, Examples
 from pytest_memorybench.core.errors import ProviderError, RunStopped
 from pytest_memorybench.engine.workbench import Workbench
 from pytest_memorybench.hosting.registry import ProviderSpec
@@ -61,7 +61,7 @@ class Checker:
         """Check the property of this name. An error is raised if nothing more can be learnt of the provider."""
         if self._sandbox.broken:
             return Outcome("skipped", "an earlier property showed that the provider fails on one plain turn")
-        checked, trials = PROPERTIES[name], Trials(self._sandbox)
+        checked, trials = PROPERTIES[name], Examples(self._sandbox)
         left = self._sandbox.allowance = Allowance()
         try:
             if checked.only_if_deterministic:

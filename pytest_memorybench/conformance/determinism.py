@@ -5,13 +5,13 @@ from hypothesis import stateful, strategies
 
 from pytest_memorybench.conformance.facts import BROAD_QUESTION, FACTS, Fact, history
 from pytest_memorybench.conformance.sandbox import Namespace, Sandbox
-from pytest_memorybench.conformance.trials import DoesNotApply, Trials, Violation, settings
+from pytest_memorybench.conformance.trials import DoesNotApply, Examples, Violation, settings
 from pytest_memorybench.core.types import Memory
 
 _SESSIONS, _TURNS = 2, 4
 
 
-def require_claim(trials: Trials) -> None:
+def require_claim(trials: Examples) -> None:
     with trials.watching(0):
         if not trials.sandbox.holding(history(1, 1)).handle.attribute("deterministic"):
             raise DoesNotApply("it does not declare itself deterministic")
@@ -25,7 +25,7 @@ def orders_alike(sandbox: Sandbox, sessions: int, turns: int) -> None:
             raise Violation(f"Two namespaces with the same history {difference}.")
 
 
-def explore_searches(trials: Trials) -> None:
+def explore_searches(trials: Examples) -> None:
     """Whatever is searched for in between, the first question keeps its results."""
 
     class Searches(stateful.RuleBasedStateMachine):

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pytest_memorybench.conformance import determinism, provenance, recall
-from pytest_memorybench.conformance.trials import Trials, over
+from pytest_memorybench.conformance.trials import Examples, over
 
 
 @dataclass(frozen=True)
 class Property:
     claim: str
     effect: str
-    explore: Callable[[Trials], None]
+    explore: Callable[[Examples], None]
     only_if_deterministic: bool = False
 
 

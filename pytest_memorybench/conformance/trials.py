@@ -37,14 +37,16 @@ class Failure:
     steps: tuple[str, ...]
 
 
-class Trials:
+class Examples:
+    """Runs one property's examples in a sandbox, and keeps the smallest that fails."""
+
     def __init__(self, sandbox: Sandbox) -> None:
         self.sandbox = sandbox
         self.smallest: Failure | None = None
         # False where the allowance ran out first.
         self.finished = True
 
-    def run(self, explore: Callable[["Trials"], None]) -> None:
+    def run(self, explore: Callable[["Examples"], None]) -> None:
         try:
             explore(self)
         except Spent:
@@ -89,13 +91,13 @@ def settings(examples: int, *, shrink: bool, **more: Any) -> hypothesis.settings
     )
 
 
-def over(check: Callable[..., None], **ranges: tuple[int, int]) -> Callable[[Trials], None]:
+def over(check: Callable[..., None], **ranges: tuple[int, int]) -> Callable[[Examples], None]:
     """Explore `check(sandbox, **parameters)`, each parameter from its smallest value to its largest.
 
     The largest example always runs, since so few can be afforded.
     """
 
-    def explore(trials: Trials) -> None:
+    def explore(trials: Examples) -> None:
         failed: dict[tuple[int, ...], bool] = {}
 
         def attempt(example: dict[str, int]) -> None:
@@ -116,7 +118,7 @@ def over(check: Callable[..., None], **ranges: tuple[int, int]) -> Callable[[Tri
     return explore
 
 
-def _fails(trials: Trials, check: Callable[..., None], example: dict[str, int]) -> bool:
+def _fails(trials: Examples, check: Callable[..., None], example: dict[str, int]) -> bool:
     try:
         with trials.watching(sum(example.values())):
             check(trials.sandbox, **example)

@@ -38,7 +38,7 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True, tag="part", tag_fiel
     lines: str = ""
 
 
-class Entry(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True, tag="reply", tag_field="is"):
+class TapedReply(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True, tag="reply", tag_field="is"):
     # The question that was being searched or answered; empty for the ingest.
     step: str = ""
     # These three are `Masked.key`, `Masked.dates` and `Masked.clock`.
@@ -96,23 +96,23 @@ class Recording:
     def __init__(self, root: Path, path: Path) -> None:
         self.path = path
         self.parts: dict[str, Part] = {}
-        # By `Entry.request`, then by `Entry.id`.
-        self.entries: dict[str, dict[str, Entry]] = {}
+        # By `TapedReply.request`, then by `TapedReply.id`.
+        self.entries: dict[str, dict[str, TapedReply]] = {}
         self._root = root
         self._lock = FileLock(root / ".lock")
         self._written = False
         self._seen: tuple[int, int, int] | None = None
         self._read()
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[TapedReply]:
         return (entry for same in self.entries.values() for entry in same.values())
 
-    def add(self, entry: Entry, parts: Iterable[Part], replace: bool) -> Entry:
+    def add(self, entry: TapedReply, parts: Iterable[Part], replace: bool) -> TapedReply:
         """Keep the entry, and return it. Unless `replace`, one that another run has just kept is returned instead."""
         if at_controller:
             name, parts = self.path.relative_to(self._root).as_posix(), list(parts)
             (line,) = at_controller("replace" if replace else "add", name, [_line(entry), *map(_line, parts)])
-            kept: Entry = _record(line)
+            kept: TapedReply = _record(line)
             self.parts |= {part.hash: part for part in parts}
             self._hold(kept)
             self._written = True
@@ -120,7 +120,7 @@ class Recording:
         with self._writing():
             if not replace and (first := self.entries.get(entry.request, {}).get(entry.id)):
                 return first
-            records: list[Part | Entry] = [*(part for part in parts if part.hash not in self.parts), entry]
+            records: list[Part | TapedReply] = [*(part for part in parts if part.hash not in self.parts), entry]
             with self.path.open("ab") as file:
                 file.write(b"".join(map(_line, records)))
             for record in records:
@@ -195,7 +195,7 @@ class Recording:
                     ) from None
         return bool(lines) and content.endswith(b"\n")
 
-    def _hold(self, record: Part | Entry) -> None:
+    def _hold(self, record: Part | TapedReply) -> None:
         if isinstance(record, Part):
             self.parts[record.hash] = record
         else:
@@ -237,10 +237,10 @@ class Shelf:
 
 
 def _record(line: bytes) -> Any:
-    return msgspec.convert(json.loads(line), Part | Entry, str_keys=True)
+    return msgspec.convert(json.loads(line), Part | TapedReply, str_keys=True)
 
 
-def _line(record: Part | Entry) -> bytes:
+def _line(record: Part | TapedReply) -> bytes:
     # Through `json`, since a model may write half of a surrogate pair, which msgspec refuses.
     text = json.dumps(msgspec.to_builtins(record, str_keys=True), ensure_ascii=False, separators=(",", ":"))
     return text.encode("utf-8", "backslashreplace") + b"\n"

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from pytest_memorybench.recordings.files import Entry, Part
+from pytest_memorybench.recordings.files import Part, TapedReply
 from pytest_memorybench.recordings.masking import digest
 from pytest_memorybench.support.secrets import redact
 
@@ -27,7 +27,7 @@ def parts_of(texts: Mapping[str, str]) -> list[Part]:
     return [_part(name, text) for name, text in texts.items()]
 
 
-def difference(texts: Mapping[str, str], entries: Iterable[Entry], known: Mapping[str, Part]) -> str:
+def difference(texts: Mapping[str, str], entries: Iterable[TapedReply], known: Mapping[str, Part]) -> str:
     """The end of a sentence that begins "It differs in". Of equally near entries the first is taken."""
     ours = {part.name: part for part in parts_of(texts)}
     recorded = ({known[h].name: known[h] for h in entry.parts.split() if h in known} for entry in entries)

@@ -13,7 +13,7 @@ import msgspec
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.errors import ModelError
 from pytest_memorybench.recordings import nearest, wire
-from pytest_memorybench.recordings.files import Entry, Recording
+from pytest_memorybench.recordings.files import Recording, TapedReply
 from pytest_memorybench.recordings.masking import Clock, Masked, Masker, digest
 from pytest_memorybench.recordings.upstream import NoKey, Upstream
 from pytest_memorybench.support.errors import UsageError
@@ -122,7 +122,7 @@ class Tape:
         if not (isinstance(failure, _Abandoned) and self._succeeded.get(call.key, 0) > call.started):
             self._failures.setdefault(call.key, (call.step, failure))
 
-    def _take(self, masked: Masked, step: str) -> Entry | None:
+    def _take(self, masked: Masked, step: str) -> TapedReply | None:
         fitting = _fitting(self.recording, masked)
         own = (entry for entry in fitting if entry.step == step and (step, entry.id) not in self._given)
         # What a system does once, at its first search, falls to another question under another selection.
@@ -135,7 +135,7 @@ class Tape:
             self._give(entry, step)
         return entry
 
-    def _borrow(self, masked: Masked) -> Entry | None:
+    def _borrow(self, masked: Masked) -> TapedReply | None:
         """What a system does once in a process falls to another history under another -n or shard."""
         for path in self._lenders(masked.key):
             with contextlib.suppress(UsageError):
@@ -144,12 +144,12 @@ class Tape:
                     return entry
         return None
 
-    def _give(self, entry: Entry, step: str) -> None:
+    def _give(self, entry: TapedReply, step: str) -> None:
         self._given.add((step, entry.id))
         self.used.add(entry.id)
         self._received.append(digest(wire.substance(entry.reply)))
 
-    def _record(self, request: wire.ModelRequest, masked: Masked, step: str, upstream: Upstream) -> Entry:
+    def _record(self, request: wire.ModelRequest, masked: Masked, step: str, upstream: Upstream) -> TapedReply:
         try:
             reply = upstream.send(request)
         except NoKey as lacking:
@@ -160,7 +160,7 @@ class Tape:
             raise _Abandoned(request)
         wire.drop_prompt(request, reply)
         parts = nearest.parts_of(nearest.texts_of(masked.shown()))
-        entry = Entry(
+        entry = TapedReply(
             step=step,
             request=masked.key,
             dates=masked.dates,
@@ -195,6 +195,6 @@ class _Abandoned(ModelError):
         super().__init__(f"The provider stopped waiting for a reply from {request.model}. Raise its own time limit.")
 
 
-def _fitting(recording: Recording, masked: Masked) -> list[Entry]:
+def _fitting(recording: Recording, masked: Masked) -> list[TapedReply]:
     found = [entry for entry in recording.entries.get(masked.key, {}).values() if masked.fits(entry.dates, entry.clock)]
     return sorted(found, key=lambda entry: (entry.dates != masked.dates, entry.step, entry.occurrence))

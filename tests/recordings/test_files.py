@@ -13,7 +13,7 @@ from urllib.error import HTTPError
 import pytest
 import time_machine
 
-from pytest_memorybench.recordings.files import Entry, Recording, file_name, repeat_of
+from pytest_memorybench.recordings.files import Recording, TapedReply, file_name, repeat_of
 from pytest_memorybench.support.errors import UsageError
 from tests.fake_openai import Fault
 from tests.recordings.systems import ask
@@ -104,17 +104,17 @@ def test_a_file_that_cannot_be_read_is_named_and_left_alone(history, content, te
 
 def test_of_two_runs_that_record_one_request_both_get_the_first_reply(tmp_path):
     one, other = (Recording(tmp_path, tmp_path / "h.jsonl") for _ in range(2))
-    first, second = (Entry(request="r", parts="", reply={"n": n}) for n in (1, 2))
+    first, second = (TapedReply(request="r", parts="", reply={"n": n}) for n in (1, 2))
     assert one.add(first, [], replace=False) == other.add(second, [], replace=False) == first
 
 
 _WRITER = """
 import itertools, pathlib, sys
-from pytest_memorybench.recordings.files import Entry, Recording
+from pytest_memorybench.recordings.files import TapedReply, Recording
 root = pathlib.Path(sys.argv[1])
 recording = Recording(root, root / "h.jsonl")
 for n in itertools.count():
-    recording.add(Entry(request=f"{sys.argv[2]}{n}", parts="", reply={"text": "x" * 999}), [], replace=False)
+    recording.add(TapedReply(request=f"{sys.argv[2]}{n}", parts="", reply={"text": "x" * 999}), [], replace=False)
     print(f"{sys.argv[2]}{n}", flush=True)
     if n % 7 == 0:
         recording.tidy()

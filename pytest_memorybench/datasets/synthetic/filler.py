@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_memorybench.datasets.synthetic.dice import Dice
 from pytest_memorybench.datasets.synthetic.storyline import Storyline
-from pytest_memorybench.datasets.synthetic.wording import Exchange, Person, phrases, statement
+from pytest_memorybench.datasets.synthetic.wording import Person, TurnPair, phrases, statement
 
 _SMALLEST_CROWD = 24
 
@@ -27,16 +27,16 @@ class Filler:
             names += dice.shuffled(f"{name} {last}" for name in cast.names for last in words["surnames"].split())
         self._crowd = [Person(name, dice.pick(cast.users).name) for name in names[:size]]
 
-    def exchange(self) -> Exchange:
+    def exchange(self) -> TurnPair:
         if self._dice.chance(0.35):
             return self._everyday()
         return self._event() if self._dice.chance(0.25) else self._fact()
 
-    def _everyday(self) -> Exchange:
+    def _everyday(self) -> TurnPair:
         text, reply = everyday_exchange(self._dice)
-        return Exchange(self._dice.pick(self._cast.users).name, text, reply)
+        return TurnPair(self._dice.pick(self._cast.users).name, text, reply)
 
-    def _fact(self) -> Exchange:
+    def _fact(self) -> TurnPair:
         topic, attribute = self._dice.pick(self._attributes)
         kind = self._dice.pick(("says", "says", "misses", "changes" if "changes" in attribute else "says"))
         if (person := self._unheard_of(topic)) is None:
@@ -44,7 +44,7 @@ class Filler:
         value = self._dice.pick(self._cast.values[topic])
         return statement(self._dice, person, attribute[kind], attribute["offers"], value)
 
-    def _event(self) -> Exchange:
+    def _event(self) -> TurnPair:
         event = self._dice.pick(self._events)
         if (person := self._unheard_of(event["asks"][0])) is None:
             return self._everyday()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from pytest_memorybench.datasets.synthetic.dice import Dice
-from pytest_memorybench.datasets.synthetic.wording import Exchange, Person, about, phrases, reply, statement
+from pytest_memorybench.datasets.synthetic.wording import Person, TurnPair, about, phrases, reply, statement
 
 COUNTS = {"single-hop": 8, "multi-hop": 6, "temporal": 6, "update": 6, "who-said": 6, "forget": 4, "unanswerable": 4}
 
@@ -55,7 +55,7 @@ class Cast:
 
 
 class Plant(NamedTuple):
-    exchange: Exchange
+    exchange: TurnPair
     part: Literal["evidence", "evidence in the reply", "stale", "distractor"] = "distractor"
 
 
@@ -117,7 +117,7 @@ class Storyline:
         request = self._dice.pick(words["requests"]).format(topic=about(person, self._attributes[topic]["topic"]))
         chain = [
             Plant(self._say(person, topic, "says", value), "stale"),
-            Plant(Exchange(person.voice, request, self._dice.pick(words["replies"]))),
+            Plant(TurnPair(person.voice, request, self._dice.pick(words["replies"]))),
         ]
         return Thread("forget", self._ask(topic, person.name), None, chain, self._distractors(person, topic), (value,))
 
@@ -161,14 +161,14 @@ class Storyline:
             template: str = dice.pick(words[kind])
             return template.format(about=choice["about"], value=value, name=name)
 
-        def told(user: str, text: str) -> Exchange:
-            return Exchange(user, text, reply(dice, user, words["offers"]))
+        def told(user: str, text: str) -> TurnPair:
+            return TurnPair(user, text, reply(dice, user, words["offers"]))
 
         first, second = users = self.cast.users
         exchanges = [
             told(first.name, worded("own", values[0])),
             told(second.name, worded("own", values[1])),
-            Exchange(dice.pick(users).name, worded("request"), worded("reply", values[2])),
+            TurnPair(dice.pick(users).name, worded("request"), worded("reply", values[2])),
         ]
         asked = dice.below(3)
         plants = [Plant(exchange) for exchange in exchanges]
@@ -192,11 +192,11 @@ class Storyline:
             for template in attribute["misses"]
         ]
 
-    def _introduce(self, person: Person, relation: Mapping[str, Any]) -> Exchange:
+    def _introduce(self, person: Person, relation: Mapping[str, Any]) -> TurnPair:
         text = self._dice.pick(relation["says"]).format(name=person.name)
-        return Exchange(person.voice, text, reply(self._dice, person.voice))
+        return TurnPair(person.voice, text, reply(self._dice, person.voice))
 
-    def _say(self, person: Person, topic: str, kind: str, value: str) -> Exchange:
+    def _say(self, person: Person, topic: str, kind: str, value: str) -> TurnPair:
         attribute = self._attributes[topic]
         return statement(self._dice, person, attribute[kind], attribute["offers"], value)
 

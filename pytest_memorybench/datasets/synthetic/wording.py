@@ -20,7 +20,7 @@ class Person(NamedTuple):
     voice: str
 
 
-class Exchange(NamedTuple):
+class TurnPair(NamedTuple):
     """A user's turn and the assistant's reply, before they have a place in a session."""
 
     speaker: str
@@ -41,8 +41,8 @@ def about(person: Person, template: str, value: str = "") -> str:
     return _inflected(template, person.name == person.voice).format(name=person.name, value=value, when="{when}")
 
 
-def statement(dice: Dice, person: Person, templates: Sequence[str], offers: Sequence[str], value: str = "") -> Exchange:
-    return Exchange(person.voice, about(person, dice.pick(templates), value), reply(dice, person.voice, offers))
+def statement(dice: Dice, person: Person, templates: Sequence[str], offers: Sequence[str], value: str = "") -> TurnPair:
+    return TurnPair(person.voice, about(person, dice.pick(templates), value), reply(dice, person.voice, offers))
 
 
 def reply(dice: Dice, user: str, offers: Sequence[str] = ()) -> str:
