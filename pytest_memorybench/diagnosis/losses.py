@@ -113,7 +113,7 @@ def _find_in_other_searches(losses: Sequence[Loss], rows: Sequence[FullRow]) -> 
     wanted = {turn.id for loss in losses for turn in loss.missing}
     holding: dict[tuple[object, ...], dict[str, Hit]] = defaultdict(dict)
     for row in rows if wanted else ():
-        for hit in row.retrieved or ():
+        for hit in row.hits:
             for turn in wanted.intersection(hit.sources):
                 assert row.question is not None
                 covering = Hit(hit.text, hit.sources, hit.time, evidence=(turn,))

@@ -79,7 +79,7 @@ class _Prober:
     def _controls(self) -> tuple[list[EvidenceTurn], bool]:
         """Turns from all over the history, and whether they are known to be stored: the run's searches found them."""
         lost = [loss for loss in self._losses.lost if loss.row.history == self._history]
-        known = {source for loss in lost for hit in loss.row.retrieved or () for source in hit.sources}
+        known = {source for loss in lost for hit in loss.row.hits for source in hit.sources}
         for asked in (each for each in self._losses.others if each.row.history == self._history):
             known.update(turn for turn, rank in zip(asked.question.evidence, asked.now.ranks, strict=False) if rank)
         missing = {turn.id for loss in lost for turn in loss.missing}

@@ -96,7 +96,7 @@ class Stages:
             # These are means over the evidence that came back, so they also move when other turns do.
             if name in self._new_damage or loss.lost.fell[name][0] == 1 or _DAMAGE.keys() >= set(scores):
                 return Staged("damaged", f"Its evidence comes back {_DAMAGE[name][1]}.")
-        hits = loss.row.retrieved or []
+        hits = loss.row.hits
         # A baseline of format 1 gates no metric of damage.
         unmeasured = loss.lost_its_answer and "text_intact" in self._new_damage and not loss.lost.before
         if unmeasured and any(damage.text for turn in loss.row.evidence if (damage := damage_to(turn, hits))):

@@ -43,7 +43,7 @@ def estimate(jobs: Iterable[Job], settings: Settings, pricing: runtime.Runtime) 
                 tracer = Tracer(history.sessions)
                 for question, row in zip(asked.questions, bench.measure(spec, job.dataset, asked), strict=True):
                     with runtime.charging(runtime.Account(*job.unit.result_key, "answer")):
-                        job.grader.estimate(question, *context_of(row.retrieved or (), tracer))
+                        job.grader.estimate(question, *context_of(row.hits, tracer))
             if can_price_itself(job.spec):
                 with bench.opened(job.spec, history.id, job.unit.dataset) as provider, suppress(runtime.Estimated):
                     list(provider.walk([Add(session) for session in history.sessions], to_the_end=True))

@@ -42,7 +42,7 @@ class _Outcome:
         yield f"gold: {self._line(question.answer or '') if question.answerable else '(not in the history)'}"
 
     def _search(self) -> Iterator[str]:
-        hits = self._row.retrieved or []
+        hits = self._row.hits
         ranks = {turn: rank for rank, hit in reversed(list(enumerate(hits, 1))) for turn in hit.evidence}
         yield "evidence:" if self._row.evidence else "evidence: none is marked"
         for turn in self._row.evidence[:_EVIDENCE_SHOWN]:
@@ -74,7 +74,7 @@ class Retrieval(_Outcome):
     @property
     def memories(self) -> list[Memory]:
         """Best first. One that came without sources has those that its text was traced to."""
-        return [Memory(hit.text, hit.sources, hit.time) for hit in self._row.retrieved or ()]
+        return [Memory(hit.text, hit.sources, hit.time) for hit in self._row.hits]
 
     @property
     def metrics(self) -> Mapping[str, float]:
