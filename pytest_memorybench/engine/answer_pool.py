@@ -11,6 +11,8 @@ _Result = TypeVar("_Result")
 
 
 class AnswerPool:
+    """Runs model calls on a pool of threads, and the scoring of their replies on another."""
+
     def __init__(self, concurrency: int) -> None:
         # Enough queued work that no call slot idles while the next history is searched.
         self.depth = 4 * concurrency
@@ -40,7 +42,7 @@ class AnswerPool:
         return future
 
     def map(self, task: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-        """The results in order, with only a few in memory at a time. The pool is closed afterwards."""
+        """Run `task` on each item and yield the results in order, a few in memory at a time. Closes the pool."""
         waiting: deque[Future[_Result]] = deque()
         try:
             for item in items:
@@ -53,7 +55,7 @@ class AnswerPool:
             self.close(cancel=True)
 
     def close(self, cancel: bool) -> None:
-        """Wait for the tasks. With `cancel`, only for those in flight, which are paid for and so are kept."""
+        """Wait for the tasks. With `cancel`, drop those not yet started: the ones in flight are paid for."""
         self._threads.shutdown(cancel_futures=cancel)
         self._finishing.shutdown()
 

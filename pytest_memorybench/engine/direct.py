@@ -33,7 +33,7 @@ def standard_plan(planner: Planner, dataset: Dataset, specs: Sequence[ProviderSp
 
 
 class DirectRun:
-    """Measures jobs one after another, and takes the place of their tests."""
+    """A run without pytest: it measures the jobs one after another, and records their tests' outcomes itself."""
 
     def __init__(self, runner: HistoryRunner, recorder: Recorder, progress: Callable[[str], None]) -> None:
         self.interrupted = False
@@ -41,7 +41,7 @@ class DirectRun:
         self._tests: dict[RowKey, dict[str, bool]] = defaultdict(dict)
 
     def execute(self, jobs: Collection[Job]) -> SavedRun:
-        """Measure and save. After Ctrl-C, `interrupted` is set and the run is saved as incomplete."""
+        """Measure the jobs and save the run. After Ctrl-C, `interrupted` is set and the run is incomplete."""
         recorder = self._recorder
         try:
             with termination_as_interrupt():

@@ -17,12 +17,15 @@ LOOKS = (1 / 6, 1 / 4, 1 / 3, 1 / 2, 3 / 4)
 
 
 def look_sizes(histories: int) -> list[int]:
-    """One history alone may be unlike the others, so a look needs two."""
+    """After how many histories each interim test is made. At least two, since one may be unlike the others."""
     return sorted(size for size in {int(histories * share + 1e-9) for share in LOOKS} if size >= 2)
 
 
 class EarlyStop:
-    """For one result. A look sees only a prefix of the plan's order, whichever histories happen to finish first."""
+    """Stops one result's run once an interim test (a "look") establishes a regression.
+
+    A look sees only a prefix of the plan's order, whichever histories happen to finish first.
+    """
 
     def __init__(self, record: ResultRecord, plan: Plan, look: Look) -> None:
         self._record, self._look = record, look
@@ -42,7 +45,7 @@ class EarlyStop:
         return True
 
     def advance(self, run: SavedRun) -> None:
-        """Take every look that has become due."""
+        """Make every interim test that has become due."""
         while (
             self._sizes and not self._record.stopped_after and self._is_complete(self._order[self._complete], run.rows)
         ):

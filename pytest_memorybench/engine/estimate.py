@@ -25,7 +25,7 @@ def is_free(spec: ProviderSpec) -> bool:
 
 
 def can_price_itself(spec: ProviderSpec) -> bool:
-    """Whether all its paid calls can be listed without their replies."""
+    """Whether a provider's own paid calls can all be listed without their replies."""
     if is_free(spec) or "python" in spec.options:
         return False
     return spec.target in (BUILT_IN["dense"], BUILT_IN["mem0"])

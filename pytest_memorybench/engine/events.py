@@ -44,7 +44,7 @@ class Plan(msgspec.Struct):
 
 
 class Event(msgspec.Struct, tag=True):
-    pass
+    """A message from a worker to whoever records the run."""
 
 
 class Begin(Event):
@@ -55,6 +55,8 @@ class Begin(Event):
 
 
 class Begun(msgspec.Struct):
+    """The reply to `Begin`: what is already known of the unit, and whether to measure it."""
+
     # Rows that an earlier attempt, or a worker that died, left for this unit.
     saved: list[bytes] = []
     # Why nothing more may be measured.
@@ -74,7 +76,7 @@ class Opening(Event):
 
 
 class Ingested(Event):
-    """All that was added so far is searchable."""
+    """The sessions that were added so far are all searchable."""
 
     unit: Unit
     record: HistoryRecord
@@ -90,6 +92,8 @@ class Imported(Event):
 
 
 class Closed(Event):
+    """A unit's provider has been closed."""
+
     unit: Unit
     counters: dict[str, float]
     calls: RecordedCalls | None = None
@@ -98,14 +102,14 @@ class Closed(Event):
 
 
 class Line(Event):
-    """An encoded row. A pending one still waits for its answer."""
+    """An encoded row, for the run's folder. A pending one still waits for its answer."""
 
     line: bytes
     pending: bool = False
 
 
 class Trouble(Event):
-    """Something that belongs to no single question."""
+    """A warning or a failure that belongs to no single question."""
 
     unit: Unit
     text: str
@@ -114,16 +118,20 @@ class Trouble(Event):
 
 
 class Progress(Event):
+    """A line of progress for the terminal."""
+
     text: str
 
 
 class Acquire(Event):
-    """Asks for leave to call a model. Answered with a ticket, or with the reason why there is none."""
+    """Asks the budget to permit a model call. Answered with a ticket, or with the reason why there is none."""
 
     most_cost: float | None
 
 
 class Settle(Event):
+    """Returns a ticket to the budget, with what the call spent."""
+
     ticket: int | None
     spend: Spend | None
 

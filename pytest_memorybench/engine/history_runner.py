@@ -60,6 +60,8 @@ class Measurement:
 
 
 class HistoryRunner:
+    """Measures one history at a time: ingests it, searches for its questions, and queues their answers."""
+
     def __init__(
         self, settings: Settings, runtime: Runtime, link: events.Link, run_id: str, fail_fast: bool = False
     ) -> None:
@@ -94,7 +96,10 @@ class HistoryRunner:
     def measure(
         self, job: Job, maker: Maker, history: History | None = None, held: Sequence[Session] | None = None
     ) -> Measurement:
-        """`history` stands in for the dataset's own, and `held` for the sessions that the provider is given of it."""
+        """Ingest a job's history and search for its questions. The answers may finish later.
+
+        `history` stands in for the dataset's own, and `held` for the sessions that the provider is given of it.
+        """
         history = history or job.dataset.load(job.unit.history)
         tracer = Tracer(history.sessions)
         questions = [question for question in history.questions if question.id in job.questions]
@@ -216,7 +221,7 @@ class HistoryRunner:
 
     @contextlib.contextmanager
     def _one_question(self, row: FullRow) -> Iterator[None]:
-        """An error spoils this question alone, unless it leaves the instance stuck."""
+        """Put an error in the block into this question's row. It spoils no other unless the instance is stuck."""
         try:
             yield
         except ProviderError as error:

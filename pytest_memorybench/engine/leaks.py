@@ -42,7 +42,7 @@ def note_leaks(result: ResultRecord, rows: Iterable[FullRow], request: Mapping[s
 
 
 def _searched(dataset: Dataset) -> list[str]:
-    """The histories of every shard, then as many others as the limits allow."""
+    """The histories to look for leaks from: those of every shard, then as many others as the limits allow."""
     histories, room = list(dataset.sizes), _UNSAMPLED_CHARS
     for history in [history for history in dataset.all_sizes if history not in dataset.sizes][:_UNSAMPLED_HISTORIES]:
         room -= dataset.all_sizes[history]

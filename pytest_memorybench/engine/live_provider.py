@@ -76,7 +76,7 @@ class LiveProvider:
 
     @property
     def _is_limited(self) -> bool:
-        """Whether it reports model calls of its own, and those count against a limit."""
+        """Whether the provider reports model calls of its own, and those count against a limit."""
         has_limit = self._settings.max_calls is not None or self._settings.max_cost is not None
         return has_limit and self._handle is not None and self._handle.abilities.usage
 
@@ -97,7 +97,7 @@ class LiveProvider:
             raise ProviderError(f"Its version was {begun.version} earlier in this run, and is {self._version} now.")
 
     def pass_to(self, unit: events.Unit, tuning: Mapping[str, Any]) -> None:
-        """In place of `open`: let another arm of a sweep search this ingest, with its own search options."""
+        """Hand this ingest to another arm of a sweep, with its own search options. It replaces `open`."""
         self._charge_usage()
         counts = self._counts()
         self._link.tell(events.Closed(self._unit, counts))
@@ -152,7 +152,7 @@ class LiveProvider:
             self._searchable = True
 
     def search(self, query: Query, k: int, step: str = "searching", question: str = "") -> list[Memory]:
-        """All that the provider returned, which may be more than k."""
+        """Search once everything is searchable. Return all that the provider gave, which may be more than k."""
         self.wait_until_searchable()
         if self._tap:
             self._tap.learn(query)
@@ -174,7 +174,7 @@ class LiveProvider:
     def search_overlapping(
         self, queries: Sequence[Query], k: int, lanes: int
     ) -> Generator[list[Memory] | ProviderError, None, None]:
-        """Each search's memories or its error, in order."""
+        """Run up to `lanes` searches at once, and yield each one's memories or its error, in order."""
         self.wait_until_searchable()
         with self.doing("search", f"searching {len(queries)} questions, {lanes} at once"):
             yield from self.handle.search_overlapping(queries, k, lanes)
@@ -198,7 +198,7 @@ class LiveProvider:
             raise
 
     def close(self) -> None:
-        """A failure here spoils no score, but it may hide a lost write, so the result is incomplete."""
+        """Close the provider. A failure spoils no score, but may hide a lost write, so the result is incomplete."""
         counters: dict[str, float] = {}
         if self._handle is not None:
             self._handle.waiting = lambda: None
@@ -252,7 +252,7 @@ class LiveProvider:
         return events.Ingested(self._unit, record, self._version, self.deterministic, details)
 
     def _check_reused(self) -> None:
-        """The namespace must be listed, and texts from the history's start and end must still find something."""
+        """Check that a kept namespace is listed, and that texts from the history's start and end find something."""
         if not self.is_whole:
             raise ProviderError("A question is asked before this history ends, so --mb-reuse would show it too much.")
         gone = ProviderError("The memories that --mb-reuse names are no longer there. Run without it to ingest again.")

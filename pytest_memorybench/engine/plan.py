@@ -32,7 +32,7 @@ FindHeld = Callable[[Dataset, str], Held]
 
 @dataclass
 class Job:
-    """What is wanted of one unit."""
+    """One unit's work: its dataset, its provider, and the questions to search for and to answer."""
 
     unit: Unit
     dataset: Dataset
@@ -50,7 +50,7 @@ class Job:
 
 
 class Planner:
-    """Open datasets and admit providers, `select` among the `candidates`, and then take the `plan`."""
+    """Builds a run's plan. Open datasets, admit providers, `select` among the `candidates`, then take the `plan`."""
 
     def __init__(
         self,
@@ -130,7 +130,10 @@ class Planner:
         tests[test] = tests.get(test, False) or uses_answer
 
     def in_order(self, units: Collection[Unit]) -> list[Unit]:
-        """Those that may share an ingest together. Under --mb-stop-early, seeded, so that the first stand for all."""
+        """Put the units in running order, with those that may share an ingest together.
+
+        Under --mb-stop-early the order is a seeded shuffle, so that the first histories stand for all.
+        """
         if not self.settings.stop_early:
             by_ingest = grouped(units, lambda unit: self._ingest_of(unit) or unit)
             return [unit for sharing in by_ingest.values() for unit in sharing]

@@ -76,7 +76,7 @@ def from_files(files: Sequence[AnswerFile], dataset: Dataset, settings: Settings
 
 
 def _systems(files: Sequence[AnswerFile]) -> list[_System]:
-    """Each file is one system's, unless no two share a question: then they are the parts of one."""
+    """Group the files by system: one each, unless no two share a question, which makes them parts of one."""
     paths = [file.path.resolve() for file in files]
     if len(set(paths)) < len(paths):
         raise UsageError("A file is named twice. Name each once.")
@@ -94,7 +94,7 @@ def _systems(files: Sequence[AnswerFile]) -> list[_System]:
 
 
 def _filled(row: FullRow, question: Question, answer: PublishedAnswer) -> FullRow:
-    """A blank or an error message is what an outage leaves behind, and must not count as a wrong answer."""
+    """Put a published answer into its row. A blank or an error message is an outage, and not a wrong answer."""
     if not answer.reply:
         row.error = f"The file's answer is blank. {_FIX}"
     elif _FAILURE.match(answer.reply[:300]) and not _may_be_an_error(question):
@@ -108,7 +108,7 @@ def _filled(row: FullRow, question: Question, answer: PublishedAnswer) -> FullRo
 
 
 def _may_be_an_error(question: Question) -> bool:
-    """A question can ask which error came up."""
+    """Whether the right answer may read like an error message: a question can ask which error came up."""
     return bool(_FAILURE.match(question.answer or "") or re.search(r"error|exception", question.text, re.IGNORECASE))
 
 

@@ -106,7 +106,7 @@ class Recorder:
         return key in self._log.rows and self._log.rows[key].status == "error"
 
     def deselect(self, keys: Iterable[RowKey]) -> None:
-        """Questions whose tests were all skipped before any search are not missing: the run is a selection."""
+        """Drop questions that have no row, as when all their tests were skipped, so that they are not missing."""
         with self._lock:
             for key in keys:
                 if key not in self._log.rows:
@@ -251,7 +251,7 @@ class Recorder:
 
 
 def _kept_namespaces(path: Path, plan: events.Plan, settings: Settings) -> dict[events.Unit, str]:
-    """Where the run in `path` left each of this plan's histories. The plan's results learn who ingested them."""
+    """Each unit's namespace, as the run in `path` kept it. Also notes in the plan's results who ingested them."""
     manifest = RunFolder(path).read_manifest()
     earlier = {result.key: result for result in manifest.results}
     code = changed_code(manifest.code, manifest.git_commit, plan.code, settings)

@@ -25,7 +25,7 @@ class ReportedUsage:
         self._charged: Counter[str] = Counter()
 
     def added(self, usage: Mapping[str, Any], account: Account, seen: Seen) -> Spend | None:
-        """None if nothing was used since the last call. Raises `ValueError` if `usage` holds no count that we know."""
+        """What was spent since the last call, if anything. Raises `ValueError` if `usage` has no known count."""
         calls, tokens = as_count(usage.get("calls")), usage_in(usage)
         if calls is None and tokens.input_tokens is None and tokens.output_tokens is None:
             raise ValueError("usage() gave none of calls, input_tokens and output_tokens, so it was ignored.")

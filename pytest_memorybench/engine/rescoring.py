@@ -25,6 +25,8 @@ PUBLISHED = "published_accuracy"
 
 @dataclass(frozen=True)
 class Rescoring:
+    """Rows that are to be judged again, with their results' records and graders."""
+
     records: list[ResultRecord]
     # Rows whose old verdicts have been taken out.
     rows: Iterable[FullRow]
@@ -34,7 +36,10 @@ class Rescoring:
 
 
 def from_run(run: SavedRun, settings: Settings, runtime: Runtime) -> Rescoring:
-    """Retrieval is scored again from the stored results. Test outcomes that rest on the old verdicts are dropped."""
+    """Prepare a saved run for judging again, and score its retrieval anew from the stored results.
+
+    Test outcomes that rest on the old verdicts are dropped.
+    """
     records = {record.key: msgspec.structs.replace(record) for record in run.manifest.results}
     graders = {}
     for key, record in records.items():

@@ -28,7 +28,10 @@ if TYPE_CHECKING:
 
 
 class Workbench(contextlib.ExitStack):
-    """A context manager. The first error of a provider or a model is raised, since no run can be resumed."""
+    """A context manager that measures histories and opens providers, without a run's folder.
+
+    The first error of a provider or a model is raised, since there is no run to resume.
+    """
 
     def __init__(self, settings: Settings, runtime: Runtime) -> None:
         """`runtime` is the owner's, and so brings the run's one budget."""
@@ -76,7 +79,7 @@ class Workbench(contextlib.ExitStack):
     def opened(
         self, spec: ProviderSpec, history: str = "", account: str = "", maker: Maker | None = None
     ) -> Iterator[LiveProvider]:
-        """An empty namespace, which is deleted afterwards. Several may be open at once."""
+        """Open a provider on an empty namespace, which is deleted afterwards. Several may be open at once."""
         provider = LiveProvider(events.Unit(account, spec.name, history, 1), self.settings, self.runtime, self._link)
         with contextlib.closing(provider):
             provider.open(maker or self._maker(spec), self._run_id, events.Begun())

@@ -17,7 +17,7 @@ SCENARIO = "_memorybench_scenario"
 
 @dataclass(frozen=True, repr=False, slots=True)
 class Case:
-    """A test's parameter."""
+    """A test's parameter: the unit and the question that it tests."""
 
     unit: Unit
     question: str

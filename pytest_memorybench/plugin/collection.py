@@ -30,6 +30,8 @@ _FIXTURE_UNUSED = f"The project's provider_factory fixture was not used. To run 
 
 @dataclass
 class Collector:
+    """Parametrizes the marked tests while pytest collects, and makes the plan from those that are selected."""
+
     # None if the settings could not be read; `error` says why.
     planner: Planner | None
     # The first thing found wrong. Raised from here, it would be shown as a traceback for each test file.
@@ -41,7 +43,7 @@ class Collector:
     _scenario_files: dict[str, set[Path]] = field(default_factory=dict)
 
     def checked(self, step: Callable[[Planner], _Found]) -> _Found | None:
-        """Take a step of planning, unless one has failed. What is wrong ends the run once all is collected."""
+        """Run a step of planning, unless one has failed. Its error is kept, and ends the run after collection."""
         try:
             return step(self.planner) if self.planner and not self.error else None
         except MemorybenchError as error:
@@ -141,7 +143,7 @@ class Collector:
         }
 
     def _select_scenarios(self, planner: Planner, items: list[pytest.Item]) -> None:
-        """Only now is their dataset known, and so which of them a sample or a shard takes."""
+        """Keep the scored scenarios that a sample or a shard takes. Their dataset is known only after collection."""
         allowed = set()
         for label, scenarios in self._scenarios.items():
             files = self._scenario_files[label]
@@ -173,7 +175,7 @@ class Collector:
 
 
 def _parametrize(metafunc: pytest.Metafunc, name: str, cases: Mapping[str, Case | None]) -> None:
-    """No fixture asks for this parameter, so pytest keeps it in each test's `callspec` and never sets it up."""
+    """Parametrize by a name that is no fixture, so pytest keeps it in each test's `callspec` and never sets it up."""
     metafunc.fixturenames.append(name)
     metafunc.parametrize(name, list(cases.values()), ids=list(cases))
 

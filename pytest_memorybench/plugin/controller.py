@@ -36,6 +36,8 @@ _GRACE_SECONDS = 60.0
 
 
 class Controller:
+    """The plugin of the process that the user started: it records the workers' events and ends the run."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._lock = threading.RLock()
@@ -125,7 +127,7 @@ class Controller:
             self.start()
 
     def start(self) -> None:
-        """The last checks, and then the run's folder is made."""
+        """Make the last checks, then create the run's folder."""
         if not self._collected or self._config.pluginmanager.is_registered(self):
             return
         self._config.pluginmanager.register(self, "memorybench-controller")
@@ -174,7 +176,7 @@ class Controller:
         return stopped
 
     def worker_down(self, node: Any, error: object) -> None:
-        """A worker has finished, or has died of `error`."""
+        """Note that a worker has finished, or has died of `error`."""
         from pytest_memorybench.plugin.scheduler import outlive
 
         self._gone.add(node.gateway.id)

@@ -117,7 +117,7 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, object]:
-    """Verdicts are given here: by `pytest_sessionfinish`, the exit code and JUnit's file would miss them."""
+    """Give the verdicts after the tests. By `pytest_sessionfinish`, the exit code and JUnit's file would miss them."""
     stash = session.config.stash
     stopped: BaseException | None = None
     try:
@@ -160,7 +160,7 @@ def question() -> Question:
 
 @pytest.fixture
 def provider() -> Any:
-    """The provider's instance that holds the question's history."""
+    """The provider instance into which the question's history was ingested."""
     case = running_case()
     return case.stash[WORKER].provider(case)
 
@@ -181,13 +181,13 @@ def answer() -> Answer:
 
 @pytest.fixture(scope="session")
 def provider_factory(pytestconfig: pytest.Config) -> Callable[[str], Any]:
-    """Makes a provider from a namespace. Override it to build one from the project's own fixtures."""
+    """A function that makes a provider from a namespace. Override it to build one from your own fixtures."""
     return _worker(pytestconfig).create_provider
 
 
 @pytest.fixture
 def provider_spec(_memorybench_spec: Any) -> Any:
-    """A provider of this run, without a dataset. For the conformance suite."""
+    """Each provider of this run in turn, without a dataset. The conformance suite uses it."""
     return _memorybench_spec
 
 

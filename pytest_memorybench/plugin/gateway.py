@@ -15,7 +15,7 @@ from pytest_memorybench.support.errors import UsageError
 
 
 def start_early(config: pytest.Config, args: list[str]) -> None:
-    """A conftest may import the system, which may make its client at once, and need a key for that."""
+    """Start the gateway before any conftest, since one may import a system that makes its client at once."""
     parsed, cwd = config.known_args_namespace, config.invocation_params.dir
     named = (cwd / str(argument).partition("::")[0] for argument in parsed.file_or_dir)
     start = next((Path(os.path.normpath(path)) for path in named if os.path.exists(path)), cwd)  # noqa: PTH110
@@ -38,7 +38,7 @@ def start_for(config: pytest.Config, settings: Settings, workers: int = 1) -> No
 
 
 def stop_serving(config: pytest.Config) -> None:
-    """A replay in another process may need the same address."""
+    """Stop the gateway, so that a replay in another process can use its address."""
     if isinstance(serving := config.pluginmanager.get_plugin(_Serving.name), _Serving):
         serving.close()
 

@@ -32,7 +32,7 @@ SUBTEST = "memorybench_subtest"
 
 
 class Hello(events.Event):
-    """Answered with a `Welcome`."""
+    """A worker's first event. Answered with a `Welcome`."""
 
 
 class Welcome(msgspec.Struct):
@@ -82,12 +82,14 @@ class Filing(events.Event):
 
 
 class Refusal(events.Event):
-    """A wrong flag, name or file, found while collecting."""
+    """Reports a wrong flag, name or file that a worker found while collecting."""
 
     error: str
 
 
 class PlannedTest(NamedTuple):
+    """A collected test: its unit's position in the plan, its question, and its names in a baseline."""
+
     # Its place among the plan's units.
     unit: int
     question: str
@@ -97,6 +99,8 @@ class PlannedTest(NamedTuple):
 
 
 class Collected(events.Event):
+    """What a worker has collected: the plan, and its tests by node id."""
+
     plan: events.Plan
     # By pytest's node id.
     tests: dict[str, PlannedTest]
@@ -136,6 +140,8 @@ def keep_writes_apart(gateway: Any) -> None:
 
 
 class ChannelLink:
+    """A worker's link to the controller, over an execnet channel."""
+
     def __init__(self, channel: Any) -> None:
         self.interrupted = False
         # The units that this worker has been given, in order.

@@ -39,7 +39,7 @@ def factory_override(test: Any) -> Override | None:
 
 
 def factory_of(test: Any) -> Callable[[str], Any]:
-    """Asked for only now, so that a run of other providers does not start the project's database."""
+    """The test's `provider_factory`. It is set up only now, so that other providers do not start its database."""
     # xdist's variables stay, since a fixture may name its database after the worker.
     with outside_pytest(OF_A_TEST):
         factory: Callable[[str], Any] = test._request.getfixturevalue(_FACTORY)

@@ -16,7 +16,7 @@ _MISS: pytest.StashKey[str] = pytest.StashKey()
 
 
 class Misses:
-    """A plugin that each worker registers. It marks the reports that `Tally` counts."""
+    """A worker's plugin that tells misses from errors, and marks the reports that `Tally` counts."""
 
     def __init__(self, measurements: Mapping[Unit, Measurement], secrets: Sequence[str]) -> None:
         # The last test that was given a result.

@@ -67,13 +67,15 @@ class _AnyDepth(dict[str, float]):
 
 
 class Retrieval(_Outcome):
+    """The result of one question's search: the memories that came back, and their scores."""
+
     def __init__(self, row: FullRow, traceable: bool, secrets: Sequence[str], rules: ScoringRules, k: int) -> None:
         super().__init__(row, traceable, secrets)
         self._rules, self._k = rules, k
 
     @property
     def memories(self) -> list[Memory]:
-        """Best first. One that came without sources has those that its text was traced to."""
+        """The memories that the search returned, best first. One without sources has those its text was traced to."""
         return [Memory(hit.text, hit.sources, hit.time) for hit in self._row.hits]
 
     @property
@@ -89,13 +91,14 @@ class Retrieval(_Outcome):
 
     @property
     def seconds(self) -> float:
+        """How long the search took."""
         return self._row.timings["search"]
 
     @property
     def found_evidence(self) -> bool:
-        """`recall_any@10`, or `content_hit@10` where there is no evidence to go by. With neither, it skips.
+        """Whether the search found evidence: `recall_any@10`, or `content_hit@10` where there is none to go by.
 
-        False whenever a result holds one of the question's `never` texts.
+        With neither metric, the test is skipped. False whenever a result holds one of the question's `never` texts.
         """
         found = found_evidence(self._row, self._rules, self._traceable)
         if found is None:
@@ -103,18 +106,21 @@ class Retrieval(_Outcome):
         return found
 
     def explain(self) -> str:
-        """The question, its evidence, and what came back instead."""
+        """A message for a failed assertion: the question, its evidence, and what came back instead."""
         return "\n".join([*self._heading(), *self._search()])
 
 
 class Answer(_Outcome):
+    """The answer to one question, with the judge's verdict."""
+
     @property
     def text(self) -> str:
+        """The answer as the answerer gave it."""
         return self._row.answer or ""
 
     @property
     def correct(self) -> bool:
-        """The judge's verdict. Where the judge left the answer unscored, it skips."""
+        """Whether the judge found the answer correct. If it left the answer unscored, the test is skipped."""
         verdict = self._row.verdict
         if verdict is None or verdict.correct is None:
             pytest.skip(self.reason)
@@ -136,7 +142,7 @@ class Answer(_Outcome):
         return self._metrics()
 
     def explain(self) -> str:
-        """The question, the answer, the judge's reason, and the search behind it."""
+        """A message for a failed assertion: the question, the answer, the judge's reason, and the search."""
         verdict = f"wrong, {self.cause}" if self.cause else "correct" if "accuracy" in self._row.metrics else "unscored"
         judged = [f"answer: {self._line(self.text, 400)}", f"judge ({verdict}): {self._line(self.reason, 400)}"]
         return "\n".join([*self._heading(), *judged, *self._search()])

@@ -53,7 +53,7 @@ class RemoteWorker:
         )
 
     def answer(self, event: links.Consult | links.Filing) -> object:
-        """The reply, or an error's text."""
+        """Serve a worker's request for a baseline or a recording. Return the reply, or an error's text."""
         try:
             if isinstance(event, links.Filing):
                 return self._shelf.serve(event.action, event.name, event.lines)

@@ -48,7 +48,7 @@ class _Test:
 
 
 class Scenarios:
-    """A plugin that a worker registers when it collects its first scenario."""
+    """The plugin that serves `agent_memory`. A worker registers it when it collects its first scenario."""
 
     def __init__(self, config: pytest.Config, worker: Worker) -> None:
         # One object for the whole session, since hypothesis refuses a fixture that is made for each test.
@@ -210,7 +210,7 @@ def _hypothesis_example() -> object:
 
 
 def _prepare_for_hypothesis(item: Any) -> None:
-    """Have it keep each provider's examples apart, and lift its default deadline, which no ingest keeps."""
+    """Have Hypothesis keep each provider's examples apart, and lift its default deadline, which no ingest meets."""
     from hypothesis import settings
 
     item.add_marker(pytest.mark.parametrize((), ()))

@@ -35,7 +35,7 @@ class HistoryScheduling(LoadScheduling):  # type: ignore[misc]
             self._first[unit] = self._first[unit - 1]
 
     def schedule(self) -> None:
-        """xdist calls this when all workers have collected, and again for each that replaces a dead one."""
+        """Deal out the tests. xdist calls this when all workers have collected, and for each replacement worker."""
         if not self._groups and self._check_nodes_have_same_collection():
             self.collection = node_ids = list(self.node2collection.values())[-1]
             self._groups = [self._group(position, node_id) for position, node_id in enumerate(node_ids)]

@@ -78,18 +78,18 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
 
 @pytest.fixture
 def forgetting(provider_spec: ProviderSpec, request: pytest.FixtureRequest) -> Any:
-    """Every eviction policy at every budget, with this provider searching what survives."""
+    """The forgetting study of this provider: its scores under every eviction policy, at every budget."""
     return _study("forgetting", provider_spec, request)
 
 
 @pytest.fixture
 def efficiency(provider_spec: ProviderSpec, request: pytest.FixtureRequest) -> Any:
-    """This provider against the whole history, over 3 to 30 sessions."""
+    """The efficiency study of this provider: how it compares with the whole history, over 3 to 30 sessions."""
     return _study("efficiency", provider_spec, request)
 
 
 def _study(name: str, spec: ProviderSpec, request: pytest.FixtureRequest) -> Any:
-    """Measured once, however many tests and workers ask: it may cost money."""
+    """A study's result. It is measured once, however many tests and workers ask, since it may cost money."""
     own: Path = request.getfixturevalue("tmp_path_factory").getbasetemp()
     # Workers on one machine share the folder above their own, which may also hold what earlier runs left.
     run = getattr(request.config, "workerinput", {}).get("testrunuid")

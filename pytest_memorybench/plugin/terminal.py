@@ -13,7 +13,7 @@ from pytest_memorybench.support.text import one_line
 
 
 def show_progress(config: pytest.Config, text: str, captured: bool) -> None:
-    """`captured` says that a test may be running in this process, so that its output is being held back."""
+    """Write a progress line. `captured` says that a test may be running here, with its output held back."""
     terminal: Any = config.pluginmanager.get_plugin("terminalreporter")
     capture: Any = config.pluginmanager.get_plugin("capturemanager")
     if terminal is None or config.option.verbose < -1:
@@ -43,7 +43,7 @@ def show_blocks(terminal: Any, blocks: Iterable[Block]) -> None:
 
 
 def show_misses(terminal: Any) -> None:
-    """Under `-rx`, as for an expected failure."""
+    """List the misses under `-rx`, as pytest lists expected failures."""
     misses = terminal.stats.get("missed", ())
     if misses and terminal.hasopt("x"):
         terminal.write_sep("=", "MISSES")
@@ -53,7 +53,7 @@ def show_misses(terminal: Any) -> None:
 
 
 def hush_other_plugins(config: pytest.Config) -> None:
-    """After a usage error nothing was run, so what plugins and warnings say about the run only buries the message."""
+    """Silence other plugins' summaries and warnings after a usage error, where they would bury its message."""
     terminal: Any = config.pluginmanager.get_plugin("terminalreporter")
     if terminal is not None and not terminal.stats.keys() & {"error", "failed"}:
         # --no-summary would silence only pytest's own part.

@@ -55,7 +55,7 @@ class Verdicts:
     def give(
         self, session: pytest.Session, recorder: Recorder, tests: Mapping[RowKey, Mapping[str, bool]]
     ) -> list[Block]:
-        """Return what the terminal is to end with."""
+        """Finish the run, report each verdict as a test, and return what the terminal is to end with."""
         owner, folder = self._owner, recorder.folder
         try:
             run = recorder.finish(tests)

@@ -47,6 +47,8 @@ _YOUNG_OBJECTS = 20_000
 
 
 class Worker:
+    """The plugin of a process that runs tests: it measures each history once, and serves the fixtures."""
+
     def __init__(self, config: pytest.Config, link: events.Link, controller: "Controller | None") -> None:
         """`controller` is given where it lives in this process."""
         self.link = link
@@ -264,7 +266,7 @@ class Worker:
             )
 
     def _give_up(self) -> None:
-        """A call on this thread ignores its time limit. The folder holds all so far, and says that it is incomplete."""
+        """Exit, because a call on this thread ignores its time limit. The run's folder stays, marked incomplete."""
         self.link.tell(events.Progress("A provider's call timed out and cannot be interrupted. The run is incomplete."))
         os._exit(1)
 

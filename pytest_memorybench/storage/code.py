@@ -27,7 +27,7 @@ def of_the_system(code: Mapping[str, str]) -> dict[str, str]:
 
 
 def differing(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
-    """Of the files, modules and packages that both name."""
+    """The files, modules and packages that both sides name, with different digests."""
     return sorted(name for name in before.keys() & after.keys() if before[name] != after[name])
 
 

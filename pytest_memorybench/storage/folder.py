@@ -34,7 +34,7 @@ _R = TypeVar("_R", bound=Row)
 
 
 class RunFolder:
-    """Any of its files may have been gzipped since."""
+    """A run's folder on disk. Any of its files may have been gzipped since the run."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -70,7 +70,7 @@ class RunFolder:
             file.write(msgspec.json.format(encode(manifest)) + b"\n")
 
     def read_rows(self, kind: type[_R], name: str = QUESTIONS, torn_end: bool = False) -> Iterator[_R]:
-        """Every line. With `torn_end`, a last line that a killed run left half written is passed over."""
+        """Decode every line. With `torn_end`, skip a last line that a killed run left half written."""
         path = self._find(name)
         if not path.is_file():
             return

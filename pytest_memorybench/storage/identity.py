@@ -9,6 +9,8 @@ _WHAT_RAN = "the providers and datasets"
 
 
 class Change(NamedTuple):
+    """One part of an identity that differs, with its values before and after."""
+
     what: str
     before: Any
     after: Any

@@ -33,6 +33,8 @@ UNFINISHED = "The run has not ended, or was killed."
 
 
 class DatasetRecord(msgspec.Struct, kw_only=True):
+    """The data that a result was measured on, and the rules that score it."""
+
     name: str
     variant: str | None
     data_hash: str
@@ -50,6 +52,8 @@ class DatasetRecord(msgspec.Struct, kw_only=True):
 
 
 class ProviderRecord(msgspec.Struct, kw_only=True):
+    """The system that a result measured: its target, options and version."""
+
     # The module or file name, and the attribute.
     target: str = ""
     options: dict[str, Any] = {}
@@ -92,7 +96,7 @@ class RecordedCalls(msgspec.Struct, omit_defaults=True):
 
 
 class HistoryRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """One ingest."""
+    """The record of one history's ingest."""
 
     namespace: str
     # None where an earlier run's memories were reused.
@@ -106,7 +110,7 @@ class HistoryRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class ResultRecord(msgspec.Struct, kw_only=True):
-    """One provider on one dataset."""
+    """The record of one result, which is one provider on one dataset."""
 
     dataset: str
     provider: str
@@ -152,7 +156,7 @@ class ResultRecord(msgspec.Struct, kw_only=True):
 
     @property
     def k(self) -> int:
-        """The manifest's, unless a sweep varied it."""
+        """How many memories each search asked for: the manifest's k, unless a sweep varied it."""
         return int(self.retrieval["k"] or 0)
 
     def replies(self) -> dict[str, str]:
@@ -168,6 +172,8 @@ class ResultRecord(msgspec.Struct, kw_only=True):
 
 
 class Manifest(msgspec.Struct, kw_only=True):
+    """A run's `manifest.json`: how it was started, and a record for each of its results."""
+
     format: int = RUN_FORMAT
     run_id: str
     started: datetime

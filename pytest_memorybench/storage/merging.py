@@ -20,7 +20,7 @@ _MOST_NAMED = 5
 
 
 def joined_manifest(shards: Sequence[SavedRun]) -> Manifest:
-    """Raise `UsageError` unless these are all the shards of one run, each once."""
+    """The manifest of the whole run. Raises `UsageError` unless these are all its shards, each once."""
     ordered = _in_order(shards)
     for shard in ordered[1:]:
         _check_alike(ordered[0], shard)
@@ -109,7 +109,7 @@ def _check_alike(first: SavedRun, other: SavedRun) -> None:
 
 
 def _identity(manifest: Manifest) -> dict[str, Any]:
-    """Shards must also agree in what a resume may change."""
+    """What shards must agree in: the run's identity, and also what a resume may change."""
     return {
         **run_identity(manifest),
         "the git commit": manifest.git_commit,

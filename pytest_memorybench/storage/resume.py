@@ -18,7 +18,7 @@ _LAST_RUN = Path(".memorybench") / "last-run.json"
 
 
 def resumed(folder: RunFolder, new: Manifest) -> Manifest:
-    """The folder's manifest, open again. Anything that would change a score is refused."""
+    """Reopen the folder's manifest for a resume. Anything that would change a score is refused."""
     saved = folder.read_manifest()
     identities = [{**run_identity(manifest), "shard": manifest.shard} for manifest in (saved, new)]
     obstacles = [str(change) for change in changes(*identities)]
@@ -43,7 +43,7 @@ def resumed(folder: RunFolder, new: Manifest) -> Manifest:
 
 
 def remember_last_run(root: Path, folder: RunFolder) -> None:
-    """A project that cannot be written to only does without --mb-only=lost."""
+    """Note the last run's folder, for --mb-only=lost. A project that cannot be written to does without."""
     with contextlib.suppress(OSError):
         write_json(root / _LAST_RUN, {"format": 1, "folder": str(folder.path)})
 

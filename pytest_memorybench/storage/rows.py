@@ -21,6 +21,8 @@ UNDER_LOAD = "search_under_load"
 
 
 class RowKey(NamedTuple):
+    """What identifies a row within a run."""
+
     dataset: str
     provider: str
     id: str
@@ -49,6 +51,8 @@ class Tracing(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class Judgement(msgspec.Struct):
+    """A judge's verdict on an answer, with its reason. `correct` is None if it gave no score."""
+
     # None where the judge left the answer unscored.
     correct: bool | None
     reason: str
@@ -82,7 +86,7 @@ class Exchange(msgspec.Struct, omit_defaults=True):
 
 
 class Row(msgspec.Struct, kw_only=True):
-    """A line without its texts. Decoding into this skips them."""
+    """One question's scores: a line of `questions.jsonl` without its texts, which decoding into this skips."""
 
     format: int = RUN_FORMAT
     dataset: str
@@ -131,6 +135,8 @@ class Row(msgspec.Struct, kw_only=True):
 
 
 class FullRow(Row, kw_only=True):
+    """A row with its texts: the question, the evidence, the memories that came back, and the answer."""
+
     question: Question | None = None
     evidence: list[EvidenceTurn] = []
     evidence_sessions: tuple[str, ...] = ()

@@ -27,16 +27,18 @@ from pytest_memorybench.support.errors import UsageError
 
 @dataclass(frozen=True)
 class SavedRun:
+    """A run as its folder holds it: the manifest, and the rows without their texts."""
+
     folder: RunFolder
     manifest: Manifest
     rows: Mapping[RowKey, Row]
 
     def rows_of(self, record: ResultRecord) -> list[Row]:
-        """In the dataset's order."""
+        """One result's rows, in the dataset's order."""
         return list(filter(None, map(self.rows.get, expected_keys(record, self.manifest.repeats))))
 
     def full_rows(self) -> Iterator[FullRow]:
-        """With their texts, one at a time."""
+        """Read the rows with their texts, one at a time."""
         seen = set()
         for row in self.folder.read_rows(FullRow, torn_end=self.manifest.ended is None):
             if row.key not in seen and self.rows.get(row.key) == row.without_texts():
@@ -44,7 +46,7 @@ class SavedRun:
                 yield row
 
     def result(self, record: ResultRecord, chosen: tuple[str, ...] = (DEFAULT,)) -> Result:
-        """`chosen` are the metrics to gate, as --mb-gate takes them."""
+        """One result's scores, averaged over repeats. `chosen` are the metrics to gate, as in --mb-gate."""
         rows = self.rows_of(record)
         # A run that was killed never got to withhold the metrics that it could not trace.
         traceable = are_traceable(rows)
