@@ -11,8 +11,7 @@ from pytest_memorybench.config.options import GATE, OPTIONS, RUN, options_of
 from pytest_memorybench.config.request import Request
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.provider import new_run_id
-from pytest_memorybench.diagnosis.explaining import explain
-from pytest_memorybench.diagnosis.next_steps import next_steps
+from pytest_memorybench.diagnosis.explaining import explain, next_steps
 from pytest_memorybench.engine import events
 from pytest_memorybench.engine.events import BudgetEvent, TicketDesk
 from pytest_memorybench.engine.recorder import Recorder

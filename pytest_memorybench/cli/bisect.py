@@ -16,7 +16,7 @@ from pytest_memorybench.diagnosis.bisecting.shrunk_test import check_new_file, w
 from pytest_memorybench.diagnosis.bisecting.suite import Suite
 from pytest_memorybench.diagnosis.bisecting.trials import Trials
 from pytest_memorybench.diagnosis.bisecting.worktree import Project
-from pytest_memorybench.diagnosis.next_steps import BISECT_OPTIONS
+from pytest_memorybench.diagnosis.explaining import BISECT_OPTIONS
 from pytest_memorybench.diagnosis.reopening import open_handed_over
 from pytest_memorybench.models.budget import spending_note
 from pytest_memorybench.support.commands import shell_command

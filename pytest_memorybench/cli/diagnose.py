@@ -10,7 +10,7 @@ from pytest_memorybench.cli.shared import add_flags, owner_of, show_spending
 from pytest_memorybench.config.options import given
 from pytest_memorybench.config.spelling import for_command
 from pytest_memorybench.diagnosis.diagnosing import DiagnosedResult, Diagnoser, as_diagnosis
-from pytest_memorybench.diagnosis.next_steps import DIAGNOSE_OPTIONS
+from pytest_memorybench.diagnosis.explaining import DIAGNOSE_OPTIONS
 from pytest_memorybench.diagnosis.reopening import open_handed_over, spec_for
 from pytest_memorybench.gate.losses import Stage
 from pytest_memorybench.gate.summary import read_summary

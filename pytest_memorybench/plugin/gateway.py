@@ -43,7 +43,7 @@ def stop_serving(config: pytest.Config) -> None:
         serving.close()
 
 
-class _Serving:
+class _Serving(contextlib.ExitStack):
     name = "memorybench-gateway"
 
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
@@ -51,16 +51,13 @@ class _Serving:
         from pytest_memorybench.recordings import environment, files
         from pytest_memorybench.recordings.gateway import serving
 
+        super().__init__()
         environment.as_worker()
         self._for_worker = environment.for_worker()
-        self._open = contextlib.ExitStack()
         if link := config.stash.get(REMOTE_LINK, None):
             files.at_controller = lambda *request: link.fetch(Filing(*request), list[bytes])
-        self._open.enter_context(serving(settings))
-        config.add_cleanup(self._open.close)
-
-    def close(self) -> None:
-        self._open.close()
+        self.enter_context(serving(settings))
+        config.add_cleanup(self.close)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, specs: list[Any]) -> None:
@@ -70,9 +67,9 @@ class _Serving:
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if not session.config.pluginmanager.has_plugin("memorybench-worker"):
-            self._open.close()
+            self.close()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Any:
-        with self._open:
+        with self:
             return (yield)

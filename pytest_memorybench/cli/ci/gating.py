@@ -12,7 +12,7 @@ from pytest_memorybench.cli.ci.recordings import recording_changes, recording_fl
 from pytest_memorybench.cli.shared import settings_from
 from pytest_memorybench.config.options import Role, options_of
 from pytest_memorybench.config.request import Request
-from pytest_memorybench.diagnosis.next_steps import next_steps
+from pytest_memorybench.diagnosis.explaining import next_steps
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.summary import Summary, read_summary
 from pytest_memorybench.gate.verdict import Verdict

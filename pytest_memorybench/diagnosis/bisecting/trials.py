@@ -15,7 +15,7 @@ from pytest_memorybench.diagnosis.bisecting.in_worktree import Data, Report, Tas
 from pytest_memorybench.diagnosis.bisecting.loss import ResultLoss, Selection, Values, values_in
 from pytest_memorybench.diagnosis.bisecting.suite import DATA_FLAGS, Suite
 from pytest_memorybench.diagnosis.bisecting.worktree import CannotRun, Project, Worktree
-from pytest_memorybench.diagnosis.next_steps import BISECT_OPTIONS
+from pytest_memorybench.diagnosis.explaining import BISECT_OPTIONS
 from pytest_memorybench.models.budget import Spend
 from pytest_memorybench.recordings.files import UNTIED, Recording, file_name, folder_of
 from pytest_memorybench.scoring.metrics import metric_named
