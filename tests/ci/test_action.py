@@ -10,9 +10,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pytest_memorybench.cli.init import TEMPLATES
+from pytest_memorybench.cli.init import TEMPLATES, filled
 from pytest_memorybench.cli.main import main
-from pytest_memorybench.cli.workflows import filled
 from tests.ci.conftest import DROP, SETTINGS
 from tests.ci.github import ACTION, TOKEN, merge_group_event, pull_request_event, run_action
 

@@ -115,19 +115,15 @@ def _job(args: argparse.Namespace) -> GateJob:
 
 
 def _look_up(args: argparse.Namespace) -> int:
-    from pytest_memorybench.cli.ci.github_api import save_queued_request
-
-    print(save_queued_request(args.out))
+    print(github.save_queued_request(args.out))
     return 0
 
 
 def _comment(args: argparse.Namespace) -> int:
-    from pytest_memorybench.cli.ci.github_api import keep_comment
-
     path = args.out / PAGE
     unfinished = as_markdown([Heading("Memory gate: failed"), "The gate did not finish. The job's log says why."])
     page = path.read_text(encoding="utf-8") if path.is_file() else unfinished
-    print(keep_comment(page, args.name, args.report_url))
+    print(github.keep_comment(page, args.name, args.report_url))
     return 0
 
 

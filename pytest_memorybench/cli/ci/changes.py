@@ -1,4 +1,4 @@
-"""List a pull request's changes to settings, suites and baselines. They are shown, and do not fail the job."""
+"""List a pull request's changes to settings, suites, baselines and recordings, for the job's summary."""
 
 import json
 import os
@@ -15,6 +15,8 @@ _CONFIGURATION = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".p
 # pytest prefers a pyproject.toml that is nearer to the suites.
 _NESTED_PROJECTS = ":(glob)*/**/pyproject.toml"
 _PIPELINES = (".github/workflows", ".github/actions", ".gitlab-ci.yml")
+# The settings that choose which recorded reply a request gets.
+_REPLAY_SETTINGS = ("recordings", "record-ignore")
 
 
 def changes(job: GateJob, base: str) -> Iterator[str]:
@@ -70,3 +72,11 @@ def _shown(settings: Mapping[str, Any], key: str) -> str:
     if key not in settings:
         return "not set"
     return one_line(redact(json.dumps(settings[key], ensure_ascii=False, default=str)), 1000)
+
+
+def recording_changes(job: GateJob, base: str) -> list[str]:
+    """The files and settings by which the pull request changes what is replayed."""
+    old, new = ({key.replace("_", "-"): value for key, value in settings_at(at).items()} for at in (base, None))
+    keys = [key for name in _REPLAY_SETTINGS if old.get(key := f"tool.memorybench.{name}") != new.get(key)]
+    folders = (job.recordings, job.recordings.resolve()) if job.recordings else ()
+    return [*keys, *changed_files(base, [f":(literal){folder}" for folder in folders])]

@@ -5,10 +5,9 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 
-from pytest_memorybench.cli.ci.changes import changes
-from pytest_memorybench.cli.ci.guards import FAIL_ON, baseline_hashes, escapes
+from pytest_memorybench.cli.ci.changes import changes, recording_changes
+from pytest_memorybench.cli.ci.guards import FAIL_ON, baseline_hashes, escapes, recording_problems
 from pytest_memorybench.cli.ci.job import GateJob, check_base
-from pytest_memorybench.cli.ci.recordings import recording_changes, recording_flags, recording_problems
 from pytest_memorybench.cli.shared import settings_from
 from pytest_memorybench.config.options import Role, options_of
 from pytest_memorybench.config.request import Request
@@ -94,13 +93,25 @@ def _command(job: GateJob) -> Sequence[str]:
     flags += [f"baseline-ref={job.base}"] if job.base else []
     flags += ["accept-drop"] if job.labelled else []
     if job.shards is None:
-        return ["pytest", *job.suites, *job.arguments, *(f"--mb-{flag}" for flag in (*flags, *recording_flags(job)))]
+        return ["pytest", *job.suites, *job.arguments, *(f"--mb-{flag}" for flag in (*flags, *_recording_flags(job)))]
     shards = sorted(str(path.absolute()) for path in job.shards.glob("*") if RunFolder(path).holds_run())
     if not shards:
         raise UsageError(
             f"There is no run folder in {job.shards}. Download each shard's into a folder of its own there."
         )
     return ["pytest_memorybench", "merge", *shards, *job.arguments, *(f"--{flag}" for flag in flags)]
+
+
+def _recording_flags(job: GateJob) -> list[str]:
+    """Committed recordings are only replayed: a reply that CI paid for and nobody committed would fail every fork."""
+    folder = job.recordings_cache or job.recordings
+    if folder is None:
+        if job.record:
+            raise UsageError("`record` needs recordings. Name their folder as `recordings` in pyproject.toml.")
+        return []
+    mode = "none" if job.fork else job.record or ("new" if job.recordings_cache else "none")
+    # A new recording goes into the artifact, and leaves the one that pull requests replay as it is.
+    return [f"recordings={job.out / 'recordings' if mode == 'all' else folder}", f"record={mode}"]
 
 
 def _draw_report(job: GateJob) -> Iterator[str]:

@@ -85,3 +85,17 @@ def _left_out(job: GateJob, ran: set[str], present: set[str]) -> Iterator[str]:
 
 def _name(job: GateJob, path: Path) -> str:
     return Path(os.path.relpath(path, job.snapshot_dir)).as_posix()
+
+
+def recording_problems(job: GateJob, run: SavedRun, changed: list[str]) -> Iterator[str]:
+    if changed and job.fork and not job.labelled:
+        yield (
+            "This pull request comes from a fork and changes recordings, where hand-written replies could buy a pass. "
+            f"Review them or record them anew, and add the label {job.label}."
+        )
+    replayed = any(history.calls for record in run.manifest.results for history in record.histories.values())
+    if replayed and not (job.recordings or job.recordings_cache):
+        yield (
+            "The run used recordings that this job was not told of, so it cannot show changes to them. "
+            "Name their folder as `recordings`, in pyproject.toml or in the action's inputs."
+        )
