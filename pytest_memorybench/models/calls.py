@@ -10,7 +10,7 @@ from pytest_memorybench.config.model_table import ModelTerms
 from pytest_memorybench.core.errors import ModelError, RunStopped
 from pytest_memorybench.models.budget import Spend
 from pytest_memorybench.models.runtime import Estimated, Runtime, account
-from pytest_memorybench.models.spec import GATEWAY_TOKEN, GATEWAY_URL, Endpoint, Spec, require_key, terms_of
+from pytest_memorybench.models.spec import GATEWAY_TOKEN, GATEWAY_URL, Endpoint, Spec, terms_of
 from pytest_memorybench.models.waiting import Watch
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.retries import Backoff, TransientError, retry
@@ -153,8 +153,9 @@ class Meter:
 
     def require_key(self) -> None:
         """A replay needs none, and the gateway says so where a call does."""
-        if not self.runtime.via_gateway:
-            require_key(self.spec)
+        spec = self.spec
+        if spec.kind == "openai" and spec.endpoint and not spec.endpoint.key and not self.runtime.via_gateway:
+            raise UsageError(f"openai:{spec.model} needs a key. Set {spec.endpoint.key_variable}.")
 
     def cost_of(self, usage: TokenUsage) -> float | None:
         return 0.0 if self.spec.kind == "local" else usage.cost_at(self.terms)

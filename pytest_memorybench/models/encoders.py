@@ -1,22 +1,26 @@
-"""Choosing an encoder, and the two that run here: ONNX Runtime and sentence-transformers."""
+"""Choosing an encoder, and those that run here: ONNX Runtime, sentence-transformers and its cross-encoders."""
 
 from __future__ import annotations
 
 import importlib.util
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from pytest_memorybench.core.provider import require_extra
 from pytest_memorybench.models import hub
 from pytest_memorybench.models.calls import Meter
+from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.models.server_encoder import ServerEncoder
-from pytest_memorybench.models.spec import Spec
+from pytest_memorybench.models.spec import Spec, parse_embedder
+from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.grouping import grouped
+from pytest_memorybench.support.text import encodable
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 # The same weights, exported in full precision.
 _MINILM_ONNX = "Xenova/all-MiniLM-L6-v2"
@@ -25,15 +29,8 @@ _MINILM_TOKENS = 256
 _ONNX_MODULES = ("onnxruntime", "tokenizers", "huggingface_hub")
 
 
-class Encoder(Protocol):
-    backend: str
-
-    def encode(self, texts: Sequence[str]) -> NDArray[Any]:
-        """One row for each text of a batch, of any length."""
-
-
-def encoder_for(meter: Meter) -> Encoder:
-    """Raises `MissingExtra`. Nothing is imported or loaded yet."""
+def encoder_for(meter: Meter) -> ServerEncoder | OnnxEncoder | TorchEncoder:
+    """Raises `MissingExtra`, and loads nothing. Each kind's `encode` gives one row, of any length, for each text."""
     spec = meter.spec
     if spec.endpoint:
         return meter.runtime.shared(("embedder", spec, str(meter.terms.extra_body or "")), lambda: ServerEncoder(meter))
@@ -42,11 +39,6 @@ def encoder_for(meter: Meter) -> Encoder:
     # The default model runs with either extra, and `onnx` spares the user torch.
     require_extra(f"The embedder {spec.name}", "onnx" if spec.model == MINILM else "dense", "sentence_transformers")
     return TorchEncoder(spec, meter.runtime.workers)
-
-
-def places_by_length(lengths: Sequence[int]) -> list[list[int]]:
-    """Texts of one length need no padding, which costs time and makes a result depend on its neighbours."""
-    return list(grouped(range(len(lengths)), lengths.__getitem__).values())
 
 
 class OnnxEncoder:
@@ -61,7 +53,8 @@ class OnnxEncoder:
         tokenizer, session = hub.load(MINILM, _MINILM_ONNX, self._load)
         encoded = [tokenizer.encode(text).ids for text in texts]
         rows: dict[int, NDArray[Any]] = {}
-        for places in places_by_length([len(ids) for ids in encoded]):
+        # Texts of one length need no padding, which costs time and makes a result depend on its neighbours.
+        for places in grouped(range(len(texts)), lambda place: len(encoded[place])).values():
             for start in range(0, len(places), 8):  # larger batches only take more memory
                 some = places[start : start + 8]
                 ids = np.array([encoded[place] for place in some], dtype=np.int64)
@@ -119,3 +112,36 @@ class TorchEncoder:
 
         hub.silence_transformers()
         return SentenceTransformer(self._spec.model, local_files_only=offline, trust_remote_code=False)
+
+
+class Reranker:
+    """A cross-encoder. Making one, as a preflight does, raises `UsageError` or `MissingExtra`, and loads nothing."""
+
+    _lock = threading.Lock()
+
+    def __init__(self, name: str, runtime: Runtime) -> None:
+        self._workers = runtime.workers
+        self._spec = parse_embedder(name)
+        if self._spec.kind != "local":
+            raise UsageError(f"A reranker is a hub name or a folder, such as {DEFAULT_RERANKER}.")
+        self.name = self._spec.name
+        self._key = ("reranker", str(self._spec.identity()))
+        require_extra(f"The reranker {self.name}", "dense", "sentence_transformers")
+
+    def score(self, query: str, texts: Sequence[str]) -> list[float]:
+        """One score for each text, higher for a better one. Equal texts score equally."""
+        distinct = sorted(set(texts), key=lambda text: (len(text), text))
+        if not distinct:
+            return []
+        model = hub.load(self.name, self._key, self._load)
+        pairs = [[encodable(query), encodable(text)] for text in distinct]
+        with self._lock:
+            hub.share_cores_with_torch(self._workers)
+            scores = dict(zip(distinct, model.predict(pairs, batch_size=8, show_progress_bar=False), strict=True))
+        return [float(scores[text]) for text in texts]
+
+    def _load(self, offline: bool) -> Any:
+        from sentence_transformers import CrossEncoder
+
+        hub.silence_transformers()
+        return CrossEncoder(self._spec.model, local_files_only=offline, trust_remote_code=False)

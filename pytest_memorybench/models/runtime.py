@@ -1,7 +1,6 @@
 """The settings that all models of a run share, and the account that a call is charged to."""
 
 import contextlib
-import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
@@ -12,12 +11,9 @@ from pytest_memorybench.config.model_table import ModelTerms
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.models.budget import Budget, Ledger
 from pytest_memorybench.support.clock import Pacer
+from pytest_memorybench.support.text import show_progress
 
 T = TypeVar("T")
-
-
-def _to_stderr(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
 
 
 @dataclass(frozen=True)
@@ -38,7 +34,7 @@ class Runtime:
     # A built-in provider's, under --mb-recordings: its calls to a server go through the gateway.
     via_gateway: bool = False
     # Told when a model is slow to reply, or is being waited for.
-    progress: Callable[[str], object] = field(default=_to_stderr, repr=False, compare=False)
+    progress: Callable[[str], object] = field(default=show_progress, repr=False, compare=False)
     # The run's models and clients, each with what it has learnt. A changed copy of the settings starts with none.
     _shared: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False, repr=False, compare=False)
@@ -90,7 +86,10 @@ def budget_for(settings: Settings) -> Budget:
 
 
 def runtime_for(
-    settings: Settings, ledger: Ledger | None = None, workers: int = 1, progress: Callable[[str], object] = _to_stderr
+    settings: Settings,
+    ledger: Ledger | None = None,
+    workers: int = 1,
+    progress: Callable[[str], object] = show_progress,
 ) -> Runtime:
     """The model settings of one process of a run. Without a ledger, it gets a budget of its own."""
     return Runtime(

@@ -109,11 +109,6 @@ def settings_behind(options: Mapping[str, object], known: Mapping[str, ModelTerm
     return {option: text for option, text in settings.items() if text}
 
 
-def require_key(spec: Spec) -> None:
-    if spec.kind == "openai" and spec.endpoint and not spec.endpoint.key:
-        raise UsageError(f"openai:{spec.model} needs a key. Set {spec.endpoint.key_variable}.")
-
-
 def _checked(spec: object) -> str:
     if not isinstance(spec, str) or not spec.strip() or len(spec) > _LONGEST_SPEC or not spec.isprintable():
         raise UsageError(

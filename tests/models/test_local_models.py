@@ -12,7 +12,7 @@ from pytest_memorybench.core.errors import ModelError
 from pytest_memorybench.models.base import UnusableReply
 from pytest_memorybench.models.chat import chat_model
 from pytest_memorybench.models.embedding import DEFAULT_EMBEDDER, embedder
-from pytest_memorybench.models.reranking import DEFAULT_RERANKER, Reranker
+from pytest_memorybench.models.encoders import DEFAULT_RERANKER, Reranker
 from pytest_memorybench.models.runtime import Runtime
 
 TEXTS = ["My cat sleeps all day.", "The kitten naps.", "Taxes are due in April.", "", "Æ 語 🙂", "one more day " * 200]

@@ -93,7 +93,7 @@ def test_a_cost_limit_needs_prices(run, server):
 def test_naming_models_imports_nothing_heavy():
     script = (
         "import sys; from pytest_memorybench.providers import dense, mem0;"
-        "from pytest_memorybench.models import chat, embedding, reranking;"
+        "from pytest_memorybench.models import chat, embedding, encoders;"
         "from pytest_memorybench.models.runtime import Runtime; run = Runtime(); embedding.embedder('openai:m', run);"
         "chat.chat_model('local:a/b', run); chat.chat_model('openai:m', run).fits('Hi');"
         "print(sorted({'numpy', 'openai', 'httpx', 'torch', 'transformers', 'mem0'} & set(sys.modules)))"

@@ -13,7 +13,7 @@ from pytest_memorybench.methods.hybrid.options import Hybrid2Options, HybridOpti
 from pytest_memorybench.methods.shared.base import Contents, Method
 from pytest_memorybench.methods.shared.index import Vector
 from pytest_memorybench.methods.shared.messages import DatedTurn
-from pytest_memorybench.models.reranking import Reranker
+from pytest_memorybench.models.encoders import Reranker
 
 if TYPE_CHECKING:
     from pytest_memorybench.methods.hybrid.signals import Scores, Signals
