@@ -15,14 +15,13 @@ from pytest_memorybench.core.errors import ProviderError, Unavailable
 from pytest_memorybench.core.provider import require_extra
 from pytest_memorybench.providers.remote.errors import NoConnection, excerpt
 from pytest_memorybench.providers.remote.mcp_http import McpHttp
-from pytest_memorybench.providers.remote.replies import JsonReply
+from pytest_memorybench.providers.remote.replies import JsonReply, paged
 from pytest_memorybench.support.decoding import json_or_raw
 from pytest_memorybench.support.errors import MemorybenchError
 from pytest_memorybench.support.retries import Note, ignore
 
 _START_TIMEOUT = 300.0
 _CLOSE_TIMEOUT = 15.0
-_MOST_TOOL_PAGES = 100
 # HTTP's statuses and JSON-RPC's codes for an invalid request, an unknown method and an unsupported version.
 _REFUSED_HANDSHAKE = (400, 404, -32600, -32601, -32602, -32022)
 
@@ -117,19 +116,12 @@ class McpClient:
         """The JSON schema of each tool's arguments, by the tool's name."""
         from mcp.types import PaginatedRequestParams
 
-        found: dict[str, Mapping[str, Any]] = {}
-        page: dict[str, Any] = {}
+        def page(cursor: str | None) -> tuple[list[Any], Any]:
+            params = PaginatedRequestParams(cursor=cursor) if cursor else None
+            reply = self._ask("the list of tools", lambda: self._session.list_tools(params=params))
+            return reply["tools"], reply.get("nextCursor")
 
-        def next_page() -> Any:
-            cursor = page.get("nextCursor")
-            return self._session.list_tools(params=PaginatedRequestParams(cursor=cursor) if cursor else None)
-
-        for _ in range(_MOST_TOOL_PAGES):
-            page = self._ask("the list of tools", next_page)
-            found.update({tool["name"]: tool["inputSchema"] for tool in page["tools"]})
-            if not page.get("nextCursor"):
-                return found
-        raise ProviderError(f"{self._name}: the list of tools does not end.")
+        return {tool["name"]: tool["inputSchema"] for tool in paged(page)}
 
     def close(self) -> None:
         """End the connection, and the server where it was started here. May be called again."""

@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.providers.remote.errors import excerpt
 
+T = TypeVar("T")
 _ABSENT = object()
 NonEmpty = Annotated[str, msgspec.Meta(min_length=1)]
 _MOST_PAGES = 10_000
@@ -106,7 +107,7 @@ def _find(value: Any, path: str) -> Any:
     return _ABSENT
 
 
-def paged(fetch: Callable[[Any], tuple[list[JsonReply], Any]], first: Any = None) -> Iterator[JsonReply]:
+def paged(fetch: Callable[[Any], tuple[list[T], Any]], first: Any = None) -> Iterator[T]:
     """`fetch` takes a cursor, page number or offset, and returns the items and the next one, or a false value."""
     position, seen = first, {str(first)}
     while True:

@@ -79,9 +79,9 @@ def require(value: Any, kind: tuple[Any, str], where: str) -> Any:
         raise UsageError(f"{where} must be {kind[1]}.") from None
 
 
-def check_concurrency(provider: str, searches: Any) -> int:
+def check_concurrency(provider: str, searches: Any) -> None:
     kind = Annotated[int, msgspec.Meta(ge=1, le=64)], "a whole number from 1 to 64"
-    return int(require(searches, kind, f"`concurrent_searches` of {provider}"))
+    require(searches, kind, f"`concurrent_searches` of {provider}")
 
 
 def used_by(step: Step, request_keys: Keys) -> set[str]:
