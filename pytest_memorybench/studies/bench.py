@@ -1,13 +1,14 @@
 """What the studies share: their data, what they spend, and asking a provider through the engine."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pytest_memorybench.config.options import OPTIONS, RUN, options_of
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.question import History
+from pytest_memorybench.core.scored import Scored
 from pytest_memorybench.core.types import Session
 from pytest_memorybench.datasets.base import Dataset
 from pytest_memorybench.engine.plan import Planner, dataset_request
@@ -109,3 +110,11 @@ class StudyBench(Workbench):
             "k": self.settings.k,
             "answers": self.grader.fingerprint if self.grader else None,
         }
+
+
+def scored(row: Row, metrics: Mapping[str, float]) -> Scored:
+    return Scored(row.id, row.history, row.category, row.cluster, metrics, row.in_overall)
+
+
+def only(questions: Sequence[Scored], metrics: Collection[str]) -> list[Scored]:
+    return [replace(q, metrics={name: q.metrics[name] for name in metrics if name in q.metrics}) for q in questions]

@@ -14,8 +14,7 @@ from pytest_memorybench.scoring.aggregate import Score, aggregate
 from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
 from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.rows import FullRow
-from pytest_memorybench.studies.bench import StudyBench
-from pytest_memorybench.studies.scores import only, scored
+from pytest_memorybench.studies.bench import StudyBench, only, scored
 from pytest_memorybench.support.errors import UsageError
 
 LENGTHS = (3, 5, 10, 20, 30)

@@ -7,6 +7,7 @@ from typing import Any
 
 from pytest_memorybench.core.question import History, Question
 from pytest_memorybench.core.scored import OVERALL, Scored
+from pytest_memorybench.gate.comparison import Comparison
 from pytest_memorybench.hosting.registry import ProviderSpec
 from pytest_memorybench.methods.forgetting.policies import Oracle
 from pytest_memorybench.methods.forgetting.replay import CAUSE_AWARE, POLICIES, items_of, replay
@@ -14,8 +15,7 @@ from pytest_memorybench.methods.forgetting.store import NEVER_STORED, Item, Turn
 from pytest_memorybench.methods.shared.language import words
 from pytest_memorybench.scoring.aggregate import Score, aggregate
 from pytest_memorybench.storage.rows import FullRow
-from pytest_memorybench.studies.bench import StudyBench
-from pytest_memorybench.studies.scores import only, paired, scored
+from pytest_memorybench.studies.bench import StudyBench, only, scored
 from pytest_memorybench.support.errors import UsageError
 
 # Percent of the tokens of a history's turns.
@@ -158,3 +158,14 @@ def _score(arm: Arm, questions: Mapping[tuple[str, int], list[Scored]], headline
     arm.stale = aggregate(only(marked, _STALE))[OVERALL]
     arm.gain_over_random = paired(own, questions["random", arm.budget], headline)
     arm.cause_aware_gain = paired(questions[CAUSE_AWARE, arm.budget], own, headline)
+
+
+def paired(ours: Sequence[Scored], theirs: Sequence[Scored], metric: str) -> Score | None:
+    """The mean of ours less theirs, over the same questions of `overall`. None where none has the metric."""
+    pairs = Comparison(theirs, ours, [metric], exact=True).overall(metric)
+    if pairs is None:
+        return None
+    mean = pairs.mean_change([question.history for question in pairs.questions])
+    if mean.margin is None:
+        return Score(mean.value, None, None, mean.n)
+    return Score(mean.value, max(-1.0, mean.value - mean.margin), min(1.0, mean.value + mean.margin), mean.n)
