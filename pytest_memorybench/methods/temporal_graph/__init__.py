@@ -11,14 +11,8 @@ from pytest_memorybench.methods.shared.base import Contents, ModelMethod
 from pytest_memorybench.methods.shared.index import Index, Vector, best, best_first, fused
 from pytest_memorybench.methods.shared.messages import DatedTurn, without
 from pytest_memorybench.methods.temporal_graph.building import Communities, Extraction
-from pytest_memorybench.methods.temporal_graph.graph import (
-    Community,
-    Entity,
-    Graph,
-    GraphFact,
-    GraphOptions,
-    breadth_first,
-)
+from pytest_memorybench.methods.temporal_graph.graph import Community, Entity, Graph, GraphFact, breadth_first
+from pytest_memorybench.methods.temporal_graph.options import GraphOptions
 
 Item = TypeVar("Item", GraphFact, Entity, Community)
 Mentioned = TypeVar("Mentioned", GraphFact, Entity)

@@ -7,14 +7,8 @@ from datetime import datetime
 from pytest_memorybench.methods.shared import replies
 from pytest_memorybench.methods.shared.messages import DatedTurn, plain
 from pytest_memorybench.methods.shared.steps import Model, Step, dialogue, numbered, quoted
-from pytest_memorybench.methods.temporal_graph.graph import (
-    Community,
-    Entity,
-    Graph,
-    GraphFact,
-    GraphOptions,
-    settle_contradiction,
-)
+from pytest_memorybench.methods.temporal_graph.graph import Community, Entity, Graph, GraphFact, settle_contradiction
+from pytest_memorybench.methods.temporal_graph.options import GraphOptions
 from pytest_memorybench.support.grouping import grouped
 
 ENTITIES = Step(
