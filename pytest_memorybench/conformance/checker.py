@@ -9,10 +9,9 @@ from pytest_memorybench.conformance.determinism import require_claim
 from pytest_memorybench.conformance.properties import PROPERTIES
 from pytest_memorybench.conformance.sandbox import Allowance, Sandbox
 from pytest_memorybench.conformance.trials import DoesNotApply, Examples
-from pytest_memorybench.core.errors import ProviderError, RunStopped
+from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.engine.workbench import Workbench
 from pytest_memorybench.hosting.registry import ProviderSpec
-from pytest_memorybench.support.secrets import redact
 
 
 @dataclass(frozen=True)
@@ -71,8 +70,6 @@ class Checker:
         except DoesNotApply as reason:
             if trials.smallest is None:
                 return Outcome("skipped", str(reason))
-        except RunStopped as stop:
-            return Outcome("failed", f"It could not be checked. {redact(str(stop))}")
         finally:
             self.calls += Allowance().calls - left.calls
             self.turns += Allowance().turns - left.turns

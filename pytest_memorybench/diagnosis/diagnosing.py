@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+import msgspec
+
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.errors import ProviderError, RunStopped, Unavailable
 from pytest_memorybench.core.question import History
@@ -99,15 +101,16 @@ class Diagnoser(contextlib.ExitStack):
 def as_diagnosis(results: Sequence[DiagnosedResult], several: bool) -> Diagnosis:
     """In a run of `several` results, each pattern says which it is of."""
     diagnosis = Diagnosis(questions=[], patterns=[])
+    patterns_of: dict[str, dict[str, list[str]]] = {}
     for result in results:
         dataset, provider = result.losses.record.key
         diagnosis.patterns += [f"{provider} on {dataset}: " * several + pattern for pattern in result.patterns]
-        diagnosis.patterns_of.setdefault(dataset, {})[provider] = result.patterns
+        patterns_of.setdefault(dataset, {})[provider] = result.patterns
         for question in result.losses.entry.lost_questions:
             stage, reason = result.stages[question.id]
             diagnosed = Diagnosed(id=question.id, stage=stage, dataset=dataset, provider=provider, reason=reason)
             diagnosis.questions.append(diagnosed)
-    return diagnosis
+    return msgspec.structs.replace(diagnosis, patterns_of=patterns_of) if several else diagnosis
 
 
 def _history(dataset: Dataset, name: str) -> History:

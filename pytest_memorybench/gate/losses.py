@@ -54,8 +54,8 @@ class Diagnosis(msgspec.Struct, kw_only=True):
     format: int = DIAGNOSIS_FORMAT
     questions: list[Diagnosed]
     patterns: list[str]
-    # The same by dataset, then provider.
-    patterns_of: dict[str, dict[str, list[str]]] = {}
+    # The same by dataset, then provider, where the run has several results.
+    patterns_of: dict[str, dict[str, list[str]]] | msgspec.UnsetType = msgspec.UNSET
 
 
 def lost_in(findings: Sequence[Finding], result: Result | None = None, *baselines: Result | None) -> list[LostQuestion]:

@@ -5,6 +5,7 @@ from collections.abc import Generator, Mapping, Sequence
 
 import pytest
 
+from pytest_memorybench.core.errors import RunStopped
 from pytest_memorybench.engine.events import Unit
 from pytest_memorybench.engine.history_runner import Measurement
 from pytest_memorybench.plugin.cases import Case, case_of
@@ -30,6 +31,8 @@ class Misses:
         case, self._in_test = case_of(item), True
         try:
             yield
+        except RunStopped as stop:
+            raise pytest.fail.Exception(redact_if_holding(str(stop), self._secrets), pytrace=False) from None
         except BaseException as error:
             # A miss is swallowed: formatting a traceback for each would take longer than the run.
             skips_after_miss = _MISS in item.stash and isinstance(error, pytest.skip.Exception | pytest.xfail.Exception)

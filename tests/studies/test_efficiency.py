@@ -72,7 +72,7 @@ def test_a_longer_prefix_is_not_served_from_the_shorter_one_s_cache(study):
 def test_the_study_s_own_calls_and_a_method_s_fallbacks_are_told(study):
     def notes(bench, spec):
         study_efficiency(bench, spec)
-        return list(model_notes(bench.budget.totals(), bench.counters))
+        return list(model_notes(bench.spending(), bench.counters))
 
     short = [replace(history := boxes("a"), sessions=history.sessions[:3])]
     with FakeOpenAI(reply="Nice weather.") as server:

@@ -45,7 +45,7 @@ def test_both_print_their_tables_once_and_write_the_same_files_with_workers(proj
 
 def test_the_checks_can_fail(project):
     """A provider that finds nothing, a history too short for a trend, and stores that never drop a turn."""
-    unbounded = "from pytest_memorybench.methods.forgetting.store import Store\nStore.drop = lambda *_: None\n"
+    unbounded = "from pytest_memorybench.methods.forgetting.store import TurnStore\nTurnStore.drop = lambda *_: None\n"
     project.write("conftest.py", unbounded)
     run = project.store(*SUITES, *TINY, "--junitxml=junit.xml", returns="nothing")
     assert run.code == 1

@@ -176,4 +176,5 @@ def _loss(question: LostQuestion, diagnosed: Diagnosed | None) -> dict[str, Any]
 
 
 def _patterns(column: Column, diagnosis: Diagnosis) -> list[str]:
-    return diagnosis.patterns_of.get(column.subject.dataset, {}).get(column.subject.provider, diagnosis.patterns)
+    of_dataset = (diagnosis.patterns_of or {}).get(column.subject.dataset, {})
+    return of_dataset.get(column.subject.provider, diagnosis.patterns)
