@@ -1,7 +1,6 @@
 """Giving a command some of the run's flags, and reading them together with pyproject.toml."""
 
 import argparse
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -59,4 +58,4 @@ def show_ending(owner: "Owner", summary: "Summary", folder: Path) -> int:
 
 def show_spending(owner: "Owner") -> None:
     for sentence in owner.spending_note():
-        print(sentence, file=sys.stderr)
+        print(sentence)

@@ -45,7 +45,8 @@ def test_it_stops_after_n_sessions_and_shows_a_search(inspect):
         "Turns (1)\n"
         "   1. [6 March 2024; 5 March 2024] Ann: I bought a cello yesterday.\\x1b[2J\n\n"
         "Search for 'cello' (1)\n"
-        "   1. [D1:1] 2024-03-06 Ann: I bought a cello yesterday.\\x1b[2J\n",
+        "   1. [D1:1] 2024-03-06 Ann: I bought a cello yesterday.\\x1b[2J\n"
+        "The run made 2 model calls, which cost an unknown amount.\n",
     )
 
 
