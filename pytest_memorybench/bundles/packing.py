@@ -9,7 +9,8 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from pytest_memorybench.bundles.archive import write_bundle
-from pytest_memorybench.bundles.records import Gold, PackedHit, PackedRow, claims_of, texts_digest
+from pytest_memorybench.bundles.records import SHARED_WITH_HIT, Gold, PackedHit, PackedRow, claims_of, texts_digest
+from pytest_memorybench.core.question import ScoringRules
 from pytest_memorybench.storage.manifest import Manifest, ResultRecord
 from pytest_memorybench.storage.rows import FullRow
 from pytest_memorybench.storage.saved import SavedRun
@@ -122,18 +123,15 @@ def _packed(row: FullRow, shareable: bool) -> PackedRow:
         texts = [hit.text for hit in row.hits]
         whole = "\n".join(texts)
         packed.digest = texts_digest(texts)
-        packed.redacted = HIDDEN in whole and sum(map(len, texts)) != row.metrics.get("context_chars")
+        packed.redacted = HIDDEN in whole and row.search(ScoringRules()).size != row.metrics.get("context_chars")
         with_text = kept(whole) is not None
         packed.retrieved = [
             PackedHit(
                 len(hit.text),
                 not hit.text.strip(),
-                hit.sources,
-                hit.sessions,
-                hit.evidence,
-                hit.stale,
-                hit.text if with_text else None,
-                hit.time if hit.evidence or not hit.sources else None,
+                text=hit.text if with_text else None,
+                time=hit.time if hit.evidence or not hit.sources else None,
+                **{name: getattr(hit, name) for name in SHARED_WITH_HIT},
             )
             for hit in row.hits
         ]

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from pytest_memorybench.bundles.records import Gold, PackedHit, PackedRow, texts_digest
+from pytest_memorybench.bundles.records import SHARED_WITH_HIT, Gold, PackedHit, PackedRow, texts_digest
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.core.scored import PASS_RATE
-from pytest_memorybench.core.types import Memory
 from pytest_memorybench.datasets.base import Dataset
 from pytest_memorybench.engine.events import Unit
 from pytest_memorybench.engine.rescoring import PUBLISHED
@@ -18,11 +17,11 @@ from pytest_memorybench.engine.row_builder import blank_row
 from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.scoring.answers import METRICS_VERSION, overlap_metrics
 from pytest_memorybench.scoring.grader import AnswerGrader, AnswerSettings
-from pytest_memorybench.scoring.hits import Hit, evidence_turns, locate
+from pytest_memorybench.scoring.hits import Hit, covering, evidence_turns
 from pytest_memorybench.scoring.judges.base import grading_of
 from pytest_memorybench.scoring.judges.rules import NEEDS_A_MODEL, RulesJudge
 from pytest_memorybench.scoring.metrics import measurable, measure_named, metric_named, without_evidence
-from pytest_memorybench.scoring.retrieval import SCORER_VERSION, Search, score_retrieval
+from pytest_memorybench.scoring.retrieval import SCORER_VERSION, Search, Surplus, score_retrieval
 from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.manifest import ResultRecord
 from pytest_memorybench.storage.rows import RowKey
@@ -103,7 +102,7 @@ class Recomputer:
         self, row: PackedRow, question: Question | None, tracer: Tracer | None, expected: dict[str, float | None]
     ) -> str:
         """Add what can be recomputed, with None for a metric that must be absent. Return why the rest cannot."""
-        if self._result.retrieval.get("scorer") != SCORER_VERSION:
+        if self._result.retrieval.get("scorer") not in range(1, SCORER_VERSION + 1):
             return "another version of the scorer made them"
         expected.update({name: None for name in row.metrics if metric_named(name).of_retrieval})
         if row.retrieved is None:
@@ -113,7 +112,7 @@ class Recomputer:
         key = question if question and texts is not None else Question(row.id, row.history, row.category, "")
         key = replace(key, evidence=row.gold.evidence, stale_evidence=row.gold.stale)
         hits = [
-            Hit(text, hit.sources, hit.time, hit.sessions, hit.evidence, hit.stale)
+            Hit(text, **{name: getattr(hit, name) for name in SHARED_WITH_HIT}, time=hit.time)
             for hit, text in zip(row.retrieved, texts or map(_stand_in, row.retrieved), strict=True)
         ]
         rules = self._result.data.rules
@@ -121,16 +120,21 @@ class Recomputer:
             # It looked for any key in the results, even a rubric.
             key = replace(key, grading="fact")
         evidence = evidence_turns(question, tracer) if question and tracer and texts is not None else None
-        scores = score_retrieval(key, row.gold.sessions, hits, self._k, rules, evidence or ())
+        by_content = bool(row.tracing and row.tracing.by_content)
+        parts = rules, evidence or (), Surplus() if by_content else None
+        scores = score_retrieval(key, row.gold.sessions, hits, self._k, *parts)
         listed = {*self._result.metrics, *row.metrics, *rules.gated}
         scores = {name: value for name, value in scores.items() if name in listed}
         expected.update(without_evidence(scores) if row.tracing and row.tracing.withheld else scores)
         lacking = {"lengths": row.redacted, "words": texts is None, "evidence": evidence is None, None: False}
+        # Scorer 1 found damage by other rules. Results past k are not packed, and count toward every length.
+        lacking["evidence"] |= not by_content and not all(hit.sources for hit in hits)
+        surplus = by_content and row.tracing and row.tracing.past_k
         for name in list(expected):
-            if lacking[metric_named(name).reads]:
+            if lacking[metric_named(name).reads] or (surplus and name.endswith(("_tokens", "_chars"))):
                 del expected[name]
         if named := [name for name in self._named if not lacking[metric_named(name).reads]]:
-            search = Search(key, row.gold.sessions, hits[: self._k], rules, evidence or ())
+            search = Search(key, row.gold.sessions, hits[: self._k], *parts)
             self.measured[row.key] = measure_named(named, search, traceable=not (row.tracing and row.tracing.withheld))
         if row.redacted:
             return "a secret was blanked in the retrieved text after it was scored"
@@ -175,7 +179,7 @@ def _texts(hits: Sequence[PackedHit], digest: str | None, tracer: Tracer | None)
         return stored
     if tracer is None:
         return None
-    turns = [[tracer.turns[turn][0] for turn in tracer.expand(tracer.real(hit.sources))] for hit in hits]
+    turns = [[tracer.turns[turn][0] for turn in tracer.expand(tracer.real(hit.cited or hit.sources))] for hit in hits]
     for form in (spoken, lambda turn: turn.text):
         texts = ["\n".join(map(form, covered)) for covered in turns]
         if texts_digest(texts) == digest:
@@ -193,7 +197,7 @@ def _against_dataset(row: PackedRow, question: Question, tracer: Tracer) -> Iter
     if row.question and replace(row.question, time=question.time) != question:
         yield "its question or gold answer is not the dataset's"
     for rank, hit in enumerate(row.retrieved or (), 1):
-        found = locate(question, Memory("", hit.sources), tracer)
+        found = covering(question, tracer.real(hit.sources), tracer)
         if _COVER(found) != _COVER(hit):
             yield f"memory {rank} does not cover what the dataset says that its sources cover"
 

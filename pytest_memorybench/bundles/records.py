@@ -18,6 +18,10 @@ BUNDLE_FORMAT = 1
 LARGEST = 10**12
 
 
+# The fields that a packed hit always takes over from a `Hit`.
+SHARED_WITH_HIT = ("sources", "sessions", "evidence", "stale", "ends", "cited", "sources_right", "unsupported")
+
+
 class PackedHit(msgspec.Struct, omit_defaults=True, gc=False):
     """A `Hit` whose text may be withheld: its length and whether it is blank are enough for most metrics."""
 
@@ -30,6 +34,10 @@ class PackedHit(msgspec.Struct, omit_defaults=True, gc=False):
     text: str | None = None
     # Only of a hit that covers evidence, or has no sources.
     time: datetime | None = None
+    ends: tuple[int, ...] = ()
+    cited: tuple[str, ...] | None = None
+    sources_right: bool | None = True
+    unsupported: bool = False
 
 
 class Gold(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -53,11 +53,11 @@ def names_real_sources(sandbox: Sandbox, sessions: int, turns: int) -> None:
     for memory, stated_in in _results(store, tracer):
         if unreal := [source for source in memory.sources if not tracer.real([source])]:
             raise Violation(f"The source {unreal[0][:80]!r} is not the id of a turn or a session.")
-        claimed = tracer.trace(memory) if memory.sources else ()
+        claimed = tracer.expand(memory.sources)
         if claimed and stated_in and not set(claimed) & set(stated_in):
             raise Violation(f"A result about {stated_in[0]} names {', '.join(memory.sources[:5])} as its source.")
         # Only of a literal copy can it be told what it does not rest on.
-        if copied := tracer.by_text(memory.text):
+        if copied := tracer.quoted_in(memory.text):
             rightful = {tracer.session_of[turn] for turn in (*copied, *stated_in)}
             if extra := [turn for turn in claimed if tracer.session_of[turn] not in rightful]:
                 raise Violation(f"A copy of {copied[0]} also claims {extra[0]}, and holds nothing of that session.")

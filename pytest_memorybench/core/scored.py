@@ -112,6 +112,8 @@ class Result:
     # Whether a replay gave the same scores; else why not, if one was tried.
     replays_exactly: bool = False
     replay_differs: str | None = None
+    # Scorer 1 would have read some of its memories otherwise. Only a run's result knows this.
+    corrected: bool = False
     # Early looks have used up a part of the false-alarm budget.
     looked_early: bool = False
     # The noise thresholds that a baseline stores, by metric.

@@ -1,11 +1,9 @@
 """Asking a provider whether it holds a lost question's evidence, by searching for the evidence's own words."""
 
-import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.question import History, Question
 from pytest_memorybench.core.steps import Ask, steps_of
 from pytest_memorybench.core.types import Query
@@ -14,10 +12,8 @@ from pytest_memorybench.diagnosis.stages import MISLABELLED, Staged, Stages, is_
 from pytest_memorybench.engine.live_provider import LiveProvider
 from pytest_memorybench.engine.workbench import Workbench
 from pytest_memorybench.hosting.registry import ProviderSpec
-from pytest_memorybench.scoring.damage import damage_to
 from pytest_memorybench.scoring.hits import EvidenceTurn, Hit, as_evidence, content_rank, locate
 from pytest_memorybench.scoring.tracing import Tracer
-from pytest_memorybench.scoring.wording import words_of
 
 CONTROLS = 5
 # Of a question without missing evidence, so many of the turns that hold its answer are looked for.
@@ -113,21 +109,7 @@ class _Prober:
     def _search(self, query: Query, question: Question, turns: Sequence[EvidenceTurn], name: str) -> list[Hit]:
         sought = replace(question, evidence=tuple(turn.id for turn in turns))
         memories = self._provider.search(query, self._losses.record.k, "probing", name)
-        hits = [locate(sought, memory, self._tracer) for memory in memories[: self._losses.record.k]]
-        for hit in (hit for hit in hits if not hit.sources):
-            hit.evidence = tuple(turn.id for turn in turns if self._paraphrases(hit, turn))
-        return hits
-
-    def _paraphrases(self, hit: Hit, turn: EvidenceTurn) -> bool:
-        """Whether the result resembles the turn, and no other turn more."""
-        if not damage_to(turn, [hit]):
-            return False
-        words = set(words_of(hit.text))
-        return len(words & self._words[turn.id]) == max(len(words & other) for other in self._words.values())
-
-    @functools.cached_property
-    def _words(self) -> dict[str, set[str]]:
-        return {key: set(words_of(spoken(turn))) for key, (turn, _) in self._tracer.turns.items()}
+        return [locate(sought, memory, self._tracer) for memory in memories[: self._losses.record.k]]
 
 
 def _covered(turn: EvidenceTurn, hits: Sequence[Hit]) -> bool:

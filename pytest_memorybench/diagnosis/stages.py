@@ -120,7 +120,7 @@ def is_mislabelled(turn: EvidenceTurn, hits: Sequence[Hit]) -> bool:
     """Whether a result has the turn's speaker, words and date, but names other sources."""
     said = letters_of(turn.text)
     return len(said) >= _DISTINCTIVE_LETTERS and any(
-        hit.sources and turn.id not in hit.evidence and hit.time == turn.time and letters_of(hit.text) == said
+        hit.claimed and turn.id not in hit.claimed and hit.time == turn.time and letters_of(hit.text) == said
         for hit in hits
     )
 

@@ -38,10 +38,10 @@ def checked_grader(settings: Settings, answerer: str, rules: ScoringRules, runti
 
 
 def answer_and_grade(
-    row: FullRow, grader: AnswerGrader, memories: Sequence[Memory] | None, turns: Turns, traceable: bool
+    row: FullRow, grader: AnswerGrader, memories: Sequence[Memory] | None, turns: Turns
 ) -> Exception | None:
     """Give the row an answer, unless it has one, and a verdict. A failure becomes the row's error, and is returned."""
-    return write_answer(row, grader, memories or (), turns) or grade_answer(row, grader, memories, traceable)
+    return write_answer(row, grader, memories or (), turns) or grade_answer(row, grader, memories)
 
 
 def write_answer(row: FullRow, grader: AnswerGrader, memories: Sequence[Memory], turns: Turns) -> Exception | None:
@@ -53,11 +53,9 @@ def write_answer(row: FullRow, grader: AnswerGrader, memories: Sequence[Memory],
     return None
 
 
-def grade_answer(
-    row: FullRow, grader: AnswerGrader, memories: Sequence[Memory] | None, traceable: bool
-) -> Exception | None:
+def grade_answer(row: FullRow, grader: AnswerGrader, memories: Sequence[Memory] | None) -> Exception | None:
     try:
-        fill_verdict(row, grader, memories, traceable)
+        fill_verdict(row, grader, memories)
     except Exception as error:
         return _note_failure(row, "The judge", error)
     row.status, row.error = "ok", None

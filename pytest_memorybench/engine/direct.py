@@ -76,7 +76,7 @@ class DirectRun:
         for row in measurement.rows.values():
             if row.id in measurement.answers:
                 measurement.answers[row.id].result()
-            found = found_evidence(row, job.dataset.rules, measurement.traceable)
+            found = found_evidence(row, job.dataset.rules)
             if found is not None:
                 self._tests[row.key][_RETRIEVAL_TEST] = found
             if row.verdict is not None and row.verdict.correct is not None:

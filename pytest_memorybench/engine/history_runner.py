@@ -26,7 +26,7 @@ from pytest_memorybench.hosting.provenance import project_code
 from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.code import of_the_system
-from pytest_memorybench.storage.rows import UNDER_LOAD, FullRow, RowEncoder, RowKey, are_traceable
+from pytest_memorybench.storage.rows import UNDER_LOAD, FullRow, RowEncoder, RowKey
 from pytest_memorybench.support.errors import MemorybenchError
 from pytest_memorybench.support.variables import outside_pytest
 
@@ -48,7 +48,6 @@ class Measurement:
 
     rows: dict[str, FullRow]
     answers: dict[str, Future[Exception | None]] = field(default_factory=dict)
-    traceable: bool = True
     # The instance, where the job holds it open; else why there is none.
     provider: LiveProvider | None = None
     provider_error: str | None = None
@@ -126,7 +125,6 @@ class HistoryRunner:
             if len(sys.modules) != self._modules_seen:
                 self._modules_seen = len(sys.modules)
                 self._link.tell(events.Imported(of_the_system(project_code(self._settings.root))))
-        measurement.traceable = are_traceable(measurement.rows.values())
         if job.grader is not None and not blocked:
             searched = [row for row in rows if not self._needs_provider(row)]
             self._start_answers(job.unit, job.grader, tracer, measurement, searched)
@@ -245,11 +243,11 @@ class HistoryRunner:
                 return failure
             # Kept at once, so that a killed run loses no answer that it has paid for.
             self._link.tell(events.Line(self._encode(row), pending=True))
-            return grade_answer(row, grader, memories, into.traceable) if grader.grades_by_model else None
+            return grade_answer(row, grader, memories) if grader.grades_by_model else None
 
         def finish(row: FullRow, memories: list[Memory], failure: Exception | None) -> Exception | None:
             if failure is None and not grader.grades_by_model:
-                failure = grade_answer(row, grader, memories, into.traceable)
+                failure = grade_answer(row, grader, memories)
             self._link.tell(events.Line(self._encode(row)))
             for warning in (*grader.warnings, *self._runtime.warnings):
                 self._link.tell(events.Trouble(unit, warning, "warning"))

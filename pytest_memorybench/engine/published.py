@@ -72,7 +72,7 @@ def from_files(files: Sequence[AnswerFile], dataset: Dataset, settings: Settings
                     yield _filled(blank_row(unit, question, tracer), question, system.answers[question.id])
 
     keys = [record.key for record in records]
-    return Rescoring(records, rows(), dict.fromkeys(keys, grader), dict.fromkeys(keys, False), notes)
+    return Rescoring(records, rows(), dict.fromkeys(keys, grader), notes)
 
 
 def _systems(files: Sequence[AnswerFile]) -> list[_System]:

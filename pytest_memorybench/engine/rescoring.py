@@ -12,9 +12,9 @@ from pytest_memorybench.engine.answering import answer_and_grade, checked_grader
 from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.models.thinking import without_thinking
 from pytest_memorybench.scoring.grader import AnswerGrader
-from pytest_memorybench.scoring.retrieval import SCORER_VERSION
+from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.manifest import ResultRecord
-from pytest_memorybench.storage.rows import FullRow, are_traceable
+from pytest_memorybench.storage.rows import FullRow
 from pytest_memorybench.storage.saved import SavedRun
 
 # The parts of the answers' fingerprint that say how they were written. A new judge leaves these as they are.
@@ -31,7 +31,6 @@ class Rescoring:
     # Rows whose old verdicts have been taken out.
     rows: Iterable[FullRow]
     graders: Mapping[tuple[str, str], AnswerGrader]
-    traceable: Mapping[tuple[str, str], bool]
     notes: list[str]
 
 
@@ -43,7 +42,6 @@ def from_run(run: SavedRun, settings: Settings, runtime: Runtime) -> Rescoring:
     records = {record.key: msgspec.structs.replace(record) for record in run.manifest.results}
     graders = {}
     for key, record in records.items():
-        record.retrieval = {**record.retrieval, "scorer": SCORER_VERSION}
         record.tests = {name: False for name, uses_answer in record.tests.items() if not uses_answer}
         record.spending = [spend for spend in record.spending if spend.phase != "judge"]
         if record.answers is not None:
@@ -55,9 +53,8 @@ def from_run(run: SavedRun, settings: Settings, runtime: Runtime) -> Rescoring:
         for row in run.full_rows():
             yield _without_verdict(row, records[row.result_key])
 
-    traceable = {record.key: are_traceable(run.rows_of(record)) for record in run.manifest.results}
     notes = [] if graders else ["The run holds no answers, so only its retrieval was scored again."]
-    return Rescoring(list(records.values()), rows(), graders, traceable, notes)
+    return Rescoring(list(records.values()), rows(), graders, notes)
 
 
 def set_answer(row: FullRow, reply: str) -> None:
@@ -74,19 +71,20 @@ def judged(rescoring: Rescoring, concurrency: int) -> Iterator[FullRow]:
         if row.answer is not None and row.result_key in rescoring.graders:
             found = [Memory(hit.text, hit.sources, hit.time) for hit in row.hits]
             memories = found if row.state == "searched" else None
-            answer_and_grade(row, rescoring.graders[row.result_key], memories, {}, rescoring.traceable[row.result_key])
+            answer_and_grade(row, rescoring.graders[row.result_key], memories, {})
         return row
 
     return AnswerPool(concurrency).map(judge, rescoring.rows)
 
 
 def _without_verdict(row: FullRow, record: ResultRecord) -> FullRow:
+    of_retrieval = {name: value for name, value in row.metrics.items() if metric_named(name).of_retrieval}
     row.metrics = {PUBLISHED: row.metrics[PUBLISHED]} if PUBLISHED in row.metrics else {}
     row.verdict = row.cause = None
     if row.answer is not None:
         set_answer(row, row.answer)
     row.tests = {name: passed for name, passed in row.tests.items() if name in record.tests}
     if row.question is not None and row.tracing is not None:
-        row.metrics = row.retrieval_metrics(record.k, record.data.rules)
-        row.tracing.withheld = False
+        # Tracing needs the history, so the run keeps its scorer. Scorer 1's damage cannot be worked out again.
+        row.metrics = row.retrieval_metrics(record.k, record.data.rules) if row.tracing.by_content else of_retrieval
     return row

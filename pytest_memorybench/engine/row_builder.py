@@ -1,5 +1,6 @@
 """Filling in one question's row: first from its search, then from its answer."""
 
+import itertools
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -11,12 +12,15 @@ from pytest_memorybench.engine.events import Unit
 from pytest_memorybench.models import runtime
 from pytest_memorybench.scoring.hits import Hit, evidence_sessions, evidence_turns, locate
 from pytest_memorybench.scoring.tracing import Tracer
-from pytest_memorybench.storage.rows import FullRow, Judgement, Tracing
+from pytest_memorybench.storage.rows import FullRow, Judgement, Tracing, are_traceable
 from pytest_memorybench.support.scripts import has_unspaced
 
 if TYPE_CHECKING:
     from pytest_memorybench.scoring.context import Turns
     from pytest_memorybench.scoring.grader import AnswerGrader
+
+# Results past k are kept as far as a budget of this many characters, which is 16k tokens, would reach.
+_KEPT_CHARS = 64_000
 
 
 def blank_row(unit: Unit, question: Question, tracer: Tracer) -> FullRow:
@@ -42,9 +46,8 @@ def blank_row(unit: Unit, question: Question, tracer: Tracer) -> FullRow:
 def fill_search(row: FullRow, memories: Sequence[Memory], tracer: Tracer, k: int, rules: ScoringRules) -> None:
     question = row.question
     assert question is not None
-    hits = []
-    tracing = Tracing(turns=len(tracer.turns), past_k=max(len(memories) - k, 0), unspaced=has_unspaced(question.text))
-    marked = {*question.evidence, *question.stale_evidence}
+    tracing = Tracing(turns=len(tracer.turns), unspaced=has_unspaced(question.text), by_content=True)
+    hits, marked = [], {*question.evidence, *question.stale_evidence}
     for memory in memories[:k]:
         text, sessions = tracer.single_turn(memory.sources)
         if text == memory.text and memory.sources[0] not in marked:
@@ -54,7 +57,14 @@ def fill_search(row: FullRow, memories: Sequence[Memory], tracer: Tracer, k: int
         else:
             hits.append(locate(question, memory, tracer))
             _count(tracing, memory, hits[-1], tracer)
-    tracing.covered = len(tracer.expand([source for hit in hits for source in hit.sources]))
+    tracing.covered = len({source for hit in hits for source in hit.sources})
+    if len(memories) > k:
+        tracing.past_k = len(memories) - k
+        tracing.corrected += tracing.past_k
+        starts = itertools.accumulate((len(memory.text) for memory in memories), initial=0)
+        kept = max(k, sum(start < _KEPT_CHARS for start in starts))
+        row.surplus = [locate(question, memory, tracer) for memory in memories[k:kept]]
+        tracing.chars_not_kept = sum(len(memory.text) for memory in memories[kept:])
     row.state, row.retrieved, row.tracing = "searched", hits, tracing
     row.metrics = row.retrieval_metrics(k, rules)
 
@@ -63,10 +73,10 @@ def _count(tracing: Tracing, memory: Memory, hit: Hit, tracer: Tracer) -> None:
     real = len(tracer.real(memory.sources))
     tracing.unknown_sources += len(memory.sources) - real
     tracing.reworded += hit.text != tracer.single_turn(hit.sources)[0]
-    if real:
-        tracing.sourced += 1
-    elif hit.sources:
-        tracing.traced += 1
+    tracing.corrected += hit.cited is not None or bool(hit.ends or hit.words)
+    if hit.sources:
+        tracing.sourced += bool(real)
+        tracing.traced += not real
     elif memory.text.strip():
         tracing.untraced += 1
 
@@ -75,8 +85,10 @@ def context_of(hits: Sequence[Hit], tracer: Tracer) -> "tuple[list[Memory], Turn
     """The memories as the answerer gets them, and their turns. One without a date takes its only session's."""
     memories = []
     for hit in hits:
-        turns = tracer.expand(hit.sources)
-        moment = hit.time or (tracer.turns[turns[0]][1] if turns and len(hit.sessions) == 1 else None)
+        # What tracing finds out about a reworded memory is not the system's knowledge, and must not help its answer.
+        turns = tracer.expand(hit.claimed)
+        in_one_session = len({tracer.session_of[source] for source in hit.claimed}) == 1
+        moment = hit.time or (tracer.turns[turns[0]][1] if turns and in_one_session else None)
         memories.append(Memory(hit.text, turns, moment))
     return memories, {turn: tracer.turns[turn] for memory in memories for turn in memory.sources}
 
@@ -90,11 +102,11 @@ def fill_answer(row: FullRow, grader: "AnswerGrader", memories: Sequence[Memory]
         row.timings["answer"] = answered.seconds
 
 
-def fill_verdict(row: FullRow, grader: "AnswerGrader", memories: Sequence[Memory] | None, traceable: bool) -> None:
+def fill_verdict(row: FullRow, grader: "AnswerGrader", memories: Sequence[Memory] | None) -> None:
     assert row.question is not None and row.answer is not None
     started = time.perf_counter()
     with runtime.charging(runtime.Account(row.dataset, row.provider, "judge")):
-        graded = grader.grade(row.question, row.answer, memories, _evidence_seen(row) if traceable else None)
+        graded = grader.grade(row.question, row.answer, memories, _evidence_seen(row))
     row.timings["judge"] = time.perf_counter() - started
     # A new dict, since a test on another thread may be reading the old one.
     row.metrics = {**row.metrics, **graded.metrics}
@@ -103,7 +115,7 @@ def fill_verdict(row: FullRow, grader: "AnswerGrader", memories: Sequence[Memory
 
 def _evidence_seen(row: FullRow) -> float | None:
     """The share of the evidence in what the answerer saw. None where that cannot be told."""
-    if not row.evidence or row.state != "searched":
+    if not row.evidence or row.state != "searched" or not are_traceable([row]):
         return None
     seen = row.hits[: row.shown]
     shortened = row.cut > len(row.hits) - len(seen)

@@ -52,6 +52,12 @@ _CORRECTIONS = (
         "loader", 2, "The loader was corrected: a list of answers in LoCoMo's layout is of accepted ones.", "custom"
     ),
     _Correction(
+        "scorer",
+        2,
+        "Tracing was corrected: a memory now covers the turns that its text says, whatever sources it names, and a "
+        "budget of tokens cuts inside a memory.",
+    ),
+    _Correction(
         "judge_rules",
         2,
         "The judge was corrected: its rules now read a reply's conclusion, and leave unscored what they cannot judge. "

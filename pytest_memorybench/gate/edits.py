@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from pytest_memorybench.core.scored import Result
+from pytest_memorybench.gate.rule import CERTAIN_MOVE
 from pytest_memorybench.gate.wording import differences
+from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.support.wording import count, listed
 
 _Result = TypeVar("_Result", bound=Result)
@@ -51,6 +53,8 @@ class Edits:
 def edits_between(before: Result, after: Result) -> Edits:
     """Find which questions were kept, changed or removed. Without hashes, as in format 1, any edit is `unlike`."""
     old, new = before.hashes, after.hashes
+    if _outlives_its_scorer(before, after):
+        before = replace(before, retrieval={**before.retrieval, "scorer": after.retrieval["scorer"]})
     # The hashes are of what was read, so they also show which questions another loader reads differently.
     explained = dict.fromkeys(("data", "loader") if old != new else ("data",))
     same_but_for_data = {**before.retrieval, **explained} == {**after.retrieval, **explained}
@@ -70,6 +74,25 @@ def edits_between(before: Result, after: Result) -> Edits:
         else:
             kept[question.id] = now
     return edits
+
+
+def _outlives_its_scorer(before: Result, after: Result) -> bool:
+    """Whether scores of scorer 1, which trusted a memory's sources, may stand beside those of scorer 2."""
+    if (before.retrieval.get("scorer"), after.retrieval.get("scorer")) != (1, 2):
+        return False
+    now = {question.id: question.metrics for question in after.questions}
+    pairs = [(question.metrics, now[question.id]) for question in before.questions if question.id in now]
+
+    def change(metric: str) -> float:
+        return sum(new[metric] - old[metric] for old, new in pairs if metric in old and metric in new)
+
+    of_retrieval = {metric for old, _ in pairs for metric in old if metric_named(metric).of_retrieval}
+    if all(abs(old[m] - new.get(m, -1)) < 1e-6 for old, new in pairs for m in of_retrieval & old.keys()):
+        return True
+    # Evidence that came back word for word was credited rightly, so a fall from there is real, whatever else changed.
+    intact = [old["text_intact"] == 1 for old, _ in pairs if "text_intact" in old]
+    fell = bool(intact) and min(map(change, ("recall@10", "words_kept"))) <= -CERTAIN_MOVE
+    return all(intact) and (fell or not after.corrected)
 
 
 def present_ids(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:

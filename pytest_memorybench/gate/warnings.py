@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pytest_memorybench.storage.rows import Row, Tracing, are_traceable
-from pytest_memorybench.support.grouping import grouped
 
 _FEWEST_ACCEPTED = 5
 
@@ -20,7 +19,7 @@ def warnings_for(rows: Sequence[Row], counters: Mapping[str, float], k: int) -> 
     if past_k := [count.past_k for count in counts if count.past_k]:
         yield (
             f"{len(past_k):,} of {len(counts):,} searches returned more than the {k} results asked for (up to "
-            f"{k + max(past_k):,}). The rest were dropped, so no score or context size counts them."
+            f"{k + max(past_k):,}). The rest count only toward the context's size, and scores at a budget."
         )
     if unspaced := sum(count.unspaced for count in counts):
         yield (
@@ -31,11 +30,10 @@ def warnings_for(rows: Sequence[Row], counters: Mapping[str, float], k: int) -> 
     if are_traceable(rows):
         yield from _about_sources(counts)
         yield from _about_short_histories(rows, k)
-        yield from _about_tests(rows)
     else:
         yield (
-            "Evidence metrics (recall, precision, mrr, ndcg) are not available: the results name no sources and "
-            "seldom quote a turn. Return Memory(text, sources=(turn.id,)) to get them."
+            "Evidence metrics (recall, precision, mrr, ndcg) are not available: this run is of a version that could "
+            "not trace reworded memories. Run it again."
         )
     steps, fallbacks = counters.get("model_steps", 0), counters.get("fallbacks", 0)
     if fallbacks > steps / 5 > 0:
@@ -51,20 +49,11 @@ def _about_short_histories(rows: Sequence[Row], k: int) -> Iterator[str]:
         )
 
 
-def _about_tests(rows: Sequence[Row]) -> Iterator[str]:
-    by_history = grouped(rows, lambda row: row.history)
-    if untraced := sum(not are_traceable(own) for own in by_history.values()):
-        yield (
-            f"In {untraced} of {len(by_history)} histories the results could not be traced. Recall counts them as 0, "
-            "while found_evidence went by content_hit@10 there, so pass rates may be higher than recall_any@10."
-        )
-
-
 def _about_sources(counts: Sequence[Tracing]) -> Iterator[str]:
     untraced = sum(count.untraced for count in counts)
     returned = untraced + sum(count.sourced + count.traced for count in counts)
-    if untraced > 0.05 * returned:
-        yield f"{untraced / returned:.0%} of the memories could not be traced to a turn, so recall may be too low."
+    if untraced > 0.2 * returned:
+        yield f"{untraced / returned:.0%} of the memories say nothing that a turn says, and so earn no recall."
     if unknown := sum(count.unknown_sources for count in counts):
         yield f"{unknown:,} sources named no turn or session of their history, and were ignored."
     covered = sum(count.covered for count in counts)

@@ -8,7 +8,7 @@ import pytest
 from pytest_memorybench.core.question import Question, ScoringRules
 from pytest_memorybench.core.types import Memory
 from pytest_memorybench.scoring.hits import holds
-from pytest_memorybench.scoring.metrics import check_metric, measure_named, metric_named, without_evidence
+from pytest_memorybench.scoring.metrics import check_metric, measure_named, metric_named
 from pytest_memorybench.scoring.ranks import first_rank
 from pytest_memorybench.storage.rows import FullRow, found_evidence
 from pytest_memorybench.support.secrets import redact_if_holding
@@ -20,18 +20,14 @@ _EVIDENCE_SHOWN = 8
 
 
 class _Outcome:
-    def __init__(self, row: FullRow, traceable: bool, secrets: Sequence[str]) -> None:
+    def __init__(self, row: FullRow, secrets: Sequence[str]) -> None:
         assert row.question is not None
         self.question: Question = row.question
         self._row = row
-        self._traceable = traceable
         self._secrets = secrets
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._row.id}>"
-
-    def _metrics(self) -> dict[str, float]:
-        return dict(self._row.metrics) if self._traceable else without_evidence(self._row.metrics)
 
     def _line(self, text: str, limit: int = _WIDTH) -> str:
         return one_line(redact_if_holding(text, self._secrets), limit)
@@ -46,7 +42,7 @@ class _Outcome:
         ranks = {turn: rank for rank, hit in reversed(list(enumerate(hits, 1))) for turn in hit.evidence}
         yield "evidence:" if self._row.evidence else "evidence: none is marked"
         for turn in self._row.evidence[:_EVIDENCE_SHOWN]:
-            place = f"rank {ranks[turn.id]}" if turn.id in ranks else "not returned" if self._traceable else "untraced"
+            place = f"rank {ranks[turn.id]}" if turn.id in ranks else "not returned"
             yield f"  {self._line(turn.id)} ({place}) {self._line(turn.text)}"
         for text in self.question.never:
             if rank := first_rank(hits, functools.partial(holds, phrase=text)):
@@ -69,14 +65,14 @@ class _AnyDepth(dict[str, float]):
 class Retrieval(_Outcome):
     """The result of one question's search: the memories that came back, and their scores."""
 
-    def __init__(self, row: FullRow, traceable: bool, secrets: Sequence[str], rules: ScoringRules, k: int) -> None:
-        super().__init__(row, traceable, secrets)
+    def __init__(self, row: FullRow, secrets: Sequence[str], rules: ScoringRules, k: int) -> None:
+        super().__init__(row, secrets)
         self._rules, self._k = rules, k
 
     @property
     def memories(self) -> list[Memory]:
         """The memories that the search returned, best first. One without sources has those its text was traced to."""
-        return [Memory(hit.text, hit.sources, hit.time) for hit in self._row.hits]
+        return [Memory(hit.text, hit.claimed or hit.sources, hit.time) for hit in self._row.hits]
 
     @property
     def metrics(self) -> Mapping[str, float]:
@@ -84,9 +80,9 @@ class Retrieval(_Outcome):
 
         def measure(name: str) -> dict[str, float]:
             names = [check_metric(name, self._k).name] if metric_named(name).of_retrieval else []
-            return measure_named(names, self._row.search(self._rules), traceable=self._traceable)
+            return measure_named(names, self._row.search(self._rules))
 
-        stored = {name: value for name, value in self._metrics().items() if metric_named(name).of_retrieval}
+        stored = {name: value for name, value in self._row.metrics.items() if metric_named(name).of_retrieval}
         return _AnyDepth(stored, measure)
 
     @property
@@ -100,9 +96,9 @@ class Retrieval(_Outcome):
 
         With neither metric, the test is skipped. False whenever a result holds one of the question's `never` texts.
         """
-        found = found_evidence(self._row, self._rules, self._traceable)
+        found = found_evidence(self._row, self._rules)
         if found is None:
-            pytest.skip("The question has neither evidence that can be traced nor an answer to look for.")
+            pytest.skip("The question has neither evidence nor an answer to look for.")
         return found
 
     def explain(self) -> str:
@@ -139,7 +135,7 @@ class Answer(_Outcome):
     @property
     def metrics(self) -> Mapping[str, float]:
         """All of the question's metrics, those of retrieval included."""
-        return self._metrics()
+        return dict(self._row.metrics)
 
     def explain(self) -> str:
         """A message for a failed assertion: the question, the answer, the judge's reason, and the search."""

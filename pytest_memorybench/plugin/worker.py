@@ -207,9 +207,9 @@ class Worker:
         return measurement.provider.handle.instance
 
     def retrieval(self, case: Case) -> Retrieval:
-        measurement, row = self._searched(case)
+        _, row = self._searched(case)
         job = self.planner.jobs[case.unit]
-        return Retrieval(row, measurement.traceable, self._secrets, job.dataset.rules, job.spec.k(self.settings))
+        return Retrieval(row, self._secrets, job.dataset.rules, job.spec.k(self.settings))
 
     def answer(self, case: Case) -> Answer:
         measurement, row = self._searched(case)
@@ -223,7 +223,7 @@ class Worker:
         if row.verdict is None:
             self._misses.served = None
             _unmeasured(row)
-        return Answer(row, measurement.traceable, self._secrets)
+        return Answer(row, self._secrets)
 
     def _held(self, dataset: Dataset, provider: str) -> Held:
         if self._remote:

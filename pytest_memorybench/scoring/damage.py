@@ -14,8 +14,6 @@ _BEHIND, _AHEAD = timedelta(hours=12), timedelta(hours=14)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # How many letters, such as a date's, may stand between a turn and its speaker in a memory of several turns.
 _NEAR = 32
-# A result without sources is taken for a paraphrase of a turn if they share this many key words, and half of either's.
-_SHARED_WORDS = 3
 
 
 class Damage(NamedTuple):
@@ -31,36 +29,21 @@ class Damage(NamedTuple):
 
 def damage_to(turn: EvidenceTurn, hits: Sequence[Hit]) -> Damage | None:
     """None if the turn did not come back. Of several results that cover it, the best counts."""
-    covering = [hit for hit in hits if turn.id in hit.evidence] or _paraphrase_of(turn, hits)
+    covering = [hit for hit in hits if turn.id in hit.evidence]
     if not covering:
         return None
     misdated = None if turn.time is None else not any(_is_dated(hit, turn.time) for hit in covering)
     if any(hit.text == turn.text for hit in covering):
         return Damage(misdated, False, False, 0.0)
     speaker, _, said = turn.text.partition(": ")
-    texts = [_letters(hit.text) for hit in covering]
-    # A store may split a turn into sentences, and return each apart.
-    whole = _letters(said) in texts[0] or all(
-        any(sentence in text for text in texts) for sentence in map(letters_of, sentences_of(said))
+    # A store may split a turn into sentences, and return each apart. Not each of those says enough to cover it.
+    whole = _letters(said) in _letters(covering[0].text) or all(
+        any(sentence in _letters(hit.text) for hit in hits) for sentence in map(letters_of, sentences_of(said))
     )
     wanted = set() if whole else key_words(said)
     lost = wanted.difference(*(_key_words(hit.text) for hit in covering)) if wanted else wanted
     named = any(_names_speaker(hit, turn.id, speaker, said) for hit in covering)
     return Damage(misdated, not named, not whole, len(lost) / len(wanted) if wanted else 0.0)
-
-
-def _paraphrase_of(turn: EvidenceTurn, hits: Sequence[Hit]) -> list[Hit]:
-    """The result without sources that is most like the turn, if any is."""
-    best, most = [], _SHARED_WORDS - 1
-    for hit in (hit for hit in hits if not hit.sources):
-        ours, theirs = _key_words(turn.text), _key_words(hit.text)
-        shared = len(ours & theirs)
-        # One of another day may well be another turn on the same subject, so it must be much more alike.
-        other_day = turn.time and hit.time and shared > most and not _is_dated(hit, turn.time)
-        alike = shared >= max(0.75 * len(theirs), 5) if other_day else 2 * shared >= min(len(ours), len(theirs))
-        if shared > most and alike:
-            best, most = [hit], shared
-    return best
 
 
 def _is_dated(hit: Hit, said: datetime) -> bool:

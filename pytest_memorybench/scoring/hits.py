@@ -11,7 +11,8 @@ import msgspec
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.core.types import Memory
-from pytest_memorybench.scoring.tracing import Place, Tracer
+from pytest_memorybench.scoring.terms import is_glue, words_in
+from pytest_memorybench.scoring.tracing import Match, Place, Tracer
 
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -24,13 +25,27 @@ class Hit(msgspec.Struct, omit_defaults=True, gc=False):
     """One returned memory, and what it covers."""
 
     text: str
-    # Turn or session ids: the provider's own, or those that its text was traced to.
+    # The turns that its text says. In a run of scorer 1: the turns or sessions that it named, or else quoted.
     sources: tuple[str, ...] = ()
     time: datetime | None = None
     sessions: tuple[str, ...] = ()
     # The question's evidence turns that it covers, and whether it covers a stale one.
     evidence: tuple[str, ...] = ()
     stale: bool = False
+    # For each of `evidence`, how many characters of the text it takes to say it. Empty where that is all of them.
+    ends: tuple[int, ...] = ()
+    # By each turn that it rewords: the words of its own by which it was matched.
+    words: dict[str, str] | None = None
+    # The turns and sessions that the provider named, or else those that it quotes, where they are not `sources`.
+    cited: tuple[str, ...] | None = None
+    # Whether its text bears out what the provider named; None if that was nothing.
+    sources_right: bool | None = True
+    # Nothing that has been said so far supports it.
+    unsupported: bool = False
+
+    @property
+    def claimed(self) -> tuple[str, ...]:
+        return self.sources if self.cited is None else self.cited
 
 
 class EvidenceTurn(msgspec.Struct, gc=False):
@@ -57,17 +72,45 @@ def evidence_sessions(question: Question, tracer: Tracer) -> tuple[str, ...]:
 
 
 def locate(question: Question, memory: Memory, tracer: Tracer) -> Hit:
-    sources = tracer.real(memory.sources) or tracer.by_text(memory.text)
-    turns = tracer.expand(sources)
-    session_of = tracer.session_of
+    """Trace a memory, and say which of the question's evidence it covers."""
+    trace, text = tracer.trace(memory), memory.text
+    matches = trace.matches
+    if marked := [turn for turn in (*question.evidence, *question.stale_evidence) if turn in matches]:
+        echoed = {turn for turn in marked if _only_echoes(question.text, text, matches[turn])}
+        matches = {turn: match for turn, match in matches.items() if turn not in echoed}
+    hit = covering(question, tuple(matches), tracer)
+    hit.text, hit.time, hit.sources_right, hit.unsupported = text, memory.time, trace.sources_right, not trace.supported
+    hit.words = {turn: match.words for turn, match in matches.items() if match.words is not None} or None
+    claimed = tracer.real(memory.sources) or tuple(turn for turn, match in matches.items() if match.words is None)
+    hit.cited = None if claimed == hit.sources else claimed
+    ends = tuple(matches[turn].end for turn in hit.evidence)
+    hit.ends = ends if any(end < len(text) for end in ends) else ()
+    return hit
+
+
+def covering(question: Question, sources: tuple[str, ...], tracer: Tracer) -> Hit:
+    """A hit, still without its text, that covers these turns or sessions."""
+    turns, session_of = tracer.expand(sources), tracer.session_of
     return Hit(
-        memory.text,
+        "",
         sources,
-        memory.time,
+        None,
         (session_of[sources[0]],) if len(sources) == 1 else tuple(dict.fromkeys(map(session_of.__getitem__, sources))),
         tuple([turn for turn in question.evidence if turn in turns]),
         bool(question.stale_evidence) and any(turn in turns for turn in question.stale_evidence),
     )
+
+
+def _only_echoes(question: str, text: str, match: Match) -> bool:
+    """Whether a sentence was matched only by the question's own words, and is that question or a list of them."""
+    if match.words is None:
+        return False
+    asked = words_in(question).words
+    if not set(words_in(match.words).words) <= set(asked):
+        return False
+    said, rest = words_in(text[match.start : match.end]).words, iter(asked)
+    is_list = any(map(is_glue, asked)) and len(said) > 3 and not any(map(is_glue, said)) and set(said) <= set(asked)
+    return is_list or " ".join(asked) in " ".join(said) or all(word in rest for word in said)
 
 
 def holds(hit: Hit, phrase: str) -> bool:

@@ -50,7 +50,7 @@ def measurable(names: Iterable[str], k: int) -> list[str]:
     return accepted
 
 
-def measure_named(names: Iterable[str], search: Search, *, traceable: bool) -> dict[str, float]:
+def measure_named(names: Iterable[str], search: Search, *, traceable: bool = True) -> dict[str, float]:
     """Those of the named metrics that are of retrieval, and are available for this search."""
     metrics = [metric for metric in map(find_metric, names) if isinstance(metric, RetrievalMetric)]
     available = [metric for metric in metrics if metric.applies(search) and (traceable or not metric.needs_evidence)]
@@ -60,9 +60,10 @@ def measure_named(names: Iterable[str], search: Search, *, traceable: bool) -> d
 def added_gates(k: int) -> tuple[str, ...]:
     """What every dataset gates by default, beside its own `ScoringRules.gated` and the pass rates."""
     ranking = ("mrr", f"recall@{k}", f"ndcg@{k}", f"session_ndcg@{k}", "content_mrr", "stale_first", "never_hit")
-    return (*ranking, "date_intact", "speaker_intact", "text_intact", "words_kept", "context_chars")
+    damage = ("date_intact", "speaker_intact", "text_intact", "words_kept")
+    return (*ranking, *damage, "context_chars", "content_hit@1k_tokens", "unsupported", "sources_right")
 
 
 def without_evidence(values: Mapping[str, float]) -> dict[str, float]:
-    """The values that remain available where results cannot be traced."""
+    """The values that scorer 1 kept for a provider whose results it could not trace."""
     return {name: value for name, value in values.items() if not metric_named(name).needs_evidence}

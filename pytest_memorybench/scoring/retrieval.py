@@ -2,10 +2,12 @@
 
 import functools
 import itertools
+import math
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_memorybench.core.metric import AMOUNT, Metric
 from pytest_memorybench.core.question import Question, ScoringRules
@@ -14,11 +16,19 @@ from pytest_memorybench.scoring.hits import EvidenceTurn, Hit, content_rank, hol
 from pytest_memorybench.scoring.ranks import first_rank, ndcg, outranks
 
 # Part of every baseline's fingerprint: raise it when a metric, or tracing, gives another value for the same input.
-SCORER_VERSION = 1
+SCORER_VERSION = 2
 
 CHARS_PER_TOKEN = 4
 # Under any other grading the key is a rubric or an explanation, whose words say nothing about a result.
 _KEY_IS_ANSWER = ("fact", "temporal", "update", "substring")
+
+
+class Surplus(NamedTuple):
+    """What a search returned past k. It counts toward a budget of tokens and toward the context's size."""
+
+    hits: Sequence[Hit] = ()
+    # The length of further results, which a row does not keep.
+    chars: int = 0
 
 
 class Search:
@@ -31,29 +41,55 @@ class Search:
         hits: Sequence[Hit],
         rules: ScoringRules,
         evidence: Sequence[EvidenceTurn] = (),
+        surplus: Surplus | None = None,
     ) -> None:
-        self.question, self.hits, self.rules = question, hits, rules
+        """`surplus` is None for a search of scorer 1, which neither kept that nor checked a memory's text."""
+        self.question, self.hits, self.rules, self.by_content = question, hits, rules, surplus is not None
+        self._all = [*hits, *surplus.hits] if surplus and surplus.hits else hits
         self.gold, self.gold_sessions = len(set(question.evidence)), len(set(sessions))
         self.relevant = [rank for rank, hit in enumerate(hits, 1) if hit.evidence]
         self.turns = sorted({turn: rank for rank in self.relevant[::-1] for turn in hits[rank - 1].evidence}.values())
         ranking = dict.fromkeys([session for hit in hits for session in hit.sessions])
         self.sessions = [rank for rank, session in enumerate(ranking, 1) if session in sessions]
         answer = question.answerable and question.grading in _KEY_IS_ANSWER and question.answer
-        self.content = content_rank(answer, hits) if answer else None
-        if answer and question.accept:
-            ranks = [self.content, *(content_rank(other, hits) for other in question.accept)]
-            self.content = min(filter(None, ranks), default=None)
-        self.chars = [0, *itertools.accumulate([len(hit.text) for hit in hits])]
-        carriers = [hit for hit in hits if hit.evidence or not hit.sources]
-        self.damage = [damage for turn in evidence if (damage := damage_to(turn, carriers))]
+        self._answers = [answer, *question.accept] if answer else []
+        self.content = self._content_rank(hits)
+        self._chars = [0, *itertools.accumulate([len(hit.text) for hit in self._all])]
+        self.size = self._chars[-1] + (surplus.chars if surplus else 0)
+        self.citing = [hit.sources_right for hit in hits if hit.sources_right is not None]
+        self.damage = [damage for turn in evidence if (damage := damage_to(turn, hits))]
         self.misdated = [damage.date for damage in self.damage if damage.date is not None]
 
     def found(self, depth: int) -> int:
         return bisect_right(self.turns, depth)
 
-    def fitting(self, tokens: int) -> int:
-        """How many leading results fit this budget."""
-        return bisect_right(self.chars, tokens * CHARS_PER_TOKEN) - 1
+    def found_within(self, tokens: int) -> int:
+        """How many evidence turns the leading tokens say. A memory that is cut counts for what comes before the cut."""
+        whole, room = self._cut(tokens)
+        found = {turn for hit in self._all[:whole] for turn in hit.evidence}
+        for hit in self._all[whole : whole + 1]:
+            found.update(turn for turn, end in zip(hit.evidence, hit.ends, strict=False) if end <= room)
+        return len(found)
+
+    def has_answer_within(self, tokens: int) -> bool:
+        whole, room = self._cut(tokens)
+        if self.content is not None and self.content <= whole:
+            return True
+        if self.content != whole + 1 and (whole < len(self.hits) or self._all is self.hits):
+            return False
+        # A word that the cut divides is dropped.
+        start = [
+            Hit(re.sub(r"\w+\Z", "", hit.text[: room + 1], flags=re.ASCII)[:room]) for hit in self._all[whole:][:1]
+        ]
+        return self._content_rank([*self._all[:whole], *start]) != math.inf
+
+    def _cut(self, tokens: int) -> tuple[int, int]:
+        """How many leading results fit this budget, and how many characters are left."""
+        whole = bisect_right(self._chars, tokens * CHARS_PER_TOKEN) - 1
+        return whole, tokens * CHARS_PER_TOKEN - self._chars[whole]
+
+    def _content_rank(self, hits: Sequence[Hit]) -> float | None:
+        return min(filter(None, [content_rank(answer, hits) for answer in self._answers]), default=None)
 
 
 # From a search, and the number that stands for the N in the metric's name.
@@ -90,7 +126,7 @@ def _can_tell_stale(s: Search) -> object:
 
 
 def _stale_and_current(s: Search) -> tuple[int | None, int | None]:
-    """Their first ranks. Without traced results or evidence, they go by words: the outdated values, and the answer."""
+    """Their first ranks. A result that covers no turn goes by its words: the outdated values, and the answer."""
     question = s.question
     answers = [question.answer, *question.accept] if question.answerable else []
 
@@ -117,6 +153,8 @@ _of_forbidden = _where(lambda s: s.question.never, reads="words", lower_is_bette
 _of_returned = _where(lambda s: s.damage, reads="evidence", conditional=True)
 _of_dated = _where(lambda s: s.misdated, reads="evidence", conditional=True)
 _of_size = _where(lambda s: True, reads="lengths", lower_is_better=True, range=AMOUNT, relative=True, threshold=0.25)
+_of_claims = _where(lambda s: s.by_content and s.hits, conditional=True, threshold=0.01)
+_of_citations = _where(lambda s: s.by_content and s.citing, conditional=True, threshold=0.02)
 _of_any = _where(lambda s: True)
 
 RETRIEVAL_METRICS = [
@@ -126,7 +164,7 @@ RETRIEVAL_METRICS = [
     _of_turns("precision@N", lambda s, n: bisect_right(s.relevant, n) / n),
     _of_turns("ndcg@N", lambda s, n: ndcg(tuple(s.turns), s.gold, n, "usual")),
     _of_turns("mrr", lambda s, _: 1 / s.relevant[0] if s.relevant else 0),
-    _of_turns("recall@N_tokens", lambda s, n: s.found(s.fitting(n)) / s.gold, stored=("1k",), reads="lengths"),
+    _of_turns("recall@N_tokens", lambda s, n: s.found_within(n) / s.gold, stored=("1k",), reads="lengths"),
     _of_supports("support_both@N", lambda s, n: s.found(n) == s.gold),
     _of_supports("support_one@N", lambda s, n: 0 < s.found(n) < s.gold),
     _of_supports("support_none@N", lambda s, n: s.found(n) == 0, lower_is_better=True),
@@ -135,8 +173,8 @@ RETRIEVAL_METRICS = [
     _of_sessions("session_ndcg@N", lambda s, n: ndcg(tuple(s.sessions), s.gold_sessions, n, s.rules.session_ndcg)),
     _of_content("content_hit@N", lambda s, n: s.content <= n, corrected=_NOT_FOR_RUBRICS),
     _of_stale("stale_hit@N", lambda s, n: any(hit.stale for hit in s.hits[:n]), stored=("10",)),
-    _of_size("context_chars", lambda s, _: s.chars[-1]),
-    _of_size("context_tokens", lambda s, _: s.chars[-1] / CHARS_PER_TOKEN, stored=()),
+    _of_size("context_chars", lambda s, _: s.size),
+    _of_size("context_tokens", lambda s, _: s.size / CHARS_PER_TOKEN, stored=()),
     _of_any("empty", lambda s, _: not any(hit.text.strip() for hit in s.hits), lower_is_better=True),
     # This and `words_kept` move a little whenever a system that paraphrases picks other words.
     _of_content("content_mrr", lambda s, _: 1 / s.content, threshold=0.02),
@@ -147,6 +185,9 @@ RETRIEVAL_METRICS = [
     _of_updates("stale_first", lambda s, _: outranks(*_stale_and_current(s))),
     _of_conflicts("current_first", lambda s, _: outranks(*_stale_and_current(s)[::-1])),
     _of_forbidden("never_hit", lambda s, _: any(holds(hit, text) for hit in s.hits for text in s.question.never)),
+    _of_content("content_hit@N_tokens", lambda s, n: s.has_answer_within(n), stored=("1k",)),
+    _of_claims("unsupported", lambda s, _: sum(hit.unsupported for hit in s.hits) / len(s.hits), lower_is_better=True),
+    _of_citations("sources_right", lambda s, _: sum(s.citing) / len(s.citing)),
 ]
 
 
@@ -157,9 +198,10 @@ def score_retrieval(
     k: int,
     rules: ScoringRules,
     evidence: Sequence[EvidenceTurn] = (),
+    surplus: Surplus | None = None,
 ) -> dict[str, float]:
     """The metrics that a row stores. One that does not apply to the question is left out. Hits past k are ignored."""
-    search = Search(question, gold_sessions, hits[:k], rules, evidence)
+    search = Search(question, gold_sessions, hits[:k], rules, evidence, surplus)
     applying = [run for applies, run in _stored(k) if applies(search)]
     return {name: float(measure(search, n)) for run in applying for name, measure, n in run}
 

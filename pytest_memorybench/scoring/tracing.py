@@ -1,27 +1,25 @@
-"""Finding the turns behind what a provider returned."""
+"""Finding the turns behind what a provider returned, by what its text says. Sources and dates are only hints."""
 
 import functools
 import itertools
-import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import datetime
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime
+from typing import NamedTuple
 
 import msgspec
 
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.types import Memory, Session, Turn
-from pytest_memorybench.scoring.wording import letters_of
+from pytest_memorybench.scoring.paraphrases import ParaphraseIndex, Reading
+from pytest_memorybench.scoring.quotes import QuoteIndex
+from pytest_memorybench.scoring.terms import Words, sentences_in, terms_of, words_in
 
-# A turn with fewer words and fewer characters than this could stand inside any text by chance.
-_DISTINCTIVE_WORDS = 4
-_DISTINCTIVE_CHARS = 20
-# A system that paraphrases repeats a turn now and then, which must not pass for traceable results.
-_TRACEABLE_SHARE = 0.1
-
-
-def can_be_traced(*, sourced: int, traced: int, untraced: int) -> bool:
-    """Decide from counts of memories: with real sources, traced by their text, and neither (blank ones aside)."""
-    return sourced > 0 or traced >= _TRACEABLE_SHARE * (traced + untraced)
+# The support that one sentence needs, and that a long narrative needs on average: its joining words match nothing.
+_SENTENCE_SUPPORT, _NARRATIVE_SUPPORT = 0.57, 0.42
+# Beside a quotation, fewer words than this are taken for its label, such as a speaker and a date.
+_LABEL_WORDS = 6
 
 
 class Place(msgspec.Struct, gc=False):
@@ -33,17 +31,40 @@ class Place(msgspec.Struct, gc=False):
     history_ends: datetime | None = None
 
 
+class Match(NamedTuple):
+    """The part of a memory that says a turn, by its offsets. `words` are those that they share; None for a quote."""
+
+    start: int
+    end: int
+    words: str | None = None
+
+
+class Trace(NamedTuple):
+    """What one memory says of the history."""
+
+    # By the id of each turn that it covers, in the order of its text.
+    matches: Mapping[str, Match]
+    supported: bool = True
+    # Whether its text bears out all the turns and sessions that it names; None if it names none.
+    sources_right: bool | None = None
+
+
 class Tracer:
-    """The turns of one history, by id and by text."""
+    """The turns of one history, by id and by what they say."""
 
     def __init__(self, sessions: Sequence[Session]) -> None:
         self.turns: dict[str, tuple[Turn, datetime | None]] = {}
         self.session_of: dict[str, str] = {}
         self._covered_by: dict[str, tuple[str, ...]] = {}
         self._numbers: dict[str, int] = {}
+        self._sessions_on: dict[date, list[str]] = defaultdict(list)
         self._sessions = 0
-        self._punctuated, self._unpunctuated = _TextIndex(_normal), _TextIndex(letters_of)
-        self._found: dict[int, tuple[str, ...]] = {}
+        # A turn is indexed only once a memory needs that, which a store of whole turns never does.
+        self._quotes, self._paraphrases = QuoteIndex(), ParaphraseIndex()
+        self._unquoted: list[Turn] = []
+        self._unread: list[Turn] = []
+        self._traces: dict[int, Trace] = {}
+        self._readings: dict[int, Reading] = {}
         self.single_turn = functools.lru_cache(maxsize=2048)(
             functools.partial(_single_turn, self.turns, self.session_of)
         )
@@ -54,15 +75,17 @@ class Tracer:
         for session in sessions[self._sessions :]:
             self._covered_by[session.id] = tuple(turn.id for turn in session.turns)
             self.session_of[session.id] = session.id
+            if session.time:
+                self._sessions_on[session.time.date()].append(session.id)
             for turn in session.turns:
                 self._numbers.setdefault(turn.id, len(self.turns))
                 self.turns[turn.id] = (turn, session.time)
                 self.session_of[turn.id] = session.id
                 self._covered_by[turn.id] = (turn.id,)
-            self._punctuated.waiting += session.turns
-            self._unpunctuated.waiting += session.turns
+            self._unquoted += session.turns
+            self._unread += session.turns
         self._sessions = len(sessions)
-        self._found.clear()
+        self._traces, self._readings = {}, {}
         self.single_turn.cache_clear()
         return self
 
@@ -82,16 +105,61 @@ class Tracer:
         _, ends = next(reversed(self.turns.values()))
         return Place((earlier, len(session) - earlier - 1), (number, len(self.turns) - number - 1), ends)
 
-    def by_text(self, text: str) -> tuple[str, ...]:
-        """The ids of the turns whose text this text holds: with their punctuation, or failing that without it."""
-        key = hash(text)
-        if key not in self._found:
-            self._found[key] = self._punctuated.find(text) or self._unpunctuated.find(text)
-        return self._found[key]
+    def quoted_in(self, text: str) -> tuple[str, ...]:
+        """The ids of the turns that this text holds whole."""
+        return tuple(turn for turn, match in self.trace(Memory(text)).matches.items() if match.words is None)
 
-    def trace(self, memory: Memory) -> tuple[str, ...]:
-        """The ids of the turns that a memory covers: by its sources, or failing those by its text."""
-        return self.expand(self.real(memory.sources) or self.by_text(memory.text))
+    def trace(self, memory: Memory) -> Trace:
+        # By its hash, so that the texts of a long run are not kept.
+        key = hash((memory.text, memory.sources, memory.time))
+        if key not in self._traces:
+            self._traces[key] = self._trace(memory)
+        return self._traces[key]
+
+    def _trace(self, memory: Memory) -> Trace:
+        text, cited = memory.text, self.real(memory.sources)
+        if self.single_turn(cited)[0] == text:
+            return Trace({cited[0]: Match(0, len(text))}, sources_right=True)
+        for said in self._unquoted:
+            self._quotes.add(said)
+        self._unquoted.clear()
+        hinted = set(self.expand(cited))
+        if equal := self._quotes.equal_to(text):
+            matches = dict.fromkeys(_preferring(hinted, equal), Match(0, len(text)))
+            return Trace(matches, True, self._bears_out(cited, matches))
+        found = words_in(text)
+        quotes = list(self._quotes.within(text, found, hinted))
+        parts = [
+            (turn, Match(found.spans[start][0], found.spans[end - 1][1]))
+            for start, end, turns in quotes
+            for turn in _preferring(hinted, turns)
+        ]
+        # A quotation counts as a sentence that is wholly supported.
+        readings = [Reading({}, (end - start) / 3, 1.0) for start, end, _ in quotes]
+        dated = self._sessions_on.get(memory.time.date(), ()) if memory.time else ()
+        hints = frozenset([*cited, *(self.session_of[source] for source in cited), *dated])
+        for start, end in _unquoted_sentences(text, found, quotes):
+            readings.append(self._read(text, found, start, end, hints))
+            parts += [(turn, _match(text, found, start, end, terms)) for turn, terms in readings[-1].covered.items()]
+        matches = {}
+        for turn, match in sorted(parts, key=lambda part: part[1].end):
+            # What follows the last sentence is part of it.
+            matches.setdefault(turn, match._replace(end=len(text)) if len(readings) == 1 else match)
+        near = {name for reading in readings if reading.covered for name in reading.near}
+        return Trace(matches, _is_supported(readings), self._bears_out(cited, matches, near))
+
+    def _read(self, text: str, found: Words, start: int, end: int, hints: frozenset[str]) -> Reading:
+        for turn in self._unread:
+            self._paraphrases.add(turn, self.session_of[turn.id])
+        self._unread.clear()
+        key = hash((text[found.spans[start][0] : found.spans[end - 1][1]], hints))
+        if key not in self._readings:
+            capitals = {place for place, (first, _) in enumerate(found.spans[start:end]) if text[first].isupper()}
+            self._readings[key] = self._paraphrases.read(found.words[start:end], capitals, hints)
+        return self._readings[key]
+
+    def _bears_out(self, cited: Collection[str], covered: Collection[str], near: Collection[str] = ()) -> bool | None:
+        return {*covered, *map(self.session_of.__getitem__, covered), *near}.issuperset(cited) if cited else None
 
 
 def _single_turn(
@@ -103,36 +171,31 @@ def _single_turn(
     return spoken(turns[sources[0]][0]), (session_of[sources[0]],)
 
 
-class _TextIndex:
-    """Finds turns by their text, as `normal` writes it."""
-
-    def __init__(self, normal: Callable[[str], str]) -> None:
-        # Turns are indexed only once a text is looked for.
-        self.waiting: list[Turn] = []
-        self._normal = normal
-        self._exact: dict[str, list[str]] = {}
-        self._distinctive: dict[str, list[str]] = {}
-
-    def find(self, text: str) -> tuple[str, ...]:
-        for turn in self.waiting:
-            if said := self._normal(turn.text):
-                self._exact.setdefault(said, []).append(turn.id)
-                self._exact.setdefault(self._normal(spoken(turn)), []).append(turn.id)
-                if len(said) >= _DISTINCTIVE_CHARS or said.count(" ") + 1 >= _DISTINCTIVE_WORDS:
-                    self._distinctive.setdefault(said, []).append(turn.id)
-        self.waiting.clear()
-        normal = self._normal(text)
-        return tuple(self._exact.get(normal) or self._held_by(normal))
-
-    def _held_by(self, text: str) -> list[str]:
-        found: list[tuple[int, list[str]]] = []
-        for turn_text in sorted(filter(text.__contains__, self._distinctive), key=len, reverse=True):
-            if turn_text in text:
-                found.append((text.index(turn_text), self._distinctive[turn_text]))
-                # Blanked, so that a shorter turn that this one merely quotes gets no credit.
-                text = text.replace(turn_text, "\n" * len(turn_text))
-        return [turn_id for _, ids in sorted(found) for turn_id in ids]
+def _preferring(hinted: Collection[str], turns: Sequence[str]) -> Sequence[str]:
+    """Of several turns with the same words, those that the memory's sources name, if it names any."""
+    return [turn for turn in turns if turn in hinted] or turns
 
 
-def _normal(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+def _unquoted_sentences(
+    text: str, found: Words, quotes: Sequence[tuple[int, int, list[str]]]
+) -> Iterator[tuple[int, int]]:
+    edges = [0, *(edge for start, end, _ in quotes for edge in (start, end)), len(found.words)]
+    for first, last in zip(edges[::2], edges[1::2], strict=True):
+        for start, end in sentences_in(text, found, first, last):
+            if not quotes or sum(map(str.isalpha, found.words[start:end])) >= _LABEL_WORDS:
+                yield start, end
+
+
+def _match(text: str, found: Words, start: int, end: int, terms: Collection[str]) -> Match:
+    spans = [found.spans[start + place] for place, term in terms_of(found.words[start:end]) if term in terms]
+    words = " ".join(dict.fromkeys(text[first:last] for first, last in spans))
+    return Match(found.spans[start][0], found.spans[end - 1][1], words)
+
+
+def _is_supported(readings: Sequence[Reading]) -> bool:
+    """A text without content claims nothing, and so counts as supported."""
+    saying = [reading for reading in readings if reading.weight]
+    if not saying:
+        return True
+    needed = _NARRATIVE_SUPPORT + (_SENTENCE_SUPPORT - _NARRATIVE_SUPPORT) / math.sqrt(len(saying))
+    return math.fsum(reading.weight * (reading.support - needed) for reading in saying) >= 0

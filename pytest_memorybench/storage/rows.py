@@ -8,9 +8,7 @@ import msgspec
 
 from pytest_memorybench.core.question import Question, ScoringRules
 from pytest_memorybench.scoring.hits import EvidenceTurn, Hit
-from pytest_memorybench.scoring.metrics import metric_named
-from pytest_memorybench.scoring.retrieval import Search, score_retrieval
-from pytest_memorybench.scoring.tracing import can_be_traced
+from pytest_memorybench.scoring.retrieval import Search, Surplus, score_retrieval
 from pytest_memorybench.support.encoding import encode
 from pytest_memorybench.support.secrets import known_secrets, redact
 from pytest_memorybench.support.text import one_line
@@ -40,12 +38,16 @@ class Tracing(msgspec.Struct, omit_defaults=True, gc=False):
     # Distinct turns that the results cover, and turns in the history.
     covered: int = 0
     turns: int = 0
-    # The provider's results cannot be traced, so the row has no evidence metrics.
+    # Only under scorer 1: the provider's results could not be traced, so the row has no evidence metrics.
     withheld: bool = False
     # Memories that are not one of the history's turns word for word, so they are checked for contamination.
     reworded: int = 0
-    # Memories beyond the k that were asked for, which were dropped.
+    # Memories beyond the k that were asked for, and the length of those of them that the row does not keep.
     past_k: int = 0
+    chars_not_kept: int = 0
+    # The memories were traced by what they say, as since scorer 2; and how many scorer 1 would have read otherwise.
+    by_content: bool = False
+    corrected: int = 0
     # The question is in a script without spaces.
     unspaced: bool = False
 
@@ -141,6 +143,8 @@ class FullRow(Row, kw_only=True):
     evidence: list[EvidenceTurn] = []
     evidence_sessions: tuple[str, ...] = ()
     retrieved: list[Hit] | None = None
+    # The leading results past k.
+    surplus: list[Hit] = []
     answer: str | None = None
     verdict: Judgement | None = None
     transcript: list[Exchange] = []
@@ -151,12 +155,18 @@ class FullRow(Row, kw_only=True):
         return self.retrieved or []
 
     def search(self, rules: ScoringRules) -> Search:
-        assert self.question is not None and self.state == "searched"
-        return Search(self.question, self.evidence_sessions, self.hits, rules, self.evidence)
+        assert self.question is not None
+        return Search(self.question, self.evidence_sessions, self.hits, rules, self.evidence, self._past_k())
 
     def retrieval_metrics(self, k: int, rules: ScoringRules) -> dict[str, float]:
-        assert self.question is not None and self.state == "searched"
-        return score_retrieval(self.question, self.evidence_sessions, self.hits, k, rules, self.evidence)
+        assert self.question is not None
+        return score_retrieval(
+            self.question, self.evidence_sessions, self.hits, k, rules, self.evidence, self._past_k()
+        )
+
+    def _past_k(self) -> Surplus | None:
+        assert self.tracing is not None
+        return Surplus(self.surplus, self.tracing.chars_not_kept) if self.tracing.by_content else None
 
 
 class RowEncoder:
@@ -173,27 +183,29 @@ class RowEncoder:
         return encode(
             replace(
                 row,
-                retrieved=row.retrieved and [replace(hit, text=redact(hit.text)) for hit in row.retrieved],
+                retrieved=row.retrieved and list(map(_redacted, row.retrieved)),
+                surplus=list(map(_redacted, row.surplus)),
                 answer=row.answer and redact(row.answer),
                 verdict=row.verdict and replace(row.verdict, reason=redact(row.verdict.reason)),
             )
         )
 
 
+def _redacted(hit: Hit) -> Hit:
+    words = hit.words and {turn: redact(text) for turn, text in hit.words.items()}
+    return msgspec.structs.replace(hit, text=redact(hit.text), words=words)
+
+
 def are_traceable(rows: Iterable[Row]) -> bool:
-    counts = [row.tracing for row in rows if row.tracing]
-    return can_be_traced(
-        sourced=sum(count.sourced for count in counts),
-        traced=sum(count.traced for count in counts),
-        untraced=sum(count.untraced for count in counts),
-    )
+    """False only for a run of scorer 1 whose memories neither named nor quoted their turns."""
+    return not any(row.tracing and row.tracing.withheld for row in rows)
 
 
-def found_evidence(row: Row, rules: ScoringRules, traceable: bool) -> bool | None:
+def found_evidence(row: Row, rules: ScoringRules) -> bool | None:
     """Whether the search passes a suite's retrieval test. None where the question has nothing to look for."""
     if row.metrics.get("never_hit"):
         return False
     for name in (rules.found, "session_recall_any@10", "content_hit@10"):
-        if name in row.metrics and (traceable or not metric_named(name).needs_evidence):
+        if name in row.metrics:
             return row.metrics[name] == 1
     return True if "never_hit" in row.metrics else None

@@ -17,11 +17,10 @@ from pytest_memorybench.scoring.metrics import (
     measurable,
     measure_named,
     metric_named,
-    without_evidence,
 )
 from pytest_memorybench.storage.folder import PENDING, QUESTIONS, RunFolder
 from pytest_memorybench.storage.manifest import Manifest, ResultRecord, now
-from pytest_memorybench.storage.rows import FullRow, Row, RowKey, are_traceable
+from pytest_memorybench.storage.rows import FullRow, Row, RowKey
 from pytest_memorybench.support.errors import UsageError
 
 
@@ -48,13 +47,11 @@ class SavedRun:
     def result(self, record: ResultRecord, chosen: tuple[str, ...] = (DEFAULT,)) -> Result:
         """One result's scores, averaged over repeats. `chosen` are the metrics to gate, as in --mb-gate."""
         rows = self.rows_of(record)
-        # A run that was killed never got to withhold the metrics that it could not trace.
-        traceable = are_traceable(rows)
         by_question: dict[str, list[Scored]] = defaultdict(list)
         by_repeat: dict[int, list[Scored]] = defaultdict(list)
         for row in rows:
             if row.metrics or row.tests:
-                measured = scored(row, traceable)
+                measured = scored(row)
                 by_question[row.id].append(measured)
                 by_repeat[row.repeat].append(measured)
         pass_rates = {PASS_RATE + name: uses_answer for name, uses_answer in record.tests.items()}
@@ -83,6 +80,7 @@ class SavedRun:
             replies=record.replies(),
             replays_exactly=record.replays_exactly,
             replay_differs=record.replay_differs,
+            corrected=any(row.tracing.corrected for row in rows if row.tracing),
             looked_early=record.looked_early,
             noise=_spread(list(by_repeat.values()), gated) if len(by_repeat) > 1 else {},
         )
@@ -116,22 +114,17 @@ def save_run(
     full_rows: Iterable[FullRow],
     problems: Mapping[tuple[str, str], Sequence[str]],
 ) -> SavedRun:
-    """End a run: decide each result's status and whether its evidence can be traced, and write its rows for good.
+    """End a run: decide each result's status, and write its rows for good.
 
     `rows` and `full_rows` are the same rows. `problems` are what else makes a result incomplete.
     """
-    records = {record.key: record for record in manifest.results}
-    traceable = {}
     for record in manifest.results:
         present = SavedRun(folder, manifest, rows).rows_of(record)
-        traceable[record.key] = are_traceable(present)
         _decide_status(record, present, manifest.repeats, problems.get(record.key, ()))
     final: dict[RowKey, Row] = {}
 
     def settled() -> Iterator[FullRow]:
         for row in full_rows:
-            record = records[row.dataset, row.provider]
-            _settle_tracing(row, record, record.k, traceable[record.key])
             final[row.key] = row.without_texts()
             yield row
 
@@ -164,18 +157,8 @@ def _decide_status(record: ResultRecord, rows: Sequence[Row], repeats: int, prob
     record.status, record.reason = "incomplete" if reasons else "complete", " ".join(sentences[:4]) or None
 
 
-def _settle_tracing(row: FullRow, record: ResultRecord, k: int, traceable: bool) -> None:
-    if row.tracing is None or row.tracing.withheld != traceable:
-        return
-    if not traceable:
-        row.metrics = without_evidence(row.metrics)
-    elif row.question is not None and row.state == "searched":
-        row.metrics |= row.retrieval_metrics(k, record.data.rules)
-    row.tracing.withheld = not traceable
-
-
-def scored(row: Row, traceable: bool = True) -> Scored:
-    metrics = dict(row.metrics) if traceable else without_evidence(row.metrics)
+def scored(row: Row) -> Scored:
+    metrics = dict(row.metrics)
     for name, passed in row.tests.items():
         metrics[PASS_RATE + name] = float(passed)
     return Scored(row.id, row.history, row.category, row.cluster, metrics, row.in_overall, row.tags)

@@ -1,6 +1,5 @@
 """What the studies share: their data, what they spend, and asking a provider through the engine."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -17,7 +16,7 @@ from pytest_memorybench.hosting.registry import ProviderSpec
 from pytest_memorybench.models.budget import Ledger, Spend, added_up
 from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.scoring.retrieval import SCORER_VERSION
-from pytest_memorybench.storage.rows import FullRow, Row, are_traceable
+from pytest_memorybench.storage.rows import FullRow, Row
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.secrets import redact_data
 from pytest_memorybench.support.version import VERSION
@@ -73,7 +72,6 @@ class StudyBench(Workbench):
         super().__init__(settings, replace(shared, ledger=self._ledger, cache=cache and shared.cache))
         self.dataset = dataset
         self.grader = grader_for(settings, dataset, self.runtime)
-        self._asked: dict[str, list[Row]] = defaultdict(list)
 
     def spending(self) -> list[Spend]:
         return added_up(self._ledger.spent)
@@ -87,14 +85,7 @@ class StudyBench(Workbench):
     def ask(
         self, spec: ProviderSpec, account: str, history: History, held: Sequence[Session] | None = None
     ) -> list[FullRow]:
-        """Measure, and keep the rows for `traceable`."""
-        rows = self.measure(spec, self.dataset, history, held, self.grader, account)
-        self._asked[spec.name] += (row.without_texts() for row in rows)
-        return rows
-
-    def traceable(self, spec: ProviderSpec) -> bool:
-        """Decided once, over all that the provider has returned."""
-        return are_traceable(self._asked[spec.name])
+        return self.measure(spec, self.dataset, history, held, self.grader, account)
 
     def about(self, spec: ProviderSpec) -> dict[str, Any]:
         """What it takes to repeat the study."""

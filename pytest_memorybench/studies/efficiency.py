@@ -78,9 +78,8 @@ def study_efficiency(bench: StudyBench, spec: ProviderSpec) -> Efficiency:
     if not measured:
         raise UsageError(f"No question of {bench.dataset.label} has its evidence turns in the first 3 to 30 sessions.")
     k = bench.settings.k
-    traced = (f"recall@{k}",) if bench.traceable(spec) else ()
-    quality = (*(("accuracy",) if bench.grader else ()), *traced, f"content_hit@{k}")
-    shown = ("context_tokens", *quality, *(("stale_tokens",) if traced else ()))
+    quality = (*(("accuracy",) if bench.grader else ()), f"recall@{k}", f"content_hit@{k}")
+    shown = ("context_tokens", *quality, "stale_tokens")
     points = []
     for length, sides in sorted(measured.items()):
         ours, theirs = (_side(bench, each, length, only(sides[each.name], shown)) for each in (spec, whole))

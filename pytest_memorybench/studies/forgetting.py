@@ -22,7 +22,7 @@ from pytest_memorybench.support.errors import UsageError
 BUDGETS = (100, 50, 25, 10)
 ORACLE = "oracle"
 _KEPT = ("recall@10", "content_hit@10", "stale_hit@10", "accuracy")
-_UNTRACED = ("content_hit@10", "accuracy", "stale_answer", "evidence_surviving", "evicted", "never_stored")
+
 _STALE = ("stale_surviving", "stale_hit@10", "stale_answer")
 
 
@@ -87,9 +87,7 @@ def study_forgetting(bench: StudyBench, spec: ProviderSpec) -> Forgetting:
             gone = {item.turn.id: cause for item, cause in store.gone.items()}
             questions[arm.policy, arm.budget] += [scored(row, _metrics(row, gone)) for row in searched[held]]
             _count_losses(arm, store, history.questions)
-    if not bench.traceable(spec):
-        questions = {key: only(each, (*_UNTRACED, "stale_surviving")) for key, each in questions.items()}
-    headline = "accuracy" if bench.grader else "recall@10" if bench.traceable(spec) else "content_hit@10"
+    headline = "accuracy" if bench.grader else "recall@10"
     for arm in arms:
         _score(arm, questions, headline)
     return Forgetting(bench.about(spec), headline, practised, arms)

@@ -106,12 +106,12 @@ def test_unlike_shards_are_refused(cli, shards, tmp_path, path, value, named):
     assert run.refused(named) and not run.folder.exists(), run
 
 
-def test_traceability_is_decided_over_the_whole(cli, project, tmp_path):
+def test_a_shard_whose_results_say_nothing_counts_as_zero(cli, project, tmp_path):
     project.write("partly.py", PARTLY_SOURCED)
     common = ("--provider=partly.py:Partly", "--mb-repeats=2")
     whole = project.pytest(*common, "--update-snapshots")
     parts = [project.pytest(*common, f"--mb-shard={n}/2") for n in (1, 2)]
-    assert sorted("recall@10" in part.result["scores"]["overall"] for part in parts) == [False, True]
+    assert sorted(part.score("recall@10")[0] for part in parts) == [0, 1]
 
     merged = cli("merge", *(part.folder for part in parts), "--out=all", "--update-snapshots")
 

@@ -53,7 +53,8 @@ def test_a_question_asked_midway_neither_sees_nor_is_credited_with_a_later_turn(
 
     assert calls == ["s1", "ready", "early", "s2", "s3", "ready", "last"]
     assert [hit.sources for hit in early.retrieved] == [("t1",), ()]
-    assert [hit.sources for hit in last.retrieved] == [("t1", "t2", "t3"), ("t3", "s2")]
+    assert [hit.sources for hit in last.retrieved] == [("t1", "t2", "t3"), ()]
+    assert [hit.claimed for hit in (early.retrieved[1], last.retrieved[1])] == [(), ("t3", "s2")]
 
 
 def test_a_forgotten_turn_is_waited_for_and_steps_after_the_last_question_are_not_paid_for(logged):

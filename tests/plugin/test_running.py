@@ -96,14 +96,13 @@ def test_a_selection_ingests_only_its_histories_and_those_whole(project):
     assert run.says("(2 of 12 questions)")
 
 
-def test_results_without_sources_are_traced_or_reported_as_not_available(project):
+def test_results_without_sources_are_traced_by_what_they_say(project):
     project.configure('[tool.memorybench.providers.vague]\nuse = "stores:Store"\nreturns = "paraphrase"')
     run = project.pytest("--provider=stores:Store,vague", "--mb-option=stores:Store.returns=text")
 
     quoted, vague = (result["scores"]["overall"] for result in run.results)
-    assert (quoted["recall@10"]["value"], vague["content_hit@10"]["value"]) == (1, 1)
-    assert "recall@10" not in vague and "mrr" not in run.rows[-1]["metrics"]
-    assert run.says("26 passed") and run.says("are not available"), run
+    assert (quoted["recall@10"]["value"], vague["recall@10"]["value"]) == (1, 1)
+    assert run.says("26 passed"), run
 
 
 def test_a_fixture_can_make_the_provider_and_a_test_can_call_it(project):

@@ -101,7 +101,10 @@ def answered(correct, cause=None, hits=FOUND, **metrics):
 
 
 def untraceable_search():
-    return Search((Hit("It is by the blue pot."),), row={"tracing": Tracing(untraced=1), "tests": {}})
+    """As scorer 1 left it."""
+    metrics = {"content_hit@10": 1.0, "content_mrr": 1.0, "context_chars": 22.0, "empty": 0.0}
+    row = {"tracing": Tracing(untraced=1, withheld=True), "tests": {}, "metrics": metrics}
+    return Search((Hit("It is by the blue pot."),), row=row)
 
 
 def _row(subject, number, repeat, search, k):

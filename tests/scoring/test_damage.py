@@ -5,7 +5,7 @@ import pytest
 from pytest_memorybench import Memory, Session, Turn
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.question import Question, ScoringRules
-from pytest_memorybench.scoring.hits import EvidenceTurn, locate
+from pytest_memorybench.scoring.hits import EvidenceTurn, Hit, locate
 from pytest_memorybench.scoring.ranks import outranks
 from pytest_memorybench.scoring.retrieval import score_retrieval
 from pytest_memorybench.scoring.tracing import Tracer
@@ -20,6 +20,10 @@ TURNS = (
 TRACER = Tracer([Session("S", SAID, TURNS)])
 WHOLE = f"Ana: {WORDS}"
 INTACT = {"date_intact": 1, "speaker_intact": 1, "text_intact": 1, "words_kept": 1}
+
+
+def quoting(source):
+    return Memory("\n".join(spoken(TRACER.turns[turn][0]) for turn in TRACER.expand([source])), (source,))
 
 
 def score(*memories, said=SAID, **fields):
@@ -63,16 +67,19 @@ def test_form_alone_is_no_damage(text, sources):
         (WORDS, {"speaker_intact"}),
         (f"Bo: {WORDS}", {"speaker_intact"}),
         (f"Anabel: {WORDS}", {"speaker_intact"}),
-        (WHOLE.replace("don't ", ""), {"text_intact"}),
         (WHOLE.replace("2", "3"), {"text_intact", "words_kept"}),
         (WHOLE.replace("flats in Málaga", "Málaga in flats"), {"text_intact"}),
         (WHOLE.encode().decode("latin-1"), {"text_intact", "words_kept"}),
-        (WHOLE[:30], {"text_intact", "words_kept"}),
-        ("", {"speaker_intact", "text_intact", "words_kept"}),
+        (WHOLE[:50], {"text_intact", "words_kept"}),
     ],
 )
 def test_changed_words_and_speakers_are_damage(text, expected):
     assert damaged(Memory(text, ("2",), SAID)) == expected
+
+
+@pytest.mark.parametrize("text", [WHOLE.replace("don't ", ""), WHOLE[:30], ""])
+def test_a_text_that_no_longer_says_the_turn_has_lost_it(text):
+    assert score(Memory(text, ("2",), SAID))["recall@10"] == 0
 
 
 @pytest.mark.parametrize("joint", ["\n", " "])
@@ -85,7 +92,7 @@ def test_speakers_that_are_swapped_within_a_session_are_damage(joint):
 def test_a_name_inside_the_turn_does_not_stand_for_its_speaker():
     turn = EvidenceTurn("2", "Ana: They call me Ana the brave.", None)
     question = Question("q", "h", "c", "?", evidence=("2",))
-    hits = [locate(question, Memory("Bo: They call me Ana the brave.", ("2",)), TRACER)]
+    hits = [Hit("Bo: They call me Ana the brave.", ("2",), evidence=("2",))]
 
     assert score_retrieval(question, [], hits, 10, ScoringRules(), [turn])["speaker_intact"] == 0
 
@@ -94,8 +101,8 @@ def test_a_turn_may_come_back_as_its_sentences():
     first, second = (Memory(f"Ana: {part}", ("2",), SAID) for part in WORDS.split("! "))
 
     assert damaged(second, first) == set()
-    # Of guess, rent, 2, flats and Málaga, one is left.
-    assert score(first)["words_kept"] == pytest.approx(1 / 5)
+    # Of guess, rent, 2, flats and Málaga, one is gone.
+    assert score(second)["words_kept"] == pytest.approx(4 / 5)
 
 
 @pytest.mark.parametrize(
@@ -136,10 +143,9 @@ def test_a_paraphrase_without_sources_is_still_held_to_its_date():
     assert damaged(other, Memory(fact)) == {"date_intact", "text_intact", "words_kept"}
 
 
-def test_a_similar_memory_of_another_day_is_not_taken_for_misdated_evidence():
+def test_a_rewording_with_another_date_is_misdated():
     later = SAID + timedelta(days=40)
 
-    assert "date_intact" not in score(Memory("Ana sold her flats near Málaga.", time=later))
     assert score(Memory("Guess: Ana will not rent 2 flats in Málaga.", time=later))["date_intact"] == 0
 
 
@@ -154,7 +160,7 @@ def test_to_outrank_is_to_come_back_above_the_other_or_without_it():
 )
 def test_an_outdated_fact_that_outranks_the_current_one(results, expected):
     facts = {"old": Memory("She lives in Graz"), "new": Memory("She left Graz for Tartu")}
-    memories = [facts.get(result) or Memory("x", (result,)) for result in results.split()]
+    memories = [facts.get(result) or quoting(result) for result in results.split()]
 
     assert score(*memories, answer="Tartu", traps=("Graz",), stale_evidence=("1",))["stale_first"] == expected
 
@@ -162,8 +168,8 @@ def test_an_outdated_fact_that_outranks_the_current_one(results, expected):
 def test_a_withdrawn_fact_must_not_come_back_at_all():
     withdrawn = {"evidence": (), "answerable": False, "stale_evidence": ("1",)}
 
-    assert score(Memory("x", ("3",)), Memory("x", ("1",)), **withdrawn)["stale_first"] == 1
-    assert score(Memory("x", ("3",)), **withdrawn)["stale_first"] == 0
+    assert score(quoting("3"), quoting("1"), **withdrawn)["stale_first"] == 1
+    assert score(quoting("3"), **withdrawn)["stale_first"] == 0
 
 
 @pytest.mark.parametrize("grading", ["preference", "rubric", "checklist", "ordering"])

@@ -8,7 +8,7 @@ from pytest_memorybench import Memory, Session, Turn
 from pytest_memorybench.core.question import Question, ScoringRules
 from pytest_memorybench.scoring.hits import evidence_sessions, locate
 from pytest_memorybench.scoring.retrieval import score_retrieval
-from pytest_memorybench.scoring.tracing import Tracer, can_be_traced
+from pytest_memorybench.scoring.tracing import Tracer
 
 # Six sessions, S1 to S6, of four turns each, such as "2.3".
 TURNS = [f"{session}.{turn}" for session in range(1, 7) for turn in range(1, 5)]
@@ -20,9 +20,13 @@ TRACER = Tracer(
 )
 
 
+def quoting(*sources):
+    return Memory(" ".join(TRACER.turns[turn][0].text for turn in TRACER.expand(sources)) or "x", sources)
+
+
 def score(evidence, results, k=30, answer=None, rules=ScoringRules(), **fields):  # noqa: B008
     question = Question("q", "h", "c", "?", answer, evidence=tuple(evidence), **fields)
-    memories = [r if isinstance(r, Memory) else Memory("x", tuple(r.split())) for r in results]
+    memories = [r if isinstance(r, Memory) else quoting(*r.split()) for r in results]
     hits = [locate(question, memory, TRACER) for memory in memories]
     return score_retrieval(question, evidence_sessions(question, TRACER), hits, k, rules)
 
@@ -52,14 +56,14 @@ def test_longmemeval_weighs_its_first_two_ranks_alike():
     assert score(["1.1"], ["2.1", "3.1", "4.1", "1.2"], rules=rules)["session_ndcg@5"] == 0.5
 
 
-def test_a_session_stands_for_its_turns_and_results_past_k_are_dropped():
+def test_a_quoted_session_covers_its_turns_and_results_past_k_are_dropped():
     assert score(["1.1", "1.4"], ["S1"])["recall@5"] == 1
     assert score(["1.1"], ["2.1", "2.2", "1.1"], k=2)["recall@10"] == 0
 
 
-def test_the_token_budget_ends_at_the_first_memory_that_does_not_fit():
+def test_a_quoted_turn_must_fit_the_token_budget_whole():
     def within_budget(*lengths):
-        memories = [Memory("x" * length, (f"1.{n}",)) for n, length in enumerate(lengths, 1)]
+        memories = [Memory(f"This is turn 1.{n}".rjust(length), (f"1.{n}",)) for n, length in enumerate(lengths, 1)]
         return score(["1.1", "1.2", "1.3", "1.4"], memories)["recall@1k_tokens"]
 
     assert [within_budget(2000, 2000, 1), within_budget(2000, 2001, 1), within_budget(4001, 1)] == [0.5, 0.25, 0]
@@ -83,7 +87,7 @@ def test_content_hit(answer, texts, expected):
 
 
 def test_a_metric_that_does_not_apply_is_absent():
-    assert score([], ["1.1"], answer="why not", answerable=False) == {"context_chars": 1, "empty": 0}
+    assert score([], ["1.1"], answer="why not", answerable=False) == {"context_chars": 17, "empty": 0}
 
 
 def test_stale_turns_and_supporting_paragraphs_are_counted():
@@ -117,17 +121,12 @@ def test_tracing_by_text():
     texts = ["Thanks!", "I moved to Oslo", "Guess what, I moved to Oslo in May", "Thanks! See you on Monday."]
     tracer = Tracer([Session("S", None, tuple(Turn(str(n), "Bo", "user", text) for n, text in enumerate(texts)))])
 
-    assert tracer.trace(Memory("thanks!")) == tracer.trace(Memory("Bo:  Thanks!")) == ("0",)
-    assert tracer.trace(Memory("Thanks! See you on Monday.")) == ("3",)
-    assert tracer.trace(Memory("[May] Bo: Guess what, I moved to Oslo in May. Thanks!")) == ("2",)
-    assert tracer.trace(Memory("Thanks! See you on Monday.\nI moved to Oslo")) == ("3", "1")
-    assert tracer.trace(Memory("Bo lives in Oslo")) == ()
-    assert tracer.trace(Memory("I moved to Oslo", ("3",))) == ("3",)
-    assert tracer.trace(Memory("I moved to Oslo", ("row-17",))) == ("1",)
+    def covered(*memory):
+        return tuple(tracer.trace(Memory(*memory)).matches)
 
-
-def test_a_rare_quotation_does_not_make_paraphrases_traceable():
-    assert not can_be_traced(sourced=0, traced=2, untraced=98)
-    assert can_be_traced(sourced=0, traced=10, untraced=90)
-    assert can_be_traced(sourced=1, traced=0, untraced=99)
-    assert can_be_traced(sourced=0, traced=0, untraced=0)
+    assert covered("thanks!") == covered("Bo:  Thanks!") == ("0",)
+    assert covered("Thanks! See you on Monday.") == ("3",)
+    assert covered("[May] Bo: Guess what, I moved to Oslo in May. Thanks!") == ("2",)
+    assert covered("Thanks! See you on Monday.\nI moved to Oslo") == ("3", "1")
+    assert covered("[May] Bo: Thanks!", ("0",)) == ("0",)
+    assert covered("I moved to Oslo", ("3",)) == covered("I moved to Oslo", ("row-17",)) == ("1",)

@@ -93,9 +93,9 @@ def test_with_a_model_accuracy_leads_and_its_price_is_the_reader_s(study):
     assert done.points[0].provider.reading_cost == pytest.approx(10 * 5 / 1e6)
 
 
-def test_results_that_cannot_be_traced_have_no_recall_and_no_stale_tokens(study):
-    done = study(study_efficiency, provider=[BOXES], option=["cites=nothing"])
-    assert set(done.points[-1].provider.scores) == {"context_tokens", "content_hit@30"}
+def test_results_without_sources_score_as_those_with_them(study):
+    cited, plain = (study(study_efficiency, provider=[BOXES], option=chosen) for chosen in ([], ["cites=nothing"]))
+    assert "recall@30" in plain.points[-1].provider.scores and plain.points == cited.points
 
 
 def test_histories_of_two_sessions_are_refused(study):

@@ -76,12 +76,9 @@ def test_citing_a_session_does_not_bring_back_its_evicted_turns(study):
     assert values(done.arm("fifo", 25))["recall@10"] == 0.25
 
 
-def test_results_that_cannot_be_traced_are_compared_by_their_text(study):
+def test_results_without_sources_have_a_recall(study):
     done = study(study_forgetting, provider=[BOXES], option=["cites=nothing"])
-    assert done.headline == "content_hit@10"
-    assert values(done.arm("fifo", 50)) == {
-        "content_hit@10": 0.5, "evidence_surviving": 0.5, "evicted": 0.5, "never_stored": 0, "stale_surviving": 0,
-    }  # fmt: skip
+    assert (done.headline, values(done.arm("fifo", 50))["recall@10"]) == ("recall@10", 0.5)
 
 
 def test_with_a_model_stale_answers_are_counted_and_its_calls_are_capped(study):

@@ -195,7 +195,7 @@ def _state(row: Row, column: Column, traceable: bool) -> str:
     checks = list(row.tests.values())
     if not checks:
         # A killed run's rows lack their tests' outcomes, so go by what the suites assert.
-        found = found_evidence(row, column.subject.data.rules, traceable)
+        found = found_evidence(row, column.subject.data.rules)
         checks = [] if found is None else [found]
         checks += [row.cause is None] if "accuracy" in row.metrics else []
     return "unscored" if not checks else "passed" if all(checks) else "missed"
