@@ -3,7 +3,7 @@
     python -m benchmarks.mem0_faults
 
 The model is scripted and restates each turn. The embedder is all-MiniLM-L6-v2, and hashed words stand in for the
-keyword model. It fails unless mem0 as it ships catches each fault, passes an unchanged copy, and makes no call.
+keyword model. It fails unless both catch each fault, pass an unchanged copy, and make no call.
 """
 
 import importlib.util
@@ -62,7 +62,7 @@ def main():
         later = len(model.requests) - paid
     print(tabulate(rows, ["fault", *(name for setup in setups for name in (setup, "recall@10"))], floatfmt=".3f"))
     print(f"{paid} calls were recorded, and {later} made after that.")
-    sys.exit(bool(later) or [row[1] for row in rows] != ["pass", "regression", "regression"])
+    sys.exit(bool(later) or any({*row[1::2]} != {"pass" if row[0] == "none" else "regression"} for row in rows))
 
 
 if __name__ == "__main__":

@@ -184,7 +184,7 @@ BUGS = [
         "mem0",
         write=lambda s: [replace(s, turns=s.turns[::2])],
     ),
-    Change("top_k is left at mem0's default", "cut-off", "mem0", tamper=_mem0_search(threshold=0.0)),
+    Change("top_k is left at mem0's default", "cut-off", "mem0", tamper=_mem0_search()),
     Change("the threshold is raised to 0.6", "cut-off", "mem0", tamper=_mem0_search(top_k=30, threshold=0.6)),
     Change("results go newest first", "outranked", "mem0", read=lambda found: _oldest_first(found)[::-1]),
     Change("a second user's store is searched too", "outranked", "mem0", "smoke", search=_with_another_users),

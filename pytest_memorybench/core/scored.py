@@ -72,6 +72,22 @@ class Costs:
 
 
 @dataclass(frozen=True)
+class Adapter:
+    """How a built-in provider drove its system. It is no part of the fingerprint, since other providers compare."""
+
+    version: int = 1
+    # The first version that gives these scores with these options.
+    same_since: int = 1
+    # What a reader must know beside the provider's name, such as "no extraction".
+    mode: str = ""
+
+
+def shown_name(provider: str, mode: str) -> str:
+    """A result's name for a reader. Flags, paths and the `provider` of stored files have the bare name."""
+    return f"{provider} ({mode})" if mode else provider
+
+
+@dataclass(frozen=True)
 class Result:
     """What one provider scored on one dataset, in a run or in a baseline."""
 
@@ -121,7 +137,12 @@ class Result:
     # For comparisons: the run or baseline that it came from, and what it cost.
     source: str | None = None
     costs: Costs = field(default_factory=Costs)
+    adapter: Adapter = Adapter()
+
+    @property
+    def shown(self) -> str:
+        return shown_name(self.provider, self.adapter.mode)
 
     @property
     def name(self) -> str:
-        return f"{self.provider} on {self.dataset}" + (f" ({self.source})" if self.source else "")
+        return f"{self.shown} on {self.dataset}" + (f" ({self.source})" if self.source else "")

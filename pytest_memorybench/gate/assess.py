@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pytest_memorybench.core.scored import DEFAULT, OVERALL, PASS_RATE, Fingerprint, Result, Scored
 from pytest_memorybench.gate.comparison import Comparison, rounded
-from pytest_memorybench.gate.edits import edits_between
+from pytest_memorybench.gate.edits import edits_between, fingerprints
 from pytest_memorybench.gate.rule import (
     CERTAIN_MOVE,
     EARLY_FALSE_ALARMS,
@@ -51,6 +51,7 @@ _CORRECTIONS = (
     _Correction(
         "loader", 2, "The loader was corrected: a list of answers in LoCoMo's layout is of accepted ones.", "custom"
     ),
+    _Correction("adapter", 2, "The provider mem0 was corrected: it now keeps mem0's own threshold and ranking."),
     _Correction(
         "scorer",
         2,
@@ -108,7 +109,8 @@ def assess(result: Result, baseline: Baseline, thresholds: Mapping[str, float]) 
     found = Assessment()
     edits = edits_between(baseline, result)
     if edits.unlike:
-        _not_comparable("scores", result.dataset, baseline.retrieval, result.retrieval, found)
+        before, after = fingerprints(baseline, result)
+        _not_comparable("scores", result.dataset, before, after, found)
         return found
     baseline, result = edits.earlier(baseline), edits.later(result)
     of_answers = answer_metrics(result, baseline)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from pytest_memorybench.core.scored import OVERALL, Costs, Result, Status
 from pytest_memorybench.gate.comparison import DIGITS, Comparison, Pairs
-from pytest_memorybench.gate.edits import edits_between
+from pytest_memorybench.gate.edits import edits_between, fingerprints
 from pytest_memorybench.gate.power import Z_POWER
 from pytest_memorybench.gate.rule import CERTAIN_MOVE, FEWEST_CLUSTERS, Rule, assess_changes
 from pytest_memorybench.gate.settings import overriding
@@ -50,6 +50,7 @@ class _Named:
 
     dataset: str
     provider: str
+    mode: str = ""
     source: str | None
     status: Status
     reason: str | None
@@ -85,7 +86,7 @@ def why_unlike(a: Result, b: Result) -> list[str]:
     edits = edits_between(a, b)
     # Data that only gained or lost questions still compares, on those that both sides have.
     resized = a.hashes != b.hashes and not edits.unlike and not edits.changed
-    changed = [] if resized else differences(a.retrieval, b.retrieval)
+    changed = [] if resized else differences(*fingerprints(a, b))
     if a.answers is not None and b.answers is not None:
         changed += differences(a.answers, b.answers)
     reasons = [f"They differ in {part}." for part in dict.fromkeys(changed)]
@@ -95,9 +96,7 @@ def why_unlike(a: Result, b: Result) -> list[str]:
 
 
 def why_incomparable(a: Result, b: Result) -> list[str]:
-    unfinished = [
-        f"{each.provider} on {each.dataset} is {each.status}." for each in (a, b) if each.status != "complete"
-    ]
+    unfinished = [f"{each.shown} on {each.dataset} is {each.status}." for each in (a, b) if each.status != "complete"]
     return unfinished + why_unlike(a, b)
 
 
@@ -133,6 +132,7 @@ def _side(result: Result, shared: Collection[str]) -> ComparedResult:
     counted = [question.metrics for question in result.questions if question.in_overall and question.id in shared]
     sizes = [metrics["context_chars"] for metrics in counted if "context_chars" in metrics]
     named = {name: getattr(result, name) for name in ("dataset", "provider", "source", "status", "reason")}
+    named["mode"] = result.adapter.mode
     size = statistics.fmean(sizes) if sizes else None
     return ComparedResult(**named, has_answers=result.answers is not None, context_chars=size, **vars(result.costs))
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from pytest_memorybench.core.scored import Result
+from pytest_memorybench.core.scored import Fingerprint, Result
 from pytest_memorybench.gate.rule import CERTAIN_MOVE
 from pytest_memorybench.gate.wording import differences
 from pytest_memorybench.scoring.metrics import metric_named
@@ -50,17 +50,26 @@ class Edits:
         return found
 
 
+def fingerprints(before: Result, after: Result) -> tuple[Fingerprint, Fingerprint]:
+    """The two retrieval fingerprints, with the adapter's version where a correction to it lies between them."""
+    old, new = before.adapter, after.adapter
+    if before.provider != after.provider or min(old.version, new.version) >= max(old.same_since, new.same_since):
+        return before.retrieval, after.retrieval
+    return {**before.retrieval, "adapter": old.version}, {**after.retrieval, "adapter": new.version}
+
+
 def edits_between(before: Result, after: Result) -> Edits:
     """Find which questions were kept, changed or removed. Without hashes, as in format 1, any edit is `unlike`."""
     old, new = before.hashes, after.hashes
     if _outlives_its_scorer(before, after):
         before = replace(before, retrieval={**before.retrieval, "scorer": after.retrieval["scorer"]})
+    was, is_now = fingerprints(before, after)
     # The hashes are of what was read, so they also show which questions another loader reads differently.
     explained = dict.fromkeys(("data", "loader") if old != new else ("data",))
-    same_but_for_data = {**before.retrieval, **explained} == {**after.retrieval, **explained}
+    same_but_for_data = {**was, **explained} == {**is_now, **explained}
     hashed = new.questions and all(question.id in old.questions for question in before.questions)
-    if before.retrieval == after.retrieval or not (same_but_for_data and hashed):
-        return Edits(differences(before.retrieval, after.retrieval))
+    if was == is_now or not (same_but_for_data and hashed):
+        return Edits(differences(was, is_now))
     histories = {name for name, digest in old.histories.items() if new.histories.get(name, digest) != digest}
     present = present_ids(old.questions, new.questions)
     kept: dict[str, str] = {}

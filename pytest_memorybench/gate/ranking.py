@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from pytest_memorybench.core.scored import OVERALL, Costs, Result, Scored
+from pytest_memorybench.core.scored import OVERALL, Costs, Result, Scored, shown_name
 from pytest_memorybench.gate.comparison import Comparison
 from pytest_memorybench.gate.differences import why_unlike
 from pytest_memorybench.gate.limits import LATENCIES, Limit, figure_of
@@ -28,6 +28,7 @@ class Standing:
 
     name: str
     provider: str
+    mode: str = ""
     source: str | None
     # As `shared_ranks` gives it. None for one that breaks a limit.
     rank: int | None = None
@@ -38,6 +39,10 @@ class Standing:
     # No other is at least as good in score, context, latency and cost, and better in one.
     unbeaten: bool = False
     broken_limits: list[str]
+
+    @property
+    def shown(self) -> str:
+        return shown_name(self.name, self.mode)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,6 +176,7 @@ def _standing(name: str, result: Result, questions: list[Scored], metric: str, l
     return Standing(
         name=name,
         provider=result.provider,
+        mode=result.adapter.mode,
         source=result.source,
         score=aggregate([replace(q, metrics={metric: q.metrics[metric]}, tags=()) for q in questions])[OVERALL][metric],
         accuracy=figure_of(result, "accuracy"),
@@ -210,14 +216,14 @@ def _held_out(rivals: Sequence[list[Scored]], metric: str, sign: int) -> float |
 
 
 def _flattered(standings: Sequence[Standing], limits: Sequence[Limit]) -> Iterator[str]:
-    if warm := [each.name for each in standings if each.costs.cached_embeddings or each.costs.replayed]:
+    if warm := [each.shown for each in standings if each.costs.cached_embeddings or each.costs.replayed]:
         stake = (
             " They may not keep the limit: run with --mb-no-cache."
             if any(limit.name in LATENCIES for limit in limits)
             else ""
         )
         yield f"Cached embeddings or replayed calls shortened the times of {listed(warm)}.{stake}"
-    if loaded := [each.name for each in standings if each.costs.under_load]:
+    if loaded := [each.shown for each in standings if each.costs.under_load]:
         yield f"The searches of {listed(loaded)} overlapped, so their times are under load."
     if len({each.costs.workers for each in standings} - {None}) > 1:
         yield "The runs had different numbers of workers, which changes latency."

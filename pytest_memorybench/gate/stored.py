@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from pytest_memorybench.core.scored import DEFAULT, DataHashes, Fingerprint, Result, Retrieved, Scored
+from pytest_memorybench.core.scored import DEFAULT, Adapter, DataHashes, Fingerprint, Result, Retrieved, Scored
 from pytest_memorybench.gate.comparison import DIGITS
 from pytest_memorybench.scoring.aggregate import slices
 from pytest_memorybench.support.errors import UsageError
@@ -78,6 +78,7 @@ class _File(msgspec.Struct):
     questions: dict[str, object]
     histories: dict[str, str] = {}
     replies: dict[str, str] = {}
+    adapter: Adapter = Adapter()
 
 
 class DamagedBaseline(UsageError):
@@ -89,6 +90,7 @@ def encode(baseline: Baseline) -> bytes:
         "format": FORMAT,
         "dataset": baseline.dataset,
         "provider": baseline.provider,
+        **({"adapter": vars(baseline.adapter)} if baseline.adapter != Adapter() else {}),
         "fingerprints": {
             "retrieval": _by_name(baseline.retrieval),
             "answers": None if baseline.answers is None else _by_name(baseline.answers),
@@ -208,6 +210,7 @@ def _baseline(file: _File) -> Baseline:
         hashes=DataHashes(file.histories, {key: line.hash for key, line in lines.items() if line.hash is not None}),
         retrieved={key: line.retrieved for key, line in lines.items() if line.retrieved},
         replies=file.replies,
+        adapter=file.adapter,
         **gate,
     )
     if any(line.hash is not None and line.history not in file.histories for line in lines.values()):

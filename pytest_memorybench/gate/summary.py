@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from pytest_memorybench.core.scored import Result, Status
+from pytest_memorybench.core.scored import Result, Status, shown_name
 from pytest_memorybench.gate.differences import ComparisonRecord
 from pytest_memorybench.gate.latency import Latency, latency_of
 from pytest_memorybench.gate.losses import LostQuestion, lost_in
@@ -38,6 +38,7 @@ class ResultSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     dataset: str
     provider: str
+    mode: str = ""
     status: Status
     reason: str | None = None
     questions: QuestionCounts
@@ -61,6 +62,10 @@ class ResultSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     lost: list[LostQuestion] = []
     # Of a failing result: what the lost questions have in common, against those that were kept.
     patterns: list[str] = []
+
+    @property
+    def shown(self) -> str:
+        return shown_name(self.provider, self.mode)
 
     @property
     def lost_questions(self) -> list[LostQuestion]:
@@ -98,6 +103,7 @@ def summarize(run: SavedRun, record: ResultRecord, result: Result, decision: Dec
     return ResultSummary(
         dataset=record.dataset,
         provider=record.provider,
+        mode=result.adapter.mode,
         status=record.status,
         reason=record.reason or None,
         questions=QuestionCounts(

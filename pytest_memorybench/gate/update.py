@@ -7,7 +7,7 @@ from typing import TypeVar
 from pytest_memorybench.core.scored import DataHashes, Result, Scored
 from pytest_memorybench.gate.assess import answer_metrics, no_longer_chosen
 from pytest_memorybench.gate.comparison import Comparison, rounded
-from pytest_memorybench.gate.edits import edits_between
+from pytest_memorybench.gate.edits import edits_between, fingerprints
 from pytest_memorybench.gate.rule import Rule, assess_changes
 from pytest_memorybench.gate.settings import GateSettings, overriding, threshold_for
 from pytest_memorybench.gate.stored import Baseline
@@ -23,7 +23,7 @@ def obstacles(result: Result, old: Baseline) -> list[str]:
     edits, ran = edits_between(old, result), {question.id for question in result.questions}
     rest = [question for question in edits.earlier(old).questions if question.id not in ran] if result.partial else []
     edited = (rest and edits.unlike) or set(edits.changed) - ran
-    found = differences(old.retrieval, result.retrieval) if edited else []
+    found = differences(*fingerprints(old, result)) if edited else []
     rest_has_answers = any(question.metrics.keys() & old.answer_metrics for question in rest)
     if rest_has_answers and old.answers is not None and result.answers is not None:
         found += differences(old.answers, result.answers)
@@ -53,6 +53,7 @@ def updated(result: Result, old: Baseline | None, settings: GateSettings) -> Bas
         questions=tuple(questions),
         gated=_in_order(result, old, measured),
         retrieval=dict(result.retrieval),
+        adapter=result.adapter,
         answers=(old.answers if result.answers is None else dict(result.answers)) if of_answers else None,
         answer_metrics=of_answers,
         deterministic=result.deterministic and not result.replay_differs and (old.deterministic or not rest),

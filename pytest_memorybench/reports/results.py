@@ -34,7 +34,7 @@ def summary_blocks(summary: Summary) -> Iterator[Block]:
         yield Commands(summary.commands)
     for entry in summary.results:
         if details := list(_details(entry)):
-            yield Folded(f"All scores of {entry.provider} on {entry.dataset}", details)
+            yield Folded(f"All scores of {entry.shown} on {entry.dataset}", details)
     yield from comparison_blocks(summary.comparisons, summary.rankings)
     yield from summary.notes
 
@@ -59,7 +59,7 @@ def _brief(entry: ResultSummary) -> Iterator[Block]:
     gate, counts = entry.gate, entry.questions
     scope = f" ({counts.selected:,} of {counts.dataset:,} questions)" if counts.selected < counts.dataset else ""
     accepted = ", with an accepted drop" if gate.accepted else ""
-    yield Heading(f"{entry.provider} on {entry.dataset}{scope}: {gate.verdict}{accepted}", gate.failed)
+    yield Heading(f"{entry.shown} on {entry.dataset}{scope}: {gate.verdict}{accepted}", gate.failed)
     if not gist(entry):
         yield from headline(entry)
     yield from what_moved(gate.findings)

@@ -14,7 +14,7 @@ import msgspec
 from pytest_memorybench.config.request import Request, typed_request
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.question import ScoringRules
-from pytest_memorybench.core.scored import DataHashes, Status
+from pytest_memorybench.core.scored import Adapter, DataHashes, Status
 from pytest_memorybench.datasets.base import Dataset
 from pytest_memorybench.hosting.loading import file_digest
 from pytest_memorybench.hosting.provenance import imported_from
@@ -67,6 +67,13 @@ class ProviderRecord(msgspec.Struct, kw_only=True):
     details: dict[str, Any] = {}
     # By package: where it was found.
     imported_from: dict[str, str] = {}
+
+    @property
+    def adapter(self) -> Adapter:
+        """What a built-in provider's details say of it."""
+        details = self.details
+        version, same_since = (n if isinstance(n := details.get(key), int) else 1 for key in ("adapter", "same_since"))
+        return Adapter(version, same_since, "no extraction" if details.get("infer") is False else "")
 
 
 class RecordedCalls(msgspec.Struct, omit_defaults=True):

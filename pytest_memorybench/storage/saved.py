@@ -68,6 +68,7 @@ class SavedRun:
             gated=gated,
             retrieval=record.retrieval,
             answers=record.answers,
+            adapter=record.system.adapter,
             answer_metrics=frozenset(["accuracy", *of_answers, *(name for name in pass_rates if pass_rates[name])]),
             deterministic=bool(record.system.deterministic),
             partial=len(record.questions) < record.data.total,

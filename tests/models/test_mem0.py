@@ -74,7 +74,7 @@ def test_ids_and_dates_survive_and_nothing_is_cached(make, server):
 @needs_mem0
 def test_k_results_come_back_and_ties_fall_the_same_way_each_time(make):
     session = Session("s", None, tuple(Turn(f"t{n}", "Ben", "user", "Thanks \ud83d") for n in range(40)))
-    first, second = (ask(filled(make(), [session]), "violin", k=30) for _ in range(2))
+    first, second = (ask(filled(make(threshold=0), [session]), "violin", k=30) for _ in range(2))
     assert len(first) == 30
     assert first == second
 
@@ -85,7 +85,7 @@ def test_facts_keep_their_turn_and_are_charged_to_the_run(make, server, budget, 
     monkeypatch.setenv("OPENROUTER_API_BASE", f"{server.url}/redirected")
     replies = iter([Fault.rate_limit(), f"```json\n{facts('Has a puppy', 'Likes dogs')}\n```", "Sorry?", facts()])
     server.reply = lambda request: next(replies)
-    provider = filled(make(infer=True), SESSIONS[:1])
+    provider = filled(make(infer=True, threshold=0), SESSIONS[:1])
     assert ask(provider, "puppy", k=5) == [Memory("Has a puppy", ("a",), MAY), Memory("Likes dogs", ("a",), MAY)]
     assert "Ana: I adopted a puppy" in server.chats[0].prompt
     assert "2023-05-08" in server.chats[0].prompt
@@ -196,10 +196,10 @@ def test_the_option_decides_the_ranking_whatever_is_installed(make, monkeypatch)
     fastembed = importlib.util.module_from_spec(importlib.util.spec_from_loader("fastembed", None))
     fastembed.SparseTextEmbedding = Keywords
     monkeypatch.setitem(sys.modules, "fastembed", fastembed)
-    monkeypatch.setattr(assembly, "_bm25", assembly._bm25.__wrapped__)
+    monkeypatch.setattr(assembly, "keyword_model", assembly.keyword_model.__wrapped__)
     for pipeline in ("_nlp_full", "_nlp_lemma"):
         monkeypatch.setattr(f"mem0.utils.spacy_models.{pipeline}", lambda text: pytest.fail("spaCy was used"))
-    dense, keywords = filled(make()), filled(make(ranking="dense+bm25"))
+    dense, keywords = (filled(make(ranking=name, threshold=0)) for name in ("dense", "dense+bm25"))
     assert [ask(provider, "Lisbon fiddle")[0].sources for provider in (dense, keywords)] == [("e",), ("c",)]
     assert [provider.details["ranking"] for provider in (dense, keywords)] == ["dense", "dense+bm25"]
     with pytest.raises(ProviderError, match="no encoding"):
@@ -221,7 +221,7 @@ def test_it_needs_no_key_and_leaves_no_file_while_another_process_uses_mem0(tmp_
     here = filled(Mem0("mb-1"))
     script = (
         "from pytest_memorybench.providers.mem0 import Mem0; from tests.models.history import *;"
-        "print(len(ask(filled(Mem0('mb-1'), SESSIONS[1:]), 'Ana and Ben', 9)));"
+        "print(len(ask(filled(Mem0('mb-1', threshold=0), SESSIONS[1:]), 'Ana and Ben', 9)));"
         "from mem0.memory import telemetry; print(telemetry.client_telemetry.posthog)"
     )
     homes = dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), str(tmp_path))

@@ -13,8 +13,8 @@ import pytest
 import pytest_memorybench as mb
 from pytest_memorybench import Memory
 from pytest_memorybench.core.errors import ProviderError
-from pytest_memorybench.providers.mem0 import Mem0, assembly
-from pytest_memorybench.providers.mem0.supervision import package
+from pytest_memorybench.providers.mem0 import Mem0
+from pytest_memorybench.providers.mem0.supervision import keyword_model, package
 from tests.fake_openai import Fault
 from tests.models.history import MAY, SESSIONS, ask, filled
 from tests.recordings.model import OPENAI_KEY, Model
@@ -31,7 +31,7 @@ def restate(request):
 class Keywords:
     """Stands in for fastembed's encoder, whose model has to be downloaded."""
 
-    def __init__(self, model_name):
+    def __init__(self, model_name, local_files_only=False):
         pass
 
     def embed(self, texts):
@@ -53,7 +53,9 @@ def keywords(monkeypatch):
     fastembed = importlib.util.module_from_spec(importlib.util.spec_from_loader("fastembed", None))
     fastembed.SparseTextEmbedding = Keywords
     monkeypatch.setitem(sys.modules, "fastembed", fastembed)
-    monkeypatch.setattr(assembly, "_bm25", assembly._bm25.__wrapped__)
+    keyword_model.cache_clear()
+    yield fastembed
+    keyword_model.cache_clear()
 
 
 @pytest.mark.parametrize("fault", ["threshold", "keyword weight"])
@@ -75,7 +77,7 @@ def test_a_fault_in_its_search_is_caught_on_replay_with_no_call(run, model, keyw
 
 def test_the_summary_says_what_the_default_leaves_out(run, model):
     said = " ".join(str(run("mem0", {"embedder": model.spec()}, recordings=None, sample=1)).split())
-    assert "mem0 ran without fact extraction, its similarity threshold, keyword ranking, entity ranking;" in said
+    assert "mem0 ran without fact extraction, keyword ranking, entity ranking;" in said
 
 
 def test_a_config_names_its_own_servers_instructions_and_reranker(run, system, model):
@@ -133,14 +135,13 @@ def test_several_turns_go_into_one_add(model):
     model.reply = lambda request: json.dumps({"memory": [{"text": "Has a puppy"}]})
     extracted = filled(Mem0("mb-1", config={}, turns_per_add=2), SESSIONS[:1])
     assert (ask(extracted, "puppy"), len(model.chats)) == ([Memory("Has a puppy", ("a", "b"), MAY)], 1)
-    assert "credited with every turn" in extracted.details["caveat"]
-    verbatim = filled(Mem0("mb-1", embedder=model.spec(), turns_per_add="session"), SESSIONS[:1])
+    verbatim = filled(Mem0("mb-1", embedder=model.spec(), turns_per_add="session", threshold=0), SESSIONS[:1])
     assert [memory.sources for memory in ask(verbatim, "puppy", k=5)] == [("a",), ("b",)]
     extracted.close(), verbatim.close()
 
 
 def test_its_threshold_drops_weak_matches(model):
-    for threshold, expected in ((None, 5), ("default", 1), (0.9, 0)):
+    for threshold, expected in ((0, 5), (None, 1), ("default", 1), (0.9, 0)):
         provider = filled(Mem0("mb-1", embedder=model.spec(), threshold=threshold))
         assert len(ask(provider, "puppy", k=9)) == expected
         provider.close()
@@ -170,3 +171,11 @@ def test_as_it_ships_it_asks_for_a_key_or_for_recordings(monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
     with pytest.raises(mb.UsageError, match="Set OPENAI_API_KEY"):
         Mem0.preflight(config={})
+
+
+def test_more_turns_in_one_add_do_not_raise_recall(run, model):
+    """Each fact cites all the turns of its add, and says nothing of them."""
+    model.reply = lambda request: json.dumps({"memory": [{"text": f"They talked, part {len(model.chats)}."}]})
+    result = run("mem0", {"config": {}, "threshold": 0, "turns_per_add": "session"})
+    assert all(found(result).values())
+    assert result.score("recall@10").value == 0

@@ -141,7 +141,7 @@ def _checked(entrant: Entrant, metric: str) -> str:
 def _why_unranked(entrant: Entrant) -> str:
     result = entrant.result
     reason = entrant.flaw or "has no overall score in a ranked metric"
-    return f"{result.provider} on {result.dataset} {reason}."
+    return f"{result.shown} on {result.dataset} {reason}."
 
 
 def _provenance(entrant: Entrant) -> list[str]:

@@ -54,7 +54,7 @@ def entrants_of(bundles: Sequence[Verification]) -> list[Entrant]:
         for check in bundle.results:
             result = bundle.run.result(check.subject)
             overall = aggregate([question for question in result.questions if question.in_overall])[OVERALL]
-            entrants.append(Entrant(result.provider, bundle.path.name, bundle.run, check, result, overall))
+            entrants.append(Entrant(result.shown, bundle.path.name, bundle.run, check, result, overall))
     namesakes = Counter((entrant.result.dataset, entrant.name) for entrant in entrants)
     for entrant in entrants:
         if namesakes[entrant.result.dataset, entrant.name] > 1:

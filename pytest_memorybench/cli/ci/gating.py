@@ -82,7 +82,7 @@ def _tally(summary: Summary) -> Iterator[str]:
     for entry in summary.results:
         gate = entry.gate
         note = " (fails)" if gate.failed else ", with an accepted drop" if gate.accepted else ""
-        yield f"{entry.provider} on {entry.dataset}: {gate.verdict}{note}"
+        yield f"{entry.shown} on {entry.dataset}: {gate.verdict}{note}"
 
 
 def _command(job: GateJob) -> Sequence[str]:

@@ -18,7 +18,7 @@ from pytest_memorybench.support.text import encodable
 
 
 class Mem0(UsesRuntime):
-    """mem0 with a store of its own. By default it needs no key, and stores each turn as it is.
+    """mem0 with a store of its own. By default it needs no key: it extracts nothing, and has a local embedder.
 
     Options:
         config: mem0's own configuration, as a table or a JSON or YAML file. With it, every default is mem0's, so
@@ -26,10 +26,10 @@ class Mem0(UsesRuntime):
         infer: `true` has mem0 extract facts, with one model call for each `add`.
         llm: the model for `infer=true`: `openai:<model>` or `openai-compat:<model>@<base url>`.
         embedder: as for `dense`. The default is sentence-transformers/all-MiniLM-L6-v2.
-        ranking: `dense` (the default), `dense+bm25` (needs fastembed) or `dense+bm25+spacy` (also needs spacy and
-            en_core_web_sm). Left alone, mem0 uses whichever of these happens to be installed.
-        threshold: the least similarity of a result, or `default` for mem0's own. The default is 0.
-        turns_per_add: how many turns go into one `add`, or `session`. The default is 1, so that a fact has one source.
+        ranking: `dense`, `dense+bm25` (needs fastembed) or `dense+bm25+spacy` (also needs spacy and en_core_web_sm).
+            By default it is whichever of these is installed, as in mem0.
+        threshold: the least similarity of a result. The default, `default`, is mem0's own.
+        turns_per_add: how many turns go into one `add`, or `session`. The default is 1.
 
     mem0's model calls count toward the run's costs and limits. They are kept only with `--mb-recordings`.
     """
@@ -64,7 +64,8 @@ class Mem0(UsesRuntime):
     def details(self) -> dict[str, object]:
         chosen = self._options
         caveat = {"caveat": text} if (text := chosen.caveat()) else {}
-        return {"infer": chosen.extracts, "ranking": chosen.signals, **self._models, **caveat}
+        versions = {"adapter": options.ADAPTER_VERSION, "same_since": chosen.same_since}
+        return {"infer": chosen.extracts, "ranking": chosen.signals, **self._models, **versions, **caveat}
 
     def add(self, session: Session) -> None:
         size = self._options.turns_per_add
@@ -121,7 +122,10 @@ class Mem0(UsesRuntime):
         ]
         prompt = "\n\n".join(filter(None, instructions)) or None
         with self._supervisor.watching():
-            self._memory.add(messages, user_id=self._user, metadata=metadata, infer=infer, prompt=prompt)
+            added = self._memory.add(messages, user_id=self._user, metadata=metadata, infer=infer, prompt=prompt)
+            for memory in added["results"] if self._options.links_entities else ():
+                # What mem0's update() does with a new text. It has no public name.
+                self._memory._link_entities_for_memory(memory["id"], memory["memory"], {"user_id": self._user})
 
 
 def _memory(hit: dict[str, Any]) -> Memory:

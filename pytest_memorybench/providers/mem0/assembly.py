@@ -4,7 +4,6 @@ Where it speaks OpenAI's API it is given our clients, so that its calls are coun
 """
 
 import contextlib
-import functools
 import json
 import tempfile
 import warnings
@@ -26,7 +25,7 @@ from pytest_memorybench.models.spec import Spec
 from pytest_memorybench.models.thinking import without_thinking
 from pytest_memorybench.providers.mem0 import configuration
 from pytest_memorybench.providers.mem0.options import Mem0Options
-from pytest_memorybench.providers.mem0.supervision import Supervisor, package
+from pytest_memorybench.providers.mem0.supervision import Supervisor, keyword_model, package
 from pytest_memorybench.support.errors import UsageError
 
 _TRIES = 3
@@ -137,7 +136,9 @@ def _quietly() -> Any:
 
 def _prepare_qdrant(store: Any, chosen: Mem0Options, supervisor: Supervisor) -> None:
     # False is mem0's mark for "do not look for one".
-    store._bm25_encoder = "bm25" in chosen.signals and _keyword_encoder(_bm25(), supervisor)
+    store._bm25_encoder = "bm25" in chosen.signals and _keyword_encoder(
+        keyword_model(download=chosen.may_download), supervisor
+    )
     if store.is_local:
         # The store of entities asks for indexes, which an embedded Qdrant answers with a warning and nothing else.
         store.client.create_payload_index = lambda **index: None
@@ -147,20 +148,6 @@ def _prepare_qdrant(store: Any, chosen: Mem0Options, supervisor: Supervisor) -> 
 def _watch(part: Any, methods: tuple[str, ...], supervisor: Supervisor) -> None:
     for method in methods:
         setattr(part, method, supervisor.watched(getattr(part, method)))
-
-
-@functools.cache
-def _bm25() -> Any:
-    """The encoder that mem0 would load itself, but without its fallback to none."""
-    from fastembed import SparseTextEmbedding
-
-    try:
-        return SparseTextEmbedding(model_name="Qdrant/bm25")
-    except Exception as error:
-        raise ProviderError(
-            f"mem0's keyword model Qdrant/bm25 cannot be loaded: {calls.quoted(str(error))}. "
-            "Check the network, or use ranking=dense."
-        ) from None
 
 
 def _vectors(embedder: Embedder, texts: Sequence[str]) -> Any:

@@ -9,8 +9,11 @@ from pytest_memorybench.core.errors import Unavailable
 from pytest_memorybench.models.embedding import DEFAULT_EMBEDDER
 from pytest_memorybench.models.spec import Spec, parse_chat, parse_embedder
 from pytest_memorybench.providers.mem0 import configuration
+from pytest_memorybench.providers.mem0.supervision import keyword_model_at_hand
 from pytest_memorybench.support.errors import UsageError
 
+# Raise it when the same options give other scores, and say which in `Mem0Options.same_since`.
+ADAPTER_VERSION = 2
 _NEEDED_BY_SIGNAL = {
     "bm25": (("fastembed",), "pip install fastembed"),
     "spacy": (("spacy", "en_core_web_sm"), "pip install spacy, then python -m spacy download en_core_web_sm"),
@@ -19,7 +22,7 @@ _NEEDED_BY_SIGNAL = {
 
 @dataclass(frozen=True)
 class Mem0Options:
-    """None stands for the default, which is mem0's own where `config` is given."""
+    """None stands for the default. For `infer`, `llm` and `embedder` that is mem0's own only with `config`."""
 
     infer: bool | None = None
     llm: str | None = None
@@ -54,17 +57,36 @@ class Mem0Options:
             return parse_embedder(self.embedder or DEFAULT_EMBEDDER)
         return configuration.server_of(self.mem0_config, "embedder")
 
-    @property
+    @functools.cached_property
     def signals(self) -> str:
-        if self.ranking or not self.is_configured:
-            return self.ranking or "dense"
-        return "+".join(["dense", *(name for name, (modules, _) in _NEEDED_BY_SIGNAL.items() if _installed(modules))])
+        """What mem0 ranks by: the option, or else all that is installed."""
+        if self.ranking:
+            return self.ranking
+        found = [name for name, (modules, _) in _NEEDED_BY_SIGNAL.items() if _installed(modules)]
+        if "bm25" in found and not self.may_download and not keyword_model_at_hand():
+            found.remove("bm25")
+        return "+".join(["dense", *found])
+
+    @property
+    def may_download(self) -> bool:
+        """Whether the user asked for the keyword model: by name, or by asking for mem0 as it ships."""
+        return self.is_configured or self.ranking is not None
+
+    @property
+    def links_entities(self) -> bool:
+        """Whether we have mem0 link the entities of a stored turn, which it does by itself only for extracted facts."""
+        return "spacy" in self.signals and not self.extracts and not self.is_configured
+
+    @property
+    def same_since(self) -> int:
+        """The first `ADAPTER_VERSION` with these scores. Without `config`, 1 had no threshold and ranked dense."""
+        moved = self.threshold is None or self.signals != (self.ranking or "dense") or self.links_entities
+        return 2 if moved and not self.is_configured else 1
 
     @property
     def search_arguments(self) -> dict[str, Any]:
-        threshold = self.threshold if self.threshold is not None else "default" if self.is_configured else 0.0
         reranking = {"rerank": True} if "reranker" in self.mem0_config else {}
-        return reranking if threshold == "default" else {**reranking, "threshold": threshold}
+        return reranking if self.threshold in (None, "default") else {**reranking, "threshold": self.threshold}
 
     def check(self) -> None:
         chat = self.chat_spec
@@ -93,16 +115,14 @@ class Mem0Options:
             "entity ranking": "spacy" not in self.signals,
             "its own embedder": not self.is_configured and not self.embedder,
         }
-        said = []
-        if names := [name for name, absent in left_out.items() if absent]:
-            fix = "--mb-option config={} runs it as it ships"
-            if self.is_configured:
-                unasked = self.ranking is None and len(self.signals.split("+")) < 3
-                fix = "it ranks by keywords and entities where fastembed and spaCy are installed" if unasked else ""
-            said.append(f"mem0 ran without {', '.join(names)}{f'; {fix}' if fix else ''}.")
-        if self.extracts and self.turns_per_add != 1:
-            said.append("A fact is credited with every turn of its add, which raises recall: go by the answers.")
-        return " ".join(said)
+        if not (names := [name for name, absent in left_out.items() if absent]):
+            return ""
+        fixes = [] if self.is_configured else ["--mb-option config={} runs it as it ships"]
+        if self.ranking is None and "bm25" not in self.signals and _installed(("fastembed",)):
+            fixes.append("--mb-option ranking=dense+bm25 downloads its keyword model")
+        elif self.ranking is None and self.signals != "dense+bm25+spacy":
+            fixes.append("it ranks by keywords and entities where fastembed and spaCy are installed")
+        return "; ".join([f"mem0 ran without {', '.join(names)}", *fixes]) + "."
 
 
 def _installed(modules: tuple[str, ...]) -> bool:

@@ -98,6 +98,30 @@ def _import() -> Any:
     return mem0
 
 
+@functools.cache
+def keyword_model(download: bool) -> Any:
+    """The encoder that mem0 would load itself, but without its fallback to none."""
+    refuse_telemetry()
+    from fastembed import SparseTextEmbedding
+
+    try:
+        return SparseTextEmbedding(model_name="Qdrant/bm25", **({} if download else {"local_files_only": True}))
+    except Exception as error:
+        raise ProviderError(
+            f"mem0's keyword model Qdrant/bm25 cannot be loaded: {quoted(str(error))}. "
+            "Check the network, or use ranking=dense."
+        ) from None
+
+
+def keyword_model_at_hand() -> bool:
+    """Whether the encoder loads with no download."""
+    try:
+        keyword_model(download=False)
+    except (ProviderError, ImportError):
+        return False
+    return True
+
+
 def _spacy_if_asked_for(load: Callable[[], Any]) -> Any:
     supervisor = _active.get()
     if supervisor is None:

@@ -38,6 +38,7 @@ def _line(pair: ComparisonRecord, row: Difference) -> dict[str, object]:
         **{f"{side}_{name}": getattr(sides[side], name) for name in _COSTS for side in sides},
         **{name: " ".join(getattr(row, name)) for name in ("won", "lost")},
         "unlike": " ".join(pair.unlike),
+        **{f"{side}_mode": sides[side].mode for side in sides},
     }
 
 
@@ -50,6 +51,7 @@ def _ranked_line(ranking: Ranking, standing: Standing) -> dict[str, object]:
         "context_tokens": standing.context_tokens,
         **{name: getattr(standing.costs, name) for name in _COSTS[1:]},
         "outside": ", ".join(standing.broken_limits),
+        "mode": standing.mode,
     }
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from pytest_memorybench.core.scored import OVERALL, Costs
+from pytest_memorybench.core.scored import OVERALL, Costs, shown_name
 from pytest_memorybench.gate.differences import ComparedResult, ComparisonRecord, Difference
 from pytest_memorybench.gate.pairing import Comparisons
 from pytest_memorybench.gate.ranking import AT_EQUAL_TOKENS, Ranking, Standing
@@ -91,7 +91,8 @@ def _side_table(sides: Mapping[str, ComparedResult]) -> Table:
         warm = " (replayed)" if side.replayed else " (cached)" if side.cached_embeddings else ""
         times = {"search p50": side.search_p50, "search p95": side.search_p95, "ingest p50": side.ingest_p50}
         return {
-            "provider": side.provider + ("" if side.status == "complete" else f" ({side.status})"),
+            "provider": shown_name(side.provider, side.mode)
+            + ("" if side.status == "complete" else f" ({side.status})"),
             "from": side.source or "-",
             "context": "-" if side.context_chars is None else f"{side.context_chars:,.0f} chars",
             **{name: "-" if seconds is None else duration(seconds) + warm for name, seconds in times.items()},
@@ -200,7 +201,7 @@ def _cells(standing: Standing, ranking: Ranking) -> dict[str, str]:
     accuracy = {"accuracy": "-" if standing.accuracy is None else f"{standing.accuracy:.3f}"}
     return {
         "rank": f"{'=' * tied}{standing.rank}" if standing.rank else "-",
-        "result": standing.name + " *" * standing.unbeaten,
+        "result": standing.shown + " *" * standing.unbeaten,
         ranking.metric: f"{score.value:.3f}",
         "95% interval": "-" if score.low is None else f"{score.low:.3f} to {score.high:.3f}",
         **({} if ranking.metric == "accuracy" else accuracy),
@@ -215,10 +216,10 @@ def _about_the_winner(ranking: Ranking) -> Iterator[str]:
     winner, *others = ranking.ranked
     if not others:
         yield "It is the only one that keeps the limits." if ranking.limits else "Only one result could be ranked."
-    elif tied := [each.name for each in others if each.rank == winner.rank]:
+    elif tied := [each.shown for each in others if each.rank == winner.rank]:
         yield f"The runner-up is tied with the best: chance could explain its lead over {listed(tied, most=3)}."
     else:
-        yield f"The best is ahead of the runner-up, {others[0].name}, by more than chance."
+        yield f"The best is ahead of the runner-up, {others[0].shown}, by more than chance."
     if ranking.held_out is not None:
         yield (
             f"Choosing the best of {len(ranking.ranked)} can flatter it. On histories that took no part in the choice, "

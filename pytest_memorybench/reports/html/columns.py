@@ -76,16 +76,16 @@ def _columns(run: SavedRun, number: int) -> Iterator[Column]:
         # The scores come from the rows, so that they agree with the questions on the page.
         result = with_costs(replace(measured(run, gated).result(record), gated=gated), run, record)
         entry = summarize(run, record, result, stored.gate)
-        yield Column(run, number, record, result, entry, stored, summary.commands, diagnosis, record.provider)
+        yield Column(run, number, record, result, entry, stored, summary.commands, diagnosis, result.shown)
 
 
 def _by_provider(columns: Sequence[Column]) -> list[Column]:
     """Each provider's runs together, labelled, and its last one linked to its first."""
     by_provider = grouped(columns, lambda column: column.subject.provider)
-    for provider, (*earlier, last) in by_provider.items():
+    for *earlier, last in by_provider.values():
         for column in earlier:
             column.superseded = True
-            column.label = f"{provider} ({'before' if column is earlier[0] else f'run {column.number}'})"
+            column.label += f" ({'before' if column is earlier[0] else f'run {column.number}'})"
         if earlier:
-            last.before, last.label = earlier[0], f"{provider} (after)"
+            last.before, last.label = earlier[0], f"{last.label} (after)"
     return [column for runs in by_provider.values() for column in runs]

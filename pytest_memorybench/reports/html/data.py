@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from pytest_memorybench.core.scored import Adapter
 from pytest_memorybench.gate.latency import timings
 from pytest_memorybench.gate.losses import Diagnosed, Diagnosis, LostQuestion
 from pytest_memorybench.gate.pairing import rankings_of
@@ -74,7 +75,7 @@ def _board(board: Board, library: Library) -> dict[str, Any]:
 
 def _column(column: Column, board: Board, found: ColumnRows, metrics: Sequence[str]) -> dict[str, Any]:
     manifest, result, decision = column.run.manifest, column.result, column.entry.gate
-    kept = ("provider", "status", "questions", "gated", "scores", "latency", "spending", "warnings", "answers")
+    kept = ("provider", "shown", "status", "questions", "gated", "scores", "latency", "spending", "warnings", "answers")
     traceable = are_traceable(column.rows)
     return {name: getattr(column.entry, name) for name in kept} | {
         "label": column.label,
@@ -128,7 +129,8 @@ def _why_absent(metric: str, column: Column, traceable: bool) -> str:
 
 def _ranking(board: Board) -> dict[str, Any] | None:
     """The ranking as the terminal words it. None unless the board has over two results, and one can be ranked."""
-    rankings = rankings_of([replace(column.result, provider=column.label) for column in board.columns])
+    # A label says the mode already.
+    rankings = rankings_of([replace(each.result, provider=each.label, adapter=Adapter()) for each in board.columns])
     if not rankings:
         return None
     (ranking,) = rankings

@@ -44,7 +44,7 @@ def verdict_lines(boards: Sequence[Board]) -> list[str]:
     """One for each provider's latest result, failures first."""
     latest = [(board, column) for board in boards for column in board.columns if not column.superseded]
     return [
-        one_line(f"{column.subject.provider} on {board.name}: {_outcome(column.entry.gate)}")
+        one_line(f"{column.result.shown} on {board.name}: {_outcome(column.entry.gate)}")
         for board, column in sorted(latest, key=lambda pair: not pair[1].entry.gate.failed)
     ]
 

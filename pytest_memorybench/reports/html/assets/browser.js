@@ -67,7 +67,7 @@ function browser(view) {
   const gated = column.gated.filter((metric) => comparison?.findings.some((finding) => finding.metric === metric));
   const byOptions = [["", "any gated metric"], ...(metrics.length > 1 ? [[metrics.join(","), some(metrics, 2)]] : []), ...gated.map((name) => [name, name])];
   return h(wanted.q ? ".browser.reading" : ".browser",
-    h("h1.unseen", `Questions of ${column.provider} on ${board.name}`),
+    h("h1.unseen", `Questions of ${column.shown} on ${board.name}`),
     h(".controls.filters",
       h("label.field.search", h("span", "Search"), h("input", { id: "search", type: "search", value: wanted.text, placeholder: "Question, gold, evidence, answer or id", oninput: search })),
       select("category", "Category", [["", "all"], ...board.slices.map((name) => [name, name])], slice ?? "", (category) => change({ category, q: null })),

@@ -26,14 +26,14 @@ function masthead(view, name) {
   const tab = (each) => h("a", { id: `view-${each}`, href: address({ ...view.wanted, view: each }), "aria-current": each === name && "page" }, each);
   const logo = svg("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("rect", { width: 24, height: 24, rx: 6 }), svg("path", { d: "M7 17v-4M12 17V7M17 17v-7" }));
   return h("header.masthead", h(".wrap", h("span.brand", logo, h("span", "memorybench")), h("nav", { "aria-label": "Views" }, Object.keys(VIEWS).map(tab)),
-    h("span.status", h("span.muted", `${view.column.provider} on ${view.board.name}`), verdictPill(view.column))));
+    h("span.status", h("span.muted", `${view.column.shown} on ${view.board.name}`), verdictPill(view.column))));
 }
 
 function resultPicker(view) {
   if (LATEST.length < 2) return null;
   return h("nav.results", { "aria-label": "Results" }, LATEST.map(({ board, column }, index) =>
     h("a", { id: `result-${index}`, href: linkToResult(view, { board, column }), "aria-current": column === view.column && "true" },
-      DATA.boards.length > 1 ? `${column.provider} on ${board.name}` : column.provider, verdictPill(column))));
+      DATA.boards.length > 1 ? `${column.shown} on ${board.name}` : column.shown, verdictPill(column))));
 }
 
 function footer() {

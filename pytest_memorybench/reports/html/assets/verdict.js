@@ -87,7 +87,7 @@ function verdictCard(view) {
       svg("svg", { viewBox: "0 0 24 24", class: "icon", "aria-hidden": "true" }, svg("circle", { cx: 12, cy: 12, r: 12 }), svg("path", { d: ICONS[tone] })),
       h("", h("h1", column.failed_anyway ? "Failed" : isAccepted(column) ? "Drop accepted" : (own(HEADLINES, column.verdict) ?? column.verdict)),
         h("p.lead", lead, because && ` ${because}`)),
-      h("p.subject", h("strong", `${column.provider} on ${board.name}`), h("span", scopeOf(column)), h("span", column.run.started))),
+      h("p.subject", h("strong", `${column.shown} on ${board.name}`), h("span", scopeOf(column)), h("span", column.run.started))),
     moved.length > 0 && h(".moves", shown.map(([slice, findings]) => moveRow(view, slice, findings))),
     moved.length > shown.length && h("p.more", `And ${count(moved.length - shown.length, "more slice")}, in the table below.`),
     errorsLink(view),
