@@ -1,6 +1,6 @@
 """What the harness itself costs, each figure as a ratio to a floor that is measured in the same run.
 
-    python -m benchmarks.overhead [locomo] [workers] [scaling] [latency] [installed] [overlap]
+    python -m benchmarks.overhead [locomo] [rewording] [workers] [scaling] [latency] [installed] [overlap]
 
 Needs LoCoMo (MEMORYBENCH_DATA, or a download) and an idle machine. Exits with 1 if a target is missed.
 """
@@ -31,6 +31,43 @@ class Sleeper:
     def search(self, query, k):
         time.sleep(0.01)
         return []
+"""
+# bm25 over each turn in the third person and without its last word, so that none is a quotation.
+REWORDING = """
+from dataclasses import replace
+from pytest_memorybench import Memory
+from pytest_memorybench.providers.bm25 import Bm25
+
+class Rewording(Bm25):
+    def add(self, session):
+        turns = [replace(t, text=t.text.replace("I ", "she ").rpartition(" ")[0]) for t in session.turns]
+        super().add(replace(session, turns=tuple(turns)))
+    def search(self, query, k):
+        return [Memory(memory.text.replace(":", " said that", 1), (), memory.time) for memory in super().search(query, k)]
+"""
+# LoCoMo's own observations, as a system that extracts facts would return them.
+EXTRACTING = """
+import json, os
+from pytest_memorybench import Memory
+from pytest_memorybench.providers.keywords import KeywordIndex
+
+with open(os.path.join(os.environ["MEMORYBENCH_DATA"], "locomo", "locomo10.json"), encoding="utf-8") as file:
+    FACTS = {
+        each["conversation"]["session_1"][0]["text"]: [
+            Memory(fact) for session in each["observation"].values() for facts in session.values() for fact, _ in facts
+        ]
+        for each in json.load(file)
+    }
+
+class Extracting:
+    def __init__(self, namespace):
+        self.facts = None
+    def add(self, session):
+        if self.facts is None:
+            self.facts = next(facts for first, facts in FACTS.items() if session.turns[0].text.startswith(first.strip()))
+            self.index = KeywordIndex([fact.text for fact in self.facts])
+    def search(self, query, k):
+        return [self.facts[position] for position in self.index.best(query.text, k)]
 """
 # Repeats each memory's text, and has the controller print its own peak memory.
 WORDY = """
@@ -87,6 +124,22 @@ def locomo(folder: Path) -> Iterator[Figure]:
     yield cpu_ratio("LoCoMo with bm25 / empty tests, CPU", pairs, 2.2)
     ours, floor = (max(cost.mib for cost in side) for side in zip(*pairs, strict=True))
     yield Figure("LoCoMo with bm25, MiB", ours, 150, f"empty tests: {floor:.0f}")
+
+
+def rewording(folder: Path) -> Iterator[Figure]:
+    (folder / "rewording.py").write_text(REWORDING, encoding="utf-8")
+    (folder / "extracting.py").write_text(EXTRACTING, encoding="utf-8")
+
+    def run(*arguments: str) -> Callable[[], Cost]:
+        return lambda: pytest(folder, *arguments)
+
+    for what, provider in (("extracted facts", "extracting:Extracting"), ("every turn reworded", "rewording:Rewording")):
+        pairs = in_pairs(3, run("suites/locomo", f"--provider={provider}"), run("suites/locomo"))
+        yield cpu_ratio(f"LoCoMo with {what} / with bm25, CPU", pairs, 1.5)
+    small, large = (
+        run("suites/synthetic", "--provider=rewording:Rewording", f"--mb-data-option=sessions={n}") for n in (100, 1000)
+    )
+    yield cpu_ratio("ten times the history, reworded, CPU", in_pairs(3, large, small), 12)
 
 
 def workers(folder: Path) -> Iterator[Figure]:
@@ -150,7 +203,7 @@ def overlap(folder: Path) -> Iterator[Figure]:
 
 
 def main(names: Sequence[str]) -> int:
-    parts = {part.__name__: part for part in (locomo, workers, scaling, latency, installed, overlap)}
+    parts = {part.__name__: part for part in (locomo, rewording, workers, scaling, latency, installed, overlap)}
     if not set(names) <= set(parts):
         raise SystemExit(__doc__)
     figures: list[Figure] = []

@@ -32,7 +32,7 @@ PROPERTIES = {
     ),
     "k": Property(
         "a search gives k results where it has them, and no more",
-        "A hidden limit or threshold lowers recall at the larger k. Results past k cost time and are dropped.",
+        "A hidden limit or threshold lowers recall at the larger k. Results past k only enlarge the context.",
         over(recall.honours_k, sessions=_SESSIONS, turns=_TURNS, k=(1, 30)),
     ),
     "sources": Property(

@@ -33,7 +33,7 @@ class Query:
 
 @dataclass(frozen=True)
 class Memory:
-    """One search result. `sources` holds turn ids, or session ids that stand for all their turns."""
+    """One search result. It is scored by what `text` says; `sources`, turn or session ids, are only a hint."""
 
     text: str
     sources: tuple[str, ...] = ()

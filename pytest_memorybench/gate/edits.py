@@ -98,9 +98,9 @@ def _outlives_its_scorer(before: Result, after: Result) -> bool:
     of_retrieval = {metric for old, _ in pairs for metric in old if metric_named(metric).of_retrieval}
     if all(abs(old[m] - new.get(m, -1)) < 1e-6 for old, new in pairs for m in of_retrieval & old.keys()):
         return True
-    # Evidence that came back word for word was credited rightly, so a fall from there is real, whatever else changed.
+    # Evidence that came back word for word was credited rightly, so a large fall from there is real.
     intact = [old["text_intact"] == 1 for old, _ in pairs if "text_intact" in old]
-    fell = bool(intact) and min(map(change, ("recall@10", "words_kept"))) <= -CERTAIN_MOVE
+    fell = bool(intact) and min(map(change, ("recall@10", "words_kept"))) <= -max(CERTAIN_MOVE, 0.05 * len(pairs))
     return all(intact) and (fell or not after.corrected)
 
 

@@ -181,9 +181,8 @@ def _unquoted_sentences(
 ) -> Iterator[tuple[int, int]]:
     edges = [0, *(edge for start, end, _ in quotes for edge in (start, end)), len(found.words)]
     for first, last in zip(edges[::2], edges[1::2], strict=True):
-        for start, end in sentences_in(text, found, first, last):
-            if not quotes or sum(map(str.isalpha, found.words[start:end])) >= _LABEL_WORDS:
-                yield start, end
+        if not quotes or sum(map(str.isalpha, found.words[first:last])) >= _LABEL_WORDS:
+            yield from sentences_in(text, found, first, last)
 
 
 def _match(text: str, found: Words, start: int, end: int, terms: Collection[str]) -> Match:
