@@ -93,7 +93,10 @@ def _public_result(result: ResultRecord, shareable: bool) -> ResultRecord:
         public,
         reason=result.reason and message(result.reason),
         system=replace(
-            public.system, options=public_data(options, public_text), details=public_data(details, public_text)
+            public.system,
+            options=public_data(options, public_text),
+            details=public_data(details, public_text),
+            shared_texts=[],
         ),
         warnings=list(dict.fromkeys(map(message, result.warnings))),
         tests=result.tests,

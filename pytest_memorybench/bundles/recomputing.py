@@ -16,8 +16,9 @@ from pytest_memorybench.engine.rescoring import PUBLISHED
 from pytest_memorybench.engine.row_builder import blank_row
 from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.scoring.answers import METRICS_VERSION, overlap_metrics
+from pytest_memorybench.scoring.damage import alters_a_number
 from pytest_memorybench.scoring.grader import AnswerGrader, AnswerSettings
-from pytest_memorybench.scoring.hits import Hit, covering, evidence_turns
+from pytest_memorybench.scoring.hits import Hit, covering, evidence_turns, has_other_forms
 from pytest_memorybench.scoring.judges.base import grading_of
 from pytest_memorybench.scoring.judges.rules import NEEDS_A_MODEL, RulesJudge
 from pytest_memorybench.scoring.metrics import measurable, measure_named, metric_named, without_evidence
@@ -129,6 +130,11 @@ class Recomputer:
         lacking = {"lengths": row.redacted, "words": texts is None, "evidence": evidence is None, None: False}
         # Scorer 1 found damage by other rules. Results past k are not packed, and count toward every length.
         lacking["evidence"] |= not by_content and not all(hit.sources for hit in hits)
+        if not by_content:
+            # Nor did it look at a number's sign and point, or read a word in another Unicode form.
+            words = [key.answer or "", *key.accept, *key.never, *(hit.text for hit in hits)]
+            lacking["evidence"] |= any(alters_a_number(turn, hits) for turn in evidence or ())
+            lacking["words"] |= any(map(has_other_forms, words))
         surplus = by_content and row.tracing and row.tracing.past_k
         for name in list(expected):
             if lacking[metric_named(name).reads] or (surplus and name.endswith(("_tokens", "_chars"))):

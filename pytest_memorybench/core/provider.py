@@ -29,7 +29,8 @@ class Provider(Protocol):
     """A memory system, made from a namespace. It needs no base class, and any method may be `async`.
 
     Optional members: `ready()`, `answer(query)`, `forget(turn_id)`, `usage()`, `close()`, `delete()`, `version`,
-    `deterministic`, `concurrent_searches`, `retune(option, ...)`, and on the class `namespaces(**options)`.
+    `deterministic`, `concurrent_searches`, `shared_texts`, `retune(option, ...)`, and on the class
+    `namespaces(**options)`.
     """
 
     def add(self, session: Session) -> Awaitable[None] | None:

@@ -83,6 +83,7 @@ class Ingested(Event):
     version: str | None
     deterministic: bool
     details: dict[str, Any]
+    shared_texts: list[str]
 
 
 class Imported(Event):

@@ -184,7 +184,7 @@ class HistoryRunner:
                 assert row.question is not None
                 with self._one_question(row):
                     memories = provider.search(row.question.query, k, f"searching {number}/{len(unsearched)}", row.id)
-                    self._note_search(job, row, memories, tracer, {"search": provider.handle.seconds})
+                    self._note_search(job, row, memories, tracer, provider, {"search": provider.handle.seconds})
 
         provider.search_in_turn(search_alone)
         if overlapping := unsearched[alone:]:
@@ -195,7 +195,7 @@ class HistoryRunner:
                         if isinstance(outcome, ProviderError):
                             raise outcome
                         timings = dict.fromkeys(("search", UNDER_LOAD), provider.handle.seconds)
-                        self._note_search(job, row, outcome, tracer, timings)
+                        self._note_search(job, row, outcome, tracer, provider, timings)
         if job.grader is None or self._settings.answerer != "provider":
             return
         from pytest_memorybench.scoring.official import posed
@@ -209,10 +209,16 @@ class HistoryRunner:
                 self._link.tell(events.Line(self._encode(row), pending=True))
 
     def _note_search(
-        self, job: Job, row: FullRow, memories: list[Memory], tracer: Tracer, timings: dict[str, float]
+        self,
+        job: Job,
+        row: FullRow,
+        memories: list[Memory],
+        tracer: Tracer,
+        provider: LiveProvider,
+        timings: dict[str, float],
     ) -> None:
         row.timings |= timings
-        fill_search(row, memories, tracer, job.spec.k(self._settings), job.dataset.rules)
+        fill_search(row, memories, tracer, job.spec.k(self._settings), job.dataset.rules, provider.shared)
         if job.grader is None:
             row.status, row.error = "ok", None
         self._link.tell(events.Line(self._encode(row), pending=job.grader is not None))

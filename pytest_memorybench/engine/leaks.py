@@ -27,14 +27,14 @@ def note_leaks(result: ResultRecord, rows: Iterable[FullRow], request: Mapping[s
         if dataset.data_hash != result.data.data_hash:
             raise UsageError("The data changed during the run.")
         others = _searched(dataset)
-        leaks = find_leaks(returned, dataset.load, others) if len(others) > 1 else []
+        leaks = find_leaks(returned, dataset.load, others, result.system.shared_texts) if len(others) > 1 else []
     except UsageError as error:
         return f"The results could not be checked for passages of other histories, which needs the data here. {error}"
     result.contamination = [
         one_line(
             f"Contamination: a result for {leak.question}, of the history {leak.history}, holds a passage of the "
             f"history {leak.other_history} (turn {leak.other_turn}) that is nowhere in its own. "
-            "Keep each namespace's memories apart."
+            "Keep each namespace's memories apart, or declare what all users have in the provider's shared_texts."
         )
         for leak in leaks
     ]

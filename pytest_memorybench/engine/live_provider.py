@@ -19,6 +19,7 @@ from pytest_memorybench.hosting.callers import Caller
 from pytest_memorybench.hosting.handle import ProviderHandle, ProviderHung
 from pytest_memorybench.models.runtime import Account, Runtime, charging
 from pytest_memorybench.models.spec import Spec
+from pytest_memorybench.scoring.shared_texts import SharedTexts
 from pytest_memorybench.storage.manifest import HistoryRecord
 from pytest_memorybench.support.errors import MemorybenchError
 from pytest_memorybench.support.secrets import redact
@@ -46,6 +47,7 @@ class LiveProvider:
 
     def __init__(self, unit: events.Unit, settings: Settings, runtime: Runtime, link: events.Link) -> None:
         self.deterministic = False
+        self.shared: SharedTexts | None = None
         # What has been added so far, and whether that is all that the walk has.
         self.sessions: list[Session] = []
         self.is_whole = False
@@ -249,7 +251,10 @@ class LiveProvider:
             self._counts_at_ingest = self._counts()
         self.deterministic = self.handle.attribute("deterministic") is True
         details = self.handle.internal("details")
-        return events.Ingested(self._unit, record, self._version, self.deterministic, details)
+        texts = self.handle.shared_texts()
+        if texts and not (self.shared and self.shared.texts == tuple(texts)):
+            self.shared = SharedTexts(texts)
+        return events.Ingested(self._unit, record, self._version, self.deterministic, details, [*map(redact, texts)])
 
     def _check_reused(self) -> None:
         """Check that a kept namespace is listed, and that texts from the history's start and end find something."""

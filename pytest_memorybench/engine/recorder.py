@@ -216,6 +216,7 @@ class Recorder:
         result.system.version = event.version
         result.system.deterministic = event.deterministic and result.system.deterministic is not False
         result.system.details |= event.details
+        result.system.shared_texts = sorted({*result.system.shared_texts, *event.shared_texts})
         # A resume may make no instance, and the gate needs to know this. Nor may a kept namespace be forgotten.
         if event.record.kept or before != (result.system.version, result.system.deterministic):
             self._saved_at = -math.inf

@@ -10,7 +10,9 @@ from pytest_memorybench.core.scored import OWN_CLUSTER
 from pytest_memorybench.core.types import Memory
 from pytest_memorybench.engine.events import Unit
 from pytest_memorybench.models import runtime
-from pytest_memorybench.scoring.hits import Hit, evidence_sessions, evidence_turns, locate
+from pytest_memorybench.scoring.damage import alters_a_number
+from pytest_memorybench.scoring.hits import Hit, evidence_sessions, evidence_turns, has_other_forms, locate
+from pytest_memorybench.scoring.shared_texts import SharedTexts
 from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.rows import FullRow, Judgement, Tracing, are_traceable
 from pytest_memorybench.support.scripts import has_unspaced
@@ -43,7 +45,14 @@ def blank_row(unit: Unit, question: Question, tracer: Tracer) -> FullRow:
     )
 
 
-def fill_search(row: FullRow, memories: Sequence[Memory], tracer: Tracer, k: int, rules: ScoringRules) -> None:
+def fill_search(
+    row: FullRow,
+    memories: Sequence[Memory],
+    tracer: Tracer,
+    k: int,
+    rules: ScoringRules,
+    shared: SharedTexts | None = None,
+) -> None:
     question = row.question
     assert question is not None
     tracing = Tracing(turns=len(tracer.turns), unspaced=has_unspaced(question.text), by_content=True)
@@ -57,6 +66,12 @@ def fill_search(row: FullRow, memories: Sequence[Memory], tracer: Tracer, k: int
         else:
             hits.append(locate(question, memory, tracer))
             _count(tracing, memory, hits[-1], tracer)
+    if shared:
+        for hit in hits:
+            hit.unsupported = hit.unsupported and not shared.support(hit.text, tracer)
+    tracing.corrected += sum(alters_a_number(turn, hits) for turn in row.evidence)
+    tracing.corrected += sum(has_other_forms(hit.text) for hit in hits if hit.evidence or question.never)
+    tracing.corrected += sum(map(has_other_forms, (question.answer or "", *question.accept, *question.never)))
     tracing.covered = len({source for hit in hits for source in hit.sources})
     if len(memories) > k:
         tracing.past_k = len(memories) - k

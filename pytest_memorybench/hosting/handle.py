@@ -115,6 +115,14 @@ class ProviderHandle:
             )
         return declared or 1
 
+    def shared_texts(self) -> list[str]:
+        declared = self.attribute("shared_texts")
+        if declared is None or isinstance(declared, str):
+            declared = [declared] if declared else []
+        if not isinstance(declared, (list, tuple, set, frozenset)):
+            raise ProviderError(f"shared_texts must be a list of str, not {type(declared).__name__}.")
+        return sorted({_checked_text(text, "Each of shared_texts") for text in declared})
+
     def answer(self, query: Query) -> str:
         if not self.abilities.answer:
             raise ProviderError("The provider has no answer() method. Pass a model to --mb-answerer.")

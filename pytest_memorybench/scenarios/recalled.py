@@ -12,7 +12,7 @@ from pytest_memorybench.support.text import one_line
 
 
 class Recalled:
-    """The `memories` that a search returned, best first. A text matches as whole words, in any case and punctuation."""
+    """The `memories` that a search returned, best first. A text matches as whole words, however they are written."""
 
     def __init__(self, query: str, memories: Sequence[Memory]) -> None:
         self.memories = list(memories)

@@ -57,8 +57,13 @@ class _Sentence(NamedTuple):
 _Passage = tuple[_Sentence, ...]
 
 
-def find_leaks(results: Iterable[Returned], load: Callable[[str], History], others: Sequence[str]) -> list[Leak]:
-    """Up to three, each in a history of its own. `results` come a history at a time; `others` are searched for them."""
+def find_leaks(
+    results: Iterable[Returned], load: Callable[[str], History], others: Sequence[str], shared: Sequence[str] = ()
+) -> list[Leak]:
+    """Up to three, each in a history of its own. `results` come a history at a time; `others` are searched for them.
+
+    The `shared` texts count as a part of every history.
+    """
     leaks: dict[str, Leak] = {}
     for batch in _batches(results, load):
         found: dict[str, dict[_Passage, Leak]] = defaultdict(dict)
@@ -67,7 +72,7 @@ def find_leaks(results: Iterable[Returned], load: Callable[[str], History], othe
                 if passage := tuple(_shared(turn, result.text)):
                     found[result.history].setdefault(passage, Leak(result.history, result.question, other, turn.id))
         for history, passages in found.items():
-            own = _OwnHistory(load(history))
+            own = _OwnHistory([*_texts(load(history)), *(line for text in shared for line in text.splitlines())])
             if leak := next((leak for passage, leak in passages.items() if own.lacks(passage)), None):
                 leaks.setdefault(history, leak)
             if len(leaks) == _MOST_LEAKS:
@@ -175,8 +180,8 @@ def _names_and_numbers(sentence: str) -> set[str]:
 
 
 class _OwnHistory:
-    def __init__(self, history: History) -> None:
-        self._texts = _texts(history)
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._texts = texts
         words = [word for text in self._texts for word in words_of(text)]
         self._letters = "".join(words)
         self._vocabulary = {*words, "user", "assistant"}

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
@@ -14,6 +15,11 @@ _BEHIND, _AHEAD = timedelta(hours=12), timedelta(hours=14)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # How many letters, such as a date's, may stand between a turn and its speaker in a memory of several turns.
 _NEAR = 32
+# A hyphen is a minus sign only where it starts a number, and not in "3-5", "B-52" or a list's "- 5".
+_NEGATIVE = re.compile(r"(?<![^\s(\[{:=~\"'“\u3000-\u9fff])-[$€£¥]?\.?(\d+)")
+# One point or comma ends the whole part. "1,000", "1,2,3" and "8.5.2023" have no decimals.
+_DECIMAL = re.compile(r"(?<![\d.,])(?:(?:\d+,)*(\d+)\.|(?:\d+\.)*(\d+),(?!\d{3}(?!\d))|(?<!\S)\.)(\d+)(?![.,]?\d)")
+_SIGNS = str.maketrans("\u2010\u2011\u2013\u2212\u066b", "----.")
 
 
 class Damage(NamedTuple):
@@ -21,7 +27,7 @@ class Damage(NamedTuple):
     date: bool | None
     # The speaker is gone or another.
     speaker: bool
-    # The words are not all there, in their order.
+    # The words are not all there, in their order, or a number has lost its sign or its decimal point.
     text: bool
     # The share of its key words that are gone.
     words_lost: float
@@ -43,7 +49,32 @@ def damage_to(turn: EvidenceTurn, hits: Sequence[Hit]) -> Damage | None:
     wanted = set() if whole else key_words(said)
     lost = wanted.difference(*(_key_words(hit.text) for hit in covering)) if wanted else wanted
     named = any(_names_speaker(hit, turn.id, speaker, said) for hit in covering)
-    return Damage(misdated, not named, not whole, len(lost) / len(wanted) if wanted else 0.0)
+    altered = not whole or alters_a_number(turn, hits)
+    return Damage(misdated, not named, altered, len(lost) / len(wanted) if wanted else 0.0)
+
+
+def alters_a_number(turn: EvidenceTurn, hits: Sequence[Hit]) -> bool:
+    """Whether the turn came back with all its letters and digits, but without a minus sign or a decimal point."""
+    covering = [hit for hit in hits if turn.id in hit.evidence]
+    if not covering or any(hit.text == turn.text for hit in covering):
+        return False
+    for sentence in sentences_of(turn.text.partition(": ")[2]):
+        if numbers := _marked_numbers(sentence):
+            copies = [_with_plain_signs(hit.text) for hit in hits if _letters(sentence) in _letters(hit.text)]
+            if copies and not any(all(re.search(number, copy) for number in numbers) for copy in copies):
+                return True
+    return False
+
+
+def _marked_numbers(text: str) -> list[str]:
+    """A pattern for each of its negative and decimal numbers, which allows a space and either decimal mark."""
+    plain = _with_plain_signs(text)
+    negative = [rf"(?<!\d)- ?[$€£¥]?\.?{digits}" for digits in _NEGATIVE.findall(plain)]
+    return negative + [rf"{one or other} ?[.,] ?{decimals}" for one, other, decimals in _DECIMAL.findall(plain)]
+
+
+def _with_plain_signs(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_SIGNS)
 
 
 def _is_dated(hit: Hit, said: datetime) -> bool:

@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -114,7 +115,7 @@ def _only_echoes(question: str, text: str, match: Match) -> bool:
 
 
 def holds(hit: Hit, phrase: str) -> bool:
-    """Whether the text has the phrase's words in a row, whatever their case and punctuation."""
+    """Whether the text has the phrase's words in a row, whatever their case, punctuation and Unicode form."""
     words = _spaced_words(phrase)
     return bool(words.strip()) and words in _spaced_words(hit.text)
 
@@ -142,7 +143,19 @@ def _spaced_words(text: str) -> str:
 def _split(text: str) -> str:
     if text.isascii():
         return f" {b' '.join(text.encode().translate(_ASCII_WORDS).split()).decode()} "
-    return f" {' '.join(_WORD.findall(text.casefold()))} "
+    return f" {' '.join(_WORD.findall(_in_one_form(text).casefold()))} "
+
+
+def _in_one_form(text: str) -> str:
+    """With accents composed, and full-width letters and ligatures made plain. A sign such as ™ never joins a word."""
+    if unicodedata.is_normalized("NFKC", text):
+        return text
+    return _WORD.sub(lambda word: unicodedata.normalize("NFKC", word[0]), unicodedata.normalize("NFC", text))
+
+
+def has_other_forms(text: str) -> bool:
+    """Whether one of its words is in a Unicode form that scorer 1 took for another word."""
+    return not text.isascii() and _in_one_form(text) != text
 
 
 # The same memories come back for question after question. Two caches bound the memory that this takes.

@@ -65,6 +65,8 @@ class ProviderRecord(msgspec.Struct, kw_only=True):
     # None until an instance has been made.
     deterministic: bool | None = None
     details: dict[str, Any] = {}
+    # What it declares that all its users share, for the check for contamination.
+    shared_texts: list[str] = []
     # By package: where it was found.
     imported_from: dict[str, str] = {}
 

@@ -142,6 +142,7 @@ def _joined_record(parts: Sequence[ResultRecord]) -> ResultRecord:
             started[0] if started else first.system,
             deterministic=all(system.deterministic for system in started) if started else None,
             details={name: value for part in parts for name, value in part.system.details.items()},
+            shared_texts=sorted({text for part in parts for text in part.system.shared_texts}),
         ),
         replays_exactly=all(part.replays_exactly for part in parts),
         replay_differs=next(filter(None, (part.replay_differs for part in parts)), None),

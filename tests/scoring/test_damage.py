@@ -178,3 +178,34 @@ def test_a_rubric_is_not_looked_for_in_the_results(grading):
 
     assert score(memory, answer=key)["content_mrr"] == 1
     assert not [name for name in score(memory, answer=key, grading=grading) if name.startswith("content_")]
+
+
+@pytest.mark.parametrize(
+    ("said", "returned", "intact"),
+    [
+        ("3.5", "35", 0),
+        ("3.5", "3 5", 0),
+        ("3,5", "35", 0),
+        (".5", "5", 0),
+        ("1,234.50", "123450", 0),
+        ("-5", "5", 0),
+        ("\u22125", "5", 0),
+        ("(-$20)", "20", 0),
+        ("-3.5", "3.5", 0),
+        ("-3.5!", "\u22123,5", 1),
+        ("1,234.50", "1234.50", 1),
+        ("1,000", "1000", 1),
+        ("3-5", "3 5", 1),
+        ("B-52", "B52", 1),
+        ("1,2,3", "1 2 3", 1),
+        ("8.5.2023", "8 5 2023", 1),
+        ("- 5", "5", 1),
+    ],
+)
+def test_a_number_needs_its_sign_and_its_point_and_no_other_mark(said, returned, intact):
+    turn = Turn("1", "Ana", "user", f"The gauge in the cellar showed {said} this morning.")
+    question = Question("q", "h", "c", "?", evidence=("1",))
+    memory = Memory(f"Ana: the gauge in the cellar showed {returned} this morning", ("1",))
+    hits = [locate(question, memory, Tracer([Session("S", None, (turn,))]))]
+    metrics = score_retrieval(question, ["S"], hits, 10, ScoringRules(), [EvidenceTurn("1", spoken(turn))])
+    assert (metrics["text_intact"], metrics["words_kept"]) == (intact, 1)

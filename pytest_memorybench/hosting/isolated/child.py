@@ -81,7 +81,7 @@ class Host:
 
     def attributes(self, request: str) -> dict[str, Any]:
         """The attributes to send with a reply. A version may cost a request, so it is read only when it may change."""
-        names = ["version", "deterministic"] if request in ("open", "ready") else []
+        names = ["version", "deterministic", "shared_texts"] if request in ("open", "ready") else []
         if is_built_in(type(self._provider)):
             names += ["details", "counters"]
         missing = object()
