@@ -16,7 +16,7 @@ from pytest_memorybench.gate.losses import Stage
 from pytest_memorybench.gate.summary import read_summary
 from pytest_memorybench.hosting.registry import ProviderSpec, resolve_providers
 from pytest_memorybench.models.runtime import Runtime
-from pytest_memorybench.reports.brief import before_and_after, slipped, stage_counts, what_moved
+from pytest_memorybench.reports.brief import before_and_after, slipped, stage_counts, unsupported_memories, what_moved
 from pytest_memorybench.reports.layout import Block, as_text
 from pytest_memorybench.storage.folder import DIAGNOSIS
 from pytest_memorybench.storage.manifest import ResultRecord
@@ -30,6 +30,7 @@ _MEANINGS: dict[Stage, str] = {
     "damaged": "the evidence comes back altered",
     "outranked": "the evidence is stored, and other results come first",
     "cut-off": "too few results came, or there was no room in the budget",
+    "unsupported": "more of the results say what nobody said in this history",
     "misanswered": "the search is as good as it was, and the answer is not",
     "unknown": "neither the rows nor a probe could tell",
 }
@@ -75,6 +76,7 @@ def _blocks(result: DiagnosedResult, in_full: bool) -> Iterator[Block]:
     yield (f"{entry.provider} on {entry.dataset} lost {count(len(stages))}: {stage_counts(stages)}.{slipped(entry)}")
     yield from what_moved(entry.gate.findings)
     yield from (f"Pattern: {pattern}" for pattern in result.patterns)
+    yield from unsupported_memories(entry)
     for stage in sorted(dict.fromkeys(stages), key=stages.count, reverse=True):
         yield ""
         yield f"{stage} ({stages.count(stage):,}): {_MEANINGS[stage]}"

@@ -119,8 +119,10 @@ class Result:
     # The questions were drawn by --mb-sample or --mb-histories.
     sampled: bool = False
     hashes: DataHashes = field(default_factory=DataHashes)
-    # By question id. A run's result has it only when it is to become a baseline.
+    # By question id. A run's result has it only when it is to become a baseline, or differs from one.
     retrieved: Mapping[str, Retrieved] = field(default_factory=dict)
+    # Beside it, only in a run: of the turns that the results cover, the share that precede the first evidence.
+    said_before: Mapping[str, float] = field(default_factory=dict)
     # A sentence for each passage that came back from another history.
     contamination: tuple[str, ...] = ()
     # By history, a digest of the model replies that it got. A baseline has only those under which it is deterministic.

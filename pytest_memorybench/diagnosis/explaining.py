@@ -4,12 +4,14 @@ from pathlib import Path
 
 from pytest_memorybench.config.options import ANSWERS, DATA, RUN, SPENDING, SYSTEM, command_options, options_of
 from pytest_memorybench.config.request import Request
-from pytest_memorybench.diagnosis.losses import read_losses
+from pytest_memorybench.diagnosis.losses import read_losses, unsupported_in
 from pytest_memorybench.diagnosis.patterns import patterns_in
 from pytest_memorybench.diagnosis.stages import Stages
 from pytest_memorybench.gate.baseline import baseline_path
 from pytest_memorybench.gate.settings import GateSettings
+from pytest_memorybench.gate.sizes import is_size
 from pytest_memorybench.gate.summary import Summary
+from pytest_memorybench.gate.verdict import Verdict
 from pytest_memorybench.storage.saved import SavedRun
 from pytest_memorybench.support.commands import shell_command
 from pytest_memorybench.support.git import quiet_git
@@ -34,21 +36,31 @@ def explain(run: SavedRun, summary: Summary) -> Summary:
             for loss in losses.lost[:_QUOTED]:
                 loss.lost.text = one_line(loss.question.text, _LONGEST_QUOTE)
             entry.patterns = patterns_in(losses)
+            entry.unsupported = unsupported_in(losses)
     return summary
 
 
 def next_steps(summary: Summary, request: Request, gate: GateSettings, folder: str) -> dict[str, str]:
     """By purpose, the commands to reproduce, diagnose and bisect the losses of a failing result, if there is one."""
-    failing = next((entry for entry in summary.results if entry.gate.failed and entry.lost), None)
+    failed = [entry for entry in summary.results if entry.gate.failed]
+    # A context that only grew loses no question, but still has a commit to find.
+    grown = (
+        entry
+        for entry in failed
+        for each in entry.gate.findings
+        if is_size(each.metric) and each.verdict == Verdict.REGRESSION and each.lost
+    )
+    failing = next((entry for entry in failed if entry.lost), None) or next(grown, None)
     if failing is None or not request.printable:
         return {}
     request, place = request.later(), f"./{folder}" if folder.startswith("-") else folder
     commands = {}
-    if request.is_pytest:
+    if request.is_pytest and failing.lost:
         # The lost questions alone are a selection, on which --mb-fail-on would fail for another reason.
         again = request.without(*options_of(RUN, but=["reuse"]), "fail-on")
         commands["Reproduce"] = again.setting({"only": place}).command()
-    commands["Diagnose"] = request.keeping(DIAGNOSE_OPTIONS).command("memorybench", "diagnose", place)
+    if failing.lost:
+        commands["Diagnose"] = request.keeping(DIAGNOSE_OPTIONS).command("memorybench", "diagnose", place)
     good = _last_good_commit(gate, baseline_path(gate.snapshot_dir, failing.dataset, failing.provider))
     bisect = request.keeping(BISECT_OPTIONS).command("memorybench", "bisect", place, f"--good={good or 'COMMIT'}")
     commands["Bisect" if good else "Bisect, from a commit that passed"] = bisect

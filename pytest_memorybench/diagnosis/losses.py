@@ -1,7 +1,7 @@
 """Reading what a result lost from its run's rows, with all that the other rows say about it."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -15,6 +15,10 @@ from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.manifest import ResultRecord
 from pytest_memorybench.storage.rows import FullRow, Row, are_traceable
 from pytest_memorybench.storage.saved import SavedRun, scored
+from pytest_memorybench.support.secrets import redact
+from pytest_memorybench.support.text import one_line
+
+_QUOTED, _LONGEST_QUOTE = 3, 200
 
 
 @dataclass
@@ -75,6 +79,22 @@ def read_losses(run: SavedRun, record: ResultRecord, entry: ResultSummary) -> Lo
     return losses
 
 
+def unsupported_in(losses: Losses) -> list[str]:
+    """A few of the lost questions' unsupported memories. Those of searches that had none before come first."""
+    newness: dict[str, float] = {}
+    times: Counter[str] = Counter()
+    for loss in losses.lost:
+        was, now = loss.lost.fell.get("unsupported", (None, None))
+        if not now:
+            continue
+        for text in (hit.text for hit in loss.row.hits if hit.unsupported):
+            # A memory that the baseline had too also turns up where little is new.
+            newness[text] = min(newness.get(text, 1.0), 1 - (was or 0) / now)
+            times[text] += 1
+    likeliest = sorted(times, key=lambda text: (-newness[text], -times[text], text))
+    return [one_line(redact(text), _LONGEST_QUOTE) for text in likeliest[:_QUOTED]]
+
+
 def holds_answer(text: str, question: Question) -> bool:
     return any(content_rank(answer, [Hit(text)]) == 1 for answer in filter(None, (question.answer, *question.accept)))
 
@@ -98,14 +118,23 @@ def _worst_repeats(rows: Sequence[Row], lost: dict[str, LostQuestion]) -> dict[s
 def _missing(loss: Loss) -> list[EvidenceTurn]:
     evidence, before, ranks = loss.row.evidence, loss.lost.before, loss.now.ranks
     if not ranks:
-        # Results that cannot be traced show only that the answer is gone.
+        # Scorer 1 could not trace reworded results, so its rows show only that the answer is gone.
         holding = [turn for turn in evidence if holds_answer(turn.text, loss.question)]
         return (holding or evidence) if loss.lost_its_answer else []
     if before and before.ranks:
-        return [turn for turn, was, now in zip(evidence, before.ranks, ranks, strict=False) if was and not now]
+        gone = [turn for turn, was, now in zip(evidence, before.ranks, ranks, strict=False) if was and not now]
+        if gone or not _lost_a_session(loss):
+            return gone
     # Without the ranks before, any turn that is absent may be the one that was lost.
     suspect = any(metric_named(name).needs_evidence for name in loss.lost.fell)
     return [turn for turn, now in zip(evidence, ranks, strict=False) if suspect and not now]
+
+
+def _lost_a_session(loss: Loss) -> bool:
+    """Whether no turn of an evidence session comes back any more. The absent evidence then stands for its session."""
+    returned = {session for hit in loss.row.hits for session in hit.sessions}
+    fell = any(name.startswith("session_") for name in loss.lost.fell)
+    return fell and not any(loss.now.ranks) and not returned.issuperset(loss.row.evidence_sessions)
 
 
 def _find_in_other_searches(losses: Sequence[Loss], rows: Sequence[FullRow]) -> None:

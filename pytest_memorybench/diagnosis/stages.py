@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pytest_memorybench.core.scored import OVERALL, PASS_RATE
 from pytest_memorybench.diagnosis.losses import Loss, Losses
-from pytest_memorybench.gate.losses import Stage
+from pytest_memorybench.gate.losses import OF_CLAIMS, Stage
 from pytest_memorybench.gate.verdict import Verdict
 from pytest_memorybench.scoring.damage import damage_to
 from pytest_memorybench.scoring.hits import EvidenceTurn, Hit
@@ -46,8 +46,11 @@ class Stages:
     def of(self, loss: Loss) -> Staged | None:
         """None where that depends on whether something is stored, which only a probe can tell."""
         fell = {name: metric_named(name) for name in loss.lost.fell}
+        if fell.keys() <= set(OF_CLAIMS):
+            return _of_claims(loss)
         scores = [name for name, metric in fell.items() if metric.of_retrieval and not metric.is_amount]
-        # Without ranks, a result that only resembles the evidence could pass for a damaged copy of it.
+        scores = [name for name in scores if name not in OF_CLAIMS]
+        # In a run of scorer 1 without ranks, a result that resembles the evidence could pass for a damaged copy.
         if loss.missing and not loss.now.ranks and not loss.found:
             return None
         if damaged := self._damaged(loss, scores):
@@ -76,6 +79,9 @@ class Stages:
             return fewer or Staged("outranked", f"Other results moved ahead, which lowered {ranking[0]}.")
         if answers:
             return _misanswered(loss)
+        if fell.keys() & set(OF_CLAIMS):
+            return _of_claims(loss)
+        # Only in the folder of a release up to 0.2.0 does a larger context lose a question.
         if loss.lost.before and any(metric.is_amount for metric in fell.values()):
             sizes = f"from {loss.lost.before.chars:,} to {loss.now.chars:,} characters"
             return Staged("cut-off", f"Its results grew {sizes}, so fewer of them fit a budget.")
@@ -123,6 +129,16 @@ def is_mislabelled(turn: EvidenceTurn, hits: Sequence[Hit]) -> bool:
         hit.claimed and turn.id not in hit.claimed and hit.time == turn.time and letters_of(hit.text) == said
         for hit in hits
     )
+
+
+def _of_claims(loss: Loss) -> Staged:
+    hits = loss.row.hits
+    results = count(len(hits), "result")
+    if "unsupported" in loss.lost.fell:
+        invented = sum(hit.unsupported for hit in hits)
+        return Staged("unsupported", f"Nothing said in its history supports {invented:,} of its {results}.")
+    wrong = sum(hit.sources_right is False for hit in hits)
+    return Staged("damaged", f"The text does not bear out the named sources in {wrong:,} of its {results}.")
 
 
 def _misanswered(loss: Loss) -> Staged:

@@ -17,6 +17,7 @@ from pytest_memorybench.gate.rule import (
     assess_changes,
 )
 from pytest_memorybench.gate.settings import GateSettings
+from pytest_memorybench.gate.sizes import as_if_apart, with_earned_growth
 from pytest_memorybench.gate.stored import Baseline
 from pytest_memorybench.gate.verdict import Decision, Finding, Verdict
 from pytest_memorybench.gate.wording import advice, differences, moves
@@ -55,8 +56,9 @@ _CORRECTIONS = (
     _Correction(
         "scorer",
         2,
-        "Tracing was corrected: a memory now covers the turns that its text says, whatever sources it names, and a "
-        "budget of tokens cuts inside a memory.",
+        "Tracing was corrected: a memory now covers the turns that its text says, whatever sources it names; a "
+        "budget of tokens cuts inside a memory; a lost minus sign or decimal point is damage; and a word matches in "
+        "any Unicode form.",
     ),
     _Correction(
         "judge_rules",
@@ -138,10 +140,16 @@ def assess(result: Result, baseline: Baseline, thresholds: Mapping[str, float]) 
         side = "this run" if result.deterministic else "the baseline"
         found.add(_NOTE, f"Only {side} comes from a deterministic provider, so the gate allows for chance.")
     secondary = result.secondary | (baseline.secondary - set(result.gated))
-    comparison = Comparison(baseline.questions, result.questions, metrics)
+    if joined := as_if_apart(baseline, result):
+        found.add(
+            _NOTE,
+            f"For {count(len(joined))}, the baseline's results now come joined into fewer texts. That earns no rank, "
+            "so the gate counts no gain at a depth, and takes mrr from the order within the texts.",
+        )
+    comparison = Comparison(baseline.questions, [joined.get(q.id, q) for q in result.questions], metrics)
     level = FALSE_ALARMS - EARLY_FALSE_ALARMS * result.looked_early
     rule = Rule(thresholds, baseline.noise, certain, secondary, replayed, of_searches if replayed else (), level)
-    found.findings = assess_changes(comparison, rule)
+    found.findings = with_earned_growth(assess_changes(comparison, rule), comparison, baseline, result, rule)
     _explain_findings(result.questions, of_searches if replayed == histories else certain, found)
     if edited := edits.sentences():
         corrected = _corrections_between(result.dataset, baseline.retrieval, result.retrieval)

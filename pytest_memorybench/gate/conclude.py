@@ -16,7 +16,7 @@ from pytest_memorybench.gate.edits import present_ids
 from pytest_memorybench.gate.latency import with_slowdowns
 from pytest_memorybench.gate.losses import lost_in
 from pytest_memorybench.gate.pairing import pairs_within, rankings_of, with_costs
-from pytest_memorybench.gate.retrieved import retrieved_in, without_other_tests
+from pytest_memorybench.gate.retrieved import searches_differ, with_retrieved, without_other_tests
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.summary import Summary, summarize
 from pytest_memorybench.gate.verdict import Decision, Verdict
@@ -82,8 +82,8 @@ def gated_result(run: SavedRun, record: ResultRecord, gate: GateSettings | None)
     chosen = (gate and gate.chosen) or (baselines[0].chosen if baselines else (DEFAULT,))
     named = {metric for names in (chosen, *(each.gated for each in baselines)) for metric in names}
     result = measured(run, named).result(record, chosen)
-    if gate and (gate.update or (record.standard_tests and baselines)):
-        result = replace(result, retrieved=retrieved_in(run, record))
+    if gate and (gate.update or any(record.standard_tests or searches_differ(result, each) for each in baselines)):
+        result = with_retrieved(result, run, record)
     return without_other_tests(result, baselines) if record.standard_tests else result
 
 

@@ -10,7 +10,7 @@ from pytest_memorybench.gate.assess import PARTIAL, Assessment, assess, without_
 from pytest_memorybench.gate.baseline import baseline_at, baseline_path, find_baseline, locked, write_baseline
 from pytest_memorybench.gate.comparison import Comparison
 from pytest_memorybench.gate.power import power_sentences
-from pytest_memorybench.gate.rule import Rule, assess_changes
+from pytest_memorybench.gate.rule import COLLAPSE_QUESTIONS, Rule, assess_changes
 from pytest_memorybench.gate.settings import GateSettings, overriding, stricter
 from pytest_memorybench.gate.stored import Baseline
 from pytest_memorybench.gate.update import changed_thresholds, changes, obstacles, updated
@@ -103,6 +103,11 @@ def _update(result: Result, path: Path, settings: GateSettings) -> Decision:
         return Decision.of(Verdict.INCOMPLETE, "The run measured no gated metric.", "No baseline was written.")
     with locked(path):
         old = find_baseline(path, to_update=True)
+        # A few questions that join a baseline may all find nothing.
+        joins = old and result.partial and len(result.questions) < COLLAPSE_QUESTIONS
+        if _returned_nothing(result) and not joins:
+            cause = f"No search of {result.provider} returned any text, and no later run could fall below that."
+            return Decision.of(Verdict.INCOMPLETE, cause, "No baseline was written. See `memorybench check` for why.")
         if old and (changed := obstacles(result, old)):
             refusal = f"The baseline and this selection differ in {listed(changed)}, so the baseline was left as it is."
             return Decision.of(
@@ -122,6 +127,13 @@ def _update(result: Result, path: Path, settings: GateSettings) -> Decision:
     if unmeasured := [metric for metric in result.chosen if metric not in (DEFAULT, *new.gated)]:
         messages.append(f"--mb-gate names {listed(unmeasured)}, which no question of this run has.")
     return Decision(Verdict.UPDATED, False, against(result, old, settings).findings, (*messages, *power_sentences(new)))
+
+
+def _returned_nothing(result: Result) -> bool:
+    """Whether every search was empty. That is meant in `none`, and may be in a system that gives its own answers."""
+    if result.provider.partition("+")[0] == "none" or (result.answers or {}).get("answerer") == "provider":
+        return False
+    return all(question.metrics.get("empty") == 1 for question in result.questions)
 
 
 def _notes_on_kept_values(result: Result, new: Baseline) -> list[str]:

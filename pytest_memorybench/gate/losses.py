@@ -9,6 +9,7 @@ from pytest_memorybench.core.scored import OVERALL, Result, Retrieved
 from pytest_memorybench.gate.comparison import rounded
 from pytest_memorybench.gate.edits import edits_between
 from pytest_memorybench.gate.rule import CERTAIN_MOVE
+from pytest_memorybench.gate.sizes import is_size
 from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.folder import DIAGNOSIS, RunFolder
@@ -19,7 +20,9 @@ DIAGNOSIS_FORMAT = 1
 # there slipping counts only if it is most of the overall fall.
 _OF_OTHER_TURNS = ("session_ndcg", "content_mrr")
 _OF_ORDER = (*_OF_OTHER_TURNS, "mrr", "ndcg")
-Stage = Literal["not-stored", "damaged", "outranked", "cut-off", "misanswered", "unknown"]
+# These are about all that came back, and not about a question's evidence.
+OF_CLAIMS = ("unsupported", "sources_right")
+Stage = Literal["not-stored", "damaged", "outranked", "cut-off", "unsupported", "misanswered", "unknown"]
 
 
 class LostQuestion(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -61,9 +64,7 @@ class Diagnosis(msgspec.Struct, kw_only=True):
 def lost_in(findings: Sequence[Finding], result: Result | None = None, *baselines: Result | None) -> list[LostQuestion]:
     """The questions that the findings list as lost, the gravest first. An earlier baseline overrules a later one."""
     fallen: dict[str, dict[str, None]] = {}
-    # Results grow and shrink with any change, which loses nothing while their mean size passes.
-    passing = (Verdict.PASS, Verdict.IMPROVED)
-    for finding in (each for each in findings if not (metric_named(each.metric).is_amount and each.verdict in passing)):
+    for finding in filter(_loses_questions, findings):
         for key in finding.lost:
             fallen.setdefault(key, {})[finding.metric] = None
     lost = {key: LostQuestion(id=key, fell=dict.fromkeys(metrics, (None, None))) for key, metrics in fallen.items()}
@@ -84,6 +85,14 @@ def read_diagnosis(folder: RunFolder) -> Diagnosis | None:
         return msgspec.convert(folder.read_json(DIAGNOSIS, DIAGNOSIS_FORMAT), Diagnosis)
     except msgspec.ValidationError as error:
         raise UsageError(f"{folder.path / DIAGNOSIS} cannot be read ({error}). Delete it, or diagnose again.") from None
+
+
+def _loses_questions(finding: Finding) -> bool:
+    """A larger context loses none. Amounts and shares of results move with any change, so they count if they fail."""
+    if is_size(finding.metric):
+        return False
+    moves_freely = metric_named(finding.metric).is_amount or finding.metric in OF_CLAIMS
+    return not (moves_freely and finding.verdict in (Verdict.PASS, Verdict.IMPROVED))
 
 
 def _add_past(lost: dict[str, LostQuestion], baseline: Result, result: Result) -> None:

@@ -11,11 +11,24 @@ from pytest_memorybench.storage.rows import FullRow, are_traceable
 from pytest_memorybench.storage.saved import SavedRun
 
 
-def retrieved_in(run: SavedRun, record: ResultRecord) -> dict[str, Retrieved]:
-    """What each question's search returned in the first repeat, by id. It reads the run's texts."""
+def with_retrieved(result: Result, run: SavedRun, record: ResultRecord) -> Result:
+    """Add what each question's search returned in the first repeat. It reads the run's texts."""
     traceable = are_traceable(run.rows_of(record))
     rows = (row for row in run.full_rows() if row.result_key == record.key and row.repeat == 1)
-    return {row.id: retrieved_of(row, record.k, traceable) for row in rows if row.state == "searched"}
+    retrieved, said_before = {}, {}
+    for row in (row for row in rows if row.state == "searched"):
+        retrieved[row.id] = retrieved_of(row, record.k, traceable)
+        is_evidence = [turn in hit.evidence for hit in row.hits for turn in hit.sources]
+        if True in is_evidence:
+            said_before[row.id] = is_evidence.index(True) / len(is_evidence)
+    return replace(result, retrieved=retrieved, said_before=said_before)
+
+
+def searches_differ(result: Result, baseline: Result) -> bool:
+    """Whether a question's results have another size or order than the baseline's."""
+    now = {question.id: question.metrics for question in result.questions}
+    pairs = ((rounded(q.metrics, ("context_chars", "mrr")), now[q.id]) for q in baseline.questions if q.id in now)
+    return any(before != rounded(after, before) for before, after in pairs)
 
 
 def retrieved_of(row: FullRow, k: int, traceable: bool) -> Retrieved:

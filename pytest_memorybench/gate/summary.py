@@ -62,6 +62,8 @@ class ResultSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     lost: list[LostQuestion] = []
     # Of a failing result: what the lost questions have in common, against those that were kept.
     patterns: list[str] = []
+    # Of a failing result with more unsupported memories than its baseline: a few that are most likely new.
+    unsupported: list[str] = []
 
     @property
     def shown(self) -> str:

@@ -75,8 +75,13 @@ def what_was_lost(entry: ResultSummary) -> Iterator[Block]:
         ids = f" ({listed(sorted(question.id for question in entry.lost))})" if few else ""
         yield f"Lost {count(len(entry.lost))}{ids}: {stages}.{slipped(entry)}"
         yield from (f"Pattern: {pattern}" for pattern in entry.patterns)
+        yield from unsupported_memories(entry)
         rows = [[each.id, each.text or "", *before_and_after(each), each.stage or "to probe"] for each in quoted]
         yield Table(["lost", "question", "before", "now", "stage"], rows, "lllll")
+
+
+def unsupported_memories(entry: ResultSummary) -> Iterator[str]:
+    return (f'Unsupported: "{text}"' for text in entry.unsupported)
 
 
 def slipped(entry: ResultSummary) -> str:

@@ -59,6 +59,8 @@ class Shelf:
         if "down" in faults:
             raise RuntimeError("the index is gone")
         box = next(word for word in query.text.split() if word.startswith("box"))
+        if "neighbour" in faults and asks:
+            box = f"box{int(box[3:]) ^ 1}"
         best = [memory for memory in self.memories if box in memory.text.split()]
         rest = [memory for memory in self.memories[-3:] if memory not in best][-2:]
         hit = int(box[3:]) % 4 == 1 and int(box[3:]) < 70

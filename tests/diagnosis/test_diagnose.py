@@ -96,6 +96,11 @@ def test_a_system_that_cannot_be_traced_is_probed_by_its_words(diagnose):
     assert Counter(stages(diagnose()).values()) == {"not-stored": 40}
 
 
+def test_a_question_that_lost_only_its_session_is_probed(diagnose):
+    fail("neighbour old", before="neighbour")
+    assert Counter(stages(diagnose()).values()) == {"not-stored": 128}
+
+
 def test_a_flaw_that_the_baseline_had_too_is_not_the_cause(diagnose):
     fail("crowded undated", before="undated")
     assert stages(diagnose()) == dict.fromkeys(HIT, "outranked")

@@ -1,5 +1,6 @@
 """A scenario that may show the bug: what it tells the memory, what it asserts, and its source as a test."""
 
+import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +13,10 @@ from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.core.types import Memory, Session, Turn
 from pytest_memorybench.scenarios.recalled import Recalled
-from pytest_memorybench.scoring.hits import Hit, holds
+from pytest_memorybench.scoring.hits import Hit, holds, locate
 from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.scoring.ranks import outranks
+from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.scoring.wording import words_of
 from pytest_memorybench.support.text import one_line
 
@@ -109,7 +112,9 @@ def telling_claim(
     candidate: Candidate, question: Question, fell: Collection[str], good: Sequence[Memory], bad: Sequence[Memory]
 ) -> Claim | None:
     """The plainest claim that the good results pass and the bad ones fail. `fell` are the metrics that were lost."""
-    for claim in _claims(candidate, question, fell):
+    for claim in itertools.chain(
+        _claims(candidate, question, fell), _traced_claims(candidate, question, fell, good, bad)
+    ):
         before, after = claim.measure(candidate, good), claim.measure(candidate, bad)
         if before is not None and after is None:
             return claim
@@ -137,6 +142,25 @@ def _claims(candidate: Candidate, question: Question, fell: Collection[str]) -> 
                     yield Claim("text", spoken(turn))
                 if "date_intact" in fell and say.on:
                     yield Claim("date", say.on[:10], (number, place))
+
+
+def _traced_claims(
+    candidate: Candidate, question: Question, fell: Collection[str], good: Sequence[Memory], bad: Sequence[Memory]
+) -> Iterator[Claim]:
+    """Claims in a provider's own words, where tracing shows that the commits differ in more than their wording."""
+    turns = [[replace(turn, speaker=say.speaker) for turn in say.turns] for say in candidate.says]
+    tracer = Tracer([Session(f"say {number}", None, tuple(said)) for number, said in enumerate(turns)])
+    before, after = ([locate(question, Memory(each.text), tracer) for each in side] for side in (good, bad))
+    # Filler is not among the traced turns, so all memories of it would pass for unsupported.
+    invents = sum(hit.unsupported for hit in after) > sum(hit.unsupported for hit in before)
+    if "unsupported" in fell and invents and not (candidate.before or candidate.after):
+        yield from (Claim("never", hit.text) for hit in after if hit.unsupported)
+    for turn in question.evidence:
+        was, now = (
+            next((rank for rank, hit in enumerate(hits, 1) if turn in hit.evidence), None) for hits in (before, after)
+        )
+        if was and outranks(was, now):
+            yield Claim("text", before[was - 1].text)
 
 
 def source_of(candidate: Candidate, claim: Claim, question_id: str, header: Sequence[str]) -> str:

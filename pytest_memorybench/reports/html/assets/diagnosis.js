@@ -5,6 +5,7 @@ const STAGES = {
   damaged: "The evidence comes back with altered text or date.",
   outranked: "The evidence is stored, but other memories now rank above it.",
   "cut-off": "There were too few results, or no room in the budget.",
+  unsupported: "More of the results say what nobody said in this history.",
   misanswered: "The search did as well as before, and the answer is wrong.",
   unknown: "The stage could not be told.",
 };

@@ -1,0 +1,97 @@
+"""What the number and size of a search's results say about its scores: earned growth, and unearned ranks."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from pytest_memorybench.core.scored import OVERALL, Result, Retrieved, Scored
+from pytest_memorybench.gate.comparison import Comparison
+from pytest_memorybench.gate.rule import Rule
+from pytest_memorybench.gate.verdict import Finding, Verdict
+from pytest_memorybench.scoring.metrics import metric_named
+
+# A gain in one of these means that more was found, and not only sooner.
+_OF_FINDING = ("recall", "session_recall", "content_hit", "support_both")
+_SIZES = ("context_chars", "context_tokens")
+# Results count as joined if at most half as many hold the same text, give or take this share.
+_SAME_TEXT = 0.25
+
+
+def is_size(metric: str) -> bool:
+    return metric in _SIZES
+
+
+def with_earned_growth(
+    findings: Sequence[Finding], comparison: Comparison, baseline: Result, result: Result, rule: Rule
+) -> tuple[Finding, ...]:
+    """Where more is found, pass what comes with that.
+
+    The context may grow as much as that gain or the number of results did. A search that lacked most of its results
+    did not put the current fact first either, so it loses nothing if an outdated one leads now.
+    """
+
+    def was_short(key: str) -> bool:
+        was, now = baseline.retrieved.get(key), result.retrieved.get(key)
+        return bool(was and now and not any(was.ranks) and 2 * was.results <= now.results)
+
+    def is_earned(fall: Finding) -> bool:
+        gains = [
+            each.value / each.baseline if each.baseline else math.inf
+            for each in findings
+            if each.verdict == Verdict.IMPROVED and each.slice in (OVERALL, fall.slice)
+            if each.metric.startswith(_OF_FINDING)
+        ]
+        if not gains:
+            return False
+        if fall.metric == "stale_first":
+            return all(map(was_short, fall.lost))
+        asked = [question.id for question in comparison.pairs[fall.slice, fall.metric].questions]
+        before, after = (
+            sum(side.retrieved[key].results for key in asked if key in side.retrieved) for side in (baseline, result)
+        )
+        earned = fall.baseline * max(min(gains), after / max(before, 1) if baseline.retrieved else 1)
+        return not fall.baseline or fall.value <= earned + rule.set_threshold(fall.metric, earned)
+
+    grown = (Verdict.REGRESSION, Verdict.INCONCLUSIVE)
+    return tuple(
+        replace(each, verdict=Verdict.PASS, p_value=None, lost=())
+        if each.metric in (*_SIZES, "stale_first") and each.verdict in grown and is_earned(each)
+        else each
+        for each in findings
+    )
+
+
+def as_if_apart(baseline: Result, result: Result) -> dict[str, Scored]:
+    """By id, the questions whose results were joined into fewer texts, scored by the order of those texts.
+
+    Joining moves all evidence to the first ranks. That is no gain, and it would hide that the order got worse.
+    """
+    found = {}
+    for before in baseline.questions:
+        was, now = baseline.retrieved.get(before.id), result.retrieved.get(before.id)
+        if was and now and 0 < 2 * now.results <= was.results and abs(now.chars - was.chars) <= _SAME_TEXT * was.chars:
+            found[before.id] = before.metrics, was, now
+    return {
+        question.id: replace(question, metrics=_apart(question, *found[question.id], result.said_before))
+        for question in result.questions
+        if question.id in found
+    }
+
+
+def _apart(
+    question: Scored, before: Mapping[str, float], was: Retrieved, now: Retrieved, said_before: Mapping[str, float]
+) -> dict[str, float]:
+    metrics = dict(question.metrics)
+    same_evidence = list(map(bool, was.ranks)) == list(map(bool, now.ranks))
+    for name in metrics.keys() & before.keys():
+        metric = metric_named(name)
+        if metric.of_retrieval and not name.endswith("_tokens") and ("@" in name or name.endswith("mrr")):
+            worse = (max if metric.lower_is_better else min)(metrics[name], before[name])
+            # nDCG counts a rank once, so it can fall where two turns come to share one.
+            metrics[name] = before[name] if same_evidence and name.startswith("ndcg") else worse
+    if question.id in said_before and (first := min(filter(None, was.ranks), default=None)) and "mrr" in metrics:
+        rank = math.floor(round(said_before[question.id] * was.results, 6)) + 1
+        # Results cover unequal numbers of turns, so this rank is an estimate.
+        if rank > first + 1 + first // 4:
+            metrics["mrr"] = min(metrics["mrr"], 1 / rank)
+    return metrics
