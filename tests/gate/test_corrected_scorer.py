@@ -1,21 +1,23 @@
 """Baselines of scorer 1, which trusted a memory's sources, against runs that are traced by content."""
 
 import json
+from dataclasses import replace
 
 import pytest
+
+from pytest_memorybench.gate.baseline import find_baseline, write_baseline
 
 CITING = """
 from pytest_memorybench import Memory
 from stores import Store
 
 class Citing(Store):
-    def search(self, query, k):
-        return [Memory(self._returns or memory.text, memory.sources) for memory in self._found(query, k)]
+    def __init__(self, namespace, text):
+        super().__init__(namespace)
+        self.text = text
 
-    def _found(self, query, k):
-        text, self._returns = self._returns, "memories"
-        found, self._returns = super().search(query, k), text
-        return found
+    def search(self, query, k):
+        return [Memory(self.text or memory.text, memory.sources) for memory in super().search(query, k)]
 """
 OF_SCORER_2 = ("content_hit@1k_tokens", "unsupported", "sources_right")
 
@@ -26,19 +28,17 @@ def released(project):
     project.write("citing.py", CITING)
 
     def run(*flags, text=""):
-        return project.pytest("--provider=citing.py:Citing", f"--mb-option=returns={json.dumps(text)}", *flags)
+        return project.pytest("--provider=citing.py:Citing", f"--mb-option=text={json.dumps(text)}", *flags)
 
     def against(intact, *flags, text=""):
         run("--update-snapshots")
         (path,) = project.root.glob("snapshots/*/*.json")
-        stored = json.loads(path.read_bytes())
-        stored["fingerprints"]["retrieval"]["scorer"] = 1
-        for part in ("metrics", "secondary"):
-            stored["gate"][part] = [name for name in stored["gate"][part] if name not in OF_SCORER_2]
-        for question in stored["questions"].values():
-            kept = {name: value for name, value in question["metrics"].items() if name not in OF_SCORER_2}
-            question["metrics"] = kept | {"text_intact": intact, "words_kept": intact}
-        path.write_text(json.dumps(stored))
+        stored = find_baseline(path)
+        gated = tuple(name for name in stored.gated if name not in OF_SCORER_2)
+        damage = {"text_intact": intact, "words_kept": intact}
+        questions = [replace(q, metrics={name: q.metrics[name] for name in gated} | damage) for q in stored.questions]
+        old = {"retrieval": {**stored.retrieval, "scorer": 1}, "secondary": stored.secondary & set(gated)}
+        write_baseline(path, replace(stored, gated=gated, questions=questions, **old))
         return run(*flags, text=text)
 
     return against
