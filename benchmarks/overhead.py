@@ -133,7 +133,10 @@ def rewording(folder: Path) -> Iterator[Figure]:
     def run(*arguments: str) -> Callable[[], Cost]:
         return lambda: pytest(folder, *arguments)
 
-    for what, provider in (("extracted facts", "extracting:Extracting"), ("every turn reworded", "rewording:Rewording")):
+    for what, provider in (
+        ("extracted facts", "extracting:Extracting"),
+        ("every turn reworded", "rewording:Rewording"),
+    ):
         pairs = in_pairs(3, run("suites/locomo", f"--provider={provider}"), run("suites/locomo"))
         yield cpu_ratio(f"LoCoMo with {what} / with bm25, CPU", pairs, 1.5)
     small, large = (

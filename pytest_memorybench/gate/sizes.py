@@ -11,7 +11,7 @@ from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.scoring.metrics import metric_named
 
 # A gain in one of these means that more was found, and not only sooner.
-_OF_FINDING = ("recall", "session_recall", "content_hit", "support_both")
+_OF_EVIDENCE = ("recall", "session_recall", "support_both")
 _SIZES = ("context_chars", "context_tokens")
 # Results count as joined if at most half as many hold the same text, give or take this share.
 _SAME_TEXT = 0.25
@@ -29,6 +29,8 @@ def with_earned_growth(
     The context may grow as much as that gain or the number of results did. A search that lacked most of its results
     did not put the current fact first either, so it loses nothing if an outdated one leads now.
     """
+    # Padding can hold an answer's words, such as a date, so they count only where the data marks no evidence.
+    of_finding = _OF_EVIDENCE if any(each.metric.startswith(_OF_EVIDENCE) for each in findings) else ("content_hit",)
 
     def was_short(key: str) -> bool:
         was, now = baseline.retrieved.get(key), result.retrieved.get(key)
@@ -39,7 +41,7 @@ def with_earned_growth(
             each.value / each.baseline if each.baseline else math.inf
             for each in findings
             if each.verdict == Verdict.IMPROVED and each.slice in (OVERALL, fall.slice)
-            if each.metric.startswith(_OF_FINDING)
+            if each.metric.startswith(of_finding)
         ]
         if not gains:
             return False

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pytest_memorybench import Memory, Session, Turn
 from pytest_memorybench.core.question import History, Question
-from pytest_memorybench.diagnosis.bisecting.candidate import Claim, candidate_of, source_of
+from pytest_memorybench.diagnosis.bisecting.candidate import Claim, candidate_of, source_of, telling_claim
 from pytest_memorybench.diagnosis.bisecting.shrinker import Lost, Shrinker
 from pytest_memorybench.scenarios.recalled import Recalled
 
@@ -113,3 +113,19 @@ def test_any_text_stays_text(text):
     (test,) = ast.parse(source_of(candidate, Claim("text", text), text, [text, text]).encode()).body
     say, recall, check = test.body
     assert say.value.args[0].value == recall.value.args[0].value == check.test.args[0].value == text
+
+
+def test_a_rewording_provider_is_held_to_what_its_memories_say_and_not_to_their_wording():
+    turn = Turn("t", "Ana", "user", "Yesterday I flew my teal kite above the harbour of Bergen.")
+    question = Question("q", "h", "fact", "Where was she?", "Norway", evidence=("t",))
+    candidate = candidate_of([(Session("s", None, (turn,)), turn)], question, 5)
+    fact, reworded = "Ana flew a teal kite above Bergen harbour", "Above Bergen harbour, Ana flew her teal kite"
+    invented = "Likes cheese pizza and watches Inception with John"
+
+    def claim(fell, *bad):
+        return telling_claim(candidate, question, [fell], [Memory(fact)], list(map(Memory, bad)))
+
+    assert claim("recall@10") == Claim("text", fact)
+    assert claim("recall@10", reworded) is None
+    assert claim("unsupported", fact, invented) == Claim("never", invented)
+    assert claim("unsupported", reworded) is None
