@@ -103,7 +103,8 @@ def _manifest(rescoring: Rescoring, earlier: SavedRun | None, owner: Owner) -> M
     manifest = new_manifest(owner.run_id, owner.request, owner.settings, rescoring.records)
     manifest.notes = rescoring.notes
     if earlier is None:
-        return manifest
+        # A file may hold more memories than the usual k.
+        return msgspec.structs.replace(manifest, k=rescoring.records[0].k)
     # The commit and the workers are those of the run that measured the provider.
     kept = ("git_commit", "git_dirty", "code", "edited", "workers", "k", "repeats", "sample", "seed", "shard")
     return msgspec.structs.replace(manifest, **{name: getattr(earlier.manifest, name) for name in kept})

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_memorybench.config.settings import Settings
@@ -13,9 +13,9 @@ from pytest_memorybench.datasets.base import Dataset
 from pytest_memorybench.engine.answering import checked_grader
 from pytest_memorybench.engine.events import Unit
 from pytest_memorybench.engine.rescoring import PUBLISHED, Rescoring, set_answer
-from pytest_memorybench.engine.row_builder import blank_row
+from pytest_memorybench.engine.row_builder import blank_row, fill_search
+from pytest_memorybench.engine.so_far import SoFar
 from pytest_memorybench.models.runtime import Runtime
-from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.folder import DISAGREEMENTS
 from pytest_memorybench.storage.manifest import ProviderRecord, new_result_record
 from pytest_memorybench.storage.rows import FullRow
@@ -48,15 +48,23 @@ class _System:
     answers: dict[str, PublishedAnswer] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def depths(self) -> list[int]:
+        """How many memories each answer came with. Empty if the file holds none."""
+        return [len(answer.memories) for answer in self.answers.values() if answer.memories is not None]
+
 
 def from_files(files: Sequence[AnswerFile], dataset: Dataset, settings: Settings, runtime: Runtime) -> Rescoring:
     systems = _systems(files)
     grader = checked_grader(settings, "external", dataset.rules, runtime)
-    notes, records = [*(file.reading for file in files), _NO_RETRIEVAL], []
+    notes, records = [file.reading for file in files], []
+    # Deep enough that no memory is cut, and the same for all, so that they can be compared.
+    k = max([settings.k, *(depth for system in systems for depth in system.depths)])
+    notes += [_about_depth(system, k) for system in systems] if any(s.depths for s in systems) else [_NO_RETRIEVAL]
     if len(systems) < len(files):
         notes.append(f"No two of the files share a question, so they are scored as one result, {systems[0].name}.")
     for system in systems:
-        record = new_result_record(dataset, system.name, ProviderRecord(), settings.k, set(system.answers))
+        record = new_result_record(dataset, system.name, ProviderRecord(), k, set(system.answers))
         record.answers, record.answer_details, record.warnings = grader.fingerprint, grader.details, system.warnings
         records.append(record)
         if missing := dataset.total - len(system.answers):
@@ -67,12 +75,26 @@ def from_files(files: Sequence[AnswerFile], dataset: Dataset, settings: Settings
         for system in systems:
             histories = dict.fromkeys(entry.history for entry in dataset.index if entry.id in system.answers)
             for history in map(dataset.load, histories):
-                tracer, unit = Tracer(history.sessions), Unit(dataset.label, system.name, history.id, 1)
+                so_far, unit = SoFar(history), Unit(dataset.label, system.name, history.id, 1)
                 for question in (question for question in history.questions if question.id in system.answers):
-                    yield _filled(blank_row(unit, question, tracer), question, system.answers[question.id])
+                    tracer, answer = so_far.tracer_for(question), system.answers[question.id]
+                    row = _filled(blank_row(unit, question, tracer), question, answer)
+                    if row.state == "imported" and answer.memories is not None:
+                        published = row.metrics
+                        fill_search(row, answer.memories, tracer, k, dataset.rules)
+                        row.metrics |= published
+                    yield row
 
     keys = [record.key for record in records]
     return Rescoring(records, rows(), dict.fromkeys(keys, grader), notes)
+
+
+def _about_depth(system: _System, k: int) -> str:
+    if not system.depths:
+        return f"{system.name} came without what was retrieved, so it has no retrieval scores."
+    least, most = min(system.depths), max(system.depths)
+    held = f"{most:,}" if least == most else f"{least:,} to {most:,}"
+    return f"{system.name} holds {held} memories for a question. A score at {k} counts them all."
 
 
 def _systems(files: Sequence[AnswerFile]) -> list[_System]:
@@ -82,6 +104,8 @@ def _systems(files: Sequence[AnswerFile]) -> list[_System]:
         raise UsageError("A file is named twice. Name each once.")
     names = [re.sub(r"(?<=.)\.(?:jsonl?|ndjson)\b.*|\.gz$", "", file.path.name) for file in files]
     if len(files) > 1 and len({id_ for file in files for id_ in file.answers}) == sum(len(f.answers) for f in files):
+        if len({answer.memories is None for file in files for answer in file.answers.values()}) > 1:
+            files = [_without_memories(file) for file in files]
         joined = _System(names[0].rstrip("0123456789-_. ") or paths[0].parent.name or "answers")
         for file in files:
             joined.answers |= file.answers
@@ -91,6 +115,12 @@ def _systems(files: Sequence[AnswerFile]) -> list[_System]:
         shared = Path(os.path.commonpath(paths))
         names = ["-".join(path.relative_to(shared).parts) for path in paths]
     return [_System(name, file.answers, file.warnings) for name, file in zip(names, files, strict=True)]
+
+
+def _without_memories(file: AnswerFile) -> AnswerFile:
+    answers = {id_: answer._replace(memories=None) for id_, answer in file.answers.items()}
+    unscored = [f"{file.path.name}: its memories are not scored, since another part of the result has none."]
+    return replace(file, answers=answers, warnings=file.warnings + unscored * (answers != file.answers))
 
 
 def _filled(row: FullRow, question: Question, answer: PublishedAnswer) -> FullRow:

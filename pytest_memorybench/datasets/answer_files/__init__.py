@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_memorybench.core.types import Memory
 from pytest_memorybench.datasets.answer_files.fields import choose_reply, choose_verdicts, copies_key, verdict_of
 from pytest_memorybench.datasets.answer_files.matching import Questions, match
+from pytest_memorybench.datasets.answer_files.memories import read_memories
 from pytest_memorybench.datasets.custom.decoding import read_text
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
 from pytest_memorybench.datasets.custom.from_json import parse_json
@@ -22,6 +24,8 @@ class PublishedAnswer(NamedTuple):
     reply: str
     # Its authors' verdict, if the file has one.
     correct: bool | None
+    # What its system had retrieved, best first. None if the file holds no memories.
+    memories: list[Memory] | None
 
 
 @dataclass(frozen=True)
@@ -57,10 +61,18 @@ def read_answers(
         findings.note("", f"{share:.0%} of the replies in {quoted(reply)} are the answer key, word for word. {advice}")
     taken = [f"the question from {quoted(locator)}", f"the reply from {quoted(reply)}"]
     taken += [f"its authors' verdict from {' and '.join(map(quoted, verdicts))}"] if verdicts else []
+    retrieved = read_memories([entry for entry, _ in answered], {locator, reply, *keys}, findings)
+    taken += [f"the memories from {' and '.join(map(quoted, retrieved.fields))}"] if retrieved else []
+    answers = {
+        question.id: PublishedAnswer(
+            encodable(entry.text(reply)), verdict_of(entry, verdicts), retrieved.memories[place] if retrieved else None
+        )
+        for place, (entry, question) in enumerate(answered)
+    }
     ignored = f" {quoted(keys[0])} is a copy of the answer key." if keys else ""
     return AnswerFile(
         path,
-        {q.id: PublishedAnswer(encodable(entry.text(reply)), verdict_of(entry, verdicts)) for entry, q in answered},
+        answers,
         f"{path.name}: took {', '.join(taken)}.{ignored}",
         [*findings.warnings, *findings.notes],
     )

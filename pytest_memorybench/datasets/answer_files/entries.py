@@ -21,6 +21,8 @@ class ResultEntry:
     fields: dict[str, Value]
     # Equal for the entries of one list or object, which are usually of one conversation.
     group: int
+    # As it was parsed, with the records in its lists.
+    record: KeyValues
 
     def text(self, name: str) -> str:
         value = self.fields.get(name)
@@ -125,7 +127,7 @@ def _entry(record: KeyValues, name: int | str, group: int, findings: Findings) -
     for field, value in _flattened(record, ""):
         if fields.setdefault(field, value) != value:
             findings.problem(place, f"{quoted(field)} is given twice. Keep one.")
-    return ResultEntry(place, fields, group)
+    return ResultEntry(place, fields, group, record)
 
 
 def _flattened(record: KeyValues, prefix: str) -> Iterator[tuple[str, Value]]:

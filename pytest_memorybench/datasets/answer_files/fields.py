@@ -74,9 +74,12 @@ def choose_reply(answered: Answered, locator: str, named: str | None, findings: 
     likely = _likely(answered, others)
     if not others:
         # A system may get every answer right. `{"id", "answer"}` is our own layout, where "answer" is the reply.
-        likely = [field for field in possible if _REPLY.search(_spelt(field)) or field == OBJECT_VALUE]
-        has_key = len(copies) > len(possible) or _spelt(locator) == "id"
-        likely = likely or [field for field in possible if has_key and _spelt(field) == "answer"]
+        likely = [field for field in possible if _REPLY.search(spelt(field)) or field == OBJECT_VALUE]
+        has_key = len(copies) > len(possible) or spelt(locator) == "id"
+        likely = likely or [field for field in possible if has_key and spelt(field) == "answer"]
+    # A field that is never filled in is no rival to one that is, and is named like a reply.
+    filled = [field for field in likely if any(entry.text(field) for entry, _ in answered)]
+    likely = filled if any(_REPLY.search(spelt(field)) for field in filled) else likely
     if len(likely) == 1:
         return Chosen(likely[0], [field for field in copies if field != likely[0]])
     key = f" {quoted(copies[0])} is the dataset's answer key." if copies else ""
@@ -92,9 +95,9 @@ def choose_verdicts(answered: Answered, reply: str, named: str | None, findings:
         if chosen and not _holds_verdicts(answered, chosen[0]):
             raise findings.fatal("", f"{quoted(named)} holds no verdicts, such as true and false, or 1 and 0.")
         return chosen
-    by_name = [field for field in fields if _VERDICT.search(_spelt(field)) and not _OVERLAP.search(_spelt(field))]
-    found = [field for field in by_name if _holds_verdicts(answered, field) and not _KEY.search(_spelt(field))]
-    found = [field for field in found if _BY_A_JUDGE.search(_spelt(field))] or found
+    by_name = [field for field in fields if _VERDICT.search(spelt(field)) and not _OVERLAP.search(spelt(field))]
+    found = [field for field in by_name if _holds_verdicts(answered, field) and not _KEY.search(spelt(field))]
+    found = [field for field in found if _BY_A_JUDGE.search(spelt(field))] or found
     if len({re.sub(r"\d+$", "", field) for field in found}) > 1:
         if len({tuple(verdict_of(entry, [field]) for entry, _ in answered) for field in found}) == 1:
             return found[:1]
@@ -122,14 +125,16 @@ def _field_named(name: str, fields: Sequence[str]) -> str:
     return name
 
 
-def _spelt(field: str) -> str:
+def spelt(field: str) -> str:
     """A field's name as lower-case words: "modelAnswer" and "model_answer" give "model answer"."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", field))).lower()
 
 
 def _may_be_reply(answered: Answered, field: str) -> bool:
-    name = _spelt(field)
-    if _KEY.search(name) or _OTHER.search(_spelt(field.rpartition(".")[2])) or re.search(r"judg|context|retriev", name):
+    name = spelt(field)
+    if _KEY.search(name) or _OTHER.search(spelt(field.rpartition(".")[2])) or re.search(r"judg|context|retriev", name):
+        return False
+    if spelt(field.rpartition(".")[0]).endswith("memories"):
         return False
     if not any(isinstance(entry.fields.get(field, ()), str | None) for entry, _ in answered):
         return False
@@ -137,7 +142,7 @@ def _may_be_reply(answered: Answered, field: str) -> bool:
 
 
 def _is_named_reply(field: str) -> bool:
-    name = _spelt(field.rpartition(".")[2])
+    name = spelt(field.rpartition(".")[2])
     return name == "answer" or field == OBJECT_VALUE or _REPLY.search(name) is not None
 
 
