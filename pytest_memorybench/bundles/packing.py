@@ -11,6 +11,7 @@ from msgspec.structs import asdict, replace
 from pytest_memorybench.bundles.archive import write_bundle
 from pytest_memorybench.bundles.records import SHARED_WITH_HIT, Gold, PackedHit, PackedRow, claims_of, texts_digest
 from pytest_memorybench.core.question import ScoringRules
+from pytest_memorybench.scoring.hits import Hit
 from pytest_memorybench.storage.manifest import Manifest, ResultRecord
 from pytest_memorybench.storage.rows import FullRow
 from pytest_memorybench.storage.saved import SavedRun
@@ -123,22 +124,24 @@ def _packed(row: FullRow, shareable: bool) -> PackedRow:
     )
     packed.error = row.error and (public_text(row.error) if shareable else _WITHHELD)
     if row.state == "searched":
-        texts = [hit.text for hit in row.hits]
+        texts = [hit.text for hit in (*row.hits, *row.surplus)]
         whole = "\n".join(texts)
         packed.digest = texts_digest(texts)
         packed.redacted = HIDDEN in whole and row.search(ScoringRules()).size != row.metrics.get("context_chars")
         with_text = kept(whole) is not None
-        packed.retrieved = [
-            PackedHit(
-                len(hit.text),
-                not hit.text.strip(),
-                text=hit.text if with_text else None,
-                time=hit.time if hit.evidence or not hit.sources else None,
-                **{name: getattr(hit, name) for name in SHARED_WITH_HIT},
-            )
-            for hit in row.hits
-        ]
+        packed.retrieved = [_packed_hit(hit, with_text) for hit in row.hits]
+        packed.surplus = [_packed_hit(hit, with_text) for hit in row.surplus]
     return packed
+
+
+def _packed_hit(hit: Hit, with_text: bool) -> PackedHit:
+    return PackedHit(
+        len(hit.text),
+        not hit.text.strip(),
+        text=hit.text if with_text else None,
+        time=hit.time if with_text or hit.evidence or hit.words or len(hit.sources) != 1 else None,
+        **{name: getattr(hit, name) for name in SHARED_WITH_HIT},
+    )
 
 
 def is_clean(text: str) -> bool:

@@ -10,15 +10,17 @@ from pytest_memorybench.bundles.records import SHARED_WITH_HIT, Gold, PackedHit,
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.core.scored import PASS_RATE
+from pytest_memorybench.core.types import Memory
 from pytest_memorybench.datasets.base import Dataset
 from pytest_memorybench.engine.events import Unit
 from pytest_memorybench.engine.rescoring import PUBLISHED
 from pytest_memorybench.engine.row_builder import blank_row
+from pytest_memorybench.engine.so_far import SoFar
 from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.scoring.answers import METRICS_VERSION, overlap_metrics
 from pytest_memorybench.scoring.damage import alters_a_number
 from pytest_memorybench.scoring.grader import AnswerGrader, AnswerSettings
-from pytest_memorybench.scoring.hits import Hit, covering, evidence_turns, has_other_forms
+from pytest_memorybench.scoring.hits import Hit, covering, evidence_turns, has_other_forms, locate
 from pytest_memorybench.scoring.judges.base import grading_of
 from pytest_memorybench.scoring.judges.rules import NEEDS_A_MODEL, RulesJudge
 from pytest_memorybench.scoring.metrics import measurable, measure_named, metric_named, without_evidence
@@ -27,6 +29,7 @@ from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.manifest import ResultRecord
 from pytest_memorybench.storage.rows import RowKey
 from pytest_memorybench.support.scripts import has_unspaced
+from pytest_memorybench.support.secrets import HIDDEN
 
 _LABELS = ("history", "category", "cluster", "in_overall", "tags")
 _COVER = attrgetter("sources", "sessions", "evidence", "stale")
@@ -55,7 +58,7 @@ class Recomputer:
         self.taken: Counter[tuple[str, str]] = Counter()
         self._result, self._k, self._dataset = result, k, dataset
         self._history_of = {entry.id: entry.history for entry in dataset.entries} if dataset else {}
-        self._loaded: tuple[str, dict[str, Question], Tracer] | None = None
+        self._loaded: tuple[str, dict[str, Question], SoFar] | None = None
         # By row, the `named` metrics, such as `recall@3`, where the bundle holds what they read.
         self.measured: dict[RowKey, dict[str, float]] = {}
         self._named = measurable(named, k)
@@ -84,7 +87,9 @@ class Recomputer:
         if question and row.metrics.get("unscored") and grading_of(question) not in NEEDS_A_MODEL:
             yield "it is unscored, although the rules can judge its question"
         expected: dict[str, float | None] = {}
-        excuse = self._retrieval(row, question, tracer, expected), self._answer(row, question, expected)
+        texts = None if row.redacted or question is None else _texts(row.returned, row.digest, tracer)
+        yield from self._trace_again(row, question, tracer, texts)
+        excuse = self._retrieval(row, question, tracer, texts, expected), self._answer(row, question, expected)
         for metric, value in expected.items():
             self.recomputed += value is not None
             if differ(row.metrics.get(metric), value):
@@ -96,11 +101,34 @@ class Recomputer:
     def _find(self, dataset: Dataset, question: str) -> tuple[Question, Tracer]:
         if self._loaded is None or self._loaded[0] != self._history_of[question]:
             history = dataset.load(self._history_of[question])
-            self._loaded = history.id, {each.id: each for each in history.questions}, Tracer(history.sessions)
-        return self._loaded[1][question], self._loaded[2]
+            self._loaded = history.id, {each.id: each for each in history.questions}, SoFar(history)
+        _, questions, so_far = self._loaded
+        return questions[question], so_far.tracer_for(questions[question])
+
+    def _trace_again(
+        self, row: PackedRow, question: Question | None, tracer: Tracer | None, texts: Sequence[str] | None
+    ) -> Iterator[str]:
+        """Each memory whose stored tracing is not what its text gives."""
+        if not row.returned or self._result.retrieval.get("scorer") != SCORER_VERSION:
+            return
+        if question is None or tracer is None or texts is None:
+            self.taken["tracing needs both the memories' text and the dataset", "what each memory says"] += 1
+            return
+        for rank, (hit, text) in enumerate(zip(row.returned, texts, strict=True), 1):
+            named = () if hit.sources_right is None else hit.sources if hit.cited is None else hit.cited
+            true = locate(question, Memory(text, named, hit.time), tracer)
+            # A blanked secret may have had the length of its replacement, which leaves the row unmarked.
+            for name in SHARED_WITH_HIT if HIDDEN not in text else ():
+                if getattr(hit, name) != getattr(true, name):
+                    yield f"memory {rank} has {name} {getattr(hit, name)}, and its text gives {getattr(true, name)}"
 
     def _retrieval(
-        self, row: PackedRow, question: Question | None, tracer: Tracer | None, expected: dict[str, float | None]
+        self,
+        row: PackedRow,
+        question: Question | None,
+        tracer: Tracer | None,
+        texts: Sequence[str] | None,
+        expected: dict[str, float | None],
     ) -> str:
         """Add what can be recomputed, with None for a metric that must be absent. Return why the rest cannot."""
         if self._result.retrieval.get("scorer") not in range(1, SCORER_VERSION + 1):
@@ -108,36 +136,39 @@ class Recomputer:
         expected.update({name: None for name in row.metrics if metric_named(name).of_retrieval})
         if row.retrieved is None:
             return ""
-        texts = None if row.redacted or question is None else _texts(row.retrieved, row.digest, tracer)
         # Without an answer, the scorer reads nothing of a text but its length and whether it is blank.
         key = question if question and texts is not None else Question(row.id, row.history, row.category, "")
         key = replace(key, evidence=row.gold.evidence, stale_evidence=row.gold.stale)
-        hits = [
+        returned = [
             Hit(text, **{name: getattr(hit, name) for name in SHARED_WITH_HIT}, time=hit.time)
-            for hit, text in zip(row.retrieved, texts or map(_stand_in, row.retrieved), strict=True)
+            for hit, text in zip(row.returned, texts or map(_stand_in, row.returned), strict=True)
         ]
+        hits, past_k = returned[: len(row.retrieved)], returned[len(row.retrieved) :]
         rules = self._result.data.rules
         if self._first_release:
             # It looked for any key in the results, even a rubric.
             key = replace(key, grading="fact")
         evidence = evidence_turns(question, tracer) if question and tracer and texts is not None else None
         by_content = bool(row.tracing and row.tracing.by_content)
-        parts = rules, evidence or (), Surplus() if by_content else None
+        parts = (
+            rules,
+            evidence or (),
+            Surplus(past_k, row.tracing.chars_not_kept) if row.tracing and by_content else None,
+        )
         scores = score_retrieval(key, row.gold.sessions, hits, self._k, *parts)
         listed = {*self._result.metrics, *row.metrics, *rules.gated}
         scores = {name: value for name, value in scores.items() if name in listed}
         expected.update(without_evidence(scores) if row.tracing and row.tracing.withheld else scores)
         lacking = {"lengths": row.redacted, "words": texts is None, "evidence": evidence is None, None: False}
-        # Scorer 1 found damage by other rules. Results past k are not packed, and count toward every length.
+        # Scorer 1 found damage by other rules.
         lacking["evidence"] |= not by_content and not all(hit.sources for hit in hits)
         if not by_content:
             # Nor did it look at a number's sign and point, or read a word in another Unicode form.
             words = [key.answer or "", *key.accept, *key.never, *(hit.text for hit in hits)]
             lacking["evidence"] |= any(alters_a_number(turn, hits) for turn in evidence or ())
             lacking["words"] |= any(map(has_other_forms, words))
-        surplus = by_content and row.tracing and row.tracing.past_k
         for name in list(expected):
-            if lacking[metric_named(name).reads] or (surplus and name.endswith(("_tokens", "_chars"))):
+            if lacking[metric_named(name).reads]:
                 del expected[name]
         if named := [name for name in self._named if not lacking[metric_named(name).reads]]:
             search = Search(key, row.gold.sessions, hits[: self._k], *parts)
@@ -202,7 +233,7 @@ def _against_dataset(row: PackedRow, question: Question, tracer: Tracer) -> Iter
         yield "its evidence is not the dataset's"
     if row.question and replace(row.question, time=question.time) != question:
         yield "its question or gold answer is not the dataset's"
-    for rank, hit in enumerate(row.retrieved or (), 1):
+    for rank, hit in enumerate(row.returned, 1):
         found = covering(question, tracer.real(hit.sources), tracer)
         if _COVER(found) != _COVER(hit):
             yield f"memory {rank} does not cover what the dataset says that its sources cover"
@@ -210,18 +241,22 @@ def _against_dataset(row: PackedRow, question: Question, tracer: Tracer) -> Iter
 
 def _inconsistencies(row: PackedRow, result: ResultRecord) -> Iterator[str]:
     """Contradictions within a row, which show without the dataset."""
-    for rank, hit in enumerate(row.retrieved or (), 1):
+    for rank, hit in enumerate(row.returned, 1):
         named = set(row.gold.evidence).intersection(hit.sources)
         # Which turns a session holds, only the dataset knows.
         possible = named if set(hit.sessions).isdisjoint(hit.sources) else set(row.gold.evidence)
         if not named <= set(hit.evidence) <= possible:
             yield f"the evidence of memory {rank} does not follow from its sources"
+        if hit.ends and not (len(hit.ends) == len(hit.evidence) and min(hit.ends) > 0):
+            yield f"the ends of memory {rank} do not fit its evidence"
         if hit.text is not None and (len(hit.text), not hit.text.strip()) != (hit.chars, hit.blank):
             yield f"the length of memory {rank} is not that of its text"
     if (row.correct is not None or "unscored" in row.metrics) and row.correct != _is_correct(row.metrics):
         yield "its accuracy disagrees with its verdict"
     if row.status == "ok" and (row.correct is None and not _is_unscored(row, result)) != (result.answers is None):
         yield "it has a verdict in a run without answers, or none in a run with them"
+    if row.tracing and not row.tracing.by_content and result.retrieval.get("scorer") == SCORER_VERSION:
+        yield "it was not traced as its scorer traces"
     if (row.retrieved is None) != (row.tracing is None):
         yield "it records a search without its results, or results without a search"
 

@@ -18,7 +18,7 @@ BUNDLE_FORMAT = 1
 LARGEST = 10**12
 
 
-# The fields that a packed hit always takes over from a `Hit`.
+# The fields that a packed hit always takes over from a `Hit`. Its `words` are the dataset's, and are never packed.
 SHARED_WITH_HIT = ("sources", "sessions", "evidence", "stale", "ends", "cited", "sources_right", "unsupported")
 
 
@@ -32,7 +32,7 @@ class PackedHit(msgspec.Struct, omit_defaults=True, gc=False):
     evidence: tuple[str, ...] = ()
     stale: bool = False
     text: str | None = None
-    # Only of a hit that covers evidence, or has no sources.
+    # Only where a metric or tracing it again may read it.
     time: datetime | None = None
     ends: tuple[int, ...] = ()
     cited: tuple[str, ...] | None = None
@@ -56,6 +56,8 @@ class PackedRow(Row, kw_only=True):
     gold: Gold
     question: Question | None = None
     retrieved: list[PackedHit] | None = None
+    # The leading results past k.
+    surplus: list[PackedHit] = msgspec.field(default_factory=list)
     # A hash of the retrieved texts. With the dataset, it shows whether they were its turns word for word.
     digest: str | None = None
     # A secret was blanked in the retrieved texts after they had been scored.
@@ -63,6 +65,10 @@ class PackedRow(Row, kw_only=True):
     answer: str | None = None
     correct: bool | None = None
     reason: str | None = None
+
+    @property
+    def returned(self) -> list[PackedHit]:
+        return [*(self.retrieved or ()), *self.surplus]
 
     def __post_init__(self) -> None:
         super().__post_init__()
