@@ -116,7 +116,7 @@ def _why_absent(metric: str, column: Column, traceable: bool) -> str:
     """What to say wherever the column has no score for the metric."""
     if not column.result.questions:
         return "nothing was measured"
-    if metric_named(metric).of_retrieval and not column.entry.latency.searches:
+    if metric_named(metric).of_retrieval and not any(row.tracing for row in column.rows):
         return "the run has no searches"
     if metric_named(metric).needs_evidence and not traceable:
         return "the memories cannot be traced to turns"

@@ -24,7 +24,7 @@ class Reach(NamedTuple):
 
     gold: int
     ranks: list[int]
-    # Characters of the memories up to and including that rank.
+    # Characters up to where the memory at that rank has said the turn.
     chars: list[int]
     all_chars: int
 
@@ -32,12 +32,13 @@ class Reach(NamedTuple):
 def reach_of(row: FullRow, k: int) -> Reach | None:
     if _ON_CURVES not in row.metrics or not row.question or not row.question.evidence:
         return None
+    # Results past k lie beyond every depth that is drawn, but count toward a budget.
     first: dict[str, tuple[int, int]] = {}
     used = 0
-    for rank, hit in enumerate(row.hits[:k], 1):
+    for rank, hit in enumerate([*row.hits[:k], *row.surplus], 1):
+        for turn, end in itertools.zip_longest(hit.evidence, hit.ends):
+            first.setdefault(turn, (rank, used + (end or len(hit.text))))
         used += len(hit.text)
-        for turn in hit.evidence:
-            first.setdefault(turn, (rank, used))
     places = first.values()
     return Reach(len(set(row.question.evidence)), [rank for rank, _ in places], [chars for _, chars in places], used)
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from pytest_memorybench.core.scored import Scored
 from pytest_memorybench.reports.html.columns import Board, Column
@@ -63,6 +63,16 @@ def _bytes(text: str) -> int:
     return len(text.encode("utf-8", "replace")) + 5 * text.count("<") + sum(map(text.count, '"\\\n'))
 
 
+class _Traced(NamedTuple):
+    """What tracing found out about a memory that is more than a quotation."""
+
+    # Each turn that it rewords, with the words by which it was matched.
+    reworded: tuple[tuple[str, str], ...]
+    # What the provider named, where its text says something else.
+    cited: str
+    unsupported: bool
+
+
 @dataclass
 class ColumnRows:
     """What one column's rows hold, by question id."""
@@ -76,9 +86,9 @@ class Library:
 
     def __init__(self) -> None:
         self.texts = Texts()
-        # A text's number, its sources and its time.
-        self.memories: Distinct[tuple[int, str, str | None]] = Distinct()
-        self._hits: dict[tuple[int, tuple[str, ...], datetime | None], int] = {}
+        # A text's number, the turns that it quotes and its time; and then its `_Traced`, unless that is empty.
+        self.memories: Distinct[tuple[Any, ...]] = Distinct()
+        self._hits: dict[Hashable, int] = {}
 
     def read(self, board: Board) -> tuple[list[dict[str, Any]], list[ColumnRows]]:
         """The board's questions in the dataset's order, and what each column's rows hold."""
@@ -147,6 +157,8 @@ class Library:
             failed=[name for name, passed in row.tests.items() if not passed],
             covers=[(rank, hit.evidence) for rank, hit in enumerate(hits, 1) if hit.evidence and traceable],
             stale=[rank for rank, hit in enumerate(hits, 1) if hit.stale and traceable],
+            unsupported=sum(hit.unsupported for hit in hits),
+            past_k=row.tracing and row.tracing.past_k,
             reason=row.verdict and row.verdict.reason,
             cause=row.cause,
             cut=row.cut,
@@ -163,10 +175,12 @@ class Library:
 
     def _memory(self, hit: Hit) -> int:
         text = self.texts.number(hit.text)
-        key = text, hit.sources, hit.time
+        reworded, cited = hit.words or {}, () if hit.sources_right is None else hit.cited or ()
+        key = text, hit.sources, hit.time, tuple(reworded.items()), cited, hit.unsupported
         if key not in self._hits:
-            sources = listed(hit.sources, most=_SOURCES_NAMED)
-            self._hits[key] = self.memories.number((text, sources, _time(hit.time)))
+            quoted = listed([turn for turn in hit.sources if turn not in reworded], most=_SOURCES_NAMED)
+            traced = _Traced(tuple(reworded.items()), listed(cited, most=_SOURCES_NAMED), hit.unsupported)
+            self._hits[key] = self.memories.number((text, quoted, _time(hit.time), *(traced if any(traced) else ())))
         return self._hits[key]
 
 

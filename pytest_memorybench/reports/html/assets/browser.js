@@ -1,6 +1,6 @@
 // The question browser: filters, the list, and the chosen question beside it.
 
-const SHOWS = ["all", ...WAYS, "missed", "error"];
+const SHOWS = ["all", ...WAYS, "missed", "unsupported", "error"];
 const PAGE = 100;
 
 // The metrics that decide what is lost and won. A test's name may hold a comma, so names are matched, not split.
@@ -38,6 +38,7 @@ function matching({ board, column, slice, wanted }, moved) {
     if (!words.every((word) => text.includes(word))) return;
     found.all.push(index);
     for (const way of WAYS) if (moved[way].has(question.id)) found[way].push(index);
+    if (outcome.unsupported) found.unsupported.push(index);
     if (["missed", "error"].includes(outcome.state)) found[outcome.state].push(index);
   });
   return found;
@@ -85,9 +86,10 @@ function browserResults(view) {
   const chosen = wanted.q ? placeOf(board, wanted.q) : (listed[0] ?? -1);
   const compared = comparison?.findings.length > 0;
   const marks = (index) => {
-    const [{ id }, { state }] = [board.questions[index], column.outcomes[index]];
+    const [{ id }, { state, unsupported }] = [board.questions[index], column.outcomes[index]];
     const stage = comparison?.kind === "baseline" && moved.lost.has(id) && lossOf(column, id)?.stage;
-    return [WAYS.map((way) => moved[way].has(id) && pill(way)), stage ? pill(stage) : state !== "passed" && pill(state)];
+    return [WAYS.map((way) => moved[way].has(id) && pill(way)), stage ? pill(stage) : state !== "passed" && pill(state),
+      show === "unsupported" && pill(`${unsupported} unsupported`, TONES.unsupported)];
   };
   // An open question shows every metric in which it moved, whichever the list is narrowed to.
   const waysOf = ({ id }) => {
@@ -96,10 +98,11 @@ function browserResults(view) {
   };
   const tab = (name) => h("a", { id: `show-${name}`, href: address({ ...wanted, show: name, q: null }), "aria-current": name === show && "true" },
     name, h("span.tally", compared || !WAYS.includes(name) ? whole(found[name].length) : "–"));
+  const occurs = { slipped: moved.slipped.size > 0, unsupported: column.outcomes.some((outcome) => outcome?.unsupported) };
   const narrowed = (name) => wanted[name] && h("a.pill.info", { href: address({ ...wanted, [name]: null, q: null }), title: "Remove this filter" }, `${name}: ${wanted[name]} ×`);
   const nothing = !compared && WAYS.includes(show) ? "There is no baseline or comparable run to hold this one against." : "No question matches these filters.";
   return [
-    h(".shows", h("nav.segments", { "aria-label": "Outcome" }, SHOWS.filter((name) => name !== "slipped" || name === show || moved.slipped.size > 0).map(tab)), narrowed("history"), narrowed("cause"), narrowed("stage"),
+    h(".shows", h("nav.segments", { "aria-label": "Outcome" }, SHOWS.filter((name) => name === show || (occurs[name] ?? true)).map(tab)), narrowed("history"), narrowed("cause"), narrowed("stage"),
       h("span.caption", { role: "status" }, count(listed.length, "question"), compared && `; lost and won are against ${comparison.label}`)),
     h(".panes",
       listed.length ? questionList(view, listed, chosen, marks) : h("p.card.absent.listing", nothing),

@@ -53,7 +53,7 @@ function duration(seconds) {
 const TONES = {
   pass: "good", passed: "good", improved: "good", better: "good", won: "good", correct: "good", updated: "info",
   regression: "bad", worse: "bad", lost: "bad", error: "bad", wrong: "bad", incomparable: "bad", contaminated: "bad",
-  incomplete: "warn", inconclusive: "warn", "no-baseline": "warn", missed: "warn", slipped: "warn", accepted: "warn",
+  incomplete: "warn", inconclusive: "warn", "no-baseline": "warn", missed: "warn", slipped: "warn", accepted: "warn", unsupported: "warn",
 };
 const pill = (word, tone = own(TONES, word) ?? "plain") => h(`span.pill.${tone}`, word);
 

@@ -1,21 +1,24 @@
-// The memories that one search returned, with their evidence marked.
+// The memories that one search returned, with their evidence marked and the turns that they reword.
 
 const FIRST_MEMORIES = 10;
 const FOLDED_OVER = 420;
 const AROUND_EVIDENCE = 90;
+const FIRST_MATCHES = 2;
 
 const lengthOf = (text) => own(DATA.cut, text) ?? [...DATA.texts[text]].length;
 const cutNote = (text) => own(DATA.cut, text) && h("em.muted", ` … cut to keep the page small; questions.jsonl has all ${whole(DATA.cut[text])} characters.`);
 const sizeOf = (hits) => hits.reduce((sum, hit) => sum + lengthOf(DATA.memories[hit][0]), 0);
 const retrievedHeading = (number, chars) => h("h4", "Retrieved", h("span.muted", `${whole(number)} ${number === 1 ? "memory" : "memories"}, ${tokens(chars)}`));
 
-function retrieved(question, outcome) {
+function retrieved(board, question, outcome) {
   const { hits } = outcome;
   if (!hits.length) return [h("h4", "Retrieved"), h("p.absent", "The search returned nothing.")];
   const covers = new Map(outcome.covers ?? []);
-  const item = (rank) => memoryItem(question, hits[rank - 1], rank, covers.get(rank), outcome.stale?.includes(rank));
+  // A run holds the text of a turn only where that is some question's evidence.
+  const turns = new Map(board.questions.filter(({ history }) => history === question.history).flatMap(({ evidence }) => evidence ?? []));
+  const item = (rank) => memoryItem(turns, hits[rank - 1], rank, covers.get(rank), outcome.stale?.includes(rank));
   const ranks = hits.map((_, index) => index + 1);
-  const first = ranks.filter((rank) => rank <= FIRST_MEMORIES || covers.has(rank));
+  const first = ranks.filter((rank) => rank <= FIRST_MEMORIES || covers.has(rank) || memoryOf(hits[rank - 1]).unsupported);
   const list = h("ol.memories", first.map(item));
   const showAll = ({ target }) => {
     list.replaceChildren(...ranks.map(item));
@@ -25,33 +28,67 @@ function retrieved(question, outcome) {
   return [
     retrievedHeading(hits.length, sizeOf(hits)), list,
     first.length < hits.length && h("button.button.quiet", { onclick: showAll }, `Show all ${hits.length}`),
+    outcome.past_k && h("p.caption", `${whole(outcome.past_k)} more came back than were asked for. They count only toward the context's size, and scores at a budget.`),
   ];
 }
 
-function memoryItem(question, memory, rank, covered = [], stale = false) {
-  const [number, sources, time] = DATA.memories[memory];
+function memoryOf(hit) {
+  const [number, quoted, time, reworded = [], cited = "", unsupported = false] = DATA.memories[hit];
+  return { number, quoted, time, reworded, cited, unsupported };
+}
+
+// `turns` has the number of each turn's text, where the run holds it.
+function memoryItem(turns, hit, rank, covered = [], stale = false) {
+  const { number, quoted, time, reworded, cited, unsupported } = memoryOf(hit);
   const text = DATA.texts[number];
-  const quotes = (question.evidence ?? []).filter(([id]) => covered.includes(id)).map(([, quote]) => DATA.texts[quote]);
-  const spans = spansOf(text, quotes);
+  const ofEvidence = reworded.filter(([id]) => covered.includes(id));
+  const quotes = covered.filter((id) => turns.has(id)).map((id) => DATA.texts[turns.get(id)]);
+  const spans = apart([...quoteSpans(text, quotes), ...(covered.length ? ofEvidence : reworded).flatMap(([, words]) => wordSpans(text, words))]);
   const all = () => [marked(text, spans, 0, text.length), cutNote(number)];
-  const body = h("p.text", { dir: "auto" }, text.length > FOLDED_OVER ? excerpt(text, spans) : all());
+  const body = h("p.text", { dir: "auto" }, text.length > FOLDED_OVER ? excerpt(text, spans, covered.length ? spans : []) : all());
   const unfold = ({ target }) => {
     body.replaceChildren();
     fill(body, { tabindex: 0, class: "text unfolded" }, all()).focus({ preventScroll: true });
     target.remove();
   };
-  return h(covered.length ? "li.evidence" : "li", h("span.rank", String(rank)),
+  return h(covered.length ? "li.evidence" : unsupported ? "li.unsupported" : "li", h("span.rank", String(rank)),
     h("", text.trim() ? body : h("p.absent", "This memory has no text."),
-      h("p.meta", covered.length > 0 && pill("evidence", "good"), stale && pill("stale", "warn"), sources && h("code", sources), time && h("span", time),
-        text.length > FOLDED_OVER && h("button.inline", { onclick: unfold }, `show all ${tokens(lengthOf(number))}`))));
+      h("p.meta", covered.length > 0 && pill("evidence", "good"), stale && pill("stale", "warn"), unsupported && pill("unsupported"),
+        quoted && h("code", quoted), cited && h("span", "cited ", h("code", cited)), time && h("span", time),
+        text.length > FOLDED_OVER && h("button.inline", { onclick: unfold }, `show all ${tokens(lengthOf(number))}`)),
+      matchList(turns, [...new Set([...ofEvidence, ...reworded])])));
 }
 
-// Where the text quotes the evidence: starts and ends, in order and without overlap.
-function spansOf(text, quotes) {
+// The turns that a memory rewords, each with the words by which it was matched.
+function matchList(turns, matches) {
+  const match = ([id, words]) => h(".match",
+    h("p.meta", h("span", "rewords ", h("code", id), " by ", h("bdi", words.replaceAll(" ", ", ")))), turns.has(id) && prose(turns.get(id)));
+  const rest = matches.slice(FIRST_MATCHES);
+  return [matches.slice(0, FIRST_MATCHES).map(match), rest.length > 0 && h("details", h("summary", count(rest.length, "more turn")), rest.map(match))];
+}
+
+// Where the text quotes the evidence: starts and ends.
+function quoteSpans(text, quotes) {
   // An evidence turn starts with its speaker, whom a memory may leave out.
-  const found = quotes.map((quote) => (text.includes(quote) ? quote : quote.slice(quote.indexOf(": ") + 1).trim())).filter((quote) => quote && text.includes(quote)).map((quote) => [text.indexOf(quote), text.indexOf(quote) + quote.length]);
+  return quotes.map((quote) => (text.includes(quote) ? quote : quote.slice(quote.indexOf(": ") + 1).trim())).filter((quote) => quote && text.includes(quote)).map((quote) => [text.indexOf(quote), text.indexOf(quote) + quote.length]);
+}
+
+// A letter of a script with spaces. Next to one, a word is only part of another.
+const LETTER = /^(?![\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{scx=Thai}\p{scx=Lao}\p{scx=Khmer}\p{scx=Myanmar}])[\p{L}\p{N}]/u;
+
+function wordSpans(text, words) {
+  const joined = (at) => LETTER.test(text[at - 1] ?? "") && LETTER.test(text[at] ?? "");
+  const spans = [];
+  for (const word of words.split(" ").filter(Boolean)) {
+    for (let at = text.indexOf(word); at >= 0; at = text.indexOf(word, at + 1)) spans.push([at, at + word.length]);
+  }
+  return spans.filter((span) => !span.some(joined));
+}
+
+// In order and without overlap.
+function apart(spans) {
   let end = 0;
-  return found.sort((one, next) => one[0] - next[0]).filter((span) => span[0] >= end && (end = span[1]));
+  return spans.sort((one, next) => one[0] - next[0] || next[1] - one[1]).filter((span) => span[0] >= end && (end = span[1]));
 }
 
 function marked(text, spans, from, to) {
@@ -63,12 +100,12 @@ function marked(text, spans, from, to) {
   return [...parts, text.slice(from, to)];
 }
 
-// A long memory's start, or the parts around its evidence.
-function excerpt(text, spans) {
+// A long memory's start, or the parts around the spans of its `evidence`.
+function excerpt(text, spans, evidence) {
   // Cuts fall between words where there is a space nearby, and never within an emoji.
   const gapAfter = (at) => at + Math.max(0, text.slice(at, at + 20).search(/\s/), /[\udc00-\udfff]/.test(text[at] ?? "") ? 1 : 0);
-  const windows = spans.length ? [] : [[0, gapAfter(FOLDED_OVER / 2)]];
-  for (const [start, end] of spans) {
+  const windows = evidence.length ? [] : [[0, gapAfter(FOLDED_OVER / 2)]];
+  for (const [start, end] of evidence) {
     const [from, to] = [start > AROUND_EVIDENCE ? gapAfter(start - AROUND_EVIDENCE) : 0, gapAfter(end + AROUND_EVIDENCE)];
     if (windows.length && from <= windows.at(-1)[1]) windows.at(-1)[1] = to;
     else windows.push([from, to]);

@@ -97,7 +97,7 @@ function sidePanel(board, question, { column, outcome }, metrics, ways) {
       outcome.failed && h("p.caption", `Failed: ${outcome.failed.join(", ")}`),
       repeats > 1 && h("p.caption", `Values are means of ${repeats} repeats. Below is the first that failed, or else the first.`, causes.length > 0 && ` Wrong answers: ${causes.join(", ")}.`)),
     h("", outcome.answer != null && answerPanel(outcome)),
-    h("", outcome.hits ? retrieved(question, outcome) : !outcome.error && h("p.caption.hint", "This run holds no retrieved memories.")));
+    h("", outcome.hits ? retrieved(board, question, outcome) : !outcome.error && h("p.caption.hint", "This run holds no retrieved memories.")));
 }
 
 const causeName = (cause) => own(CAUSES, cause) ?? cause;

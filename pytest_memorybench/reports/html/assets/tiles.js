@@ -5,7 +5,7 @@ function tiles(view) {
   const scored = (metric) => scoreOf(column, OVERALL, metric);
   // A test that never ran, or a search in a run that has only answers, has nothing to show.
   const expected = (metric) => !metric.startsWith("pass_rate:") && (column.latency.searches > 0 || metricOf(view.board, metric).judged || column.status !== "complete");
-  const shown = [...new Set([...column.leading.filter((metric) => scored(metric) || expected(metric)), ...["published_accuracy", CONTEXT].filter(scored)])];
+  const shown = [...new Set([...column.leading.filter((metric) => scored(metric) || expected(metric)), ...["unsupported"].filter((metric) => scored(metric)?.value > 0), ...["published_accuracy", CONTEXT].filter(scored)])];
   const rest = column.gated.filter((metric) => !shown.includes(metric) && scored(metric));
   const fallen = rest.filter((metric) => FALLS.includes(findingOf(comparison, OVERALL, metric)?.verdict));
   const title = [count(rest.length, "more gated metric"), fallen.length > 0 && h("span.delta.bad", ` · worse against ${comparison.label}: ${fallen.join(", ")}`)];
