@@ -97,7 +97,8 @@ def _public_result(result: ResultRecord, shareable: bool) -> ResultRecord:
             public.system,
             options=public_data(options, public_text),
             details=public_data(details, public_text),
-            shared_texts=[],
+            # Only that there are some, since they may support a memory that the dataset does not.
+            shared_texts=[HIDDEN] if result.system.shared_texts else [],
         ),
         warnings=list(dict.fromkeys(map(message, result.warnings))),
         tests=result.tests,

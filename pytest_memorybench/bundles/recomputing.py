@@ -117,6 +117,9 @@ class Recomputer:
         for rank, (hit, text) in enumerate(zip(row.returned, texts, strict=True), 1):
             named = () if hit.sources_right is None else hit.sources if hit.cited is None else hit.cited
             true = locate(question, Memory(text, named, hit.time), tracer)
+            if true.unsupported and not hit.unsupported and self._result.system.shared_texts:
+                self.taken["the texts that the provider's users share are withheld", "a memory's support"] += 1
+                true.unsupported = False
             # A blanked secret may have had the length of its replacement, which leaves the row unmarked.
             for name in SHARED_WITH_HIT if HIDDEN not in text else ():
                 if getattr(hit, name) != getattr(true, name):

@@ -85,3 +85,15 @@ def pass_for_scorer_1(rows):
 def test_an_edited_tracing_does_not_verify(cli, reworded, bundle, with_text, change, said):
     run = cli("verify", edit_rows(bundle(with_text), change), reworded[1])
     assert run.code == 1 and run.says(said), run
+
+
+def test_what_only_shared_texts_support_is_taken_as_stored(cli, project, tmp_path):
+    declared = 'class Facts:\n    shared_texts = ["Bo sailed a catamaran around Madagascar. Ask the helpdesk."]\n'
+    project.write("facts.py", _REWORDING.replace("class Facts:\n", declared))
+    run = project.pytest("--provider=facts.py:Facts")
+    assert run.score("unsupported")[0] == 0, run
+    folder = copy_of(run, tmp_path / "run", manifest=setting("results.0.data.shareable", True))
+    packed = cli("publish", folder, "--out=bundle.zip").folder
+    checked = cli("verify", packed, f"--data={project.root / 'tiny.json'}")
+    assert checked.code == 0 and checked.says("a memory's support (12)"), checked
+    assert b"helpdesk" not in b"".join(members(packed).values())
