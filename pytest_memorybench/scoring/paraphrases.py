@@ -64,6 +64,8 @@ class _Passage(NamedTuple):
     pairs: frozenset[tuple[str, str]]
     # The terms that it has only right after a negation.
     denied: frozenset[str]
+    # Whether its turn has any word of a negative sense.
+    negated: bool
 
 
 class _Claim(NamedTuple):
@@ -77,6 +79,8 @@ class _Claim(NamedTuple):
     subject: str | None
     # Its names and numbers, which rewording leaves as they are.
     exact: frozenset[str]
+    # As in a passage.
+    denied: frozenset[str]
     negated: bool
     # It has none of the small words that make a sentence, and so may be a list of keywords.
     bare: bool
@@ -103,18 +107,17 @@ class ParaphraseIndex:
         self._names |= speaker
         self._words, self._glue = self._words + len(words), self._glue + sum(map(is_glue, words))
         found = list(terms_of(words))
-        has_negation = not NEGATIONS.isdisjoint(words)
+        negated = any(map(has_negative_sense, words))
         parts = -(-len(found) // _PASSAGE_TERMS)
         for part in (found[len(found) * n // parts : len(found) * (n + 1) // parts] for n in range(parts)):
             terms = [term for _, term in part]
-            affirmed = [term for place, term in part if not _is_denied(words, place)] if has_negation else terms
             held, pairs = frozenset(terms), frozenset(itertools.pairwise(terms))
             for term in held:
                 self._holding.setdefault(term, []).append(len(self._passages))
             for place in (turn.id, session):
                 self._places[place].append(len(self._passages))
             self._session_terms[session] |= held
-            self._passages.append(_Passage(turn.id, session, speaker, held, pairs, held.difference(affirmed)))
+            self._passages.append(_Passage(turn.id, session, speaker, held, pairs, _denied(words, part), negated))
 
     def read(self, words: Sequence[str], capitals: Collection[int], hints: Collection[str]) -> Reading:
         """`capitals` are the positions of capitalised words. `hints` are ids: they only choose among like turns."""
@@ -124,7 +127,7 @@ class ParaphraseIndex:
         if not ranked:
             return Reading({}, claim.total, 0.0)
         best = self._passages[ranked[0][1]]
-        if not claim.negated and not best.denied.isdisjoint(left):
+        if _contradicts(claim, best):
             return Reading({}, claim.total, 0.0)
         near = frozenset(name for score, n in ranked if 2 * score >= ranked[0][0] for name in self._passages[n][:2])
         rivals, sources = [number for _, number in ranked[:4]], [ranked[0][1]]
@@ -160,6 +163,7 @@ class ParaphraseIndex:
             frozenset(itertools.pairwise(order)),
             subject,
             frozenset(exact & weights.keys() - dates),
+            _denied(words, found),
             any(map(has_negative_sense, words)),
             bare=glue < 0.1 * len(words) and len(order) >= (4 if english and not subject else 10),
         )
@@ -242,6 +246,21 @@ class ParaphraseIndex:
         held = _sum(weights, own) + 0.8 * _sum(weights, beside - own) + 0.25 * (_sum(weights, known - beside) + pairs)
         speaker = 0.07 if claim.subject is None else 0.1 * (claim.subject in passages[0].speaker)
         return max(0.0, min(1.0, held / (claim.total + 0.5) + speaker - 0.14 * bool(claim.exact - known)))
+
+
+def _contradicts(claim: _Claim, passage: _Passage) -> bool:
+    """Whether one of them denies a term that the other has without any negation."""
+    if claim.negated:
+        return not passage.negated and not claim.denied.isdisjoint(passage.terms)
+    return not passage.denied.isdisjoint(claim.weights)
+
+
+def _denied(words: Sequence[str], found: Sequence[tuple[int, str]]) -> frozenset[str]:
+    """Those of the terms that stand only right after a negation."""
+    if NEGATIONS.isdisjoint(words):
+        return frozenset()
+    affirmed = {term for place, term in found if not _is_denied(words, place)}
+    return frozenset(term for _, term in found) - affirmed
 
 
 def _is_denied(words: Sequence[str], place: int) -> bool:

@@ -46,6 +46,7 @@ _REPORTING = _words(
     mention mentions mentioned mentioning state states stated note notes noted report reports reported explain
     explains explained express expresses expressed expressing describe describes described discuss discusses
     discussed discussing talk talks talked ask asks asked reply replies replied respond responds responded
+    remarks remarked commented recounts recounted recalled reveals revealed confirms confirmed
     acknowledges acknowledged indicates indicated indicating according recently currently previously fact memory"""
 )
 NEGATIONS = _words(
@@ -122,6 +123,7 @@ def is_glue(word: str) -> bool:
     return word in _GLUE
 
 
+@functools.lru_cache(maxsize=1 << 16)
 def has_negative_sense(word: str) -> bool:
     """Whether a rewording could put this word in place of a negation, as "stopped" for "not any more"."""
     return word in NEGATIONS or _NEGATIVE.match(word) is not None

@@ -161,6 +161,18 @@ def test_unsupported_is_the_share_of_results_that_nobody_said():
     assert row.metrics["unsupported"] == 2 / 5 and "sources_right" not in row.metrics
 
 
+def test_a_negation_that_the_turn_lacks_is_unsupported():
+    said = ["Ana: I am training for the Boston marathon.", "Bo: I stopped eating shellfish and oysters."]
+    tracer = Tracer(sessions_of({"s1": said}))
+    texts = (
+        "Ana is training for the Boston marathon.",
+        "Ana is not training for the Boston marathon.",
+        "Bo does not eat shellfish and oysters.",
+    )
+    traces = [tracer.trace(Memory(text)) for text in texts]
+    assert [(list(t.matches), t.supported) for t in traces] == [(["s1:1"], True), ([], False), (["s1:2"], True)]
+
+
 def test_sources_right_is_the_share_of_citations_that_the_text_bears_out():
     citing = [Memory(GREYHOUND, sources) for sources in (("s1:1",), ("s1",), ("s2:2",), ("s1", "s2"), ())]
     assert row_of(*citing).metrics["sources_right"] == 2 / 4
