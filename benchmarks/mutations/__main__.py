@@ -2,7 +2,7 @@
 
     python -m benchmarks.mutations [WORDS...]
 
-Runs the changes whose system or name holds one of the words, or all. Needs LoCoMo (MEMORYBENCH_DATA, or a download)
+Runs the changes whose system or name holds one of the words, or all. Needs LoCoMo under MEMORYBENCH_DATA,
 and the extra `mem0`. Exits with 1 if under 90% of the bugs are caught, or a harmless change fails.
 """
 
@@ -13,12 +13,12 @@ from pathlib import Path
 from tabulate import tabulate
 
 import pytest_memorybench as mb
-from benchmarks.mutations import BUGS, HARMLESS, Change, planted
+from benchmarks.mutations import BUGS, EXTRACTOR_CHANGES, HARMLESS, Change, planted
 from pytest_memorybench.gate.summary import read_summary
 from pytest_memorybench.storage.saved import open_run
 
 # Fewer than all ten histories, to save time. That makes bugs harder to see.
-HISTORIES = {"bm25": 5, "dense": 3, "mem0": 1}
+HISTORIES = {"bm25": 5, "dense": 3, "mem0": 1, "rules": 3, "observations": 3}
 
 
 def gate(change: Change, folder: Path) -> "mb.Run":
@@ -34,7 +34,7 @@ def gate(change: Change, folder: Path) -> "mb.Run":
 def main(words: list[str]) -> int:
     rows, caught, alarms, broken = [], [], [], False
     with tempfile.TemporaryDirectory() as folder:
-        for change in (*BUGS, *HARMLESS):
+        for change in (*BUGS, *HARMLESS, *EXTRACTOR_CHANGES):
             if words and not any(word in f"{change.system} {change.name}" for word in words):
                 continue
             decision = read_summary(open_run(gate(change, Path(folder)).folder)).results[0].gate

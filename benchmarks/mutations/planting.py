@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from unittest import mock
 
+from benchmarks.mutations.extracting import FactStore
 from pytest_memorybench import Memory, Query, Session, Turn
 from pytest_memorybench.models import embedding
 from pytest_memorybench.providers.bm25 import Bm25
@@ -17,13 +18,15 @@ Write = Callable[[Session], Iterable[Session]]
 Read = Callable[[list[Memory]], Iterable[Memory]]
 Search = Callable[["Store", Query, int], Iterable[Memory]]
 
+_SYSTEMS = {"bm25": Bm25, "dense": Dense, "mem0": Mem0, "rules": FactStore, "observations": FactStore}
+
 
 @dataclass(frozen=True)
 class Change:
     name: str
     # Where a question that it loses is lost. None for a harmless change.
     stage: Stage | None = None
-    system: Literal["bm25", "dense", "mem0"] = "bm25"
+    system: Literal["bm25", "dense", "mem0", "rules", "observations"] = "bm25"
     dataset: str = "locomo"
     # What is stored for a session.
     write: Write = lambda session: [session]
@@ -49,7 +52,7 @@ class Store:
 
     def __init__(self, namespace: str) -> None:
         with _cached_embeddings():
-            self.system: Any = {"bm25": Bm25, "dense": Dense, "mem0": Mem0}[self.change.system](namespace)
+            self.system: Any = _SYSTEMS[self.change.system](namespace)
         self.sessions: list[Session] = []
         self.queries: list[Query] = []
 
