@@ -14,7 +14,9 @@ CHANGES = {change.name: change for change in EXTRACTOR_CHANGES if change.system 
 
 def test_statements_become_facts_in_the_third_person():
     said = Turn("1", "Ana", "user", "Oh, I'm teaching my niece to swim. Fun! Did you ever swim in a lake?")
-    assert [fact.text for fact in by_rule(Session("s1", time=None, turns=(said,)))] == ["Ana is teaching Ana's niece to swim."]
+    assert [fact.text for fact in by_rule(Session("s1", time=None, turns=(said,)))] == [
+        "Ana is teaching Ana's niece to swim."
+    ]
 
 
 @pytest.mark.parametrize(
