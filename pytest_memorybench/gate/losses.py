@@ -71,7 +71,7 @@ def lost_in(findings: Sequence[Finding], result: Result | None = None, *baseline
     if result and lost:
         for baseline in filter(None, reversed(baselines)):
             _add_past(lost, edits_between(baseline, result).earlier(baseline), result)
-        for key in _reshuffled(lost, findings):
+        for key in _reshuffled(lost, list(filter(_loses_questions, findings))):
             del lost[key]
     decisive = {key for finding in findings if finding.verdict == Verdict.REGRESSION for key in finding.lost}
     return sorted(lost.values(), key=lambda each: (each.id not in decisive, -_size_of_fall(each), each.id))

@@ -91,6 +91,7 @@ def test_a_run_of_the_first_release_gets_the_later_metrics():
         ("stop words are dropped, negations too", "text_intact"),
         ("the first two are swapped", "mrr"),
         ("results are whole JSON records", "context_chars"),
+        ("each result drags its neighbour along", "context_chars"),
         ("a paraphraser without sources loses its dates", "date_intact"),
         ("times are given in another zone", None),
         ("results name no sources, and lose case and punctuation", None),
