@@ -43,7 +43,7 @@ class Rewording(Bm25):
         turns = [replace(t, text=t.text.replace("I ", "she ").rpartition(" ")[0]) for t in session.turns]
         super().add(replace(session, turns=tuple(turns)))
     def search(self, query, k):
-        return [Memory(memory.text.replace(":", " said that", 1), (), memory.time) for memory in super().search(query, k)]
+        return [Memory(each.text.replace(":", " said that", 1), (), each.time) for each in super().search(query, k)]
 """
 # LoCoMo's own observations, as a system that extracts facts would return them.
 EXTRACTING = """
@@ -64,7 +64,7 @@ class Extracting:
         self.facts = None
     def add(self, session):
         if self.facts is None:
-            self.facts = next(facts for first, facts in FACTS.items() if session.turns[0].text.startswith(first.strip()))
+            self.facts = next(FACTS[first] for first in FACTS if session.turns[0].text.startswith(first.strip()))
             self.index = KeywordIndex([fact.text for fact in self.facts])
     def search(self, query, k):
         return [self.facts[position] for position in self.index.best(query.text, k)]

@@ -27,7 +27,7 @@ from pytest_memorybench.datasets.registry import open_dataset
 from pytest_memorybench.engine.events import Unit
 from pytest_memorybench.engine.row_builder import blank_row, fill_search
 from pytest_memorybench.providers.keywords import KeywordIndex
-from pytest_memorybench.scoring.terms import is_glue, words_in
+from pytest_memorybench.scoring.terms import glue_in, plain_words
 from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.scoring.wording import sentences_of
 
@@ -73,7 +73,7 @@ class Conversation:
 
     def keywords(self, session: str) -> list[str]:
         said = " ".join(self.tracer.turns[turn][0].text for turn in self.tracer.expand([session]))
-        return list(dict.fromkeys(word for word in words_in(said).words if not is_glue(word)))
+        return list(dict.fromkeys(word for word in plain_words(said) if not glue_in([word])))
 
 
 Present = Callable[[Conversation, Question, list[Fact]], Sequence[Memory]]

@@ -82,7 +82,8 @@ def _is_dated(hit: Hit, said: datetime) -> bool:
     if given == said:
         return True
     if given is None:
-        return any(_written(day).search(hit.text) for day in _days_of(said))
+        # Most texts have no year, and are spared the compiling of a pattern.
+        return any(str(day.year) in hit.text and _written(day).search(hit.text) for day in _days_of(said))
     if given.date() == said.date() or abs(given.replace(tzinfo=None) - said.replace(tzinfo=None)) <= _AHEAD:
         return True
     return given.time() == time.min and given.date() in _days_of(said)

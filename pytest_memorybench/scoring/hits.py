@@ -12,7 +12,7 @@ import msgspec
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.core.types import Memory
-from pytest_memorybench.scoring.terms import is_glue, words_in
+from pytest_memorybench.scoring.terms import glue_in, plain_words
 from pytest_memorybench.scoring.tracing import Match, Place, Tracer
 
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
@@ -75,17 +75,18 @@ def evidence_sessions(question: Question, tracer: Tracer) -> tuple[str, ...]:
 def locate(question: Question, memory: Memory, tracer: Tracer) -> Hit:
     """Trace a memory, and say which of the question's evidence it covers."""
     trace, text = tracer.trace(memory), memory.text
+    marked = not trace.matches.keys().isdisjoint(question.evidence + question.stale_evidence)
     matches = trace.matches
-    if marked := [turn for turn in (*question.evidence, *question.stale_evidence) if turn in matches]:
-        echoed = {turn for turn in marked if _only_echoes(question.text, text, matches[turn])}
+    if marked:
+        asked_for = matches.keys() & {*question.evidence, *question.stale_evidence}
+        echoed = {turn for turn in asked_for if _only_echoes(question.text, text, matches[turn])}
         matches = {turn: match for turn, match in matches.items() if turn not in echoed}
     hit = covering(question, tuple(matches), tracer)
     hit.text, hit.time, hit.sources_right, hit.unsupported = text, memory.time, trace.sources_right, not trace.supported
     hit.words = {turn: match.words for turn, match in matches.items() if match.words is not None} or None
-    claimed = tracer.real(memory.sources) or tuple(turn for turn, match in matches.items() if match.words is None)
-    hit.cited = None if claimed == hit.sources else claimed
-    ends = tuple(matches[turn].end for turn in hit.evidence)
-    hit.ends = ends if any(end < len(text) for end in ends) else ()
+    hit.cited = None if trace.claimed == hit.sources else trace.claimed
+    if any(matches[turn].end < len(text) for turn in hit.evidence):
+        hit.ends = tuple(matches[turn].end for turn in hit.evidence)
     return hit
 
 
@@ -106,11 +107,11 @@ def _only_echoes(question: str, text: str, match: Match) -> bool:
     """Whether a sentence was matched only by the question's own words, and is that question or a list of them."""
     if match.words is None:
         return False
-    asked = words_in(question).words
-    if not set(words_in(match.words).words) <= set(asked):
+    asked = plain_words(question)
+    if not set(plain_words(match.words)) <= set(asked):
         return False
-    said, rest = words_in(text[match.start : match.end]).words, iter(asked)
-    is_list = any(map(is_glue, asked)) and len(said) > 3 and not any(map(is_glue, said)) and set(said) <= set(asked)
+    said, rest = plain_words(text[match.start : match.end]), iter(asked)
+    is_list = glue_in(asked) > 0 and len(said) > 3 and not glue_in(said) and set(said) <= set(asked)
     return is_list or " ".join(asked) in " ".join(said) or all(word in rest for word in said)
 
 

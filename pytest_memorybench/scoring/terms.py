@@ -4,7 +4,7 @@ import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from pytest_memorybench.scoring.wording import letters_of
@@ -12,8 +12,8 @@ from pytest_memorybench.support.scripts import HAN, UNSPACED
 
 # Many scripts write vowels as marks, which `\w` leaves out.
 _LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
-_WORD = re.compile(rf"[{UNSPACED}]|{_LETTER}+(?:['’]{_LETTER}+)*")
-_ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:'[A-Za-z0-9]+)*")
+_WORD = re.compile(rf"([{UNSPACED}]|{_LETTER}+(?:['’]{_LETTER}+)*)")
+_ASCII_WORD = re.compile(r"([a-z0-9]+(?:'[a-z0-9]+)*)")
 _SENTENCE_END = re.compile(r"[.!?…][\"'”’)\]]*\s|[\n;|。！？；।؟•]")
 _NEGATIVE = re.compile(
     r"stop|quit|former|avoid|lack|refus|fail|hate|ceas|gave|un(?!der|til|iv)|dis[lai]|nobody|nothing"
@@ -63,42 +63,48 @@ _DATE_NUMBER = re.compile(r"(19|20)\d\d|\d\d?(st|nd|rd|th)")
 
 
 class Words(NamedTuple):
-    """A text's words, without case or punctuation, and where each starts and ends."""
+    """A text's words, without case or punctuation, and where they stand."""
 
-    words: list[str]
-    spans: list[tuple[int, int]]
+    words: tuple[str, ...]
+    starts: list[int]
+    ends: list[int]
+    # What stands before each word, and after the last.
+    gaps: list[str]
 
 
 def words_in(text: str) -> Words:
-    if text.isascii():
-        found = list(_ASCII_WORD.finditer(text.lower()))
-        return Words([word[0].replace("'", "") for word in found], [word.span() for word in found])
-    found = list(_WORD.finditer(text))
-    return Words([_plain(word[0]) for word in found], [word.span() for word in found])
+    parts = _ASCII_WORD.split(text.lower()) if text.isascii() else _WORD.split(text)
+    edges = list(itertools.accumulate(map(len, parts)))
+    return Words(tuple(map(_plain, parts[1::2])), edges[:-1:2], edges[1::2], parts[::2])
 
 
-def sentences_in(text: str, found: Words, first: int, last: int) -> Iterator[tuple[int, int]]:
+def plain_words(text: str) -> tuple[str, ...]:
+    """The same words as `words_in`, without their places."""
+    return tuple(map(_plain, _ASCII_WORD.findall(text.lower()) if text.isascii() else _WORD.findall(text)))
+
+
+def sentences_in(found: Words, first: int, last: int) -> Iterator[tuple[int, int]]:
     """The sentences, lines and list items among these words, by position. A very long one is cut into parts."""
-    spans = found.spans
-    gaps = ((place, text[spans[place - 1][1] : spans[place][0]]) for place in range(first + 1, last))
+    gaps = enumerate(found.gaps[first + 1 : last], first + 1)
     starts = [place for place, gap in gaps if gap != " " and _ends_sentence(gap, found.words[place - 1])]
     for start, end in itertools.pairwise([first, *starts, last] if first < last else []):
+        size = end - start
         # Cut into parts, a long list of keywords would pass for many short facts.
-        is_prose = (
-            end - start > _LONGEST_SENTENCE
-            and sum(len(word) < 4 for word in found.words[start:end]) > (end - start) / 4
-        )
-        parts = -(-(end - start) // _PART_WORDS) if is_prose else 1
-        yield from itertools.pairwise(start + (end - start) * part // parts for part in range(parts + 1))
+        if size > _LONGEST_SENTENCE and sum(len(word) < 4 for word in found.words[start:end]) > size / 4:
+            parts = -(-size // _PART_WORDS)
+            yield from itertools.pairwise(start + size * part // parts for part in range(parts + 1))
+        else:
+            yield start, end
 
 
-def terms_of(words: Sequence[str]) -> Iterator[tuple[int, str]]:
-    """The position and the term of each word that has content. Kana and Thai go by pairs of characters."""
-    for position, word in enumerate(words):
-        if term := term_of(word):
-            yield position, term
-        elif position and not word.isascii() and _is_syllable(word) and _is_syllable(words[position - 1]):
-            yield position, words[position - 1] + word
+def terms_of(words: Sequence[str]) -> list[str]:
+    """Each word's term, which is empty where it has no content. Kana and Thai go by pairs of characters."""
+    terms = list(map(term_of, words))
+    if not "".join(words).isascii():
+        for place, (before, word) in enumerate(itertools.pairwise(words), 1):
+            if not terms[place] and _is_syllable(word) and _is_syllable(before):
+                terms[place] = before + word
+    return terms
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -118,9 +124,9 @@ def term_of(word: str) -> str:
     return (stem[:3] + stem[3:].rstrip("aeiouyаеиоуыьэюяαεηιουςω"))[:_STEM_LETTERS]
 
 
-def is_glue(word: str) -> bool:
-    """Whether it is an English word that only holds a sentence together."""
-    return word in _GLUE
+def glue_in(words: Iterable[str]) -> int:
+    """How many of the words are English ones that only hold a sentence together."""
+    return sum(map(_GLUE.__contains__, words))
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -129,15 +135,16 @@ def has_negative_sense(word: str) -> bool:
     return word in NEGATIONS or _NEGATIVE.match(word) is not None
 
 
-def is_of_a_date(words: Sequence[str], place: int) -> bool:
-    """Whether this word is a month, a weekday or a year, or a small number near one."""
-    if not words[place].isdigit() or len(words[place]) > 2:
-        return _is_calendar_word(words[place])
-    return any(map(_is_calendar_word, words[max(0, place - 3) : place + 4]))
+def date_places(words: Sequence[str]) -> list[int]:
+    """The positions of the months, weekdays and years, and of the small numbers near one."""
+    places = list(itertools.compress(itertools.count(), map(_is_calendar_word, words)))
+    nearby = {near for place in places for near in range(max(0, place - 3), min(len(words), place + 4))}
+    return places + [place for place in nearby if words[place].isdigit() and len(words[place]) <= 2]
 
 
+@functools.lru_cache(maxsize=1 << 16)
 def _is_calendar_word(word: str) -> bool:
-    return word in _MONTHS_AND_DAYS or (word[:1].isdigit() and _DATE_NUMBER.fullmatch(word) is not None)
+    return word in _MONTHS_AND_DAYS or _DATE_NUMBER.fullmatch(word) is not None
 
 
 def _ends_sentence(gap: str, word_before: str) -> bool:

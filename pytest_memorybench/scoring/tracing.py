@@ -14,7 +14,7 @@ from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.types import Memory, Session, Turn
 from pytest_memorybench.scoring.paraphrases import ParaphraseIndex, Reading
 from pytest_memorybench.scoring.quotes import QuoteIndex
-from pytest_memorybench.scoring.terms import Words, sentences_in, terms_of, words_in
+from pytest_memorybench.scoring.terms import Words, plain_words, sentences_in, terms_of, words_in
 
 # The support that one sentence needs, and that a long narrative needs on average: its joining words match nothing.
 _SENTENCE_SUPPORT, _NARRATIVE_SUPPORT = 0.57, 0.42
@@ -47,6 +47,8 @@ class Trace(NamedTuple):
     supported: bool = True
     # Whether its text bears out all the turns and sessions that it names; None if it names none.
     sources_right: bool | None = None
+    # The real ones of those, or else the turns that it quotes.
+    claimed: tuple[str, ...] = ()
 
 
 class Tracer:
@@ -62,7 +64,7 @@ class Tracer:
         # A turn is indexed only once a memory needs that, which a store of whole turns never does.
         self._quotes, self._paraphrases = QuoteIndex(), ParaphraseIndex()
         self._unquoted: list[Turn] = []
-        self._unread: list[Turn] = []
+        self._unread: list[tuple[Turn, tuple[str, ...]]] = []
         self._traces: dict[int, Trace] = {}
         self._readings: dict[int, Reading] = {}
         self.single_turn = functools.lru_cache(maxsize=2048)(
@@ -83,7 +85,6 @@ class Tracer:
                 self.session_of[turn.id] = session.id
                 self._covered_by[turn.id] = (turn.id,)
             self._unquoted += session.turns
-            self._unread += session.turns
         self._sessions = len(sessions)
         self._traces, self._readings = {}, {}
         self.single_turn.cache_clear()
@@ -112,25 +113,23 @@ class Tracer:
     def trace(self, memory: Memory) -> Trace:
         # By its hash, so that the texts of a long run are not kept.
         key = hash((memory.text, memory.sources, memory.time))
-        if key not in self._traces:
-            self._traces[key] = self._trace(memory)
-        return self._traces[key]
+        return self._traces.get(key) or self._traces.setdefault(key, self._trace(memory))
 
     def _trace(self, memory: Memory) -> Trace:
         text, cited = memory.text, self.real(memory.sources)
         if self.single_turn(cited)[0] == text:
-            return Trace({cited[0]: Match(0, len(text))}, sources_right=True)
+            return Trace({cited[0]: Match(0, len(text))}, True, True, cited)
         for said in self._unquoted:
-            self._quotes.add(said)
+            self._unread.append((said, plain_words(said.text)))
+            self._quotes.add(*self._unread[-1])
         self._unquoted.clear()
-        hinted = set(self.expand(cited))
-        if equal := self._quotes.equal_to(text):
+        found, hinted = words_in(text), set(self.expand(cited))
+        if equal := self._quotes.equal_to(text, found.words):
             matches = dict.fromkeys(_preferring(hinted, equal), Match(0, len(text)))
-            return Trace(matches, True, self._bears_out(cited, matches))
-        found = words_in(text)
-        quotes = list(self._quotes.within(text, found, hinted))
+            return Trace(matches, True, self._bears_out(cited, matches), cited or tuple(matches))
+        quotes = list(self._quotes.within(found, hinted))
         parts = [
-            (turn, Match(found.spans[start][0], found.spans[end - 1][1]))
+            (turn, Match(found.starts[start], found.ends[end - 1]))
             for start, end, turns in quotes
             for turn in _preferring(hinted, turns)
         ]
@@ -138,23 +137,24 @@ class Tracer:
         readings = [Reading({}, (end - start) / 3, 1.0) for start, end, _ in quotes]
         dated = self._sessions_on.get(memory.time.date(), ()) if memory.time else ()
         hints = frozenset([*cited, *(self.session_of[source] for source in cited), *dated])
-        for start, end in _unquoted_sentences(text, found, quotes):
+        for start, end in _unquoted_sentences(found, quotes):
             readings.append(self._read(text, found, start, end, hints))
             parts += [(turn, _match(text, found, start, end, terms)) for turn, terms in readings[-1].covered.items()]
         matches = {}
         for turn, match in sorted(parts, key=lambda part: part[1].end):
             # What follows the last sentence is part of it.
             matches.setdefault(turn, match._replace(end=len(text)) if len(readings) == 1 else match)
-        near = {name for reading in readings if reading.covered for name in reading.near}
-        return Trace(matches, _is_supported(readings), self._bears_out(cited, matches, near))
+        near = {name for reading in readings if cited and reading.covered for name in reading.near}
+        claimed = cited or tuple(turn for turn, match in matches.items() if match.words is None)
+        return Trace(matches, _is_supported(readings), self._bears_out(cited, matches, near), claimed)
 
     def _read(self, text: str, found: Words, start: int, end: int, hints: frozenset[str]) -> Reading:
-        for turn in self._unread:
-            self._paraphrases.add(turn, self.session_of[turn.id])
+        for turn, words in self._unread:
+            self._paraphrases.add(turn, words, self.session_of[turn.id])
         self._unread.clear()
-        key = hash((text[found.spans[start][0] : found.spans[end - 1][1]], hints))
+        key = hash((text[found.starts[start] : found.ends[end - 1]], hints))
         if key not in self._readings:
-            capitals = {place for place, (first, _) in enumerate(found.spans[start:end]) if text[first].isupper()}
+            capitals = [text[first].isupper() for first in found.starts[start:end]]
             self._readings[key] = self._paraphrases.read(found.words[start:end], capitals, hints)
         return self._readings[key]
 
@@ -176,19 +176,17 @@ def _preferring(hinted: Collection[str], turns: Sequence[str]) -> Sequence[str]:
     return [turn for turn in turns if turn in hinted] or turns
 
 
-def _unquoted_sentences(
-    text: str, found: Words, quotes: Sequence[tuple[int, int, list[str]]]
-) -> Iterator[tuple[int, int]]:
+def _unquoted_sentences(found: Words, quotes: Sequence[tuple[int, int, list[str]]]) -> Iterator[tuple[int, int]]:
     edges = [0, *(edge for start, end, _ in quotes for edge in (start, end)), len(found.words)]
     for first, last in zip(edges[::2], edges[1::2], strict=True):
         if not quotes or sum(map(str.isalpha, found.words[first:last])) >= _LABEL_WORDS:
-            yield from sentences_in(text, found, first, last)
+            yield from sentences_in(found, first, last)
 
 
 def _match(text: str, found: Words, start: int, end: int, terms: Collection[str]) -> Match:
-    spans = [found.spans[start + place] for place, term in terms_of(found.words[start:end]) if term in terms]
-    words = " ".join(dict.fromkeys(text[first:last] for first, last in spans))
-    return Match(found.spans[start][0], found.spans[end - 1][1], words)
+    places = itertools.compress(range(start, end), map(terms.__contains__, terms_of(found.words[start:end])))
+    words = " ".join(dict.fromkeys([text[found.starts[place] : found.ends[place]] for place in places]))
+    return Match(found.starts[start], found.ends[end - 1], words)
 
 
 def _is_supported(readings: Sequence[Reading]) -> bool:
