@@ -50,8 +50,10 @@ HARMLESS = [
     Change("the query is in upper case", search=asked(str.upper)),
     Change("updates: results are in lower case", dataset="synthetic", read=returned_text(str.lower)),
     Change("a paraphraser words its results anew", read=_reworded(1), base=Change("rewording", read=_reworded(2))),
-    replace(
-        UNTRACEABLE, name="one without sources stores other words", write=each_turn(paraphrasing(2)), base=UNTRACEABLE
+    Change(
+        "one without sources words its results anew",
+        read=lambda memories: without_sources(_reworded(1)(memories)),
+        base=Change("rewording without sources", read=lambda memories: without_sources(_reworded(2)(memories))),
     ),
     Change(
         "vectors are kept at half precision",

@@ -148,9 +148,10 @@ def assess(result: Result, baseline: Baseline, thresholds: Mapping[str, float]) 
         )
     comparison = Comparison(baseline.questions, [joined.get(q.id, q) for q in result.questions], metrics)
     level = FALSE_ALARMS - EARLY_FALSE_ALARMS * result.looked_early
-    rule = Rule(thresholds, baseline.noise, certain, secondary, replayed, of_searches if replayed else (), level)
+    if_replayed, rewords = of_searches if replayed else (), _rewords(baseline)
+    rule = Rule(thresholds, baseline.noise, certain, secondary, replayed, if_replayed, level, rewords)
     found.findings = with_earned_growth(assess_changes(comparison, rule), comparison, baseline, result, rule)
-    _explain_findings(result.questions, of_searches if replayed == histories else certain, found)
+    _explain_findings(result.questions, of_searches if replayed == histories else set() if rewords else certain, found)
     if edited := edits.sentences():
         corrected = _corrections_between(result.dataset, baseline.retrieval, result.retrieval)
         found.add_loosening(*corrected, *edited, f"That leaves {count(len(comparison.shared))} to gate.")
@@ -214,12 +215,12 @@ def _check_metrics(result: Result, baseline: Baseline, metrics: Sequence[str], f
     addable = []
     for metric in metrics:
         definition = metric_named(metric)
-        had = {key for key in new if metric in old[key]}
-        has = {key for key, values in new.items() if metric in values and math.isfinite(values[metric])}
-        gone, fresh = sorted(had - has), sorted(has - had)
         if definition.conditional and metric in baseline.gated:
             # A question has it only where its evidence came back, and recall reports a change in that.
             continue
+        had = {key for key in new if metric in old[key]}
+        has = {key for key, values in new.items() if metric in values and math.isfinite(values[metric])}
+        gone, fresh = sorted(had - has), sorted(has - had)
         if gone and definition.stage == "test":
             test = metric.removeprefix(PASS_RATE)
             found.add(
@@ -248,6 +249,12 @@ def _check_metrics(result: Result, baseline: Baseline, metrics: Sequence[str], f
     gains += ["let the data grow"] if result.hashes.questions and not baseline.hashes.questions else []
     if gains:
         found.add(_NOTE, f"An update of the baseline would also {', and '.join(gains)}.")
+
+
+def _rewords(result: Result) -> bool:
+    """Whether most of the evidence that came back was in other words."""
+    intact = [question.metrics["text_intact"] for question in result.questions if "text_intact" in question.metrics]
+    return 2 * sum(intact) < len(intact)
 
 
 def _explain_findings(questions: Sequence[Scored], certain: set[str], found: Assessment) -> None:

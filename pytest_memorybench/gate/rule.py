@@ -40,6 +40,8 @@ class Rule:
     replayed: Collection[str] = ()
     certain_if_replayed: Collection[str] = ()
     false_alarms: float = FALSE_ALARMS
+    # The system rewords, so other words alone can move the tracing of a few questions, either way.
+    rewords: bool = False
 
     def threshold(self, name: str, metric: str, baseline: float = 1.0) -> float:
         """The largest change that is ignored in this slice, where the baseline has that score."""
@@ -103,7 +105,10 @@ def _finding(name: str, metric: str, pairs: Pairs, gains: _Gains, p_value: float
     # Allow for rounding: stored values have six decimals.
     slack = len(gains) * 10.0**-DIGITS
     least_certain = (1 if metric_named(metric).strict else CERTAIN_MOVE) - slack
-    certain = metric in rule.certain and abs(total) >= least_certain
+    # The questions that moved against the trend show how far wording alone moves the sum: two standard deviations.
+    by_wording = 2 * math.sqrt(2 * math.fsum(gain**2 for _, gain in gains if gain * total < 0))
+    is_exact = not rule.rewords or metric_named(metric).strict
+    certain = metric in rule.certain and abs(total) >= max(least_certain, 0 if is_exact else by_wording)
     if metric in rule.certain_if_replayed:
         # The replayed histories must have moved the same way, and the others must not make up for it.
         exact = math.fsum(gain for question, gain in gains if question.history in rule.replayed)

@@ -107,6 +107,17 @@ def test_chance_on_either_side_is_chance(gate, old, new):
     assert gate(result(ALL, deterministic=old), result(losing(range(3)), deterministic=new)).verdict == "inconclusive"
 
 
+@pytest.mark.parametrize(
+    ("intact", "lost", "won", "expected"),
+    [(1, 12, 8, "regression"), (0, 12, 8, "inconclusive"), (0, 17, 8, "regression"), (0, 3, 0, "regression")],
+)
+def test_other_words_may_move_a_rewording_system_both_ways(gate, intact, lost, won, expected):
+    # Eight gains put two standard deviations at 2 * sqrt(2 * 8) = 8 questions.
+    runs = losing(range(50, 50 + won)), losing(range(lost))
+    before, after = (result(run, also={"text_intact": [intact] * 100}, deterministic=True) for run in runs)
+    assert gate(before, after).verdict == expected
+
+
 def test_answers_are_never_deterministic(gate):
     before, after = (result(ALL, right=right, deterministic=True) for right in (ALL, losing(range(4))))
     assert gate(before, after).verdict == "inconclusive"
