@@ -109,18 +109,19 @@ def test_the_page_is_self_contained_and_markup_stays_text(cli, contest, tmp_path
     assert not re.search(r"<(script|link|img|iframe)|https?:|url\(", page)
 
 
-def test_bigger_chunks_and_untraced_results_get_tables_that_are_fair_to_them(cli, project, tmp_path):
+def test_bigger_chunks_and_reworded_results_get_tables_that_are_fair_to_them(cli, project, tmp_path):
     run = project.store("--mb-sweep=returns=memories,sessions,paraphrase")
     assert cli("publish", run.folder, "--out=board/a.zip").code == 0
     shown = cli("leaderboard", "board", f"--data={project.root / 'tiny.json'}")
     assert shown.code == 0 and shown.says("returns=sessions: The results cover most of the history")
     boards = {title.split()[0]: rows for title, rows in tables(tmp_path)[:-1]}
     assert {metric: len(rows) for metric, rows in boards.items()} == {
-        "recall@10": 2,
-        "recall@1k_tokens": 2,
-        "content_hit@10": 3,
+        "recall@10": 3,
+        "recall@1k_tokens": 3,
     }
     assert [(row[1].partition("=")[2], row[2], row[-1]) for row in boards["recall@1k_tokens"]] == [
         ("memories", "1.000", "against the dataset"),
-        ("sessions", "0.000", "against the dataset"),
+        ("paraphrase", "1.000", "against the dataset"),
+        # The first of three sessions starts within the budget.
+        ("sessions", "0.333", "against the dataset"),
     ]
