@@ -137,7 +137,7 @@ def rewording(folder: Path) -> Iterator[Figure]:
         ("extracted facts", "extracting:Extracting"),
         ("every turn reworded", "rewording:Rewording"),
     ):
-        pairs = in_pairs(3, run("suites/locomo", f"--provider={provider}"), run("suites/locomo"))
+        pairs = in_pairs(7, run("suites/locomo", f"--provider={provider}"), run("suites/locomo"))
         yield cpu_ratio(f"LoCoMo with {what} / with bm25, CPU", pairs, 1.5)
     small, large = (
         run("suites/synthetic", "--provider=rewording:Rewording", f"--mb-data-option=sessions={n}") for n in (100, 1000)

@@ -56,22 +56,26 @@ def fill_search(
     question = row.question
     assert question is not None
     tracing = Tracing(turns=len(tracer.turns), unspaced=has_unspaced(question.text), by_content=True)
-    hits, marked = [], {*question.evidence, *question.stale_evidence}
+    hits, located, marked = [], 0, {*question.evidence, *question.stale_evidence}
     for memory in memories[:k]:
         text, sessions = tracer.single_turn(memory.sources)
         if text == memory.text and memory.sources[0] not in marked:
             # Most results are one turn as it was said, and no evidence. They take this short way.
             hits.append(Hit(text, memory.sources, memory.time, sessions))
-            tracing.sourced += 1
         else:
             hits.append(locate(question, memory, tracer))
+            located += 1
             _count(tracing, memory, hits[-1], tracer)
+    tracing.sourced += len(hits) - located
     if shared:
         for hit in hits:
             hit.unsupported = hit.unsupported and not shared.support(hit.text, tracer)
-    tracing.corrected += sum(alters_a_number(turn, hits) for turn in row.evidence)
-    tracing.corrected += sum(has_other_forms(hit.text) for hit in hits if hit.evidence or question.never)
-    tracing.corrected += sum(map(has_other_forms, (question.answer or "", *question.accept, *question.never)))
+    if tracing.reworded and not tracing.corrected:
+        tracing.corrected += sum(alters_a_number(turn, hits) for turn in row.evidence)
+    compared = [hit.text for hit in hits if hit.evidence or question.never]
+    tracing.corrected += has_other_forms(
+        " ".join([*compared, question.answer or "", *question.accept, *question.never])
+    )
     tracing.covered = len({source for hit in hits for source in hit.sources})
     if len(memories) > k:
         tracing.past_k = len(memories) - k
@@ -85,9 +89,9 @@ def fill_search(
 
 
 def _count(tracing: Tracing, memory: Memory, hit: Hit, tracer: Tracer) -> None:
-    real = len(tracer.real(memory.sources))
+    real = len(tracer.real(memory.sources)) if memory.sources else 0
     tracing.unknown_sources += len(memory.sources) - real
-    tracing.reworded += hit.text != tracer.single_turn(hit.sources)[0]
+    tracing.reworded += bool(hit.words) or hit.text != tracer.single_turn(hit.sources)[0]
     tracing.corrected += hit.cited is not None or bool(hit.ends or hit.words)
     if hit.sources:
         tracing.sourced += bool(real)

@@ -25,7 +25,8 @@ class Bm25:
         self._index = type(self._index)()
 
     def ready(self) -> None:
-        self._index.extend([memory.text for memory in self._held.memories[len(self._index) :]])
+        if new := self._held.memories[len(self._index) :]:
+            self._index.extend([memory.text for memory in new])
 
     def search(self, query: Query, k: int) -> list[Memory]:
         self.ready()

@@ -43,8 +43,8 @@ class KeywordIndex:
     def best(self, query: str, k: int) -> list[int]:
         """The positions of up to k matching texts. Ties go to the earlier text, on every machine."""
         scores = self.scores(query)
-        matching = np.flatnonzero(scores > 0)
-        return list(matching[np.argsort(-scores[matching], kind="stable")[:k]].tolist())
+        (matching,) = scores.nonzero()
+        return list(matching[(-scores[matching]).argsort(kind="stable")[:k]].tolist())
 
     def _scorer(self, query: str) -> "_Scorer":
         # Splitting a few Chinese texts among English ones would change every text's relative length, and so its score.
@@ -77,14 +77,16 @@ class _Scorer:
     def scores(self, query: str) -> NDArray[np.float32]:
         scores = np.zeros(self._size, dtype=np.float32)
         for term in filter(self._postings.__contains__, self._terms(query, self._stem)):
-            if term not in self._weights:
-                positions, counts, lengths = np.array(self._postings[term], dtype=np.intp).T
-                rarity = np.float32(math.log(1 + (self._size - len(counts) + 0.5) / (len(counts) + 0.5)))
-                damping = _K1 * ((1 - _B) + _B * lengths / (self._total_length / self._size))
-                self._weights[term] = positions, (rarity * (counts / (damping + counts))).astype(np.float32)
-            holding, weights = self._weights[term]
+            holding, weights = self._weights.get(term) or self._weights.setdefault(term, self._weigh(term))
             scores[holding] += weights
         return scores
+
+    def _weigh(self, term: str) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+        """The texts that hold the term, and its weight in each. Most terms are too rare for arrays to be quicker."""
+        postings, mean_length = self._postings[term], self._total_length / self._size
+        rarity = float(np.float32(math.log(1 + (self._size - len(postings) + 0.5) / (len(postings) + 0.5))))
+        weights = [rarity * (n / (_K1 * ((1 - _B) + _B * length / mean_length) + n)) for _, n, length in postings]
+        return np.array([posting[0] for posting in postings], dtype=np.intp), np.array(weights, dtype=np.float32)
 
 
 def _english_terms(text: str, stem: Callable[[str], str]) -> list[str]:

@@ -42,15 +42,20 @@ def damage_to(turn: EvidenceTurn, hits: Sequence[Hit]) -> Damage | None:
     if any(hit.text == turn.text for hit in covering):
         return Damage(misdated, False, False, 0.0)
     speaker, _, said = turn.text.partition(": ")
-    # A store may split a turn into sentences, and return each apart. Not each of those says enough to cover it.
-    whole = _letters(said) in _letters(covering[0].text) or all(
-        any(sentence in _letters(hit.text) for hit in hits) for sentence in map(letters_of, sentences_of(said))
-    )
+    whole = _letters(said) in _letters(covering[0].text) or _is_in_pieces(said, covering, hits)
     wanted = set() if whole else key_words(said)
     lost = wanted.difference(*(_key_words(hit.text) for hit in covering)) if wanted else wanted
     named = any(_names_speaker(hit, turn.id, speaker, said) for hit in covering)
     altered = not whole or alters_a_number(turn, hits)
     return Damage(misdated, not named, altered, len(lost) / len(wanted) if wanted else 0.0)
+
+
+def _is_in_pieces(said: str, covering: Sequence[Hit], hits: Sequence[Hit]) -> bool:
+    """A store may split a turn into sentences, and return each apart. Not each of those says enough to cover it."""
+    sentences = sorted(map(letters_of, sentences_of(said)), key=len, reverse=True)
+    return any(sentence in _letters(hit.text) for hit in covering for sentence in sentences) and all(
+        any(sentence in _letters(hit.text) for hit in hits) for sentence in sentences
+    )
 
 
 def alters_a_number(turn: EvidenceTurn, hits: Sequence[Hit]) -> bool:

@@ -1,6 +1,7 @@
 """A search's results as a row stores them: what each covers, and what its text holds."""
 
 import functools
+import itertools
 import math
 import re
 import unicodedata
@@ -75,18 +76,20 @@ def evidence_sessions(question: Question, tracer: Tracer) -> tuple[str, ...]:
 def locate(question: Question, memory: Memory, tracer: Tracer) -> Hit:
     """Trace a memory, and say which of the question's evidence it covers."""
     trace, text = tracer.trace(memory), memory.text
-    marked = not trace.matches.keys().isdisjoint(question.evidence + question.stale_evidence)
-    matches = trace.matches
-    if marked:
-        asked_for = matches.keys() & {*question.evidence, *question.stale_evidence}
-        echoed = {turn for turn in asked_for if _only_echoes(question.text, text, matches[turn])}
-        matches = {turn: match for turn, match in matches.items() if turn not in echoed}
-    hit = covering(question, tuple(matches), tracer)
-    hit.text, hit.time, hit.sources_right, hit.unsupported = text, memory.time, trace.sources_right, not trace.supported
-    hit.words = {turn: match.words for turn, match in matches.items() if match.words is not None} or None
-    hit.cited = None if trace.claimed == hit.sources else trace.claimed
-    if any(matches[turn].end < len(text) for turn in hit.evidence):
-        hit.ends = tuple(matches[turn].end for turn in hit.evidence)
+    asked_for = trace.matches.keys() & (question.evidence + question.stale_evidence)
+    if asked_for:
+        echoed = {turn for turn in asked_for if _only_echoes(question.text, text, trace.matches[turn])}
+        kept = {turn: match for turn, match in trace.matches.items() if turn not in echoed}
+        trace = tracer.trace_of(kept, trace.supported, trace.sources_right, trace.claimed) if echoed else trace
+    hit = Hit(text, trace.turns, memory.time, trace.sessions, (), False, (), trace.words)
+    hit.sources_right, hit.unsupported = trace.sources_right, not trace.supported
+    if trace.claimed != trace.turns:
+        hit.cited = trace.claimed
+    if asked_for:
+        found = covering(question, trace.turns, tracer)
+        ends = tuple(trace.matches[turn].end for turn in found.evidence)
+        hit.evidence, hit.stale = found.evidence, found.stale
+        hit.ends = ends if any(end < len(text) for end in ends) else ()
     return hit
 
 
@@ -130,7 +133,7 @@ def content_rank(answer: str, hits: Sequence[Hit]) -> float | None:
     may_miss = len(missing) / 2 if missing else -1
     for rank, hit in enumerate(hits, 1):
         text = _spaced_words(hit.text)
-        missing = [word for word in missing if word not in text]
+        missing = list(itertools.filterfalse(text.__contains__, missing))
         if whole in text or len(missing) <= may_miss:
             return rank
     return math.inf

@@ -124,6 +124,8 @@ class ParaphraseIndex:
     def read(self, words: Sequence[str], capitals: Sequence[bool], hints: Collection[str]) -> Reading:
         """`capitals` says which words are capitalised. `hints` are ids: they only choose among like turns."""
         claim = self._claim(words, capitals)
+        if not claim.terms:
+            return Reading({}, 0.0, 0.0)
         left = claim.terms
         ranked = self._ranked(claim, left, hints)
         if not ranked:
@@ -189,14 +191,16 @@ class ParaphraseIndex:
 
     def _ranked(self, claim: _Claim, terms: frozenset[str], hints: Collection[str]) -> list[tuple[float, int]]:
         """The likeliest passages, best first, each with its score."""
-        hinted = set[int]().union(*(self._places.get(name, ()) for name in hints))
-        sums, by_subject = self._shared_weights(terms, hinted), self._said_by.get(claim.subject or "", ())
-        order = sorted(sums, key=sums.__getitem__, reverse=True)
-        # Only a passage that leads among those with the same bonus can lead overall.
-        leading = order[:_CLOSELY_READ]
-        for favoured in (by_subject, hinted):
-            leading += itertools.islice(filter(favoured.__contains__, order), _CLOSELY_READ if favoured else 0)
-        rough = []
+        hinted = set[int]().union(*filter(None, map(self._places.get, hints)))
+        by_subject = self._said_by.get(claim.subject or "", set())
+        sums = self._holding_all(terms, (by_subject, hinted)) or self._shared_weights(terms, hinted)
+        leading, rough = list(sums), []
+        if len(sums) > _CLOSELY_READ:
+            order = sorted(sums, key=sums.__getitem__, reverse=True)
+            # Only a passage that leads among those with the same bonus can lead overall.
+            leading = order[:_CLOSELY_READ]
+            for favoured in filter(None, (by_subject, hinted)):
+                leading += itertools.islice(filter(favoured.__contains__, order), _CLOSELY_READ)
         for number in set(leading):
             bonus = _SAME_SPEAKER if number in by_subject else 1
             if number in hinted:
@@ -212,6 +216,15 @@ class ParaphraseIndex:
             score += _CONTEXT_SHARE * self._sum(terms & passage.beside)
             ranked.append((-score * bonus / len(passage.terms) ** _LENGTH_POWER, number))
         return [(-score, number) for score, number in sorted(ranked)]
+
+    def _holding_all(self, terms: frozenset[str], favoured: Iterable[set[int]]) -> dict[int, float]:
+        """The favoured passages that hold every term, with that weight. Where there is one, no other is a rival."""
+        numbers = min(map(self._holding.get, terms, itertools.repeat(())), key=len, default=())
+        if not numbers or len(numbers) > _MOST_POSTINGS:
+            return {}
+        for among in filter(None, favoured):
+            numbers = list(filter(among.__contains__, numbers))
+        return dict.fromkeys([number for number in numbers if terms <= self._passages[number].terms], self._sum(terms))
 
     def _shared_weights(self, terms: frozenset[str], hinted: Collection[int]) -> dict[int, float]:
         """By passage. Common terms bring in no passage of their own, so the cost does not grow with the history."""

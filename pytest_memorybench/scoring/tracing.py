@@ -44,11 +44,15 @@ class Trace(NamedTuple):
 
     # By the id of each turn that it covers, in the order of its text.
     matches: Mapping[str, Match]
-    supported: bool = True
+    supported: bool
     # Whether its text bears out all the turns and sessions that it names; None if it names none.
-    sources_right: bool | None = None
+    sources_right: bool | None
     # The real ones of those, or else the turns that it quotes.
-    claimed: tuple[str, ...] = ()
+    claimed: tuple[str, ...]
+    # The matches as a row stores them, worked out once for all the questions that get this memory back.
+    turns: tuple[str, ...]
+    sessions: tuple[str, ...]
+    words: dict[str, str] | None
 
 
 class Tracer:
@@ -115,10 +119,17 @@ class Tracer:
         key = hash((memory.text, memory.sources, memory.time))
         return self._traces.get(key) or self._traces.setdefault(key, self._trace(memory))
 
+    def trace_of(
+        self, matches: Mapping[str, Match], supported: bool, sources_right: bool | None, claimed: tuple[str, ...]
+    ) -> Trace:
+        sessions = tuple(dict.fromkeys(map(self.session_of.__getitem__, matches)))
+        words = {turn: match.words for turn, match in matches.items() if match.words is not None}
+        return Trace(matches, supported, sources_right, claimed, tuple(matches), sessions, words or None)
+
     def _trace(self, memory: Memory) -> Trace:
         text, cited = memory.text, self.real(memory.sources)
         if self.single_turn(cited)[0] == text:
-            return Trace({cited[0]: Match(0, len(text))}, True, True, cited)
+            return self.trace_of({cited[0]: Match(0, len(text))}, True, True, cited)
         for said in self._unquoted:
             self._unread.append((said, plain_words(said.text)))
             self._quotes.add(*self._unread[-1])
@@ -126,7 +137,7 @@ class Tracer:
         found, hinted = words_in(text), set(self.expand(cited))
         if equal := self._quotes.equal_to(text, found.words):
             matches = dict.fromkeys(_preferring(hinted, equal), Match(0, len(text)))
-            return Trace(matches, True, self._bears_out(cited, matches), cited or tuple(matches))
+            return self.trace_of(matches, True, self._bears_out(cited, matches), cited or tuple(matches))
         quotes = list(self._quotes.within(found, hinted))
         parts = [
             (turn, Match(found.starts[start], found.ends[end - 1]))
@@ -146,7 +157,7 @@ class Tracer:
             matches.setdefault(turn, match._replace(end=len(text)) if len(readings) == 1 else match)
         near = {name for reading in readings if cited and reading.covered for name in reading.near}
         claimed = cited or tuple(turn for turn, match in matches.items() if match.words is None)
-        return Trace(matches, _is_supported(readings), self._bears_out(cited, matches, near), claimed)
+        return self.trace_of(matches, _is_supported(readings), self._bears_out(cited, matches, near), claimed)
 
     def _read(self, text: str, found: Words, start: int, end: int, hints: frozenset[str]) -> Reading:
         for turn, words in self._unread:
