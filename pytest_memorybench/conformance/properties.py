@@ -32,12 +32,12 @@ PROPERTIES = {
     ),
     "k": Property(
         "a search gives k results where it has them, and no more",
-        "A hidden limit or threshold lowers recall at the larger k. Results past k only enlarge the context.",
+        "A hidden limit or threshold lowers recall at the larger k. Results past k count only at a token budget.",
         over(recall.honours_k, sessions=_SESSIONS, turns=_TURNS, k=(1, 30)),
     ),
     "sources": Property(
         "sources name the turns that a result came from",
-        "Recall, MRR and nDCG go by sources: wrong ones lose credit, and extra ones gain credit for nothing.",
+        "sources_right falls, and a result may be taken for another turn that says the same.",
         over(provenance.names_real_sources, sessions=_SESSIONS, turns=_TURNS),
     ),
     "dates": Property(

@@ -79,7 +79,7 @@ def _conditions(entrant: Entrant) -> Hashable:
 
 
 def _leading(group: Sequence[Entrant]) -> list[str]:
-    """Each result's first gated retrieval metric, which is another where evidence cannot be traced; and accuracy."""
+    """Each result's first gated retrieval metric, which is another where scorer 1 traced nothing; and accuracy."""
     gated = [metric for metric in group[0].check.subject.data.rules.gated if metric_named(metric).of_retrieval]
     firsts = {next((metric for metric in gated if metric in entrant.overall), None) for entrant in group}
     sizes = [entrant.overall["context_chars"].value for entrant in group if "context_chars" in entrant.overall]
