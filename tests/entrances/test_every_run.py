@@ -10,6 +10,8 @@ import re
 import shutil
 import subprocess
 import sys
+import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -64,6 +66,11 @@ class Terminal:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "CI"))}
         env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": _PLUGINS, "OPENBLAS_NUM_THREADS": "1"}
         env |= {**self.model_env, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+        # Runs are told apart by the second in which they started.
+        last = max(
+            (datetime.fromisoformat(start.replace("Z", "+00:00")).timestamp() for start, _ in self._counted), default=0
+        )
+        time.sleep(max(0, last + 1 - time.time()))
         before = len(self.model.requests)
         done = subprocess.run(
             f"({command}) 2>&1", shell=True, cwd=self.root, env=inherited | env, stdout=subprocess.PIPE, timeout=300
