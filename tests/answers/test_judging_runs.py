@@ -93,7 +93,7 @@ def test_verdicts_of_the_older_rules_are_not_recomputed(score, command, project)
 def test_a_released_baselines_answers_are_incomparable_and_its_retrieval_stays_gated(project, command, server):
     shutil.copy(RELEASED / "tiny.json", project.root)
     project.write("snapshots/locomo-tiny/stores-py-answering-2df32d36.json", (RELEASED / "baseline.json").read_text())
-    missed = json.dumps([f"box{n}" for n in range(0, 12, 2)])
+    missed = json.dumps([f"box{n}" for n in range(2, 12, 2)])
     flags = [f"--mb-answerer={server.spec()}", f"--mb-option=miss={missed}"]
     run = project.pytest("--provider=stores.py:Answering", *flags)
 

@@ -46,7 +46,7 @@ def test_a_baseline_has_the_same_bytes_with_and_without_workers(gated):
         ("blank", "regression", "content_hit@10"),
         ("sessions", "regression", "The results cover most of the history"),
         ("nothing", "regression", "100.0% of the searches"),
-        ("paraphrase", "incomparable", "recall@10"),
+        ("paraphrase", "regression", "text_intact"),
     ],
 )
 def test_a_provider_that_games_the_metrics_does_not_pass(gated, returns, verdict, told):

@@ -124,15 +124,15 @@ def test_a_suite_of_answer_tests_alone_says_how_to_turn_them_on(project, workers
     assert run.code == 1 and run.says("--mb-answerer"), run
 
 
-def test_a_history_that_cannot_be_traced_among_others_that_can_scores_zero_with_a_warning(project):
+def test_a_history_whose_results_say_nothing_scores_zero_with_a_warning(project):
     body = """
     def search(self, query, k):
-        self._returns = "text" if "room0" in query.text else "paraphrase"
-        return super().search(query, k)
+        self._returns = "text"
+        return super().search(query, k) if "room0" in query.text else ["They talked."]
 """
     run = odd(project, body)
 
-    assert run.score("recall@10") == (0.5, 12) and run.says("In 1 of 2 histories"), run
+    assert run.score("recall@10") == (0.5, 12) and run.says("50% of the memories say nothing that a turn says"), run
 
 
 def test_the_garbage_collector_still_frees_providers_and_is_left_as_it_was(project):

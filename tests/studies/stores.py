@@ -19,7 +19,7 @@ class Boxes:
         box = query.text.rstrip("?").split()[-1]
         found = [pair for n, pair in enumerate(self.turns) if box in pair[1].text or (self._first and n == 0)]
         if self._cites == "nothing":
-            return [turn.text.split()[2] for _, turn in found]
+            return [f"Ann: {turn.text}" for _, turn in found]
         return [Memory(f"Ann: {t.text}", (s.id if self._cites == "sessions" else t.id,)) for s, t in found]
 
 
