@@ -35,7 +35,7 @@ def _replacing(pattern: str, new: str | Callable[[re.Match[str]], str]) -> Write
 
 
 def _swapping(words: dict[str, str]) -> Write:
-    return _replacing(r"\w+", lambda word: words.get(word[0], word[0]))
+    return _replacing(r"[\w'’]+", lambda word: words.get(word[0], word[0]))
 
 
 def _keeping(choose: Callable[[tuple[Turn, ...]], object]) -> Write:

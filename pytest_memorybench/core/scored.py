@@ -51,6 +51,8 @@ class Retrieved:
     ranks: tuple[int | None, ...]
     results: int
     chars: int
+    # Unsupported results that cover no turn at all.
+    unmatched: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

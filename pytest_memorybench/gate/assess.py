@@ -17,7 +17,7 @@ from pytest_memorybench.gate.rule import (
     assess_changes,
 )
 from pytest_memorybench.gate.settings import GateSettings
-from pytest_memorybench.gate.sizes import as_if_apart, with_earned_growth
+from pytest_memorybench.gate.sizes import as_if_apart, with_earned_growth, with_looser_wording
 from pytest_memorybench.gate.stored import Baseline
 from pytest_memorybench.gate.verdict import Decision, Finding, Verdict
 from pytest_memorybench.gate.wording import advice, differences, moves
@@ -150,7 +150,9 @@ def assess(result: Result, baseline: Baseline, thresholds: Mapping[str, float]) 
     level = FALSE_ALARMS - EARLY_FALSE_ALARMS * result.looked_early
     if_replayed, rewords = of_searches if replayed else (), _rewords(baseline)
     rule = Rule(thresholds, baseline.noise, certain, secondary, replayed, if_replayed, level, rewords)
-    found.findings = with_earned_growth(assess_changes(comparison, rule), comparison, baseline, result, rule)
+    found.findings = assess_changes(comparison, rule)
+    for allowing in (with_earned_growth, with_looser_wording):
+        found.findings = allowing(found.findings, comparison, baseline, result, rule)
     _explain_findings(result.questions, of_searches if replayed == histories else set() if rewords else certain, found)
     if edited := edits.sentences():
         corrected = _corrections_between(result.dataset, baseline.retrieval, result.retrieval)

@@ -35,7 +35,8 @@ def retrieved_of(row: FullRow, k: int, traceable: bool) -> Retrieved:
     hits = row.hits[:k]
     first = {turn: rank for rank, hit in reversed(list(enumerate(hits, 1))) for turn in hit.evidence}
     evidence = row.question.evidence if row.question and traceable else ()
-    return Retrieved(tuple(map(first.get, evidence)), len(hits), sum(len(hit.text) for hit in hits))
+    unmatched = sum(hit.unsupported and not hit.sources for hit in hits)
+    return Retrieved(tuple(map(first.get, evidence)), len(hits), sum(len(hit.text) for hit in hits), unmatched)
 
 
 def without_other_tests(result: Result, baselines: Sequence[Result]) -> Result:

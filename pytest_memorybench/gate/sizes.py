@@ -1,4 +1,4 @@
-"""What the number and size of a search's results say about its scores: earned growth, and unearned ranks."""
+"""What a search's results say about a change of its scores: earned growth, looser wording, and unearned ranks."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,9 +12,12 @@ from pytest_memorybench.scoring.metrics import metric_named
 
 # A gain in one of these means that more was found, and not only sooner.
 _OF_EVIDENCE = ("recall", "session_recall", "support_both")
+_FALLS = (Verdict.REGRESSION, Verdict.INCONCLUSIVE)
 _SIZES = ("context_chars", "context_tokens")
 # Results count as joined if at most half as many hold the same text, give or take this share.
 _SAME_TEXT = 0.25
+# How far synonyms alone may raise `unsupported`.
+_LOOSER_WORDING = 0.03
 
 
 def is_size(metric: str) -> bool:
@@ -54,10 +57,32 @@ def with_earned_growth(
         earned = fall.baseline * max(min(gains), after / max(before, 1) if baseline.retrieved else 1)
         return not fall.baseline or fall.value <= earned + rule.set_threshold(fall.metric, earned)
 
-    grown = (Verdict.REGRESSION, Verdict.INCONCLUSIVE)
     return tuple(
         replace(each, verdict=Verdict.PASS, p_value=None, lost=())
-        if each.metric in (*_SIZES, "stale_first") and each.verdict in grown and is_earned(each)
+        if each.metric in (*_SIZES, "stale_first") and each.verdict in _FALLS and is_earned(each)
+        else each
+        for each in findings
+    )
+
+
+def with_looser_wording(
+    findings: Sequence[Finding], comparison: Comparison, baseline: Result, result: Result, rule: Rule
+) -> tuple[Finding, ...]:
+    """Pass a small rise of `unsupported` whose memories still cover a turn, as after a change of words."""
+
+    def is_wording(rise: Finding) -> bool:
+        asked = [question.id for question in comparison.pairs[rise.slice, rise.metric].questions]
+        if not all(key in side.retrieved for key in asked for side in (baseline, result)):
+            return False
+        before, after = (
+            math.fsum(side.retrieved[key].unmatched / max(1, side.retrieved[key].results) for key in asked)
+            for side in (baseline, result)
+        )
+        return rise.delta <= _LOOSER_WORDING and after - before <= rule.set_threshold(rise.metric) * len(asked)
+
+    return tuple(
+        replace(each, verdict=Verdict.PASS, p_value=None, lost=())
+        if each.metric == "unsupported" and each.verdict in _FALLS and rule.rewords and is_wording(each)
         else each
         for each in findings
     )

@@ -161,7 +161,8 @@ def _line(question: Scored, baseline: Baseline) -> dict[str, Any]:
     if question.id in baseline.hashes.questions:
         line["hash"] = baseline.hashes.questions[question.id]
     if question.id in baseline.retrieved:
-        line["retrieved"] = vars(baseline.retrieved[question.id])
+        kept = vars(baseline.retrieved[question.id]).items()
+        line["retrieved"] = {name: value for name, value in kept if value or name != "unmatched"}
     return line
 
 

@@ -154,7 +154,7 @@ _of_returned = _where(lambda s: s.damage, reads="evidence", conditional=True)
 _of_dated = _where(lambda s: s.misdated, reads="evidence", conditional=True)
 _of_size = _where(lambda s: True, reads="lengths", lower_is_better=True, range=AMOUNT, relative=True, threshold=0.25)
 # Synonyms for an extractor's common verbs alone raise `unsupported` by 0.02.
-_of_claims = _where(lambda s: s.by_content and s.hits, conditional=True, threshold=0.03)
+_of_claims = _where(lambda s: s.by_content and s.hits, conditional=True, threshold=0.01)
 _of_citations = _where(lambda s: s.by_content and s.citing, conditional=True, threshold=0.02)
 _of_any = _where(lambda s: True)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_memorybench.core.scored import Retrieved
 from pytest_memorybench.gate.decide import against, decide
 from pytest_memorybench.gate.update import updated
 from tests.gate.results import JUDGED, RECALL, TEST, finding, losing, outcome, result, said, selection, update
@@ -116,6 +117,18 @@ def test_other_words_may_move_a_rewording_system_both_ways(gate, intact, lost, w
     runs = losing(range(50, 50 + won)), losing(range(lost))
     before, after = (result(run, also={"text_intact": [intact] * 100}, deterministic=True) for run in runs)
     assert gate(before, after).verdict == expected
+
+
+@pytest.mark.parametrize(
+    ("intact", "rise", "unmatched", "expected"),
+    [(0, 0.02, 0, "pass"), (0, 0.02, 2, "regression"), (0, 0.04, 0, "regression"), (1, 0.02, 0, "regression")],
+)
+def test_unsupported_may_rise_a_little_where_the_memories_still_cover_turns(gate, intact, rise, unmatched, expected):
+    def run(unsupported, unmatched):
+        made = result(ALL, also={"text_intact": [intact] * 100, "unsupported": [unsupported] * 100})
+        return replace(made, retrieved={q.id: Retrieved((1,), 100, 900, unmatched) for q in made.questions})
+
+    assert gate(run(0.05, 1), run(0.05 + rise, 1 + unmatched)).verdict == expected
 
 
 def test_answers_are_never_deterministic(gate):
