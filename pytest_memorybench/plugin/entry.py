@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import threading
 from collections.abc import Callable, Generator
@@ -214,10 +215,19 @@ def _scenarios(config: pytest.Config) -> Scenarios:
     return config.stash[_SCENARIOS]
 
 
+def _collect_less_often(config: pytest.Config) -> None:
+    """Python looks for garbage after 700 or 2,000 new objects, which our imports or a few questions exceed."""
+    young, *older = gc.get_threshold()
+    # 0 means that the project has turned collection off.
+    gc.set_threshold(young and max(young, 20_000), *older)
+    config.add_cleanup(lambda: gc.set_threshold(young, *older))
+
+
 def _controller(config: pytest.Config) -> Controller:
     # Several workers may say hello at once, each on a thread of its own.
     with _creating:
         if CONTROLLER not in config.stash:
+            _collect_less_often(config)
             from pytest_memorybench.plugin.controller import Controller
 
             config.stash[CONTROLLER] = Controller(config)
@@ -226,6 +236,7 @@ def _controller(config: pytest.Config) -> Controller:
 
 def _worker(config: pytest.Config) -> Worker:
     if WORKER not in config.stash:
+        _collect_less_often(config)
         from pytest_memorybench.engine.events import LocalLink
         from pytest_memorybench.plugin.links import ChannelLink
         from pytest_memorybench.plugin.worker import Worker

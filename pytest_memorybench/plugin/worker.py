@@ -42,8 +42,6 @@ from pytest_memorybench.support.variables import outside_pytest
 
 if TYPE_CHECKING:
     from pytest_memorybench.plugin.controller import Controller
-# New objects between two collections. Python's own 700 or 2,000 are passed every few questions.
-_YOUNG_OBJECTS = 20_000
 
 
 class Worker:
@@ -297,16 +295,13 @@ def _unmeasured(row: FullRow) -> NoReturn:
 @contextlib.contextmanager
 def _fewer_collections(config: pytest.Config) -> Iterator[None]:
     """Keep the garbage collector from walking the same tests and rows again and again, in part during timed calls."""
-    young, *older = gc.get_threshold()
     gc.freeze()
-    # 0 means that the project has turned collection off.
-    gc.set_threshold(young and max(young, _YOUNG_OBJECTS), *older)
     try:
         yield
     finally:
-        gc.set_threshold(young, *older)
         # Where the process ends with this run, pytest's own last collections need not walk the tests either.
         if config.invocation_params.args == tuple(sys.argv[1:]):
+            gc.freeze()
             atexit.register(gc.unfreeze)
         else:
             gc.unfreeze()
