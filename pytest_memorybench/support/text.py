@@ -18,7 +18,7 @@ _CI_COMMAND = re.compile(
 
 def inert(text: str) -> str:
     """The text with its line breaks, and without anything that a terminal or a CI runner would obey."""
-    text = _UNPRINTABLE.sub("?", text)
+    text = text if text.isascii() and text.isprintable() else _UNPRINTABLE.sub("?", text)
     return _CI_COMMAND.sub(r"\g<0> ", text) if "::" in text or "##" in text else text
 
 
