@@ -7,6 +7,10 @@ from typing import Literal
 OVERALL = "overall"
 # A test's outcome is the metric `pass_rate:<test name>`, 1 or 0 for each question that it ran on.
 PASS_RATE = "pass_rate:"
+# Every scored scenario counts towards this one.
+SCENARIO_RATE = f"{PASS_RATE}scenario"
+# The tag of a scenario whose loss is a regression for any provider.
+MUST_HOLD = "must-hold"
 # In the list of --mb-gate, the metrics that are gated without it.
 DEFAULT = "default"
 # Starts the name of a cluster that the dataset itself gives, such as a persona.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pytest_memorybench.core.scored import DEFAULT, OVERALL, PASS_RATE, Fingerprint, Result, Scored
 from pytest_memorybench.gate.comparison import Comparison, rounded
 from pytest_memorybench.gate.edits import edits_between, fingerprints
+from pytest_memorybench.gate.must_hold import with_what_must_hold
 from pytest_memorybench.gate.rule import (
     CERTAIN_MOVE,
     EARLY_FALSE_ALARMS,
@@ -153,6 +154,9 @@ def assess(result: Result, baseline: Baseline, thresholds: Mapping[str, float]) 
     found.findings = assess_changes(comparison, rule)
     for allowing in (with_earned_growth, with_looser_wording):
         found.findings = allowing(found.findings, comparison, baseline, result, rule)
+    found.findings, broken = with_what_must_hold(found.findings, comparison, baseline, result, rule)
+    for sentence in broken:
+        found.add(Verdict.REGRESSION, sentence)
     _explain_findings(result.questions, of_searches if replayed == histories else set() if rewords else certain, found)
     if edited := edits.sentences():
         corrected = _corrections_between(result.dataset, baseline.retrieval, result.retrieval)

@@ -9,6 +9,7 @@ from pytest_memorybench.core.scored import DEFAULT, PASS_RATE, Result
 from pytest_memorybench.gate.assess import PARTIAL, Assessment, assess, without_baseline
 from pytest_memorybench.gate.baseline import baseline_at, baseline_path, find_baseline, locked, write_baseline
 from pytest_memorybench.gate.comparison import Comparison
+from pytest_memorybench.gate.must_hold import no_longer_held
 from pytest_memorybench.gate.power import power_sentences
 from pytest_memorybench.gate.rule import COLLAPSE_QUESTIONS, Rule, assess_changes
 from pytest_memorybench.gate.settings import GateSettings, overriding, stricter
@@ -168,6 +169,8 @@ def _against_ref(result: Result, committed: Baseline, working: Baseline | None, 
     found = assess(held, committed, thresholds)
     if dropped := _dropped_metrics(result, committed, working):
         found.add_loosening(f"This change stops gating {listed(dropped)}, which the baseline of {ref} gates.")
+    if freed := no_longer_held(committed, result):
+        found.add_loosening(f"This change takes must_hold from {listed(freed)}, which the baseline of {ref} has.")
     own = assess(result, working, thresholds) if working and working != committed else None
     if (
         own

@@ -10,6 +10,7 @@ import pytest
 
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.question import Question
+from pytest_memorybench.core.scored import MUST_HOLD
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.engine.events import Unit
 from pytest_memorybench.engine.plan import Planner, dataset_request
@@ -20,10 +21,11 @@ from pytest_memorybench.plugin.links import Collected, PlannedTest
 from pytest_memorybench.plugin.lookups import Override, factory_override, uses
 from pytest_memorybench.plugin.running import DATASET_FIXTURES
 from pytest_memorybench.scenarios.scored import TEST_NAME, scenario_dataset
-from pytest_memorybench.support.errors import MemorybenchError, UsageError
+from pytest_memorybench.support.errors import MemorybenchError, UsageError, unknown_name
 from pytest_memorybench.support.secrets import redact
 
 _Found = TypeVar("_Found")
+_OF_SCENARIOS = ("ability", "must_hold", "strict")
 _NO_ANSWERER = "The answer tests were left out. Turn them on with --mb-answerer, such as local:google/flan-t5-base."
 _FIXTURE_UNUSED = f"The project's provider_factory fixture was not used. To run it, add {FROM_FIXTURE!r} to --provider."
 
@@ -67,7 +69,7 @@ class Collector:
         metafunc.parametrize(SPEC, self.checked(parameters) or [])
 
     def parametrize_scenario(self, metafunc: pytest.Metafunc, marker: pytest.Mark | None) -> None:
-        scored = marker if marker and "ability" in marker.kwargs else None
+        scored = marker if marker and marker.kwargs.keys() & {"ability", "must_hold"} else None
         cases = self.checked(lambda planner: self._scenario_cases(planner, metafunc, scored)) or {}
         _parametrize(metafunc, CASE if scored else SCENARIO, cases)
 
@@ -194,11 +196,18 @@ def _marked_dataset(marker: pytest.Mark, metafunc: pytest.Metafunc, settings: Se
 
 def _scored_scenario(marker: pytest.Mark, metafunc: pytest.Metafunc) -> tuple[str, Question]:
     """The label of the result that the scenario counts towards, and the scenario as one of its questions."""
-    ability = marker.kwargs["ability"]
+    ability, must_hold = marker.kwargs.get("ability", ""), marker.kwargs.get("must_hold", False)
+    # A misspelt must_hold would leave the scenario to chance, and nobody would know.
+    if unknown := sorted(marker.kwargs.keys() - _OF_SCENARIOS):
+        raise unknown_name(f"argument of the marker on {metafunc.definition.nodeid}:", unknown[0], _OF_SCENARIOS)
+    if not isinstance(must_hold, bool):
+        raise UsageError(f"In the marker on {metafunc.definition.nodeid}, must_hold is True or False.")
     if len(marker.args) != 1 or not all(isinstance(each, str) and each for each in (*marker.args, ability)):
         raise UsageError(
             f'The marker on {metafunc.definition.nodeid} needs two names: memorybench("behaviour", ability="dates").'
         )
     name = metafunc.definition.name.removeprefix("test_")
     text = inspect.getdoc(metafunc.function) or name.replace("_", " ").capitalize()
-    return marker.args[0], Question(f"{ability}-{name}", f"{ability}-{name}", ability, text)
+    return marker.args[0], Question(
+        f"{ability}-{name}", f"{ability}-{name}", ability, text, tags=(MUST_HOLD,) * must_hold
+    )

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from pytest_memorybench.core.question import History, Question, ScoringRules
+from pytest_memorybench.core.scored import PASS_RATE, SCENARIO_RATE
 from pytest_memorybench.datasets.base import Dataset, DatasetRequest, Entry
 from pytest_memorybench.datasets.sampling import draw
 
-# Every scenario counts towards `pass_rate:scenario`.
-TEST_NAME = "scenario"
+TEST_NAME = SCENARIO_RATE.removeprefix(PASS_RATE)
 
 
 def scenario_dataset(request: DatasetRequest, scenarios: Collection[Question], left_out: bool) -> Dataset:
