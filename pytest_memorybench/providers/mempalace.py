@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import importlib.util
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -18,7 +19,11 @@ from pytest_memorybench.models import embedding
 from pytest_memorybench.providers.embedding_server import EmbeddingServer
 from pytest_memorybench.providers.remote.base import Remote, loopback_without_proxy, use_environment
 from pytest_memorybench.providers.remote.errors import excerpt
+from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.text import encodable
+
+# Older releases do not say which date a result has, and ignore MEMPALACE_CONFIG_DIR, so they read the user's settings.
+_OLDEST = (3, 10)
 
 
 class MemPalace(Remote):
@@ -35,6 +40,12 @@ class MemPalace(Remote):
             raise Unavailable(
                 "mempalace is not installed. Give it an environment of its own, with pip install mempalace "
                 "'tokenizers<1', and pass --mb-option python=PATH."
+            )
+        installed = version("mempalace")
+        if tuple(map(int, re.findall(r"\d+", installed)[:2])) < _OLDEST:
+            raise UsageError(
+                f"mempalace {installed} is too old: the provider cannot read its dates, or keep it from your own "
+                "settings. It is tested with 3.11.0. In MemPalace's environment, run: pip install mempalace==3.11.0"
             )
         embedding.check_embedder(cls.Options(**given).embedder, cls.runtime)
 

@@ -1,11 +1,14 @@
+import contextlib
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tempfile
 import urllib.error
 import urllib.request
 from dataclasses import replace
 from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 
@@ -73,6 +76,17 @@ def test_what_it_lacks_is_named(monkeypatch, tmp_path, options, kind, message):
     monkeypatch.setattr(sysconfig, "get_path", lambda name: str(tmp_path))
     with pytest.raises(kind, match=message):
         BasicMemory.preflight(**options)
+
+
+@pytest.mark.needs("mcp")
+def test_a_release_that_does_not_index_the_folder_is_named_with_the_one_to_install(monkeypatch, sessions):
+    replies = {"basic_memory_diagnostics": "basic-memory: 0.20.0", "search_notes": {"results": [], "total": 0}}
+    server = SimpleNamespace(call=lambda tool, arguments: replies.get(tool), close=lambda: None)
+    monkeypatch.setattr("pytest_memorybench.providers.basic_memory.McpClient", lambda name, program: server)
+    with contextlib.closing(BasicMemory("mb-old", command=sys.executable)) as notes:
+        notes.add(sessions[0])
+        with pytest.raises(ProviderError, match=r"0\.20\.0 .* indexed 0 of .*pip install basic-memory==0\.24\.1"):
+            notes.ready()
 
 
 def test_the_relayed_embedder_serves_no_one_without_its_key(models):

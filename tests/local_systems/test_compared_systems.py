@@ -11,7 +11,9 @@ import pytest
 from pytest_memorybench import Query
 from pytest_memorybench.core.errors import ProviderError, Unavailable
 from pytest_memorybench.hosting.loading import load_target
+from pytest_memorybench.providers import mempalace
 from pytest_memorybench.providers.catalog import BUILT_IN
+from pytest_memorybench.support.errors import UsageError
 from tests.fake_openai import Fault
 from tests.local_systems.conftest import ROOT
 from tests.local_systems.processes import wait_for
@@ -25,6 +27,33 @@ def test_without_its_package_it_is_skipped_with_the_way_to_install_it(name, monk
     monkeypatch.setattr(importlib.util, "find_spec", lambda module: None)
     with pytest.raises(Unavailable, match=r"pip install .*python=PATH"):
         provider.preflight()
+
+
+@pytest.fixture
+def install_mempalace(monkeypatch, tmp_path):
+    """Puts an empty package with this version on the path."""
+
+    def install(release):
+        (tmp_path / "mempalace.py").touch()
+        (tmp_path / f"mempalace-{release}.dist-info").mkdir()
+        metadata = f"Name: mempalace\nVersion: {release}\n"
+        (tmp_path / f"mempalace-{release}.dist-info" / "METADATA").write_text(metadata, encoding="utf-8")
+        monkeypatch.syspath_prepend(tmp_path)
+
+    return install
+
+
+@pytest.mark.parametrize("release", ["2.0.0", "3.9.0"])
+def test_an_old_mempalace_is_refused_with_the_release_to_install(release, install_mempalace):
+    install_mempalace(release)
+    with pytest.raises(UsageError, match=rf"mempalace {release} is too old.*pip install mempalace==3\.11\.0"):
+        mempalace.MemPalace.preflight()
+
+
+@pytest.mark.parametrize("release", ["3.10.0", "3.11.0", "4.0.0rc1"])
+def test_a_later_mempalace_is_accepted(release, install_mempalace, models):
+    install_mempalace(release)
+    mempalace.MemPalace.preflight(embedder=models.spec())
 
 
 @pytest.mark.system

@@ -28,6 +28,7 @@ from pytest_memorybench.support.paths import cache_dir
 
 _NAME = "basic-memory"
 _PROJECT = "history"
+_TESTED = "0.24.1"
 _SETTINGS = {
     "FORCE_LOCAL": "true",
     "NO_PROMOS": "1",
@@ -95,7 +96,11 @@ class BasicMemory(Remote):
             # It returns once the folder is indexed, also where the project exists.
             self._client.call("create_memory_project", project)
             if (indexed := self._notes.indexed()) != len(self._notes):
-                raise ProviderError(f"{_NAME} has indexed {indexed} of {len(self._notes)} notes.")
+                raise ProviderError(
+                    f"{self.version} has indexed {indexed} of {len(self._notes)} notes. The provider needs a release "
+                    f"that indexes a folder before create_memory_project returns, and is tested with {_TESTED}. "
+                    f"If yours is older, run in its environment: pip install {_NAME}=={_TESTED}"
+                )
             if self._search_type != "text":
                 self._check_vectors()
         self._unindexed = False
