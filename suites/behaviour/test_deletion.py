@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = pytest.mark.memorybench("behaviour", ability="deletion")
+pytestmark = pytest.mark.memorybench("behaviour", ability="deletion", must_hold=True)
 
 
 def test_a_forgotten_turn_does_not_come_back(agent_memory):

@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = pytest.mark.memorybench("behaviour", ability="isolation")
+pytestmark = pytest.mark.memorybench("behaviour", ability="isolation", must_hold=True)
 
 
 def test_another_user_does_not_see_my_facts(agent_memory):
