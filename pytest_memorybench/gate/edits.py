@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from pytest_memorybench.core.scored import Fingerprint, Result
+from pytest_memorybench.core.scored import Fingerprint, Result, Scored
 from pytest_memorybench.gate.rule import CERTAIN_MOVE
+from pytest_memorybench.gate.scenario_cases import cases_in, in_cases
 from pytest_memorybench.gate.wording import differences
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.support.wording import count, listed
@@ -25,9 +26,13 @@ class Edits:
     removed: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     changed_histories: list[str] = field(default_factory=list)
+    # By the id of a scenario that was one question: the cases that it now is.
+    cases: dict[str, list[Scored]] = field(default_factory=dict)
 
     def earlier(self, result: _Result) -> _Result:
         """The earlier result's untouched questions, under their present ids."""
+        if self.cases:
+            result = replace(result, questions=tuple(in_cases(result.questions, self.cases)))
         if (kept := self.kept) is None:
             return result
         return replace(
@@ -69,7 +74,7 @@ def edits_between(before: Result, after: Result) -> Edits:
     same_but_for_data = {**was, **explained} == {**is_now, **explained}
     hashed = new.questions and all(question.id in old.questions for question in before.questions)
     if was == is_now or not (same_but_for_data and hashed):
-        return Edits(differences(was, is_now))
+        return Edits(differences(was, is_now), cases=cases_in(before, after))
     histories = {name for name, digest in old.histories.items() if new.histories.get(name, digest) != digest}
     present = present_ids(old.questions, new.questions)
     kept: dict[str, str] = {}

@@ -1,11 +1,11 @@
-"""Losses that chance never excuses: a scenario marked `must_hold`, and a `never` text that newly comes back."""
+"""Losses that chance never excuses: a `must_hold` scenario, a `never` text that comes back, nearly all scenarios."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_memorybench.core.scored import MUST_HOLD, SCENARIO_RATE, Result
-from pytest_memorybench.gate.comparison import Comparison
-from pytest_memorybench.gate.rule import Rule
+from pytest_memorybench.core.scored import MUST_HOLD, OVERALL, SCENARIO_RATE, Result
+from pytest_memorybench.gate.comparison import DIGITS, Comparison
+from pytest_memorybench.gate.rule import CERTAIN_MOVE, Rule
 from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.support.wording import count, listed
@@ -35,7 +35,7 @@ def with_what_must_hold(
     broken = {SCENARIO_RATE: set(scenarios), _NEVER: set(leaks)}
     return tuple(
         replace(each, verdict=Verdict.REGRESSION, p_value=None)
-        if _fell(each) and broken.get(each.metric, set()).intersection(each.lost)
+        if _nearly_all_lost(each, rule) or (_fell(each) and broken.get(each.metric, set()).intersection(each.lost))
         else each
         for each in findings
     ), sentences
@@ -55,6 +55,19 @@ def _spoiled(comparison: Comparison, metric: str, perfect: float) -> list[str]:
     # A question that is left out of the overall score is still in its category.
     cells = (pairs for (_, name), pairs in comparison.pairs.items() if name == metric)
     return sorted({q.id for pairs in cells for q, was, now in zip(*pairs, strict=True) if was == perfect != now})
+
+
+def _nearly_all_lost(finding: Finding, rule: Rule) -> bool:
+    """Whether three quarters of the passing scenarios, and at least three, were lost.
+
+    A project has too few for a significance test. Scenarios that each pass by the toss of a coin fall this far in
+    under 5% of runs, however many they are.
+    """
+    if (finding.slice, finding.metric) != (OVERALL, SCENARIO_RATE):
+        return False
+    fall, slack = -finding.delta, 10.0**-DIGITS
+    least = max(0.75 * finding.baseline, CERTAIN_MOVE / finding.n)
+    return fall >= least - slack and fall > rule.threshold(OVERALL, SCENARIO_RATE) + slack
 
 
 def _fell(finding: Finding) -> bool:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
@@ -43,6 +43,8 @@ class Collector:
     # By the result's label: its scored scenarios by id, and the files that hold them.
     _scenarios: dict[str, dict[str, Question]] = field(default_factory=dict)
     _scenario_files: dict[str, set[Path]] = field(default_factory=dict)
+    # Each scored scenario's test, with its cases by the ids that we gave them.
+    _scored_tests: list[tuple[pytest.Metafunc, Mapping[str, Case]]] = field(default_factory=list)
 
     def checked(self, step: Callable[[Planner], _Found]) -> _Found | None:
         """Run a step of planning, unless one has failed. Its error is kept, and ends the run after collection."""
@@ -72,10 +74,13 @@ class Collector:
         scored = marker if marker and marker.kwargs.keys() & {"ability", "must_hold"} else None
         cases = self.checked(lambda planner: self._scenario_cases(planner, metafunc, scored)) or {}
         _parametrize(metafunc, CASE if scored else SCENARIO, cases)
+        if scored and cases:
+            self._scored_tests.append((metafunc, cases))
 
     def plan(self, planner: Planner, items: list[pytest.Item]) -> Collected:
         """Bring each history's tests together, whatever shuffled them, and say what is to be measured."""
         if self._scenarios:
+            self._split_scenarios()
             self._select_scenarios(planner, items)
         groups: dict[Unit | None, list[pytest.Item]] = {None: []}
         for item in items:
@@ -144,6 +149,20 @@ class Collector:
             for repeat in range(1, repeats + 1)
         }
 
+    def _split_scenarios(self) -> None:
+        """Make each case of a parametrized scenario a question. Its parameters are known only after collection."""
+        for metafunc, cases in self._scored_tests:
+            first, names = next(iter(cases.values())), {case: name for name, case in cases.items()}
+            questions = self._scenarios[first.unit.dataset]
+            whole = questions.pop(first.question)
+            # pytest has no public list of a test's cases, and its items lack those that a node id left out.
+            for call in metafunc._calls:
+                case: Any = call.params[CASE]
+                name = whole.id + _own_parameters(call.id, names[case])
+                marked = any(mark.name == "memorybench" and mark.kwargs.get("must_hold") for mark in call.marks)
+                questions[name] = replace(whole, id=name, history=name, tags=(MUST_HOLD,) if marked else whole.tags)
+                call.params[CASE] = replace(case, unit=case.unit._replace(history=name), question=name)
+
     def _select_scenarios(self, planner: Planner, items: list[pytest.Item]) -> None:
         """Keep the scored scenarios that a sample or a shard takes. Their dataset is known only after collection."""
         allowed = set()
@@ -180,6 +199,14 @@ def _parametrize(metafunc: pytest.Metafunc, name: str, cases: Mapping[str, Case 
     """Parametrize by a name that is no fixture, so pytest keeps it in each test's `callspec` and never sets it up."""
     metafunc.fixturenames.append(name)
     metafunc.parametrize(name, list(cases.values()), ids=list(cases))
+
+
+def _own_parameters(call_id: str, ours: str) -> str:
+    """What a test's id has in brackets, without the provider and the repeat. Empty if it has nothing else."""
+    if f"-{ours}-" not in f"-{call_id}-":
+        ours = ours.encode("unicode_escape").decode("ascii")  # as pytest writes it
+    rest = f"-{call_id}-".replace(f"-{ours}-", "-", 1)
+    return "" if rest == "-" else f"[{redact(rest[1:-1])}]"
 
 
 def _marked_dataset(marker: pytest.Mark, metafunc: pytest.Metafunc, settings: Settings) -> tuple[DatasetRequest, bool]:

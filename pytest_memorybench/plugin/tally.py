@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 import pytest
 
 from pytest_memorybench.engine.recorder import Recorder
+from pytest_memorybench.gate.scenario_cases import scenario_of_case
 from pytest_memorybench.plugin.links import DECLINED, MISSED, SUBTEST, Collected
 from pytest_memorybench.storage.rows import RowKey
 from pytest_memorybench.support.secrets import redact
@@ -41,7 +42,8 @@ class Tally:
         missed, key = hasattr(report, MISSED), self._key(report.nodeid)
         if missed or hasattr(report, DECLINED) or report.passed:
             # A baseline may know the test by its other name, from when it did or did not share it with another file's.
-            gated = self._gated(key.dataset, key.provider).get(key.id, ())
+            held = self._gated(key.dataset, key.provider)
+            gated = held.get(key.id) or held.get(scenario_of_case(key.id), ())
             names = [name for name in (case.name, case.other_name) if name in gated]
             # To skip a question that the baseline holds is to miss it.
             for name in names if hasattr(report, DECLINED) else {case.name, *names}:

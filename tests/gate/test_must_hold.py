@@ -1,5 +1,7 @@
 """Losses that fail the gate whether or not the provider is deterministic."""
 
+import math
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -54,3 +56,43 @@ def test_one_never_text_that_newly_comes_back_is_a_regression(after, fails):
 
     assert decision.failed == fails
     assert ("A text that must never come back now does, for 1 question: q0." in decision.messages) == fails
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "fails"),
+    [([1] * 4, [1, 0, 0, 0], True), ([1] * 4, [1, 1, 0, 0], False), ([1, 1, 1, 0], [0, 0, 0, 1], False)],
+)
+def test_three_of_four_scenarios_lost_is_a_regression(before, after, fails):
+    assert gate(result(before), result(after)).failed == fails
+
+
+@pytest.mark.parametrize("n", [3, 4, 5, 6, 7, 8])
+def test_scenarios_that_pass_by_the_toss_of_a_coin_seldom_lose_that_many(n):
+    def passing(number):
+        return result([1] * number + [0] * (n - number))
+
+    pairs = [(was, now) for was in range(n + 1) for now in range(was)]
+    alarms = sum(math.comb(n, was) * math.comb(n, now) for was, now in pairs if gate(passing(was), passing(now)).failed)
+
+    assert 0 < alarms / 4**n <= 0.05
+
+
+def named(values):
+    return replace(result([]), questions=[Scored(key, key, "all", key, {RATE: each}) for key, each in values.items()])
+
+
+@pytest.mark.parametrize(
+    ("whole", "failing", "verdict"),
+    [(1, 0, "pass"), (1, 40, "regression"), (0, 1, "no-baseline"), (0, 40, "no-baseline")],
+)
+def test_a_baseline_that_holds_a_parametrized_scenario_as_one_question_gates_its_cases(whole, failing, verdict):
+    cases = {f"city[{n}]": float(n >= failing) for n in range(40)}
+    strict = replace(SETTINGS, fail_on=frozenset({"partial"}))
+
+    decision = gate(named({"city": whole, "other": 1}), named(cases | {"other": 1}), strict)
+
+    assert (decision.verdict, decision.failed) == (verdict, verdict == "regression")
+    assert len(decision.findings[0].lost) == failing * whole
+    assert any("lacks 40 questions of this run, not gated: city[0]" in each for each in decision.messages) == (
+        not whole
+    )
