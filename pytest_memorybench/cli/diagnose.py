@@ -13,11 +13,12 @@ from pytest_memorybench.diagnosis.diagnosing import DiagnosedResult, Diagnoser, 
 from pytest_memorybench.diagnosis.explaining import DIAGNOSE_OPTIONS
 from pytest_memorybench.diagnosis.reopening import open_handed_over, spec_for
 from pytest_memorybench.gate.losses import Stage
+from pytest_memorybench.gate.missed import told
 from pytest_memorybench.gate.summary import read_summary
 from pytest_memorybench.hosting.registry import ProviderSpec, resolve_providers
 from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.reports.brief import before_and_after, slipped, stage_counts, unsupported_memories, what_moved
-from pytest_memorybench.reports.layout import Block, as_text
+from pytest_memorybench.reports.layout import Block, Verbatim, as_text
 from pytest_memorybench.storage.folder import DIAGNOSIS
 from pytest_memorybench.storage.manifest import ResultRecord
 from pytest_memorybench.support.errors import UsageError
@@ -32,6 +33,7 @@ _MEANINGS: dict[Stage, str] = {
     "cut-off": "too few results came, or there was no room in the budget",
     "unsupported": "more of the results say what nobody said in this history",
     "misanswered": "the search is as good as it was, and the answer is not",
+    "scenario": "a scenario's assertion fails",
     "unknown": "neither the rows nor a probe could tell",
 }
 _SHOWN = 3
@@ -73,7 +75,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _blocks(result: DiagnosedResult, in_full: bool) -> Iterator[Block]:
     entry, stages = result.losses.entry, [staged.stage for staged in result.stages.values()]
-    yield (f"{entry.provider} on {entry.dataset} lost {count(len(stages))}: {stage_counts(stages)}.{slipped(entry)}")
+    if set(stages) == {"scenario"}:
+        lost = f"{count(len(stages), 'scenario')}: {', '.join(result.stages)}"
+    else:
+        lost = f"{count(len(stages))}: {stage_counts(stages)}"
+    yield f"{entry.provider} on {entry.dataset} lost {lost}.{slipped(entry)}"
     yield from what_moved(entry.gate.findings)
     yield from (f"Pattern: {pattern}" for pattern in result.patterns)
     yield from unsupported_memories(entry)
@@ -82,6 +88,9 @@ def _blocks(result: DiagnosedResult, in_full: bool) -> Iterator[Block]:
         yield f"{stage} ({stages.count(stage):,}): {_MEANINGS[stage]}"
         members = [loss for loss in result.losses.lost if result.stages[loss.lost.id].stage == stage]
         for loss in members[: None if in_full else _SHOWN]:
+            if stage == "scenario":
+                yield from (f'- {loss.lost.id} "{one_line(loss.question.text, 160)}"', Verbatim(told(loss.row)))
+                continue
             before, now = before_and_after(msgspec.structs.replace(loss.lost, after=loss.now))
             change = f" Before: {before}. Now: {now}." if now else ""
             yield f'- {loss.lost.id} "{one_line(loss.question.text, 160)}"{change} {result.stages[loss.lost.id].reason}'

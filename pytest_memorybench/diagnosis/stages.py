@@ -45,6 +45,8 @@ class Stages:
 
     def of(self, loss: Loss) -> Staged | None:
         """None where that depends on whether something is stored, which only a probe can tell."""
+        if loss.row.state == "played":
+            return Staged("scenario", "Its transcript shows what was said, asked and returned.")
         fell = {name: metric_named(name) for name in loss.lost.fell}
         if fell.keys() <= set(OF_CLAIMS):
             return _of_claims(loss)

@@ -9,6 +9,7 @@ from pytest_memorybench.core.scored import Result, Status, shown_name
 from pytest_memorybench.gate.differences import ComparisonRecord
 from pytest_memorybench.gate.latency import Latency, latency_of
 from pytest_memorybench.gate.losses import LostQuestion, lost_in
+from pytest_memorybench.gate.missed import MissedScenario, missed_scenarios
 from pytest_memorybench.gate.ranking import Ranking
 from pytest_memorybench.gate.recorded_calls import CallTotals, call_totals, warnings_about
 from pytest_memorybench.gate.verdict import Decision, Verdict
@@ -64,6 +65,9 @@ class ResultSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     patterns: list[str] = []
     # Of a failing result with more unsupported memories than its baseline: a few that are most likely new.
     unsupported: list[str] = []
+    # Whether its questions are scored scenarios, and those of them that failed, lost or not.
+    of_scenarios: bool = False
+    missed: list[MissedScenario] = []
 
     @property
     def shown(self) -> str:
@@ -102,6 +106,7 @@ def summarize(run: SavedRun, record: ResultRecord, result: Result, decision: Dec
             causes[row.category][row.cause] += 1
     joined = [f"This result joins searches from before and after {listed(record.changed_code)} changed."]
     own_warnings = dict.fromkeys([*record.warnings, *joined * bool(record.changed_code)])
+    of_scenarios = any(row.state == "played" for row in rows)
     return ResultSummary(
         dataset=record.dataset,
         provider=record.provider,
@@ -124,6 +129,8 @@ def summarize(run: SavedRun, record: ResultRecord, result: Result, decision: Dec
         counters=dict(counters),
         warnings=[*warnings_for(rows, counters, record.k), *warnings_about(record), *own_warnings],
         imported_from=record.system.imported_from,
+        of_scenarios=of_scenarios,
+        missed=missed_scenarios(run, record) if of_scenarios else [],
     )
 
 

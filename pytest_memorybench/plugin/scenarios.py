@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import sys
-from collections.abc import Generator, Iterator, Sequence
+import traceback
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -24,11 +25,12 @@ from pytest_memorybench.scenarios.memory import AgentMemory, CannotForget, Scena
 from pytest_memorybench.scenarios.scored import TEST_NAME
 from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.manifest import RecordedCalls
-from pytest_memorybench.storage.rows import Exchange, FullRow, RowEncoder
+from pytest_memorybench.storage.rows import FullRow, RowEncoder
 from pytest_memorybench.support.errors import MemorybenchError
 from pytest_memorybench.support.secrets import redact
 
 _SECTION = "what the memory was told, and what came back"
+_LONGEST_FAILURE = 10_000
 _HYPOTHESIS_DEADLINE = timedelta(milliseconds=200)
 
 
@@ -41,10 +43,19 @@ class _Test:
     # The hypothesis example that `user` belongs to.
     example: object = None
     error: MemorybenchError | None = None
+    # The first assertion that failed, or why the test was skipped.
+    failure: str | None = None
 
     @property
     def transcript(self) -> list[str]:
-        return _lines(self.scenario.transcript) if self.scenario else []
+        return [line for step in self.scenario.transcript for line in step.lines()] if self.scenario else []
+
+    def note_failure(self, error: BaseException) -> None:
+        """Keep the error's text, after the line of the test's own file that raised it."""
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(self.item.path)]
+        place = [f"{self.item.path.name}:{frame.lineno}: {frame.line}" for frame in frames[-1:]]
+        text = redact("\n".join([*place, str(error) or type(error).__name__]))
+        self.failure = self.failure or text[:_LONGEST_FAILURE]
 
 
 class Scenarios:
@@ -79,13 +90,19 @@ class Scenarios:
         if row is None or row.status != "ok" or TEST_NAME not in row.tests:
             return None
         if not row.tests[TEST_NAME]:
-            raise AssertionError("\n".join(["It was missed before the resume.", *_lines(row.transcript)]))
+            told = filter(None, ["It was missed before the resume.", row.failure, *row.transcript_lines()])
+            raise AssertionError("\n".join(told))
         return True
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    def pytest_runtest_makereport(
+        self, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         test = self._test
+        # A subtest's miss, a skip or an xfail. The test's own miss never gets this far.
+        if test and call.when == "call" and call.excinfo:
+            test.note_failure(call.excinfo.value)
         if test and report.when != "teardown" and test.transcript and report.failed:
             if hasattr(report.longrepr, "addsection"):
                 report.longrepr.addsection(_SECTION, "\n".join(test.transcript))  # type: ignore[union-attr]
@@ -102,6 +119,7 @@ class Scenarios:
         except AssertionError as miss:
             # A miss has no traceback to put a section under.
             if self._test and case_of(item):
+                self._test.note_failure(miss)
                 miss.args = ("\n".join([str(miss), *self._test.transcript]),)
             raise
 
@@ -190,6 +208,7 @@ class Scenarios:
         (question,) = self._worker.planner.jobs[unit].dataset.load(unit.history).questions
         row = blank_row(unit, question, Tracer(()))
         row.status, row.state, row.transcript = "ok", "played", test.scenario.transcript if test.scenario else []
+        row.failure = test.failure
         try:
             if test.error:
                 raise test.error
@@ -198,10 +217,6 @@ class Scenarios:
         except MemorybenchError as error:
             row.status, row.error = "skipped" if isinstance(error, Unavailable) else "error", redact(str(error))
         link.tell(events.Line(RowEncoder()(row)))
-
-
-def _lines(transcript: Sequence[Exchange]) -> list[str]:
-    return [line for step in transcript for line in step.lines()]
 
 
 def _hypothesis_example() -> object:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_memorybench.core.scored import OVERALL, PASS_RATE, Retrieved
 from pytest_memorybench.gate.losses import LostQuestion, Stage, lost_in
+from pytest_memorybench.gate.missed import MissedScenario
 from pytest_memorybench.gate.summary import ResultSummary
 from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.gate.wording import move
-from pytest_memorybench.reports.layout import Block, Table, signed
+from pytest_memorybench.reports.layout import Block, Table, Verbatim, signed
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.support.wording import count, listed
 
@@ -21,6 +22,8 @@ _LEADS = {
 # Their pass rates only repeat recall and accuracy.
 _USUAL_TESTS = (f"{PASS_RATE}test_retrieval", f"{PASS_RATE}test_answer")
 _HEADLINE_SCORES, _MOVES_IN_FULL, _RANKS_SHOWN, _IDS_NAMED = 3, 2, 5, 6
+# Transcripts in the first lines, and among the details.
+_TOLD_FIRST, _TOLD_LATER = 3, 20
 
 
 def what_moved(findings: Sequence[Finding]) -> Iterator[str]:
@@ -68,6 +71,9 @@ def headline(entry: ResultSummary) -> Iterator[str]:
 
 
 def what_was_lost(entry: ResultSummary) -> Iterator[Block]:
+    if entry.of_scenarios:
+        yield from _lost_and_flaky_scenarios(entry)
+        return
     quoted = [question for question in entry.lost if question.text is not None]
     if quoted:
         stages = stage_counts(question.stage for question in entry.lost)
@@ -78,6 +84,35 @@ def what_was_lost(entry: ResultSummary) -> Iterator[Block]:
         yield from unsupported_memories(entry)
         rows = [[each.id, each.text or "", *before_and_after(each), each.stage or "to probe"] for each in quoted]
         yield Table(["lost", "question", "before", "now", "stage"], rows, "lllll")
+
+
+def _lost_and_flaky_scenarios(entry: ResultSummary) -> Iterator[Block]:
+    """Name every one, whatever the verdict: each is a test that somebody wrote."""
+    if lost := [question.id for question in entry.lost_questions]:
+        yield f"Lost {count(len(lost), 'scenario')}: {', '.join(lost)}."
+    if flaky := [each for each in entry.missed if each.failed < each.repeats]:
+        yield f"Flaky: {'; '.join(f'{each.id} failed in {each.failed} of {each.repeats} repeats' for each in flaky)}."
+    yield from _transcripts(_told_first(entry))
+
+
+def other_missed_scenarios(entry: ResultSummary) -> Iterator[Block]:
+    """The transcripts that `what_was_lost` leaves out, those of lost scenarios first."""
+    first, lost = _told_first(entry), {question.id for question in entry.lost_questions}
+    rest = sorted((each for each in entry.missed if each not in first), key=lambda each: each.id not in lost)
+    yield from _transcripts(rest[:_TOLD_LATER])
+    if untold := rest[_TOLD_LATER:]:
+        yield f"The report has the transcripts of {count(len(untold), 'more missed scenario')}."
+
+
+def _told_first(entry: ResultSummary) -> list[MissedScenario]:
+    missed = {each.id: each for each in entry.missed}
+    return [missed[question.id] for question in entry.lost_questions if question.id in missed][:_TOLD_FIRST]
+
+
+def _transcripts(scenarios: Iterable[MissedScenario]) -> Iterator[Block]:
+    for each in scenarios:
+        yield f"What happened in {each.id}:"
+        yield Verbatim(each.lines)
 
 
 def unsupported_memories(entry: ResultSummary) -> Iterator[str]:

@@ -43,6 +43,13 @@ class Commands:
 
 
 @dataclass(frozen=True)
+class Verbatim:
+    """Lines of someone else's text, which are neither wrapped nor read as markup."""
+
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Folded:
     """Detail that a reader opens: `<details>` in Markdown, and -v in pytest."""
 
@@ -54,7 +61,7 @@ class Unwrapped(str):
     """A sentence that the terminal keeps on one line, since it may hold a command or a path to copy."""
 
 
-Block = Heading | Table | Commands | Folded | str
+Block = Heading | Table | Commands | Verbatim | Folded | str
 
 
 def as_text(block: Block, width: int = 120) -> str:
@@ -64,6 +71,8 @@ def as_text(block: Block, width: int = 120) -> str:
         return one_line(block.text)
     if isinstance(block, Commands):
         return "\n".join(f"{one_line(purpose)}: {inert(command)}" for purpose, command in block.commands.items())
+    if isinstance(block, Verbatim):
+        return textwrap.indent(inert("\n".join(block.lines)), "    ")
     if isinstance(block, Folded):
         return "\n".join(["", *(as_text(each, width) for each in (block.title, *block.blocks))])
     if isinstance(block, Unwrapped):
@@ -80,14 +89,20 @@ def as_markdown(blocks: Iterable[Block]) -> str:
             parts.append(f"\n## {markdown_text(block.text)}\n")
         elif isinstance(block, Commands):
             code = "\n".join(f"# {one_line(why)}\n{inert(command)}" for why, command in block.commands.items())
-            fence = "```" + max(re.findall("`+", code), key=len, default="")
-            parts.append(f"\n{fence}sh\n{code}\n{fence}\n")
+            parts.append(_fenced(code, "sh"))
+        elif isinstance(block, Verbatim):
+            parts.append(_fenced(inert("\n".join(block.lines)), "text"))
         elif isinstance(block, Folded):
             title = f"<summary>{html.escape(unlinked(one_line(block.title)))}</summary>"
             parts.append(f"\n<details>\n{title}\n\n{as_markdown(block.blocks)}\n</details>\n")
         else:
             parts.append(f"- {markdown_text(block)}")
     return "\n".join(parts).replace("\n\n\n", "\n\n").strip() + "\n"
+
+
+def _fenced(code: str, language: str) -> str:
+    fence = "```" + max(re.findall("`+", code), key=len, default="")
+    return f"\n{fence}{language}\n{code}\n{fence}\n"
 
 
 def signed(change: float, form: str = ".3f") -> str:
@@ -113,7 +128,7 @@ class Drawable:
 def _as_html(block: Block) -> str:
     if isinstance(block, Table):
         return block.draw("html")
-    if isinstance(block, Commands):
+    if isinstance(block, Commands | Verbatim):
         return f"<pre>{html.escape(as_text(block))}</pre>"
     if isinstance(block, Folded):
         inner = "".join(map(_as_html, block.blocks))

@@ -9,13 +9,13 @@ from pytest_memorybench.gate.recorded_calls import pace_of
 from pytest_memorybench.gate.summary import ResultSummary, Summary
 from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.models.budget import Spend
-from pytest_memorybench.reports.brief import gist, headline, what_moved, what_was_lost
+from pytest_memorybench.reports.brief import gist, headline, other_missed_scenarios, what_moved, what_was_lost
 from pytest_memorybench.reports.comparison.blocks import comparison_blocks
 from pytest_memorybench.reports.layout import Block, Commands, Folded, Heading, Table, Unwrapped, as_markdown, signed
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.folder import SUMMARY, SUMMARY_PAGE, RunFolder
 from pytest_memorybench.support.files import write_json, write_text
-from pytest_memorybench.support.wording import duration, listed
+from pytest_memorybench.support.wording import count, duration, listed
 
 _CAUSES = ("not-retrieved", "partly-retrieved", "misanswered", "abstained", "unknown")
 # Shown beside the gated metrics, where a run has them.
@@ -58,6 +58,9 @@ def spending_table(spending: Sequence[Spend]) -> Table:
 def _brief(entry: ResultSummary) -> Iterator[Block]:
     gate, counts = entry.gate, entry.questions
     scope = f" ({counts.selected:,} of {counts.dataset:,} questions)" if counts.selected < counts.dataset else ""
+    if entry.of_scenarios and scope:
+        # How many there are in the files that were not collected is not known.
+        scope = f" ({count(counts.selected, 'scenario')})"
     accepted = ", with an accepted drop" if gate.accepted else ""
     yield Heading(f"{entry.shown} on {entry.dataset}{scope}: {gate.verdict}{accepted}", gate.failed)
     if not gist(entry):
@@ -87,6 +90,7 @@ def _details(entry: ResultSummary) -> Iterator[Block]:
     if entry.spending:
         yield spending_table(entry.spending)
     yield from entry.gate.moves
+    yield from other_missed_scenarios(entry)
 
 
 def _spent(spending: Sequence[Spend]) -> str:
@@ -161,8 +165,8 @@ def _costs(entry: ResultSummary) -> Iterator[str]:
     if spread := entry.noise.get(OVERALL):
         spreads = ", ".join(f"{metric} {value:.3f}" for metric, value in spread.items())
         yield f"Scores are means of {entry.questions.repeats} repeats. Highest less lowest: {spreads}."
-    if counted := {name: count for name, count in entry.counters.items() if not name.startswith("embeddings_")}:
-        yield "Counted: " + ", ".join(f"{name} {count:,.0f}" for name, count in counted.items()) + "."
+    if counted := {name: total for name, total in entry.counters.items() if not name.startswith("embeddings_")}:
+        yield "Counted: " + ", ".join(f"{name} {total:,.0f}" for name, total in counted.items()) + "."
 
 
 def _cause_table(causes: Mapping[str, Mapping[str, int]]) -> Table:

@@ -148,11 +148,16 @@ class FullRow(Row, kw_only=True):
     answer: str | None = None
     verdict: Judgement | None = None
     transcript: list[Exchange] = []
+    # Of a scenario that did not pass: its failed assertion, or why it was skipped.
+    failure: str | None = None
 
     @property
     def hits(self) -> list[Hit]:
         """What the search returned; nothing in any other state."""
         return self.retrieved or []
+
+    def transcript_lines(self) -> list[str]:
+        return [line for step in self.transcript for line in step.lines()]
 
     def search(self, rules: ScoringRules) -> Search:
         assert self.question is not None

@@ -140,11 +140,12 @@ def test_scenarios_have_a_pass_rate_and_no_empty_plots(project, visit):
     project.write("test_suite.py", SCENARIOS)
     tab = visit(report(project.pytest("--provider=bm25").folder))
     assert lines(tab, ".tile h2, .tile strong") == ["pass_rate:scenario", "0.500"]
-    assert tab.locator("section.plot").count() == 0
+    assert tab.locator("section.plot").count() == 0 and words(tab, ".subject span") == "2 scenarios"
     follow(tab, tab.locator("#view-questions").click)
     follow(tab, tab.locator("#show-missed").click)
     assert listed(tab) == ["recall-what_was_never_said"]
-    assert words(tab, ".side").endswith("This run holds no retrieved memories.")
+    assert words(tab, ".transcript .text") == "asked on 2025-01-01: Where do I live? nothing came back"
+    assert 'assert agent_memory.recall("Where do I live?").has("Oak Avenue")' in words(tab, ".failure")
 
 
 def test_a_run_of_the_first_release_opens_in_every_view(tmp_path, visit):

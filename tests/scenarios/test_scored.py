@@ -1,8 +1,12 @@
 """Scored scenarios under the gate, in real pytest processes."""
 
+import json
+import shutil
 import subprocess
 
 import pytest
+
+from pytest_memorybench.support.paths import bundled
 
 # It does not declare `deterministic`.
 STORE = """
@@ -63,3 +67,65 @@ def test_a_misspelt_must_hold_is_refused(project):
     run = project.pytest()
 
     assert run.code == 4 and run.says("must_hld") and run.says("must_hold"), run
+
+
+CITIES = """
+import os, pytest
+pytestmark = pytest.mark.memorybench("own", ability="keeping")
+
+@pytest.mark.parametrize("number", range(40))
+def test_city(agent_memory, number):
+    agent_memory.say("Noted: ``` <b>bold</b> " + os.environ.get("MY_API_KEY", ""), f"I live in town{number}x.")
+    assert agent_memory.recall("Where do I live?").has(f"town{number}x"), os.environ.get("MY_API_KEY")
+"""
+
+
+def test_each_case_is_a_row_and_a_selection_keeps_the_others_in_the_baseline(project, workers):
+    project.write("test_suite.py", CITIES)
+    assert project.pytest("--update-snapshots", *workers).score("pass_rate:scenario") == (1, 40)
+    whole = project.baselines()
+    one = project.pytest("test_suite.py::test_city[mine:Store-7]", "--update-snapshots")
+    assert one.says("(1 scenario)") and project.baselines() == whole, one
+
+    dropping(project, "town")
+    run = project.pytest(*workers)
+
+    assert (run.code, run.verdict) == (1, "regression"), run
+    assert run.says("Lost 40 scenarios: keeping-city[0], ") and run.says("keeping-city[9]."), run
+
+
+def test_a_lost_scenario_is_named_and_told_under_a_verdict_that_passes(project):
+    project.write("test_suite.py", CITIES)
+    project.pytest("--update-snapshots")
+    dropping(project, "town7x")
+
+    run = project.pytest(env={"MY_API_KEY": "sk-0123456789"})
+    diagnosed = project.command("diagnose", run.folder)
+
+    assert run.says("Lost 1 scenario: keeping-city[7]."), run
+    page, rows = ((run.folder / name).read_text() for name in ("summary.md", "questions.jsonl"))
+    assertion = 'test_suite.py:8: assert agent_memory.recall("Where do I live?").has(f"town{number}x")'
+    for text in (run.output, page, diagnosed.output):
+        assert "said on 2025-01-01, User: I live in town7x." in text and assertion in text
+        assert "asked on 2025-01-02: Where do I live?" in text and "1. Noted: ``` <b>bold</b> ***" in text
+    assert "\n``````text\nsaid on" in page and "comes back as it did" not in diagnosed.output
+    failures = {row["id"]: row["failure"] for row in map(json.loads, rows.splitlines()) if row["failure"]}
+    assert list(failures) == ["keeping-city[7]"] and failures["keeping-city[7]"].startswith(assertion)
+    assert not any(b"sk-0123456789" in path.read_bytes() for path in run.folder.iterdir() if path.is_file())
+
+
+def test_a_flaky_scenario_is_named_with_how_often_it_failed(project):
+    flaky = "\nimport itertools\nCALLS = itertools.count()\ndef test_moody(agent_memory):\n"
+    project.write("test_suite.py", f"{HELD}{flaky}    agent_memory.say('Hello.')\n    assert next(CALLS) % 2")
+
+    run = project.pytest("--mb-repeats=6")
+
+    assert run.says("Flaky: keeping-moody failed in 3 of 6 repeats."), run
+
+
+def test_one_file_of_a_suite_is_counted_in_scenarios(project):
+    shutil.copytree(bundled("suites") / "behaviour", project.root / "behaviour")
+
+    run = project.pytest("behaviour/test_instructions.py")
+
+    assert run.says("on behaviour (5 scenarios): ") and not run.says("questions"), run

@@ -75,7 +75,19 @@ def _board(board: Board, library: Library) -> dict[str, Any]:
 
 def _column(column: Column, board: Board, found: ColumnRows, metrics: Sequence[str]) -> dict[str, Any]:
     manifest, result, decision = column.run.manifest, column.result, column.entry.gate
-    kept = ("provider", "shown", "status", "questions", "gated", "scores", "latency", "spending", "warnings", "answers")
+    kept = (
+        "provider",
+        "shown",
+        "status",
+        "questions",
+        "of_scenarios",
+        "gated",
+        "scores",
+        "latency",
+        "spending",
+        "warnings",
+        "answers",
+    )
     traceable = are_traceable(column.rows)
     return {name: getattr(column.entry, name) for name in kept} | {
         "label": column.label,

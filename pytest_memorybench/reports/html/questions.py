@@ -165,6 +165,10 @@ class Library:
         )
         if row.state == "searched":
             outcome["hits"] = [self._memory(hit) for hit in hits]
+        if row.state == "played":
+            outcome["transcript"] = self.texts.number("\n".join(row.transcript_lines()))
+        if row.failure:
+            outcome["failure"] = self.texts.number(row.failure)
         if row.answer is not None:
             outcome["answer"] = self.texts.number(row.answer)
         if row.verdict is not None:

@@ -7,6 +7,7 @@ const STAGES = {
   "cut-off": "There were too few results, or no room in the budget.",
   unsupported: "More of the results say what nobody said in this history.",
   misanswered: "The search did as well as before, and the answer is wrong.",
+  scenario: "A scenario's assertion fails. Its transcript shows what was said, asked and returned.",
   unknown: "The stage could not be told.",
 };
 

@@ -96,8 +96,14 @@ function sidePanel(board, question, { column, outcome }, metrics, ways) {
       rest.length > 0 && fold(`more-values-${column.label}`, count(rest.length, "more metric"), () => valueList(rest, valueOf)),
       outcome.failed && h("p.caption", `Failed: ${outcome.failed.join(", ")}`),
       repeats > 1 && h("p.caption", `Values are means of ${repeats} repeats. Below is the first that failed, or else the first.`, causes.length > 0 && ` Wrong answers: ${causes.join(", ")}.`)),
-    h("", outcome.answer != null && answerPanel(outcome)),
-    h("", outcome.hits ? retrieved(board, question, outcome) : !outcome.error && h("p.caption.hint", "This run holds no retrieved memories.")));
+    h("", outcome.answer != null && answerPanel(outcome), outcome.failure != null && h(".answer.failure", h("h4", "What failed"), prose(outcome.failure))),
+    h("", whatCameBack(board, question, outcome)));
+}
+
+function whatCameBack(board, question, outcome) {
+  if (outcome.hits) return retrieved(board, question, outcome);
+  if (DATA.texts[outcome.transcript]) return h(".transcript", h("h4", "What was said, asked and returned"), prose(outcome.transcript));
+  return !outcome.error && h("p.caption.hint", "This run holds no retrieved memories.");
 }
 
 const causeName = (cause) => own(CAUSES, cause) ?? cause;

@@ -61,7 +61,9 @@ const questionsIn = (column, state) => column.outcomes.filter((outcome) => outco
 function scopeOf(column) {
   const { selected, dataset, repeats } = column.questions;
   const ran = column.outcomes.filter(Boolean).length - questionsIn(column, "skipped");
-  const scope = ran < selected ? `${whole(ran)} of ${count(selected, "question")} ran` : selected < dataset ? `${whole(selected)} of ${count(dataset, "question")}` : count(selected, "question");
+  // How many scenarios there are in the files that were not collected is not known.
+  const [thing, known] = column.of_scenarios ? ["scenario", selected] : ["question", dataset];
+  const scope = ran < selected ? `${whole(ran)} of ${count(selected, thing)} ran` : selected < known ? `${whole(selected)} of ${count(known, thing)}` : count(selected, thing);
   return repeats > 1 ? `${scope}, ${repeats} repeats` : scope;
 }
 
