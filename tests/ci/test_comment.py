@@ -61,6 +61,12 @@ def test_a_gate_that_died_replaces_an_earlier_pass(comment, server):
     assert [each["body"].splitlines()[1] for each in server.comments] == ["## Memory gate: failed"]
 
 
+def test_a_long_page_is_not_cut_inside_a_transcript(comment, server):
+    comment("## Lost\n\n```text\nshort\n```\n\n```text\n" + "said\n" * 20_000 + "```\n")
+    body = server.comments[-1]["body"]
+    assert body.count("```") == 2 and "short" in body and "The rest is cut." in body
+
+
 def test_a_long_page_is_cut_with_its_fold_closed(comment, server):
     comment("## Lost\n\n<details>\n" + "| row |\n" * 10_000 + "</details>\n")
     assert server.comments[-1]["body"].partition("</details>")[2].lstrip().startswith("The rest is cut.")

@@ -93,6 +93,9 @@ def _shortened(page: str, most_bytes: int) -> str:
         return page
     end = "\n\n</details>"
     kept = content[: most_bytes - len(note) - len(end)].rpartition(b"\n")[0].decode("utf-8")
+    # A transcript that does not fit is left out whole, since its open fence would swallow the rest.
+    blocks = re.finditer(r"^(`{3,})\w+\n.*?^\1$", page, re.MULTILINE | re.DOTALL)
+    kept = kept[: next((block.start() for block in blocks if block.start() < len(kept) < block.end()), None)]
     # What follows must not vanish into a fold that was cut open.
     return kept + end * (kept.rfind("\n<details>") > kept.rfind("\n</details>")) + note
 
