@@ -55,7 +55,7 @@ def _clean(spec: ProviderSpec, args: argparse.Namespace, timeout: float | None) 
     if names is None:
         print(f"{spec.name}: has no namespaces() to list what it stores, so there is nothing to clean up here.")
         return True
-    stale, spared, failed = 0, 0, 0
+    stale, spared, deleted = 0, 0, []
     for name in names:
         if (ours := NAMESPACE.fullmatch(name)) is None:
             continue
@@ -64,17 +64,27 @@ def _clean(spec: ProviderSpec, args: argparse.Namespace, timeout: float | None) 
         reason = _why_spared(ours["run"], hours, args)
         spared += reason is not None
         stale += reason is None
-        state = f"stays: {reason}" if reason else "deleted" if args.yes else "stale"
+        state = f"stays: {reason}" if reason else "delete() called" if args.yes else "stale"
         if args.yes and not reason:
             try:
                 _delete(spec, name, timeout)
+                deleted.append(name)
             except ProviderError as error:
-                state, failed = f"NOT DELETED: {error}", failed + 1
+                state = f"NOT DELETED: {error}"
         print(f"{name}  {max(hours, 0):7.1f} h  {state}", flush=True)
-    done = f"{stale - failed} deleted, {failed} failed" if args.yes else f"{stale} stale"
+    gone = _count_gone(spec, deleted, timeout)
+    done = f"{gone} deleted, {stale - gone} failed" if args.yes else f"{stale} stale"
     advice = " Pass --yes to delete the stale ones." if stale and not args.yes else ""
     print(f"{spec.name}: {done}, {spared} spared, {len(names) - stale - spared} not made by this tool.{advice}")
-    return not failed
+    return not args.yes or gone == stale
+
+
+def _count_gone(spec: ProviderSpec, deleted: list[str], timeout: float | None) -> int:
+    """Count the deleted names that the provider no longer lists, and print the others."""
+    left = sorted(set(deleted).intersection(_namespaces(spec, timeout) or ())) if deleted else []
+    for name in left:
+        print(f"{name}  NOT DELETED: namespaces() still lists it. If the store deletes in the background, look again.")
+    return len(deleted) - len(left)
 
 
 def _namespaces(spec: ProviderSpec, timeout: float | None) -> list[str] | None:
