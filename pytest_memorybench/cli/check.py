@@ -57,7 +57,7 @@ def _check(spec: ProviderSpec, names: Sequence[str]) -> bool | None:
                 outcome = checker.check(name)
                 counts[outcome.status] += 1
                 said = outcome.explanation if outcome.status == "skipped" else PROPERTIES[name].claim
-                print(f"  {_LABELS[outcome.status]:<7}{name:<18}{said}", flush=True)
+                print(f"  {_LABELS[outcome.status]:<7}{name:<20}{said}", flush=True)
                 if outcome.status == "failed":
                     print(textwrap.indent(for_command(outcome.explanation, _FLAGS), " " * 9), flush=True)
     except (Unavailable, ProviderError) as error:

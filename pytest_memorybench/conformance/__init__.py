@@ -1,6 +1,6 @@
 """Testing that a provider has the properties that scores depend on."""
 
-from pytest_memorybench.conformance.checker import Checker, Outcome, bound
+from pytest_memorybench.conformance.checker import Checker, Outcome, bound, replay
 from pytest_memorybench.conformance.properties import PROPERTIES
 
-__all__ = ["PROPERTIES", "Checker", "Outcome", "bound"]
+__all__ = ["PROPERTIES", "Checker", "Outcome", "bound", "replay"]

@@ -1,17 +1,23 @@
 """Checking one provider, a property at a time."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.conformance.determinism import require_claim
+from pytest_memorybench.conformance.facts import PETS
+from pytest_memorybench.conformance.life import ACTIONS, Step
+from pytest_memorybench.conformance.lives import Lives
 from pytest_memorybench.conformance.properties import PROPERTIES
-from pytest_memorybench.conformance.sandbox import Allowance, Sandbox
-from pytest_memorybench.conformance.trials import DoesNotApply, Examples
+from pytest_memorybench.conformance.sandbox import Allowance, DoesNotApply, Sandbox
+from pytest_memorybench.conformance.trials import Examples
 from pytest_memorybench.core.errors import ProviderError
+from pytest_memorybench.core.provider import USERS
 from pytest_memorybench.engine.workbench import Workbench
 from pytest_memorybench.hosting.registry import ProviderSpec
+from pytest_memorybench.support.errors import UsageError, unknown_name
 
 
 @dataclass(frozen=True)
@@ -58,15 +64,18 @@ class Checker:
 
     def check(self, name: str) -> Outcome:
         """Check the property of this name. An error is raised if nothing more can be learnt of the provider."""
+        return self._outcome(name, PROPERTIES[name].explore)
+
+    def _outcome(self, name: str, explore: Callable[[Examples], object]) -> Outcome:
         if self._sandbox.broken:
             return Outcome("skipped", "an earlier property showed that the provider fails on one plain turn")
-        checked, trials = PROPERTIES[name], Examples(self._sandbox)
-        left = self._sandbox.allowance = Allowance()
+        checked, trials = PROPERTIES[name], Examples(self._sandbox, name)
+        left = self._sandbox.begin(name)
         try:
             if checked.only_if_deterministic:
                 trials.run(require_claim)
             if trials.smallest is None:
-                trials.run(checked.explore)
+                trials.run(explore)
         except DoesNotApply as reason:
             if trials.smallest is None:
                 return Outcome("skipped", str(reason))
@@ -76,5 +85,33 @@ class Checker:
         if trials.smallest is None:
             return Outcome("passed")
         heading = "The smallest example:" if trials.finished else "The smallest example within the bound on calls:"
-        example = [heading, *(f"  {step}" for step in trials.smallest.steps)] if trials.smallest.steps else []
+        example = [heading, *(f"  {step}".rstrip() for step in trials.smallest.steps)] if trials.smallest.steps else []
         return Outcome("failed", "\n".join([trials.smallest.message, *example, f"Effect: {checked.effect}"]))
+
+
+def replay(spec: ProviderSpec, name: str, steps: Iterable[Sequence[str]]) -> None:
+    """Take the steps that a failed check printed, and raise `AssertionError` if they still break that property."""
+    explorers = {known: each.explore for known, each in PROPERTIES.items() if isinstance(each.explore, Lives)}
+    if name not in explorers:
+        raise unknown_name("property with steps", name, explorers)
+    life, taken = [_step(step) for step in steps], []
+
+    def explore(trials: Examples) -> None:
+        explorers[name].live(trials, life)
+        taken.append(True)
+
+    with Checker(spec) as checker:
+        outcome = checker._outcome(name, explore)
+    if outcome.status == "failed":
+        raise AssertionError(outcome.explanation)
+    if not taken:
+        raise UsageError(f"The steps were not all taken: {outcome.explanation or 'they pass the bound on calls'}.")
+
+
+def _step(words: Sequence[str]) -> Step:
+    if len(words) not in (2, 3):
+        raise UsageError(f'A step is an action, a user and perhaps a pet, as ("add", "user1", "otter"), not {words!r}.')
+    for what, word, known in zip(Step._fields, words, (ACTIONS, USERS, PETS), strict=False):
+        if word not in known:
+            raise unknown_name(what, word, known)
+    return Step(*words)

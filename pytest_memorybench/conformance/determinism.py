@@ -4,8 +4,8 @@ import hypothesis
 from hypothesis import stateful, strategies
 
 from pytest_memorybench.conformance.facts import BROAD_QUESTION, FACTS, Fact, history
-from pytest_memorybench.conformance.sandbox import Namespace, Sandbox
-from pytest_memorybench.conformance.trials import DoesNotApply, Examples, Violation, settings
+from pytest_memorybench.conformance.sandbox import DoesNotApply, Namespace, Sandbox
+from pytest_memorybench.conformance.trials import Examples, Violation, settings
 from pytest_memorybench.core.types import Memory
 
 _SESSIONS, _TURNS = 2, 4

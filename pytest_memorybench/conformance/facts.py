@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from pytest_memorybench.core.provider import USERS
 from pytest_memorybench.core.types import Memory, Session, Turn
 
 _ANIMALS = (
@@ -13,7 +14,9 @@ _ANIMALS = (
     "camel turkey lobster swan badger sheep penguin monkey falcon zebra octopus bison"
 )
 _ENDINGS = ("lira", "dunk", "vesh", "mopo", "gant", "zibu")
-_NAMES = [start + end for end in _ENDINGS for start in ("Bo", "Ka", "Ti", "Nu", "Fe", "Ru")]
+_STARTS = ("Bo", "Ka", "Ti", "Nu", "Fe", "Ru")
+_NAMES = [start + end for end in _ENDINGS for start in _STARTS]
+_PET_ENDINGS = ("pelko", "xari", "drumi", "wenzo", "jolt", "quill", "smik", "harno")
 _FIRST_DAY = datetime(2023, 1, 9, 12)
 _BETWEEN_SESSIONS = timedelta(days=10)
 _SMALL_TALK = (
@@ -43,10 +46,30 @@ class Fact:
         return f"What is Mira's pet {self.animal} called?"
 
     def is_in(self, memories: Sequence[Memory]) -> bool:
-        return any(_plain(self.name) in _plain(memory.text) for memory in memories)
+        return self.mentions(memories) > 0
+
+    def mentions(self, memories: Sequence[Memory]) -> int:
+        return sum(_plain(memory.text).count(_plain(self.name)) for memory in memories)
 
 
 FACTS = tuple(Fact(animal, name) for animal, name in zip(_ANIMALS.split(), _NAMES, strict=True))
+PETS = tuple(fact.animal for fact in FACTS[: len(_PET_ENDINGS)])
+
+
+def pet_of(user: str, pet: str) -> Fact:
+    """Every user has the same kinds of pet under other names, so one question finds its own fact and any leak."""
+    return Fact(pet, _STARTS[USERS.index(user)] + _PET_ENDINGS[PETS.index(pet)])
+
+
+def crowd(pet: str) -> list[list[str]]:
+    """The texts of 5 sessions of 30 turns, each nearer to the question about this pet than its answer is.
+
+    That is more than a store has spare if it fetches ten times k before it filters by user.
+    """
+    return [
+        [f"What is Mira's pet {pet} called? It is called Zo{vowel}{name.lower()}." for name in _NAMES[:30]]
+        for vowel in "aeiou"
+    ]
 
 
 def session(number: int, texts: Sequence[str], *, dated: bool = True) -> Session:

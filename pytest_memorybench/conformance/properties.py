@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pytest_memorybench.conformance import determinism, provenance, recall
+from pytest_memorybench.conformance.facts import PETS
+from pytest_memorybench.conformance.life import Fault
+from pytest_memorybench.conformance.lives import Lives
 from pytest_memorybench.conformance.trials import Examples, over
 
 
@@ -18,6 +21,27 @@ class Property:
 _ABSENT_OR_PRESENT = (0, 1)
 # At its largest, a history has more turns than the 30 results that a run asks for.
 _SESSIONS, _TURNS = (1, 8), (1, 4)
+_CHANGES = ("add", "forget", "delete")
+
+
+def _meeting(other: str) -> str:
+    """The life in which user1 and another user each look for a fact that both have."""
+    return f"add user1; add {other}; search user1; search {other}"
+
+
+def _leaving(leaver: str, *others: str) -> str:
+    """The life in which one user forgets a turn and is deleted, while the others keep looking."""
+    adds, looks = ("; ".join(f"{action} {user}" for user in others) for action in ("add", "search"))
+    return f"{adds}; {looks}; add {leaver}; forget {leaver}; {looks}; delete {leaver}; {looks}"
+
+
+def _kept_apart(relation: str, *others: str) -> Property:
+    return Property(
+        f"users whose names {relation} do not see each other",
+        "One user reads another's memories. No score shows it, since the names of a run are unrelated.",
+        Lives((Fault.LEAKED,), tuple(map(_meeting, others)), (*_CHANGES, "reopen")),
+    )
+
 
 PROPERTIES = {
     "finds": Property(
@@ -58,7 +82,56 @@ PROPERTIES = {
     "isolation": Property(
         "a namespace neither sees another, nor suffers from its deletion",
         "Histories disturb each other, so a score depends on their order and on -n.",
-        over(provenance.is_isolated, turns=(1, 2)),
+        Lives((Fault.LEAKED, Fault.LOST), (_meeting("guest"), _leaving("guest", "user1")), _CHANGES),
+    ),
+    "prefix-names": _kept_apart("begin alike (user1, user12)", "user12"),
+    "case-names": _kept_apart("differ in case (user1, User1)", "User1"),
+    "wildcard-names": _kept_apart("hold _ or % (user1, us_r1, u%r1)", "us_r1", "u%r1"),
+    "related-deletion": Property(
+        "deleting a user spares those with related names",
+        "A user loses memories because another, with a similar name, wrote or left.",
+        Lives(
+            (Fault.LOST,),
+            (_leaving("user1", "user12"), *(_leaving(user, "user1") for user in ("User1", "us_r1", "u%r1"))),
+        ),
+    ),
+    "deletion": Property(
+        "a deleted user's memories are gone",
+        "What a user asked to have deleted is kept, and every run leaves its histories in the store.",
+        Lives(
+            (Fault.UNDELETED,),
+            ("add user1; search user1; delete user1; search user1; add user1 parrot; search user1",),
+            ("add", "delete", "reopen"),
+            needs_reopening=True,
+        ),
+    ),
+    "persistence": Property(
+        "a store that is closed and opened again holds the same",
+        "A restart loses memories, or brings forgotten ones back, and --mb-reuse cannot work.",
+        Lives(
+            (Fault.LOST, Fault.REVIVED),
+            (
+                "add user1; search user1; reopen user1; search user1",
+                "add user1; add user1 parrot; search user1; forget user1; search user1; reopen user1; search user1",
+            ),
+            ("add", "forget", "reopen"),
+            needs_reopening=True,
+        ),
+    ),
+    "no-repeats": Property(
+        "what a search recalled is not stored again",
+        "In a conversation, copies of old memories fill the k results. A run that searches last does not show it.",
+        Lives((Fault.REPEATED,), ("; ".join(f"add user1 {pet}; search user1" for pet in PETS[:4]),), ("add",)),
+    ),
+    "busy-neighbour": Property(
+        "150 similar memories of another user do not crowd out one's own",
+        "Recall falls as other users fill the store. Filter by user before taking the top k, not after.",
+        Lives((Fault.LOST,), ("add user1; search user1; crowd guest; search user1",)),
+    ),
+    "overlapping-writes": Property(
+        "writes that overlap are all kept",
+        "Memories are lost when a user's sessions end together. Lock the write, or do not declare concurrent_writes.",
+        Lives((Fault.OVERWRITTEN,), ("overlap user1",)),
     ),
     "empty-text": Property(
         "empty turns do no harm",

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from pytest_memorybench.conformance.facts import BROAD_QUESTION, FACTS, history
-from pytest_memorybench.conformance.sandbox import Namespace, Sandbox
-from pytest_memorybench.conformance.trials import DoesNotApply, Violation
+from pytest_memorybench.conformance.sandbox import DoesNotApply, Namespace, Sandbox
+from pytest_memorybench.conformance.trials import Violation
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.core.types import Memory
 from pytest_memorybench.hosting.handle import ProviderHung
 from pytest_memorybench.scoring.tracing import Tracer
 
-# No other history of the check holds these, so a result that does has come from this example's other namespace.
-_OTHER_FACTS = FACTS[32:]
 # Room for any time zone, and for a date without a time of day.
 _DATE_TOLERANCE = timedelta(days=2)
 
@@ -29,22 +27,6 @@ def starts_empty(sandbox: Sandbox, earlier_turns: int) -> None:
         raise DoesNotApply(f"it cannot search an empty namespace, which no run does: {error}") from None
     if any(memory.text.strip() or memory.sources for memory in memories):
         raise Violation("A namespace to which nothing was added gave results.")
-
-
-def is_isolated(sandbox: Sandbox, turns: int) -> None:
-    own, other = FACTS[:turns], _OTHER_FACTS[:turns]
-    first, second = sandbox.new(), sandbox.new()
-    first.fill(history(1, turns, own))
-    second.fill(history(1, turns, other))
-    for store, foreign in ((first, other), (second, own)):
-        memories = store.search(foreign[-1].question)
-        for fact in foreign:
-            if fact.is_in(memories):
-                raise Violation(f"It gave {fact.name!r}, which was added to the other namespace.")
-    if own[0].is_in(first.search(own[0].question)):
-        second.close()
-        if not own[0].is_in(first.search(own[0].question)):
-            raise Violation(f"Once the other namespace was deleted, {own[0].name!r} was gone from this one.")
 
 
 def names_real_sources(sandbox: Sandbox, sessions: int, turns: int) -> None:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from pytest_memorybench.conformance.facts import BROAD_QUESTION, FACTS, Fact, history, session, small_talk
-from pytest_memorybench.conformance.sandbox import K, Namespace, Sandbox
-from pytest_memorybench.conformance.trials import DoesNotApply, Violation
+from pytest_memorybench.conformance.sandbox import DoesNotApply, K, Namespace, Sandbox
+from pytest_memorybench.conformance.trials import Violation
 from pytest_memorybench.scoring.tracing import Tracer
 
 SCRIPTS = {"cyrillic": "Мурзилка", "chinese": "小白龙", "arabic": "سمسم", "devanagari": "चमेली", "accents": "Žofinka"}

@@ -1,5 +1,6 @@
 """The instances under test: every call is paid from an allowance first, and every namespace is deleted afterwards."""
 
+import functools
 import traceback
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
@@ -25,6 +26,10 @@ class Spent(BaseException):
     """The allowance is used up. Not an `Exception`, which hypothesis would take for a failure, and shrink."""
 
 
+class DoesNotApply(Exception):
+    """The message says why."""
+
+
 @dataclass
 class Allowance:
     """What one property may still use, shrinking included."""
@@ -48,12 +53,24 @@ class Namespace:
         self.handle, self.sessions = self._provider.handle, self._provider.sessions
 
     def fill(self, sessions: Sequence[Session]) -> "Namespace":
-        self._sandbox.allowance.take(len(sessions) + self.handle.abilities.ready, sum(len(s.turns) for s in sessions))
+        self._pay_for(sessions)
         self._sandbox.note(self, *_describe(sessions))
         for session in sessions:
             self._provider.add(session)
         self._provider.wait_until_searchable()
         return self
+
+    def fill_at_once(self, sessions: Sequence[Session]) -> None:
+        if self.handle.attribute("concurrent_writes") is not True:
+            raise DoesNotApply("it does not declare concurrent_writes")
+        if self._sandbox.is_recorded:
+            raise DoesNotApply("overlapping writes come in no fixed order, so they cannot be recorded")
+        self._pay_for(sessions)
+        self._provider.add_overlapping(sessions)
+        self._provider.wait_until_searchable()
+
+    def keep(self) -> None:
+        self._provider.keep()
 
     def forget(self, turn_id: str) -> None:
         self._sandbox.allowance.take(1 + self.handle.abilities.ready)
@@ -74,6 +91,9 @@ class Namespace:
         self._sandbox.note(self, "delete and close")
         self._sandbox.release(self)
 
+    def _pay_for(self, sessions: Sequence[Session]) -> None:
+        self._sandbox.allowance.take(len(sessions) + self.handle.abilities.ready, sum(len(s.turns) for s in sessions))
+
 
 class Sandbox:
     def __init__(self, spec: ProviderSpec, workbench: Workbench) -> None:
@@ -82,16 +102,46 @@ class Sandbox:
         self.leftovers: list[str] = []
         self._spec, self._workbench = spec, workbench
         self.broken: ProviderError | None = None
+        self.is_recorded = bool(workbench.settings.recordings)
+        self._property, self._named = "", 0
         self._tried_basics = False
         self._open: list[Namespace] = []
         self._shared: dict[tuple[Session, ...], Namespace] = {}
         self._steps: list[tuple[Namespace, str]] = []
 
-    def new(self) -> Namespace:
-        """An empty namespace, for this example alone."""
+    def begin(self, name: str) -> Allowance:
+        """Start on the property of this name, and return its allowance."""
+        self._property, self._named, self.allowance = name, 0, Allowance()
+        return self.allowance
+
+    @functools.cached_property
+    def can_reopen(self) -> bool:
+        """Whether the provider has namespaces(), which promises a store that outlives an instance."""
+        listing = self._spec.list_namespaces
+        # The stand-in for another interpreter always has the method, and returns None where the provider has not.
+        return listing is not None and ("python" not in self._spec.options or listing() is not None)
+
+    def new_prefix(self) -> str:
+        return self._workbench.new_namespace()
+
+    def new(self, name: str = "") -> Namespace:
+        """The namespace of this name, or else an empty one, for this example alone."""
         # Its deletion and closing are paid for now, so that they are never refused.
         self.allowance.take(3)
-        store = Namespace(self, self._workbench.opened(self._spec))
+        return self._opened(name)
+
+    def reopened(self, store: Namespace) -> Namespace:
+        """Close the instance without deleting its namespace, and make another with the same name."""
+        self.allowance.take(2)
+        store.keep()
+        self.release(store)
+        return self._opened(store.handle.namespace)
+
+    def _opened(self, name: str) -> Namespace:
+        # Each user's instance has a recording of its own, whatever other properties were checked before.
+        self._named += bool(name)
+        history = f"{self._property}-{self._named}" if name else ""
+        store = Namespace(self, self._workbench.opened(self._spec, history, namespace=name))
         self._open.append(store)
         return store
 
@@ -140,10 +190,12 @@ class Sandbox:
         for store in [store for store in self._open if store not in self._shared.values()]:
             self.release(store)
 
-    def release(self, store: Namespace) -> None:
+    def release(self, store: Namespace, *, refused: bool = False) -> None:
+        """Delete and close. A store that `refused` the name holds nothing under it, and may refuse to delete it too."""
         self._open.remove(store)
         store.closing.close()
-        self.leftovers += [f"{store.handle.namespace}: {problem}" for problem in self._workbench.problems]
+        if not refused:
+            self.leftovers += [f"{store.handle.namespace}: {problem}" for problem in self._workbench.problems]
         self._workbench.problems.clear()
 
 

@@ -1,7 +1,7 @@
 """Running one property's examples with hypothesis, and keeping the smallest that fails."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity, strategies
 from hypothesis.errors import Flaky
 
-from pytest_memorybench.conformance.sandbox import Sandbox, Spent
+from pytest_memorybench.conformance.sandbox import DoesNotApply, Sandbox, Spent
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.hosting.handle import ProviderHung
 from pytest_memorybench.support.errors import MemorybenchError
@@ -20,10 +20,6 @@ _DRAWN = 2
 
 class Violation(Exception):
     """The message says what the provider did."""
-
-
-class DoesNotApply(Exception):
-    """The message says why."""
 
 
 class _Stop(BaseException):
@@ -40,13 +36,13 @@ class Failure:
 class Examples:
     """Runs one property's examples in a sandbox, and keeps the smallest that fails."""
 
-    def __init__(self, sandbox: Sandbox) -> None:
-        self.sandbox = sandbox
+    def __init__(self, sandbox: Sandbox, name: str) -> None:
+        self.sandbox, self.name = sandbox, name
         self.smallest: Failure | None = None
         # False where the allowance ran out first.
         self.finished = True
 
-    def run(self, explore: Callable[["Examples"], None]) -> None:
+    def run(self, explore: Callable[["Examples"], object]) -> None:
         try:
             explore(self)
         except Spent:
@@ -60,15 +56,15 @@ class Examples:
             self.sandbox.end_example()
 
     @contextlib.contextmanager
-    def watching(self, size: int) -> Iterator[None]:
-        """Record a violation in the block. An error of the provider's is one too."""
+    def watching(self, size: int, shown: Sequence[str] = ()) -> Iterator[None]:
+        """Record a violation in the block, as `shown` or else by its transcript. A provider's error is one too."""
         try:
             yield
         except (Violation, ProviderError) as error:
             if isinstance(error, ProviderHung):
                 raise _Stop(error) from None
             if self.smallest is None or size < self.smallest.size:
-                self.smallest = Failure(size, str(error), tuple(self.sandbox.transcript()))
+                self.smallest = Failure(size, str(error), tuple(shown or self.sandbox.transcript()))
             if isinstance(error, ProviderError) and (broken := self.sandbox.basic_failure()):
                 raise _Stop(broken) from None
             raise Violation(str(error)) from None

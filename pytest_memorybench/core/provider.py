@@ -21,16 +21,21 @@ from typing import Protocol
 from pytest_memorybench.core.errors import MissingExtra
 from pytest_memorybench.core.types import Memory, Query, Session, Turn
 
-# mb-<run id>-<attempt>, where a run id is the Unix time of its start in hex and a random part.
-NAMESPACE = re.compile(r"mb-(?P<run>(?P<started>[0-9a-f]{8})[0-9a-f]{6})-[0-9a-f]{8}")
+# The users of the conformance check. Their names are related as real ones are: by prefix, case or an SQL wildcard.
+USERS = ("user1", "guest", "user12", "User1", "us_r1", "u%r1")
+# mb-<run id>-<attempt>, where a run id is the Unix time of its start in hex and a random part. A user comes last, so
+# that a store which reads the name as a prefix or a pattern still matches only names of that attempt.
+NAMESPACE = re.compile(
+    r"mb-(?P<run>(?P<started>[0-9a-f]{8})[0-9a-f]{6})-[0-9a-f]{8}" + f"(?:-(?:{'|'.join(map(re.escape, USERS))}))?"
+)
 
 
 class Provider(Protocol):
     """A memory system, made from a namespace. It needs no base class, and any method may be `async`.
 
     Optional members: `ready()`, `answer(query)`, `forget(turn_id)`, `usage()`, `close()`, `delete()`, `version`,
-    `deterministic`, `concurrent_searches`, `shared_texts`, `retune(option, ...)`, and on the class
-    `namespaces(**options)`.
+    `deterministic`, `concurrent_searches`, `concurrent_writes`, `shared_texts`, `retune(option, ...)`, and on the
+    class `namespaces(**options)`.
     """
 
     def add(self, session: Session) -> Awaitable[None] | None:

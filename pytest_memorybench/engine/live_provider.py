@@ -82,11 +82,11 @@ class LiveProvider:
         has_limit = self._settings.max_calls is not None or self._settings.max_cost is not None
         return has_limit and self._handle is not None and self._handle.abilities.usage
 
-    def open(self, maker: Maker, run_id: str, begun: events.Begun) -> None:
+    def open(self, maker: Maker, run_id: str, begun: events.Begun, namespace: str = "") -> None:
         self._link.tell(events.Opening(self._unit))
         self._maker = maker
         self._reused = self._kept = begun.reuse is not None
-        namespace = begun.reuse or new_namespace(run_id)
+        namespace = begun.reuse or namespace or new_namespace(run_id)
         if self._settings.recordings:
             from pytest_memorybench.recordings.tap import Tap
 
@@ -144,6 +144,15 @@ class LiveProvider:
         if self._tap:
             self._tap.learn(session)
         self._write(step, lambda: self.handle.add(session))
+
+    def add_overlapping(self, sessions: Sequence[Session]) -> None:
+        """Add these sessions all at once. Not for recordings, whose calls must come in one order."""
+        self.sessions += sessions
+        self._write(f"adding {len(sessions)} sessions at once", lambda: self.handle.add_overlapping(sessions))
+
+    def keep(self) -> None:
+        """Let the namespace outlive close(), for a caller that opens it again."""
+        self._kept = True
 
     def forget(self, turn_id: str) -> None:
         self._write("forgetting a turn", lambda: self.handle.forget(turn_id))

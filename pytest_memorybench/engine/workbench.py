@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.errors import ProviderError
-from pytest_memorybench.core.provider import new_run_id
+from pytest_memorybench.core.provider import new_namespace, new_run_id
 from pytest_memorybench.core.question import History
 from pytest_memorybench.core.types import Session
 from pytest_memorybench.datasets.base import Dataset
@@ -77,13 +77,17 @@ class Workbench(contextlib.ExitStack):
 
     @contextlib.contextmanager
     def opened(
-        self, spec: ProviderSpec, history: str = "", account: str = "", maker: Maker | None = None
+        self, spec: ProviderSpec, history: str = "", account: str = "", maker: Maker | None = None, namespace: str = ""
     ) -> Iterator[LiveProvider]:
-        """Open a provider on an empty namespace, which is deleted afterwards. Several may be open at once."""
+        """Open a provider on this namespace or a new one, which is deleted afterwards. Several may be open at once."""
         provider = LiveProvider(events.Unit(account, spec.name, history, 1), self.settings, self.runtime, self._link)
         with contextlib.closing(provider):
-            provider.open(maker or self._maker(spec), self._run_id, events.Begun())
+            provider.open(maker or self._maker(spec), self._run_id, events.Begun(), namespace)
             yield provider
+
+    def new_namespace(self) -> str:
+        """An unused name of this run, which `cleanup` spares while the workbench is open."""
+        return new_namespace(self._run_id)
 
     def _maker(self, spec: ProviderSpec) -> Maker:
         ours = spec if spec.runtime is self.runtime else replace(spec, runtime=self.runtime)

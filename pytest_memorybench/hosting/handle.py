@@ -4,6 +4,7 @@ import contextlib
 import functools
 import shlex
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -67,6 +68,29 @@ class ProviderHandle:
 
     def add(self, session: Session) -> None:
         self._write("add", lambda: self.instance.add(session))
+
+    def add_overlapping(self, sessions: Sequence[Session]) -> None:
+        """Add the sessions at once, each on a thread of its own or all in the event loop. Raise the first error."""
+        together = threading.Barrier(len(sessions))
+
+        def add(session: Session) -> Any:
+            together.wait()
+            return self.instance.add(session)
+
+        adds = [functools.partial(add, session) for session in sessions]
+        try:
+            with (
+                outside_pytest(),
+                self._background.following(writing=True),
+                Overlap(self._caller, adds, len(adds)) as overlap,
+            ):
+                for outcome in list(overlap.outcomes(self._limit("add"), self.waiting)):
+                    if isinstance(outcome, Raised):
+                        raise _explained("add", outcome.error)
+                    result, self.seconds = outcome
+                    self._background.note(result)
+        except CallTimedOut:
+            raise self._hung("add") from None
 
     def forget(self, turn_id: str) -> None:
         if not self.abilities.forget:

@@ -1,6 +1,7 @@
 """A sound provider, one that paraphrases, and one broken in each way that the check is to find."""
 
 import itertools
+import json
 import re
 import threading
 import weakref
@@ -233,6 +234,14 @@ class OnDisk(Sound):
         self.file = Path(folder) / namespace
         self.file.touch()
 
+    def add(self, session):
+        with self.file.open("a", encoding="utf-8") as file:
+            file.writelines(json.dumps(turn.text) + "\n" for turn in session.turns)
+
+    def search(self, query, k):
+        self.memories = [Memory(json.loads(line)) for line in self.file.read_text(encoding="utf-8").splitlines()]
+        return super().search(query, k)
+
     @classmethod
     async def namespaces(cls, folder):
         return [path.name for path in Path(folder).iterdir()]
@@ -241,6 +250,11 @@ class OnDisk(Sound):
         if self.file.read_text(encoding="utf-8") == "locked":
             raise PermissionError("locked")
         self.file.unlink()
+
+
+class StaysOnDisk(OnDisk):
+    def delete(self):
+        pass
 
 
 class CannotDelete(Sound):

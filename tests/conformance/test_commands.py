@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from pytest_memorybench.cli.main import main
+from pytest_memorybench.conformance import PROPERTIES
 from pytest_memorybench.core.provider import new_namespace
 from pytest_memorybench.hosting import liveness, registry
 from pytest_memorybench.providers.catalog import BUILT_IN
@@ -43,16 +44,18 @@ def left_by_a_run(disk, hours_ago, tag):
 
 
 def test_check_prints_its_bound_first_and_leaves_nothing(command, disk, tmp_path):
-    code, output = command("check", *on_disk(disk))
-    assert output.startswith("stores.py:OnDisk: at most 1,680 calls that add at most 3,360 turns")
-    assert (code, "13 passed, 0 failed" in output) == (0, True)
+    # Where file names ignore case, so does this store.
+    names = [name for name in PROPERTIES if name not in ("case-names", "related-deletion")]
+    code, output = command("check", *on_disk(disk), "--property", ",".join(names))
+    assert output.startswith("stores.py:OnDisk: at most 2,520 calls that add at most 5,040 turns")
+    assert (code, "19 passed, 0 failed" in output) == (0, True)
     assert list(tmp_path.rglob("*")) == [disk]
 
 
 @pytest.mark.parametrize(
     ("provider", "code", "shown"),
     [
-        ("bm25,full-context", 0, "full-context: 14 passed"),
+        ("bm25,full-context", 0, "full-context: 20 passed"),
         ("recent", 1, "FAILED early-sessions"),
         (f"{STORES}:Keyless", 1, "skipped: Set STORE_KEY."),
         (f"{STORES}:Keyless,full-context", 0, "skipped: Set STORE_KEY."),
@@ -93,6 +96,21 @@ def test_cleanup_deletes_only_what_is_ours_stale_and_confirmed(command, disk, el
         assert remaining_after("--yes", "--older-than", 0) == {kept}
         assert remaining_after("--yes", "--older-than", 0, "--kept") == set()
     assert {path.name for path in disk.iterdir()} == {live, from_a_fast_clock, *foreign}
+
+
+def test_cleanup_knows_the_users_of_a_check(command, disk):
+    _, name = left_by_a_run(disk, 50, 0)
+    for user in ("user12", "User1", "us_r1", "u%r1", "%"):
+        (disk / f"{name}-{user}").touch()
+    code, output = command("cleanup", *on_disk(disk), "--yes")
+    assert (code, "5 deleted, 0 failed" in output) == (0, True)
+    assert [path.name for path in disk.iterdir()] == [f"{name}-%"]
+
+
+def test_cleanup_does_not_take_the_word_of_delete(command, disk):
+    left_by_a_run(disk, 50, 0)
+    code, output = command("cleanup", "--provider", f"{STORES}:StaysOnDisk", "--option", f"folder={disk}", "--yes")
+    assert (code, "0 deleted, 1 failed" in output, "still lists it" in output) == (1, True, True)
 
 
 def test_cleanup_goes_on_past_a_failure_and_exits_1(command, disk):

@@ -17,8 +17,8 @@ def run_suite(project, *flags):
 def test_a_lacking_property_fails_the_run_and_the_bound_comes_first(tmp_path):
     done = run_suite(tmp_path, f"--provider=recent,{STORES}:Keyless", "-n", "1")
     assert done.returncode == 1, done.stdout
-    assert done.stdout.index("at most 1,680 calls") < done.stdout.index("[100%]")
-    assert "1 failed, 13 passed, 14 skipped" in done.stdout
+    assert done.stdout.index("at most 2,760 calls") < done.stdout.index("[100%]")
+    assert "1 failed, 19 passed, 26 skipped" in done.stdout
     assert "test_property[recent-early-sessions]" in done.stdout
 
 
