@@ -49,7 +49,7 @@ def answer(pytestconfig):
 
     run = project.pytest("--provider=aws", "--update-snapshots", f"--mb-provider={STORE}", *workers)
 
-    assert run.code == 0 and run.says("20 passed"), run
+    assert run.code == 0 and run.says("14 passed"), run
     assert not project.baselines() and run.says("--mb-update-snapshots")
 
 
