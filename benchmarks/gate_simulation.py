@@ -12,7 +12,7 @@ import math
 import random
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +23,9 @@ from pytest_memorybench.core.question import Question, ScoringRules
 from pytest_memorybench.core.scored import OVERALL, Scored
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
+from pytest_memorybench.engine.replay import small_part
 from pytest_memorybench.engine.workbench import Workbench
+from pytest_memorybench.gate.conclude import doubtful_histories
 from pytest_memorybench.gate.decide import against
 from pytest_memorybench.gate.power import detectable_drop
 from pytest_memorybench.gate.settings import DEFAULT_THRESHOLD, GateSettings
@@ -68,6 +70,8 @@ class Scenario(NamedTuple):
     harm: tuple[tuple[str, float], ...] = ()
     # The claim: the least and the most that the share of failed runs may be.
     claim: tuple[float, float] | None = None
+    # It costs nothing to run, so a part is repeated for the baseline, and so is a doubtful loss.
+    repeated: bool = False
 
 
 def real_cases() -> Iterator[Case]:
@@ -160,15 +164,28 @@ def as_baseline(questions: tuple[Scored, ...]) -> Baseline:
     return Baseline("locomo", "simulated", "complete", questions, GATED, {}, {}, of_answers, secondary=secondary)
 
 
+def scores_the_same(run: Run, again: Run, cases: list[Case], histories: set[str]) -> bool:
+    """Whether a repeat of these histories reproduces their searches. It asks for no answer."""
+    pairs = ((one, other) for case, one, other in zip(cases, run, again, strict=True) if case.row.history in histories)
+    return all(one.get(name) == other.get(name) for one, other in pairs for name in (*RETRIEVAL, FOUND, *ADDED))
+
+
 def simulate(scenario: Scenario, cases: list[Case], runs: int) -> list[float]:
     """The shares of runs failed by the gate, and by a bare threshold on the main overall scores."""
     rng, settings, failed = random.Random(scenario.name), GateSettings(Path()), [0, 0]
+    first = set(small_part([case.row for case in cases]))
     for _ in range(runs):
         before, after = scenario.chance(cases, rng), scenario.chance(cases, rng)
+        unharmed = list(after)
         for name, points in scenario.harm:
             shift(after, cases, name, points, rng)
-        old, new = (tuple(map(as_scored, cases, run)) for run in (before, after))
-        decision = against(as_baseline(new), as_baseline(old), settings)
+        old, new = (as_baseline(tuple(map(as_scored, cases, run))) for run in (before, after))
+        if scenario.repeated and scores_the_same(before, scenario.chance(cases, rng), cases, first):
+            old = replace(old, varies=False)
+            if fallen := doubtful_histories(new, functools.partial(against, baseline=old, settings=settings)):
+                # The harm is the same in every run, so only chance can make the repeat differ.
+                new = replace(new, loss_repeats=scores_the_same(unharmed, scenario.chance(cases, rng), cases, fallen))
+        decision = against(new, old, settings)
         main = [each for each in decision.findings if each.slice == OVERALL and each.metric not in ADDED]
         failed[0] += decision.failed
         failed[1] += any(finding.delta < -DEFAULT_THRESHOLD for finding in main)
@@ -192,6 +209,12 @@ def scenarios(cases: list[Case]) -> Iterator[Scenario]:
     yield Scenario("1 point lost, 1% of questions differ", slight, ((OVERALL, -1),))
     yield Scenario("unchanged, 5% of sessions lost", patchy, claim=(0, 0.05))
     yield Scenario("2 points lost, 5% of sessions lost", patchy, ((OVERALL, -2),))
+    rare = functools.partial(questions_differ, 0.0005)
+    yield Scenario("unchanged, rarely: 0.05% of questions differ", rare, claim=(0, 0.05), repeated=True)
+    yield Scenario("0.5 points lost, rarely: 0.05% of questions differ", rare, ((OVERALL, -0.5),), repeated=True)
+    # One lost session takes several questions with it, which is enough to fail an exact gate.
+    rare_sessions = functools.partial(sessions_lost, 0.002)
+    yield Scenario("unchanged, rarely: 0.2% of sessions lost", rare_sessions, claim=(0, 0.05), repeated=True)
 
 
 def holds(claim: tuple[float, float], share: float, runs: int) -> bool:
@@ -202,8 +225,10 @@ def holds(claim: tuple[float, float], share: float, runs: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=300, help="simulated runs for each row")
-    runs, cases, rows = parser.parse_args().runs, list(real_cases()), []
-    for scenario in scenarios(cases):
+    parser.add_argument("--rows", default="", help="only the rows whose name holds this text")
+    arguments = parser.parse_args()
+    runs, cases, rows = arguments.runs, list(real_cases()), []
+    for scenario in (each for each in scenarios(cases) if arguments.rows in each.name):
         shares = simulate(scenario, cases, runs)
         verdict = "" if scenario.claim is None else "yes" if holds(scenario.claim, shares[0], runs) else "NO"
         rows.append([scenario.name, *(f"{share:.1%}" for share in shares), verdict])

@@ -23,7 +23,7 @@ from pytest_memorybench.core.scored import OVERALL, Result
 from pytest_memorybench.engine.direct import DirectRun, standard_plan
 from pytest_memorybench.engine.history_runner import HistoryRunner
 from pytest_memorybench.engine.plan import Planner, dataset_request
-from pytest_memorybench.engine.replay import LEFT_OUT
+from pytest_memorybench.engine.replay import LEFT_OUT, Replay, questions_to_replay, set_clock_back
 from pytest_memorybench.gate.baseline import baseline_path
 from pytest_memorybench.gate.conclude import held_questions
 from pytest_memorybench.gate.differences import Difference
@@ -131,6 +131,9 @@ def run(
 
     A wrong name, setting or file raises `UsageError`. A provider's failure gives an `incomplete` run instead.
     """
+    if questions_to_replay() is not None:
+        # Otherwise each replay would start another.
+        raise UsageError('Importing the provider calls run(). Put that call under `if __name__ == "__main__":`.')
     given = _given({**settings, "option": {**settings.get("option", {}), **(options or {})} or None})
     if provider is not None and not callable(provider):
         given["provider"] = provider
@@ -182,7 +185,8 @@ def compare(
 def _measure(dataset: str, provider: object, owner: Owner) -> tuple[saved.SavedRun, bool]:
     """The saved run, and whether it was interrupted."""
     settings = owner.settings
-    planner = Planner(settings, owner.runtime, only_questions(settings), partial(held_questions, settings))
+    only = questions_to_replay() or only_questions(settings)
+    planner = Planner(settings, owner.runtime, only, partial(held_questions, settings))
     data = planner.open(dataset_request(dataset, settings))
     if callable(provider):
         # Under whichever name pytest wrote its baseline, the class must be gated against it.
@@ -211,23 +215,26 @@ def _naming(owner: Owner, provider: Callable[..., Any], name: str) -> Request:
     return msgspec.structs.replace(owner.request.setting({"provider": name}), printable=printable)
 
 
-def _replay(dataset: str, provider: object, settings: Settings) -> None:
+def _replay(arguments: str) -> None:
+    set_clock_back()
+    dataset, provider, settings = pickle.loads(Path(arguments).read_bytes())
     with Owner(settings).serving() as owner:
         _measure(dataset, provider, owner)
 
 
 def _replay_command(
-    dataset: str, provider: object, settings: Settings, folder: Path
+    dataset: str, provider: object, settings: Settings, replay: Replay
 ) -> tuple[list[str], dict[str, str]] | str:
     if callable(provider) and (getattr(provider, "__module__", "") == "__main__" or ":" not in names_of(provider)[-1]):
         return "a fresh process cannot import this provider to replay it. Define it at the top of a module"
     kept = {name: value for name, value in vars(settings).items() if name.replace("_", "-") not in LEFT_OUT}
-    arguments = folder.with_suffix(".pickle")
+    kept |= {"recordings": replay.recordings, "record": "none", "out": replay.folder}
+    arguments = replay.folder.with_suffix(".pickle")
     try:
-        arguments.write_bytes(pickle.dumps((dataset, provider, Settings(**kept, out=folder, record="none"))))
+        arguments.write_bytes(pickle.dumps((dataset, provider, Settings(**kept))))
     except (pickle.PicklingError, TypeError, AttributeError):
         return "the provider's options cannot be handed to a fresh process to replay it"
-    code = f"import pickle, {__name__} as api; api._replay(*pickle.load(open({str(arguments)!r}, 'rb')))"
+    code = f"import {__name__} as api; api._replay({str(arguments)!r})"
     return [sys.executable, "-c", code], {"PYTHONPATH": os.pathsep.join(sys.path)}
 
 

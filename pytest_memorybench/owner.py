@@ -16,7 +16,7 @@ from pytest_memorybench.engine import events
 from pytest_memorybench.engine.events import BudgetEvent, TicketDesk
 from pytest_memorybench.engine.recorder import Recorder
 from pytest_memorybench.engine.replay import Launch, check_replay
-from pytest_memorybench.gate.conclude import check_gate, conclude, early_look, gate_settings
+from pytest_memorybench.gate.conclude import check_gate, conclude, doubtful_falls, early_look, gate_settings
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.summary import Summary
 from pytest_memorybench.models.budget import spending_note
@@ -92,9 +92,9 @@ class Owner(contextlib.ExitStack):
             self.recorder.worker_died(worker)
 
     def end(self, run: SavedRun, launch: Launch | None = None, gated: bool = True) -> Summary:
-        """Give a saved run its verdicts and its summary. `launch` starts the replay that a baseline may need."""
+        """Give a saved run its verdicts and its summary. `launch` starts the replay that the gate may need."""
         if launch:
-            check_replay(run, self.settings, launch, self.progress)
+            check_replay(run, self.settings, doubtful_falls(run, self.gate), launch, self.progress)
         summary = explain(run, conclude(run, self.gate if gated else None))
         if run.manifest.set_aside:
             summary.notes.append(f"The run that this folder held is now in {run.manifest.set_aside}.")

@@ -88,6 +88,11 @@ class Adapter:
     mode: str = ""
 
 
+def varies_of(parts: Sequence[bool | None]) -> bool | None:
+    """Whether a system varies, from what is known of each part of its result."""
+    return True if any(parts) else None if None in parts else False
+
+
 def shown_name(provider: str, mode: str) -> str:
     """A result's name for a reader. Flags, paths and the `provider` of stored files have the bare name."""
     return f"{provider} ({mode})" if mode else provider
@@ -133,6 +138,12 @@ class Result:
     contamination: tuple[str, ...] = ()
     # By history, a digest of the model replies that it got. A baseline has only those under which it is deterministic.
     replies: Mapping[str, str] = field(default_factory=dict)
+    # Likewise of all that its recording holds, asked for or not. Only a run's result knows this.
+    recorded_replies: Mapping[str, str] = field(default_factory=dict)
+    # Whether histories that were run again in a fresh process scored otherwise. None where that is not known.
+    varies: bool | None = None
+    # The histories that fell against the baseline were among them, and scored the same. Only a run's result knows this.
+    loss_repeats: bool = False
     # Whether a replay gave the same scores; else why not, if one was tried.
     replays_exactly: bool = False
     replay_differs: str | None = None

@@ -128,16 +128,21 @@ def assess(result: Result, baseline: Baseline, thresholds: Mapping[str, float]) 
     of_searches = set(metrics) - of_answers
     histories = {question.history for question in result.questions}
     replayed = {
-        name for name in histories if name in baseline.replies and result.replies.get(name) == baseline.replies[name]
+        name
+        for name in histories & baseline.replies.keys()
+        # A part of the baseline's replies is no new draw.
+        if baseline.replies[name] in (result.replies.get(name), result.recorded_replies.get(name))
     }
-    certain = of_searches if result.deterministic and baseline.deterministic and not baseline.replies else set()
+    declared = result.deterministic and baseline.deterministic and not baseline.replies
+    measured = baseline.varies is False and result.loss_repeats
+    certain = of_searches if declared or measured else set()
     if baseline.replies:
         others = "" if replayed == histories else " The others are a new draw, so there the gate allows for chance."
         exact = (
             f"{len(replayed):,} of {len(histories):,} histories got the baseline's very replies, and are gated exactly."
         )
         found.add(_NOTE, exact + others)
-    elif result.deterministic != baseline.deterministic:
+    elif result.deterministic != baseline.deterministic and not measured:
         side = "this run" if result.deterministic else "the baseline"
         found.add(_NOTE, f"Only {side} comes from a deterministic provider, so the gate allows for chance.")
     secondary = result.secondary | (baseline.secondary - set(result.gated))
@@ -150,14 +155,16 @@ def assess(result: Result, baseline: Baseline, thresholds: Mapping[str, float]) 
     comparison = Comparison(baseline.questions, [joined.get(q.id, q) for q in result.questions], metrics)
     level = FALSE_ALARMS - EARLY_FALSE_ALARMS * result.looked_early
     if_replayed, rewords = of_searches if replayed else (), _rewords(baseline)
-    rule = Rule(thresholds, baseline.noise, certain, secondary, replayed, if_replayed, level, rewords)
+    rule = Rule(
+        thresholds, baseline.noise, certain, secondary, replayed, if_replayed, level, rewords, fails_clear_falls=True
+    )
     found.findings = assess_changes(comparison, rule)
     for allowing in (with_earned_growth, with_looser_wording):
         found.findings = allowing(found.findings, comparison, baseline, result, rule)
     found.findings, broken = with_what_must_hold(found.findings, comparison, baseline, result, rule)
     for sentence in broken:
         found.add(Verdict.REGRESSION, sentence)
-    _explain_findings(result.questions, of_searches if replayed == histories else set() if rewords else certain, found)
+    _explain_findings(result.questions, of_searches if replayed == histories else certain, found)
     if edited := edits.sentences():
         corrected = _corrections_between(result.dataset, baseline.retrieval, result.retrieval)
         found.add_loosening(*corrected, *edited, f"That leaves {count(len(comparison.shared))} to gate.")
@@ -265,10 +272,13 @@ def _rewords(result: Result) -> bool:
 
 def _explain_findings(questions: Sequence[Scored], certain: set[str], found: Assessment) -> None:
     overall = [finding for finding in found.findings if finding.slice == OVERALL]
+    exact = [finding for finding in overall if finding.metric in certain]
+    small = [finding for finding in exact if round(abs(finding.delta) * finding.n, 3) < CERTAIN_MOVE]
     for findings, verdict, lead in (
         (found.findings, Verdict.REGRESSION, "Regression"),
         ([f for f in overall if f.metric not in certain], Verdict.INCONCLUSIVE, "Chance could explain this"),
-        ([f for f in overall if f.metric in certain], Verdict.INCONCLUSIVE, f"Under {CERTAIN_MOVE} questions' worth"),
+        ([f for f in exact if f not in small], Verdict.INCONCLUSIVE, "Other wording could explain this"),
+        (small, Verdict.INCONCLUSIVE, f"Below the least fall that fails, which is {CERTAIN_MOVE} questions' worth"),
         # A smaller context is no gain in itself: returning nothing would give the smallest.
         ([f for f in found.findings if not metric_named(f.metric).is_amount], Verdict.IMPROVED, "Improved"),
     ):

@@ -1,7 +1,7 @@
 """The gate's entry points: a check before the run, and its summary with the verdicts after it."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from pytest_memorybench.config.settings import Settings
@@ -95,6 +95,30 @@ def early_look(gate: GateSettings, run: SavedRun, record: ResultRecord) -> bool:
         return False
 
 
+def doubtful_falls(run: SavedRun, gate: GateSettings) -> dict[tuple[str, str], set[str]]:
+    """By result, the histories whose fall passes as chance, and would fail if it came out the same once more."""
+    if run.manifest.shard or (gate.update and gate.baseline_ref is None):
+        return {}
+    gate, found = replace(gate, update=False), {}
+    for record in run.manifest.results:
+        # `decide` reports a baseline that cannot be read.
+        with contextlib.suppress(MemorybenchError, OSError):
+            if record.changed_code or not any(b and b.varies is False for b in baselines_of(*record.key, gate)):
+                continue
+            if histories := doubtful_histories(gated_result(run, record, gate), lambda result: decide(result, gate)):
+                found[record.key] = histories
+    return found
+
+
+def doubtful_histories(result: Result, judge: Callable[[Result], Decision]) -> set[str]:
+    """The histories of the lost questions that are a regression only if their loss repeats."""
+    exact = judge(replace(result, loss_repeats=True))
+    if exact.verdict != Verdict.REGRESSION or judge(replace(result, loss_repeats=False)).verdict == Verdict.REGRESSION:
+        return set()
+    lost = {key for each in exact.findings if each.verdict == Verdict.REGRESSION for key in each.lost}
+    return {question.history for question in result.questions if question.id in lost}
+
+
 def conclude(run: SavedRun, gate: GateSettings | None) -> Summary:
     """Gate the run, or update its baselines. With None, it is only summarized."""
     results = [with_costs(gated_result(run, record, gate), run, record) for record in run.manifest.results]
@@ -105,7 +129,7 @@ def conclude(run: SavedRun, gate: GateSettings | None) -> Summary:
     for record, result in zip(run.manifest.results, results, strict=True):
         decision = _mixed(record, result, gate) or _stopped(record, result, gate)
         decision = decision or _decision(result, gate, run.manifest.shard is not None)
-        decision = decision.adding(*withheld)
+        decision = decision.adding(*filter(None, [record.repeated]), *withheld)
         if gate and gate.slowdown and result.status == "complete":
             decision = with_slowdowns(decision, run, record, gate.slowdown)
         # Under pytest, each miss has failed as a test already.

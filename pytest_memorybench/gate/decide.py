@@ -9,6 +9,7 @@ from pytest_memorybench.core.scored import DEFAULT, PASS_RATE, Result
 from pytest_memorybench.gate.assess import PARTIAL, Assessment, assess, without_baseline
 from pytest_memorybench.gate.baseline import baseline_at, baseline_path, find_baseline, locked, write_baseline
 from pytest_memorybench.gate.comparison import Comparison
+from pytest_memorybench.gate.edits import edits_between, present_ids
 from pytest_memorybench.gate.must_hold import no_longer_held
 from pytest_memorybench.gate.power import power_sentences
 from pytest_memorybench.gate.rule import COLLAPSE_QUESTIONS, Rule, assess_changes
@@ -206,9 +207,18 @@ def _dropped_metrics(result: Result, committed: Baseline, working: Baseline | No
 
 
 def _as_accepted(result: Result, committed: Baseline, findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    """The findings against the ref, so that its scores stay in view. Where nothing compares, ids alone pair them."""
-    drops = {Verdict.REGRESSION} if findings else {Verdict.REGRESSION, Verdict.INCONCLUSIVE}
-    findings = findings or assess_changes(Comparison(committed.questions, result.questions, committed.gated), Rule())
+    """The findings against the ref, so that its scores stay in view.
+
+    The gate sets aside the questions whose data changed, but their fall is accepted too, so here they count.
+    Where nothing compares, ids alone pair them.
+    """
+    drops = {Verdict.REGRESSION}
+    if not findings or edits_between(committed, result).changed:
+        present = present_ids(committed.hashes.questions, result.hashes.questions)
+        earlier = [replace(q, id=present[q.id]) for q in committed.questions if q.id in present] or committed.questions
+        metrics = list(dict.fromkeys(each.metric for each in findings)) or committed.gated
+        findings = assess_changes(Comparison(earlier, result.questions, metrics), Rule(committed.thresholds))
+        drops.add(Verdict.INCONCLUSIVE)
     return tuple(replace(each, verdict=Verdict.ACCEPTED) if each.verdict in drops else each for each in findings)
 
 

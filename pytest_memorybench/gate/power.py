@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterator
 
 from pytest_memorybench.core.scored import OVERALL, Result
-from pytest_memorybench.gate.rule import CERTAIN_MOVE, COLLAPSE_QUESTIONS, FEWEST_CLUSTERS, Rule
+from pytest_memorybench.gate.rule import CERTAIN_MOVE, CLEAR_FALL, COLLAPSE_QUESTIONS, FEWEST_CLUSTERS, Rule
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.support.wording import count
 
@@ -26,6 +26,7 @@ def detectable_drop(baseline: Result, metric: str) -> float | None:
     worth = n - worth if metric_named(metric).lower_is_better else worth
     certain = _is_certain(baseline, metric)
     needed = CERTAIN_MOVE if certain else _significant_loss(n, len({question.cluster for question in counted}))
+    needed = min(needed, max(CLEAR_FALL * n, COLLAPSE_QUESTIONS))
     needed = max(needed, Rule(baseline.thresholds, baseline.noise).threshold(OVERALL, metric) * n)
     collapse = min(max(worth / 2, COLLAPSE_QUESTIONS), max(worth, FEWEST_CLUSTERS))
     needed = min(needed, max(collapse, Rule(baseline.thresholds).threshold(OVERALL, metric) * n))
@@ -33,7 +34,8 @@ def detectable_drop(baseline: Result, metric: str) -> float | None:
 
 
 def _is_certain(baseline: Result, metric: str) -> bool:
-    return (baseline.deterministic or bool(baseline.replies)) and metric not in baseline.answer_metrics
+    is_steady = baseline.deterministic or baseline.varies is False or bool(baseline.replies)
+    return is_steady and metric not in baseline.answer_metrics
 
 
 def _significant_loss(n: int, clusters: int) -> float:
@@ -58,7 +60,9 @@ def power_sentences(baseline: Result) -> Iterator[str]:
         drop, score = detectable_drop(baseline, metric), f"{metric} ({statistics.fmean(values):.3f})"
         certain = _is_certain(baseline, metric)
         if drop is not None:
-            replayed = "" if baseline.deterministic else ", while the model's replies are replayed"
+            replayed = (
+                ", while the model's replies are replayed" if baseline.replies and not baseline.deterministic else ""
+            )
             assumed = replayed if certain else f", if {DIFFERING:.0%} of the questions differ by chance"
             yield f"The smallest drop that it can detect in {score} is about {drop:.3f}{assumed}."
         if drop is None or drop > _USEFUL:

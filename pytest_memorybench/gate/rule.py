@@ -20,6 +20,8 @@ CERTAIN_MOVE = 3
 FEWEST_CLUSTERS = 6
 # A fall of half a score fails without a test, once it takes this many questions.
 COLLAPSE_QUESTIONS = 10
+# So does an overall fall of this much on as many questions, unless the baseline's spread covers it.
+CLEAR_FALL = 0.1
 
 # The questions that moved, each with how much better it did.
 _Gains = list[tuple[Scored, float]]
@@ -42,6 +44,8 @@ class Rule:
     false_alarms: float = FALSE_ALARMS
     # The system rewords, so other words alone can move the tracing of a few questions, either way.
     rewords: bool = False
+    # A clear fall needs no test. That is for a gate, which must not pass one, and not for ranking two systems.
+    fails_clear_falls: bool = False
 
     def threshold(self, name: str, metric: str, baseline: float = 1.0) -> float:
         """The largest change that is ignored in this slice, where the baseline has that score."""
@@ -120,14 +124,27 @@ def _finding(name: str, metric: str, pairs: Pairs, gains: _Gains, p_value: float
     significant = p_value <= rule.false_alarms
     # With few clusters no fall is significant, and measured noise can be as large as the score.
     collapsed = -total > rule.set_threshold(metric, before) * n + slack and _has_collapsed(finding)
+    fell_clearly = rule.fails_clear_falls and _fell_clearly(finding)
     if not collapsed and abs(total) <= rule.threshold(name, metric, before) * n + slack:
         verdict = Verdict.PASS
-    elif certain or collapsed or significant:
+    elif certain or collapsed or fell_clearly or significant:
         verdict = Verdict.REGRESSION if total < 0 else Verdict.IMPROVED
     else:
         verdict = Verdict.INCONCLUSIVE if total < 0 else Verdict.PASS
-    tested = bool(gains) and not certain and (significant or not collapsed)
+    # Where there is no chance, a test that found nothing is not why a small move passes.
+    no_chance = metric in rule.certain or (
+        metric in rule.certain_if_replayed and all(question.history in rule.replayed for question in pairs.questions)
+    )
+    tested = bool(gains) and not certain and (significant or not (collapsed or fell_clearly or no_chance))
     return replace(finding, verdict=verdict, p_value=p_value if tested else None)
+
+
+def _fell_clearly(finding: Finding) -> bool:
+    """Whether an overall share fell by a tenth, and by ten questions."""
+    metric = metric_named(finding.metric)
+    fall = finding.delta if metric.lower_is_better else -finding.delta
+    is_large = finding.slice == OVERALL and not metric.is_amount and fall >= CLEAR_FALL - 10.0**-DIGITS
+    return is_large and max(len(finding.lost) - len(finding.won), round(fall * finding.n, 3)) >= COLLAPSE_QUESTIONS
 
 
 def _has_collapsed(finding: Finding) -> bool:

@@ -65,6 +65,7 @@ class _Gate(msgspec.Struct):
     chosen: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = (DEFAULT,)
     secondary: frozenset[str] = frozenset()
     sampled: bool = False
+    varies: bool | None = None
 
 
 class _File(msgspec.Struct):
@@ -101,6 +102,7 @@ def encode(baseline: Baseline) -> bytes:
             "secondary": sorted(baseline.secondary),
             "answer_metrics": sorted(baseline.answer_metrics),
             "deterministic": baseline.deterministic,
+            **({} if baseline.varies is None else {"varies": baseline.varies}),
             "sampled": baseline.sampled,
             "thresholds": _numbers(baseline.thresholds),
             "fail_on": sorted(baseline.fail_on),

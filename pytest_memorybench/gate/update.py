@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from pytest_memorybench.core.scored import DataHashes, Result, Scored
+from pytest_memorybench.core.scored import DataHashes, Result, Scored, varies_of
 from pytest_memorybench.gate.assess import answer_metrics, no_longer_chosen
 from pytest_memorybench.gate.comparison import Comparison, rounded
 from pytest_memorybench.gate.edits import edits_between, fingerprints
@@ -57,6 +57,7 @@ def updated(result: Result, old: Baseline | None, settings: GateSettings) -> Bas
         answers=(old.answers if result.answers is None else dict(result.answers)) if of_answers else None,
         answer_metrics=of_answers,
         deterministic=result.deterministic and not result.replay_differs and (old.deterministic or not rest),
+        varies=varies_of([result.varies, old.varies] if rest else [result.varies]),
         thresholds=thresholds,
         fail_on=frozenset(settings.fail_on),
         noise=_only(old.noise, measured) if rest else _noise(result, old, measured),
@@ -185,4 +186,6 @@ def _changed_settings(old: Baseline, new: Baseline) -> list[str]:
         found.append(f"The setting gate changed from {','.join(old.chosen)} to {','.join(new.chosen)}.")
     if old.deterministic != new.deterministic:
         found.append(f"The provider {'now' if new.deterministic else 'no longer'} counts as deterministic.")
+    if old.varies is False and new.varies is not False:
+        found.append("The system is no longer known to score the same when repeated, so a loss is not run again.")
     return found

@@ -60,7 +60,7 @@ class Verdicts:
         try:
             run = recorder.finish(tests)
             stop_serving(self._config)
-            summary = owner.end(run, functools.partial(launch, self._config, owner.request, folder))
+            summary = owner.end(run, functools.partial(launch, self._config, owner.request))
         except (OSError, MemorybenchError) as error:
             resume = owner.resume_command(folder.path)
             text = f"The run's folder could not be written ({error}). Once that is mended, finish it with: {resume}"

@@ -118,7 +118,8 @@ class Tap:
             self._caller.report(problem, "problem")
         # Where the provider failed openly, its questions are errors, and a resume ingests again.
         lasting = None if self._failed_openly else problem
-        return RecordedCalls(tape.replayed, tape.paid, untied + tape.borrowed, tape.digest, lasting, bypassed)
+        untied += tape.borrowed
+        return RecordedCalls(tape.replayed, tape.paid, untied, tape.digest, lasting, bypassed, tape.recorded_digest)
 
     def learn(self, given: Session | Query) -> None:
         """The dates and UUIDs in what the provider is given are the same in every run."""

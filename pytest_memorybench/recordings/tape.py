@@ -60,6 +60,14 @@ class Tape:
     def digest(self) -> str:
         return digest(sorted(self._received), 64) if self._received else ""
 
+    @property
+    def recorded_digest(self) -> str:
+        """What `digest` would be had every recorded reply been asked for. Empty if all were."""
+        entries = list(self.recording)
+        if all(entry.id in self.used for entry in entries):
+            return ""
+        return digest(sorted(digest(wire.substance(entry.reply)) for entry in entries), 64)
+
     def reply_to(self, request: wire.ModelRequest, step: str, upstream: Upstream) -> wire.Reply:
         with self._tracking(_Call(request, step)) as call:
             compared = {**request.compared(), **upstream.settings_for(request)}

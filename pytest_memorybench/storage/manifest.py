@@ -91,16 +91,20 @@ class RecordedCalls(msgspec.Struct, omit_defaults=True):
     failure: str | None = None
     # The provider is known to have made other calls, which went round the gateway.
     bypassed: bool = False
+    # As `digest`, of all the replies that the history's recording holds. Empty where it received them all.
+    recorded: str = ""
 
     @classmethod
     def joined(cls, parts: Sequence["RecordedCalls"]) -> "RecordedCalls":
         digests = " ".join(part.digest for part in parts if part.digest)
+        recorded = " ".join(filter(None, (part.recorded or part.digest for part in parts)))
         return cls(
             sum(part.replayed for part in parts),
             sum(part.paid for part in parts),
             sum(part.untied for part in parts),
             digests and hashlib.sha256(digests.encode()).hexdigest(),
             next(filter(None, (part.failure for part in parts)), None),
+            recorded="" if recorded == digests else hashlib.sha256(recorded.encode()).hexdigest(),
         )
 
 
@@ -148,6 +152,11 @@ class ResultRecord(msgspec.Struct, kw_only=True):
     # Whether a replay in a fresh process gave the same scores; else why not, if one was tried.
     replays_exactly: bool = False
     replay_differs: str | None = None
+    # Without replies to replay: whether some histories scored otherwise in a fresh process, and a sentence on that.
+    varies: bool | None = None
+    repeated: str | None = None
+    # They were the histories that fell against the baseline, and scored the same.
+    loss_repeats: bool = False
     warnings: list[str] = []
     # A sentence for each result that was found to hold a passage of another history.
     contamination: list[str] = []
@@ -168,15 +177,19 @@ class ResultRecord(msgspec.Struct, kw_only=True):
         """How many memories each search asked for: the manifest's k, unless a sweep varied it."""
         return int(self.retrieval["k"] or 0)
 
-    def replies(self) -> dict[str, str]:
-        """By history, a digest of the recorded replies that it got. Empty unless all calls were recorded for one."""
+    def replies(self, all_recorded: bool = False) -> dict[str, str]:
+        """By history, a digest of the recorded replies that it got. Empty unless all calls were recorded for one.
+
+        With `all_recorded`, the digest is of the replies that it could have got.
+        """
         calls = {name: each.calls for name, each in sorted(self.histories.items()) if each.calls}
         if any(c.untied or c.bypassed for c in calls.values()) or not any(c.digest for c in calls.values()):
             return {}
         by_history: dict[str, list[str]] = {}
         for name, each in calls.items():
             first = name.rpartition("#")[0]
-            by_history.setdefault(first if first in calls else name, []).append(each.digest)
+            digest = each.recorded if all_recorded and each.recorded else each.digest
+            by_history.setdefault(first if first in calls else name, []).append(digest)
         return {name: hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16] for name, parts in by_history.items()}
 
 

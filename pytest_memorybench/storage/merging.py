@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from pytest_memorybench.core.provider import new_run_id
+from pytest_memorybench.core.scored import varies_of
 from pytest_memorybench.models.budget import added_up
 from pytest_memorybench.storage.code import differing
 from pytest_memorybench.storage.folder import RowLog, RunFolder
@@ -144,6 +145,7 @@ def _joined_record(parts: Sequence[ResultRecord]) -> ResultRecord:
             details={name: value for part in parts for name, value in part.system.details.items()},
             shared_texts=sorted({text for part in parts for text in part.system.shared_texts}),
         ),
+        varies=varies_of([part.varies for part in parts]),
         replays_exactly=all(part.replays_exactly for part in parts),
         replay_differs=next(filter(None, (part.replay_differs for part in parts)), None),
         changed_code=sorted({name for part in parts for name in part.changed_code}),

@@ -129,7 +129,9 @@ def test_contamination_fails_whatever_the_baseline_and_writes_none(settings, com
     [
         (result(ALL, deterministic=True), "recall@10 (1.000) is about 0.030.", False),
         (result([1] * 20, deterministic=True), "is about 0.150.", True),
-        (result([1] * 200, per_cluster=200), "is about 0.500, if 5% of", True),
+        (result([1] * 200, per_cluster=200), "is about 0.100, if 5% of", False),
+        (result([1] * 50, per_cluster=50), "is about 0.200, if 5% of", True),
+        (result([1] * 50, per_cluster=50, varies=False), "is about 0.060.", False),
         (result([1] * 5), "detects no drop", True),
         (result([1] * 1500, per_cluster=6), "is about 0.020, if 5% of", False),
     ],

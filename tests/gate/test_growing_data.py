@@ -39,6 +39,14 @@ def test_an_accepted_drop_shows_the_old_scores(settings, commit, hashes):
     assert (decision.failed, found.verdict, found.baseline, found.value) == (False, "accepted", 1, 9 / 19)
 
 
+def test_the_fall_of_a_history_that_grew_shows_as_accepted(settings, ci):
+    broken = run(lost=range(2, 19, 3), histories={"history-2": "one more session"})
+    update(broken, settings)
+    decision = decide(broken, replace(ci, accept_drop=True))
+    found = finding(decision)
+    assert (decision.failed, found.verdict, found.baseline, found.value) == (False, "accepted", 1, 13 / 19)
+
+
 @pytest.mark.parametrize(
     ("edit", "sentence", "left"),
     [

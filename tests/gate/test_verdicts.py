@@ -32,7 +32,7 @@ def test_overall_scores_get_half_the_budget(gate, lost, expected):
 
 
 def test_questions_lost_with_their_session_are_one_event(gate):
-    before, after = result(ALL, per_cluster=10), result(losing(range(20)), per_cluster=10)
+    before, after = result(losing([], 300), per_cluster=10), result(losing(range(20), 300), per_cluster=10)
     assert outcome(gate(before, after)) == ("inconclusive", False)
     assert outcome(gate(before, after, fail_on=frozenset({"inconclusive"}))) == ("inconclusive", True)
 
@@ -73,7 +73,44 @@ def test_returning_nothing_fails_however_few_the_clusters(gate, per_cluster):
     ],
 )
 def test_half_the_score_and_ten_questions_fail_within_one_session(gate, before, after, expected):
-    assert gate(result(before, per_cluster=200), result(after, per_cluster=200)).verdict == expected
+    # The spread covers any fall, so only a collapse fails.
+    noise = {name: {RECALL: 1} for name in ("overall", "temporal", "single-hop")}
+    decision = gate(result(before, per_cluster=200, noise=noise), result(after, per_cluster=200))
+    assert decision.failed == (expected == "regression")
+
+
+@pytest.mark.parametrize(
+    ("n", "lost", "spread", "expected"),
+    [
+        (36, 15, 0, "regression"),
+        (100, 10, 0, "regression"),
+        (101, 10, 0, "inconclusive"),
+        (36, 9, 0, "inconclusive"),
+        (36, 15, 0.4, "regression"),
+        (36, 15, 0.42, "pass"),
+    ],
+)
+def test_a_tenth_and_ten_questions_fail_unless_the_spread_covers_them(gate, n, lost, spread, expected):
+    noise = {name: {RECALL: spread * factor} for name, factor in (("overall", 1), ("temporal", 2), ("single-hop", 2))}
+    decision = gate(result(losing([], n), per_cluster=3, noise=noise), result(losing(range(lost), n), per_cluster=3))
+    assert decision.verdict == expected
+    assert expected != "regression" or "p=" not in said(decision)
+
+
+@pytest.mark.parametrize("intact", [0, 1])
+@pytest.mark.parametrize("exact", [{"deterministic": True}, {"replies": {f"history-{n}": "a" for n in range(3)}}])
+def test_two_questions_lost_without_chance_are_below_the_least_that_fails(gate, exact, intact):
+    fields = {"also": {"text_intact": [intact] * 100}, "replays_exactly": True, **exact}
+    decision = gate(result(ALL, **fields), result(losing(range(2)), **fields))
+    assert (decision.verdict, finding(decision).p_value) == ("inconclusive", None)
+    assert "Below the least fall that fails" in said(decision) and "chance" not in said(decision).lower()
+
+
+@pytest.mark.parametrize("old", [None, True, False])
+@pytest.mark.parametrize("repeats", [True, False])
+def test_a_fall_is_certain_only_if_the_baseline_did_not_vary_and_the_loss_itself_repeats(gate, old, repeats):
+    fallen = result(losing(range(3)), varies=False, loss_repeats=repeats)
+    assert gate(result(ALL, varies=old), fallen).failed == (old is False and repeats)
 
 
 def test_a_collapse_counts_in_a_category_against_any_noise_and_in_either_direction(gate):
@@ -86,7 +123,7 @@ def test_a_collapse_counts_in_a_category_against_any_noise_and_in_either_directi
 
 
 def test_too_few_clusters_are_pointed_out(gate):
-    assert "form 2 clusters" in said(gate(result(ALL, per_cluster=50), result(losing(range(40)), per_cluster=50)))
+    assert "form 2 clusters" in said(gate(result(ALL, per_cluster=50), result(losing(range(9)), per_cluster=50)))
 
 
 @pytest.mark.parametrize(
@@ -249,7 +286,15 @@ def test_sessions_lost_by_chance_seldom_raise_an_alarm(settings):
         kept = [rng.random() > 0.2 for _ in range(40)]
         return result([kept[i // 3] for i in range(120)], per_cluster=3)
 
-    assert sum(against(run(), updated(run(), None, settings), settings).failed for _ in range(200)) <= 14
+    def baseline():
+        # A system that moves by a tenth from run to run needs its spread stored, as --mb-repeats=5 does.
+        repeats = [[question.metrics[RECALL] for question in run().questions] for _ in range(5)]
+        scores = [sum(values) / 120 for values in repeats]
+        means = [sum(values) / 5 for values in zip(*repeats, strict=True)]
+        noise = {"overall": {RECALL: max(scores) - min(scores)}}
+        return updated(result(means, per_cluster=3, noise=noise), None, settings)
+
+    assert sum(against(run(), baseline(), settings).failed for _ in range(200)) <= 14
 
 
 def test_an_unchanged_run_needs_no_numpy(settings):
@@ -271,7 +316,7 @@ def test_an_unchanged_run_needs_no_numpy(settings):
 def test_early_looks_leave_four_of_the_five_percent_for_the_last_test(gate, looked_early, verdict):
     # 32 or more losses in 49 flips have a chance of 2.22%, which is 4.44% on half of the budget.
     chance = 2 * sum(math.comb(49, lost) for lost in range(32, 50)) / 2**49
-    before, after = result(losing(range(32, 49))), result(losing(range(32)), looked_early=looked_early)
+    before, after = result(losing(range(32, 49), 200)), result(losing(range(32), 200), looked_early=looked_early)
     found = finding(gate(before, after))
     assert found.p_value == pytest.approx(chance, abs=0.004) and found.verdict == verdict
 

@@ -6,15 +6,19 @@ import pytest
 
 # The model's reply names every box of a session. Results are ordered by `order`, and lose what `miss` names.
 SYSTEM = """
+import time
 from pytest_memorybench import Memory
 from systems import ask
 
 class Notes:
-    def __init__(self, namespace, miss=(), reword="", order="stable"):
+    def __init__(self, namespace, miss=(), reword="", order="stable", skip=""):
+        self.skip = skip
         self.turns, self.miss, self.reword, self.order = [], miss, reword, order
 
     def add(self, session):
         text = " ".join(turn.text for turn in session.turns)
+        if self.skip and self.skip in text:
+            return
         ask(text + (" Be brief." if self.reword and self.reword in text else ""))
         self.turns += session.turns
 
@@ -23,6 +27,10 @@ class Notes:
         found = [turn for turn in self.turns if box in turn.text.split() and f"{room}/{box}" not in self.miss]
         others = [turn for turn in self.turns if box not in turn.text.split()]
         turns = found + others[:5] if self.order == "stable" else sorted(self.turns, key=lambda turn: hash(turn.text))
+        if self.order == "clock":
+            # The evidence sinks by a rank with every year that passes.
+            place = time.gmtime().tm_year % 5
+            turns = others[:place] + found + others[place:]
         return [Memory(turn.text, (turn.id,)) for turn in turns]
 """
 THREE = ["room0/box0", "room0/box4", "room0/box8"]
@@ -53,6 +61,22 @@ def test_a_small_drop_fails_where_the_replies_are_the_baseline_s_and_not_where_t
     assert run("notes.py:Notes", {"miss": THREE}, record="none").verdict == "inconclusive"
 
 
+def test_a_part_of_the_baseline_s_replies_is_no_new_draw(run):
+    run("notes.py:Notes", update_snapshots=True)
+
+    # Each history skips its first session, and so two questions.
+    skipping = run("notes.py:Notes", {"skip": "box0"}, record="none")
+
+    assert (skipping.verdict, skipping.score("recall@10").value) == ("regression", pytest.approx(8 / 12))
+    run("notes.py:Notes", record="all")
+    assert run("notes.py:Notes", {"skip": "box0"}, record="none").verdict == "inconclusive"
+
+
+def test_a_ranking_by_the_real_clock_is_never_gated_exactly(run, system):
+    assert "scored otherwise" in said(run("notes.py:Notes", {"order": "clock"}, update_snapshots=True))
+    assert "replies" not in json.loads(*system.baselines().values())
+
+
 def test_gains_in_the_other_histories_make_up_for_a_fall(run):
     run("notes.py:Notes", {"miss": [name.replace("room0", "room1") for name in THREE]}, update_snapshots=True)
 
@@ -61,7 +85,7 @@ def test_gains_in_the_other_histories_make_up_for_a_fall(run):
     assert not traded.failed, traded
 
 
-@pytest.mark.parametrize(("order", "exact"), [("stable", True), ("hashed", False)])
+@pytest.mark.parametrize(("order", "exact"), [("stable", True), ("hashed", False), ("clock", False)])
 def test_pytest_replays_with_another_hash_seed_and_runs_no_other_test_again(system, order, exact):
     system.write("test_other.py", "def test_other():\n    open('ran', 'a').write('x')")
     arguments = ("--provider=notes.py:Notes", f"--mb-option=order={order}", "--mb-recordings=recordings")
