@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: bench docs test test-installs lint setup
 
 bench: setup
-	$(BIN)/pytest suites/smoke suites/synthetic --mb-fail-on=no-baseline --benchmark-disable -q
+	$(BIN)/pytest suites/smoke suites/synthetic suites/behaviour suites/conformance --mb-fail-on=no-baseline --benchmark-disable -q
 
 test: setup
 	$(BIN)/pytest tests -m "not system" -n auto --dist worksteal -q $(ARGS)

@@ -22,7 +22,9 @@ from pytest_memorybench.support.git import quiet_git
 from pytest_memorybench.support.paths import bundled
 
 TEMPLATES = Path(__file__).with_name("templates")
-SUITES = ("smoke", "synthetic", "locomo")
+# The suites that the workflow gates, none of which needs a download.
+_GATED = ("smoke", "synthetic", "behaviour", "conformance")
+SUITES = (*_GATED, "locomo")
 _WORKFLOW = ".github/workflows/memorybench.yml"
 _DRIFT_WORKFLOW = ".github/workflows/memorybench-drift.yml"
 _IGNORED = (".memorybench/", ".benchmarks/")
@@ -114,10 +116,11 @@ def _commands(suites: Iterable[str]) -> Iterator[str]:
 
 def _steps(root: Path, recorded: bool) -> Iterator[str]:
     install = "Check" if _install_commands(root) else "Fill in"
+    command = "pytest " + " ".join(f"suites/{suite}" for suite in _GATED)
     steps = (
-        "pytest suites/smoke suites/synthetic",
+        command,
         'Fill in memory_provider.py, and set provider = "mine" in pyproject.toml.',
-        "pytest suites/smoke suites/synthetic --update-snapshots",
+        f"{command} --update-snapshots",
         f"{install} the Install step of {_WORKFLOW}, and commit it all, with snapshots/.",
     )
     yield from (f"  {number}. {step}" for number, step in enumerate(steps, 1))

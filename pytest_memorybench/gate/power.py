@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Iterator
 
-from pytest_memorybench.core.scored import OVERALL, Result
+from pytest_memorybench.core.scored import MUST_HOLD, OVERALL, Result
 from pytest_memorybench.gate.rule import CERTAIN_MOVE, CLEAR_FALL, COLLAPSE_QUESTIONS, FEWEST_CLUSTERS, Rule
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.support.wording import count
@@ -53,6 +53,9 @@ def _significant_loss(n: int, clusters: int) -> float:
 def power_sentences(baseline: Result) -> Iterator[str]:
     """Say how small a drop the baseline can detect, in the leading metric and in accuracy."""
     counted = [question for question in baseline.questions if question.in_overall]
+    if counted and all(MUST_HOLD in question.tags for question in counted):
+        yield "Each of these must hold, so one that is lost is a regression."
+        return
     measured = {metric for question in counted for metric in question.metrics}
     shares = [metric for metric in baseline.gated if metric in measured and not metric_named(metric).is_amount]
     for metric in dict.fromkeys([*shares[:1], *({"accuracy"} & measured)]):

@@ -188,7 +188,7 @@ def provider_factory(pytestconfig: pytest.Config) -> Callable[[str], Any]:
 
 @pytest.fixture
 def provider_spec(_memorybench_spec: Any) -> Any:
-    """Each provider of this run in turn, without a dataset. The conformance suite uses it."""
+    """Each provider of this run in turn, without a dataset, as `conformance.Checker` takes it."""
     return _memorybench_spec
 
 
@@ -196,6 +196,12 @@ def provider_spec(_memorybench_spec: Any) -> Any:
 def agent_memory(pytestconfig: pytest.Config) -> AgentMemory:
     """An empty memory for each test. The test runs once for each provider."""
     return _scenarios(pytestconfig).memory
+
+
+@pytest.fixture
+def check_property(agent_memory: AgentMemory, pytestconfig: pytest.Config) -> Callable[[str], None]:
+    """A function that asserts one conformance property, by its name. The test runs once for each provider."""
+    return _scenarios(pytestconfig).check_property
 
 
 def _uses_our(metafunc: pytest.Metafunc, *fixtures: str) -> bool:

@@ -26,7 +26,7 @@ from pytest_memorybench.scenarios.scored import TEST_NAME
 from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.manifest import RecordedCalls
 from pytest_memorybench.storage.rows import FullRow, RowEncoder
-from pytest_memorybench.support.errors import MemorybenchError
+from pytest_memorybench.support.errors import MemorybenchError, unknown_name
 from pytest_memorybench.support.secrets import redact
 
 _SECTION = "what the memory was told, and what came back"
@@ -135,6 +135,26 @@ class Scenarios:
         if self._bench and self._bench.problems:
             problem, self._bench.problems[:] = self._bench.problems[0], []
             pytest.fail(problem, pytrace=False)
+
+    def check_property(self, name: str) -> None:
+        from pytest_memorybench.conformance import PROPERTIES, Checker
+
+        __tracebackhide__ = True
+        with self._guard():
+            if name not in PROPERTIES:
+                raise unknown_name("property", name, PROPERTIES)
+            # An instance of the test's own tells the run which system this is.
+            self._user()
+            assert self._test is not None
+            spec = self._worker.planner.specs[self._test.case.unit.provider]
+            if not spec.target:
+                pytest.skip("A provider from provider_factory cannot be checked. Name one with --provider.")
+            with Checker(spec) as checker:
+                outcome = checker.check(name)
+        if outcome.status == "skipped":
+            pytest.skip(outcome.explanation)
+        if outcome.status == "failed":
+            raise AssertionError(redact(outcome.explanation))
 
     def _user(self) -> User:
         test = self._test

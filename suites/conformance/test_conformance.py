@@ -1,34 +1,14 @@
-"""Does a provider have the properties that scores depend on? The same check as `memorybench check`."""
+"""Does a provider have the properties that scores and users depend on? The same check as `memorybench check`.
 
-import contextlib
+A property that the baseline lacks stays a miss. One that is lost is a regression.
+"""
 
 import pytest
 
-from pytest_memorybench import Unavailable
-from pytest_memorybench.conformance import PROPERTIES, Checker
+from pytest_memorybench.conformance import PROPERTIES
 
 
-@pytest.fixture(scope="module")
-def checker_for():
-    """One checker for each provider, so that its properties can share an ingest."""
-    checkers = {}
-    with contextlib.ExitStack() as stack:
-
-        def checker(spec):
-            if spec.name not in checkers:
-                checkers[spec.name] = stack.enter_context(Checker(spec))
-            return checkers[spec.name]
-
-        yield checker
-
-
+@pytest.mark.memorybench("conformance", ability="conformance", must_hold=True)
 @pytest.mark.parametrize("name", PROPERTIES)
-def test_property(provider_spec, checker_for, name):
-    try:
-        outcome = checker_for(provider_spec).check(name)
-    except Unavailable as reason:
-        pytest.skip(str(reason))
-    if outcome.status == "skipped":
-        pytest.skip(outcome.explanation)
-    if outcome.status == "failed":
-        pytest.fail(outcome.explanation, pytrace=False)
+def test_property(check_property, name):
+    check_property(name)

@@ -32,7 +32,7 @@ def test_it_names_what_it_writes_and_never_overwrites(tmp_path, capsys):
     assert main(["init", str(tmp_path)]) == 0
     said = capsys.readouterr().out
     assert contents(tmp_path) == edited
-    assert said.count("skipped ") == 7
+    assert said.count("skipped ") == len(edited) - 1
     assert ".gitignore" not in said
 
 
@@ -93,7 +93,8 @@ def test_it_writes_through_no_link_and_past_no_file(tmp_path, capsys):
     (root / ".github").touch()
     assert main(["init", str(root)]) == 0
     assert contents(outside) == {"settings": b""}
-    assert capsys.readouterr().out.count("skipped ") == 7
+    said = capsys.readouterr().out
+    assert "skipped suites/smoke/" in said and "wrote" not in said
 
 
 def test_a_missing_folder_is_refused(tmp_path, capsys):

@@ -43,7 +43,7 @@ def test_the_gitlab_job(repository, shell):
     repository.configure(SETTINGS + DROP)
     repository.baseline.write_bytes(repository.lowered)
     done = shell(
-        script.replace("suites/smoke suites/synthetic", "test_suite.py"),
+        script.replace("suites/smoke suites/synthetic suites/behaviour suites/conformance", "test_suite.py"),
         repository.root,
         CI_MERGE_REQUEST_TARGET_BRANCH_SHA="",
         CI_MERGE_REQUEST_DIFF_BASE_SHA=base,

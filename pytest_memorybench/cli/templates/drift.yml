@@ -33,5 +33,5 @@ jobs:
         with:
           name: memorybench-drift
           # The same as in memorybench.yml.
-          suites: suites/smoke suites/synthetic
+          suites: suites/smoke suites/synthetic suites/behaviour suites/conformance
           record: all

@@ -38,4 +38,4 @@ jobs:
       - uses: ./.github/actions/memorybench
         with:
           # Add suites/locomo together with its baseline.
-          suites: suites/smoke suites/synthetic
+          suites: suites/smoke suites/synthetic suites/behaviour suites/conformance
