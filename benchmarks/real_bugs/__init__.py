@@ -1,0 +1,1 @@
+"""The default gate on good and bad releases of real systems."""
