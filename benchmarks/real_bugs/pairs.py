@@ -25,15 +25,19 @@ class Pair(NamedTuple):
     known: bool = False
 
 
-FAISS = ("faiss-cpu",)
+FAISS = ("faiss-cpu==1.16.1",)
 MEM0_QDRANT = System("mem0 with Qdrant", "mem0ai", "mem0:Mem0", ("store=qdrant",))
-MEM0_CHROMA = System("mem0 with Chroma", "mem0ai", "mem0:Mem0", ("store=chroma",), ("chromadb",))
+MEM0_CHROMA = System("mem0 with Chroma", "mem0ai", "mem0:Mem0", ("store=chroma",), ("chromadb==1.5.9",))
 MEM0_FAISS = System("mem0 with FAISS", "mem0ai", "mem0:Mem0", ("store=faiss",), FAISS)
 MEM0_COSINE = System(
     "mem0 with FAISS, cosine", "mem0ai", "mem0:Mem0", ("store=faiss", "distance=cosine", "unit_length=false"), FAISS
 )
 LANGGRAPH_SQLITE = System(
-    "LangGraph SqliteStore", "langgraph-checkpoint-sqlite", "langgraph:OnDisk", (), ("aiosqlite", "sqlite-vec==0.1.9")
+    "LangGraph SqliteStore",
+    "langgraph-checkpoint-sqlite",
+    "langgraph:OnDisk",
+    (),
+    ("aiosqlite==0.22.1", "sqlite-vec==0.1.9"),
 )
 LANGGRAPH_MEMORY = System("LangGraph InMemoryStore", "langgraph-checkpoint", "langgraph:InMemory")
 QDRANT_HYBRID = System("Qdrant local, hybrid", "qdrant-client", "qdrant:Hybrid")
