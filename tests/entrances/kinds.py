@@ -52,7 +52,8 @@ _PYTEST = f"pytest {{workers}} {SYSTEM} {{flags}} {{gate}}"
 _SHARD = f"pytest test_suite.py {SYSTEM} {{flags}}"
 KINDS = {
     "questions": Kind(f"{_PYTEST} test_suite.py", 12, answers=True, workers=(*_LOCAL, "ssh")),
-    "sweep": Kind(f"{_PYTEST} test_suite.py --mb-sweep bonus=1,2", 8, workers=_LOCAL),
+    # Two workers may leave three histories of three calls each to the resume.
+    "sweep": Kind(f"{_PYTEST} test_suite.py --mb-sweep bonus=1,2", 9, workers=_LOCAL),
     "scenarios": Kind(f"{_PYTEST} test_habits.py", 8, workers=_LOCAL),
     "run()": Kind("python script.py {flags} {gate}", 12, prefix="--", answers=True),
     "shards": Kind(
