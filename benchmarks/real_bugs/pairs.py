@@ -26,11 +26,18 @@ class Pair(NamedTuple):
 
 
 FAISS = ("faiss-cpu==1.16.1",)
+# Where the bug is not in `delete_all`, the adapter calls that until the user is gone.
+DRAIN = "drain=true"
 MEM0_QDRANT = System("mem0 with Qdrant", "mem0ai", "mem0:Mem0", ("store=qdrant",))
-MEM0_CHROMA = System("mem0 with Chroma", "mem0ai", "mem0:Mem0", ("store=chroma",), ("chromadb==1.5.9",))
-MEM0_FAISS = System("mem0 with FAISS", "mem0ai", "mem0:Mem0", ("store=faiss",), FAISS)
+MEM0_DRAINED = MEM0_QDRANT._replace(options=("store=qdrant", DRAIN))
+MEM0_CHROMA = System("mem0 with Chroma", "mem0ai", "mem0:Mem0", ("store=chroma", DRAIN), ("chromadb==1.5.9",))
+MEM0_FAISS = System("mem0 with FAISS", "mem0ai", "mem0:Mem0", ("store=faiss", DRAIN), FAISS)
 MEM0_COSINE = System(
-    "mem0 with FAISS, cosine", "mem0ai", "mem0:Mem0", ("store=faiss", "distance=cosine", "unit_length=false"), FAISS
+    "mem0 with FAISS, cosine",
+    "mem0ai",
+    "mem0:Mem0",
+    ("store=faiss", "distance=cosine", "unit_length=false", DRAIN),
+    FAISS,
 )
 LANGGRAPH_SQLITE = System(
     "LangGraph SqliteStore",
@@ -58,7 +65,7 @@ PAIRS = (
     Pair(QDRANT_HYBRID, "1.19.1", "1.19.0", "a fusion query ignores its filter", f"{QDRANT}/issues/1372"),
     Pair(QDRANT_KEYWORDS, "1.19.1", "1.19.0", "deleted points still count in the IDF", f"{QDRANT}/pull/1427"),
     Pair(MEM0_QDRANT, "1.0.6", "1.0.5", "deleting one user wipes all", f"{MEM0}/issues/3928", True),
-    Pair(MEM0_QDRANT, "1.0.8", "1.0.7", "the store is wiped when it is opened again", f"{MEM0}/issues/4473"),
+    Pair(MEM0_DRAINED, "1.0.8", "1.0.7", "the store is wiped when it is opened again", f"{MEM0}/issues/4473"),
     Pair(MEM0_QDRANT, "2.0.15", "2.0.14", "deleting a user removes only 100 memories", f"{MEM0}/issues/6627"),
     Pair(MEM0_FAISS, "1.0.9", "1.0.8", "deleted vectors stay in the index", f"{MEM0}/pull/4178", True),
     Pair(MEM0_FAISS, "2.0.7", "2.0.6", "another user's memories crowd out mine", f"{MEM0}/issues/7416", True),

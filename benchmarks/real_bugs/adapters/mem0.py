@@ -47,8 +47,9 @@ _SYSTEM = Shared(_open, _close)
 
 
 class Mem0:
-    def __init__(self, namespace, store, distance=None, unit_length=True):
+    def __init__(self, namespace, store, distance=None, unit_length=True, drain=False):
         self.user, self.system = namespace, _SYSTEM.acquire(store, distance, unit_length)
+        self.drain = drain
 
     def _scope(self, most, **filters):
         """The arguments that choose this user's memories, which 2.0 renamed."""
@@ -70,11 +71,14 @@ class Mem0:
 
     def delete(self):
         self.system.delete_all(user_id=self.user)
+        # Before 2.0.15 that removes only 100 memories, and what stays behind slows every later history.
+        while self.drain and self.system.get_all(**self._scope(1))["results"]:
+            self.system.delete_all(user_id=self.user)
 
     def close(self):
         _SYSTEM.release()
 
     @classmethod
-    def namespaces(cls, store, distance=None, unit_length=True):
+    def namespaces(cls, store, distance=None, unit_length=True, drain=False):
         with _SYSTEM.borrowed(store, distance, unit_length) as system:
             return sorted({row.payload["user_id"] for row in system.vector_store.list(None, 100_000)[0]})
