@@ -137,20 +137,22 @@ class Scenarios:
             pytest.fail(problem, pytrace=False)
 
     def check_property(self, name: str) -> None:
-        from pytest_memorybench.conformance import PROPERTIES, Checker
+        from pytest_memorybench.conformance import PROPERTIES, Checker, Outcome
 
         __tracebackhide__ = True
         with self._guard():
             if name not in PROPERTIES:
                 raise unknown_name("property", name, PROPERTIES)
-            # An instance of the test's own tells the run which system this is.
-            self._user()
             assert self._test is not None
             spec = self._worker.planner.specs[self._test.case.unit.provider]
-            if not spec.target:
-                pytest.skip("A provider from provider_factory cannot be checked. Name one with --provider.")
-            with Checker(spec) as checker:
-                outcome = checker.check(name)
+            outcome = Outcome(
+                "skipped", "A provider from provider_factory cannot be checked. Name one with --provider."
+            )
+            if spec.target:
+                with Checker(spec) as checker:
+                    outcome = checker.check(name)
+            # An instance tells the run which system this is. Opened earlier, it would keep a shared store from closing.
+            self._user()
         if outcome.status == "skipped":
             pytest.skip(outcome.explanation)
         if outcome.status == "failed":

@@ -98,3 +98,33 @@ def test_early_sessions(provider_spec):
     )
     run = project.pytest("test_plain.py", "--provider=bm25,recent")
     assert run.says("1 failed, 1 passed") and run.says("FAILED test_plain.py::test_early_sessions[recent]"), run
+
+
+def test_a_store_that_instances_share_is_really_reopened(project):
+    shutil.copytree(bundled("suites") / "conformance", project.root / "conformance")
+    project.write(
+        "wiping.py",
+        """
+HELD, OPEN = {}, set()
+
+class Store:
+    def __init__(self, namespace):
+        if not OPEN:
+            HELD.clear()
+        OPEN.add(self)
+        self.name = namespace
+    def add(self, session):
+        HELD.setdefault(self.name, []).extend(turn.text for turn in session.turns)
+    def search(self, query, k):
+        return HELD.get(self.name, [])[::-1][:k]
+    def delete(self):
+        HELD.pop(self.name, None)
+    def close(self):
+        OPEN.discard(self)
+    @staticmethod
+    def namespaces():
+        return list(HELD)
+""",
+    )
+    run = project.pytest("conformance", "--provider=wiping.py:Store", "-k", "persistence or finds")
+    assert run.score("pass_rate:scenario") == (0.5, 2), run
