@@ -106,7 +106,7 @@ def context_of(hits: Sequence[Hit], tracer: Tracer) -> "tuple[list[Memory], Turn
     for hit in hits:
         # What tracing finds out about a reworded memory is not the system's knowledge, and must not help its answer.
         turns = tracer.expand(hit.claimed)
-        in_one_session = len({tracer.session_of[source] for source in hit.claimed}) == 1
+        in_one_session = len(tracer.sessions_of(hit.claimed)) == 1
         moment = hit.time or (tracer.turns[turns[0]][1] if turns and in_one_session else None)
         memories.append(Memory(hit.text, turns, moment))
     return memories, {turn: tracer.turns[turn] for memory in memories for turn in memory.sources}

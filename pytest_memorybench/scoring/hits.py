@@ -5,7 +5,7 @@ import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 import msgspec
@@ -70,40 +70,36 @@ def as_evidence(turn_id: str, tracer: Tracer) -> EvidenceTurn:
 
 
 def evidence_sessions(question: Question, tracer: Tracer) -> tuple[str, ...]:
-    return question.evidence_sessions or tuple(dict.fromkeys(tracer.session_of[turn] for turn in question.evidence))
+    return question.evidence_sessions or tracer.sessions_of(question.evidence)
 
 
 def locate(question: Question, memory: Memory, tracer: Tracer) -> Hit:
     """Trace a memory, and say which of the question's evidence it covers."""
     trace, text = tracer.trace(memory), memory.text
     asked_for = trace.matches.keys() & (question.evidence + question.stale_evidence)
-    if asked_for:
-        echoed = {turn for turn in asked_for if _only_echoes(question.text, text, trace.matches[turn])}
+    if asked_for and (echoed := {turn for turn in asked_for if _only_echoes(question.text, text, trace.matches[turn])}):
         kept = {turn: match for turn, match in trace.matches.items() if turn not in echoed}
-        trace = tracer.trace_of(kept, trace.supported, trace.sources_right, trace.claimed) if echoed else trace
+        trace = tracer.trace_of(kept, trace.supported, trace.sources_right, trace.claimed)
     hit = Hit(text, trace.turns, memory.time, trace.sessions, (), False, (), trace.words)
     hit.sources_right, hit.unsupported = trace.sources_right, not trace.supported
     if trace.claimed != trace.turns:
         hit.cited = trace.claimed
     if asked_for:
-        found = covering(question, trace.turns, tracer)
-        ends = tuple(trace.matches[turn].end for turn in found.evidence)
-        hit.evidence, hit.stale = found.evidence, found.stale
+        hit.evidence, hit.stale = _marked(question, trace.matches)
+        ends = tuple(trace.matches[turn].end for turn in hit.evidence)
         hit.ends = ends if any(end < len(text) for end in ends) else ()
     return hit
 
 
 def covering(question: Question, sources: tuple[str, ...], tracer: Tracer) -> Hit:
-    """A hit, still without its text, that covers these turns or sessions."""
-    turns, session_of = tracer.expand(sources), tracer.session_of
-    return Hit(
-        "",
-        sources,
-        None,
-        (session_of[sources[0]],) if len(sources) == 1 else tuple(dict.fromkeys(map(session_of.__getitem__, sources))),
-        tuple([turn for turn in question.evidence if turn in turns]),
-        bool(question.stale_evidence) and any(turn in turns for turn in question.stale_evidence),
-    )
+    """A hit, without a text, that covers these turns or sessions."""
+    return Hit("", sources, None, tracer.sessions_of(sources), *_marked(question, tracer.expand(sources)))
+
+
+def _marked(question: Question, turns: Collection[str]) -> tuple[tuple[str, ...], bool]:
+    """The question's evidence among these turns, and whether one of them is stale."""
+    evidence = tuple(turn for turn in question.evidence if turn in turns)
+    return evidence, any(turn in turns for turn in question.stale_evidence)
 
 
 def _only_echoes(question: str, text: str, match: Match) -> bool:

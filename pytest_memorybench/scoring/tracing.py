@@ -104,6 +104,10 @@ class Tracer:
             return self._covered_by[sources[0]]
         return tuple(dict.fromkeys(itertools.chain.from_iterable(map(self._covered_by.__getitem__, sources))))
 
+    def sessions_of(self, sources: Iterable[str]) -> tuple[str, ...]:
+        """The distinct sessions that real sources lie in."""
+        return tuple(dict.fromkeys(map(self.session_of.__getitem__, sources)))
+
     def place_of(self, turn: str) -> Place:
         session, number = self._covered_by[self.session_of[turn]], self._numbers[turn]
         earlier = number - self._numbers[session[0]]
@@ -122,9 +126,10 @@ class Tracer:
     def trace_of(
         self, matches: Mapping[str, Match], supported: bool, sources_right: bool | None, claimed: tuple[str, ...]
     ) -> Trace:
-        sessions = tuple(dict.fromkeys(map(self.session_of.__getitem__, matches)))
         words = {turn: match.words for turn, match in matches.items() if match.words is not None}
-        return Trace(matches, supported, sources_right, claimed, tuple(matches), sessions, words or None)
+        return Trace(
+            matches, supported, sources_right, claimed, tuple(matches), self.sessions_of(matches), words or None
+        )
 
     def _trace(self, memory: Memory) -> Trace:
         text, cited = memory.text, self.real(memory.sources)
@@ -147,7 +152,7 @@ class Tracer:
         # A quotation counts as a sentence that is wholly supported.
         readings = [Reading({}, (end - start) / 3, 1.0) for start, end, _ in quotes]
         dated = self._sessions_on.get(memory.time.date(), ()) if memory.time else ()
-        hints = frozenset([*cited, *(self.session_of[source] for source in cited), *dated])
+        hints = frozenset([*cited, *self.sessions_of(cited), *dated])
         for start, end in _unquoted_sentences(found, quotes):
             readings.append(self._read(text, found, start, end, hints))
             parts += [(turn, _match(text, found, start, end, terms)) for turn, terms in readings[-1].covered.items()]
@@ -170,7 +175,7 @@ class Tracer:
         return self._readings[key]
 
     def _bears_out(self, cited: Collection[str], covered: Collection[str], near: Collection[str] = ()) -> bool | None:
-        return {*covered, *map(self.session_of.__getitem__, covered), *near}.issuperset(cited) if cited else None
+        return {*covered, *self.sessions_of(covered), *near}.issuperset(cited) if cited else None
 
 
 def _single_turn(
