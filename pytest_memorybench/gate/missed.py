@@ -29,8 +29,9 @@ def missed_scenarios(run: SavedRun, record: ResultRecord) -> list[MissedScenario
     missed: dict[str, MissedScenario] = {}
     for row in run.full_rows():
         if row.result_key == record.key and False in row.tests.values():
-            first = MissedScenario(id=row.id, failed=0, repeats=repeats[row.id], lines=told(row))
-            missed.setdefault(row.id, first).failed += 1
+            if row.id not in missed:
+                missed[row.id] = MissedScenario(id=row.id, failed=0, repeats=repeats[row.id], lines=told(row))
+            missed[row.id].failed += 1
     return list(missed.values())
 
 

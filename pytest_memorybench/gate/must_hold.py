@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from pytest_memorybench.core.scored import MUST_HOLD, OVERALL, SCENARIO_RATE, Result
 from pytest_memorybench.gate.comparison import DIGITS, Comparison
-from pytest_memorybench.gate.rule import CERTAIN_MOVE, Rule
+from pytest_memorybench.gate.rule import CERTAIN_MOVE, Rule, fall_of
 from pytest_memorybench.gate.verdict import Finding, Verdict
-from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.support.wording import count, listed
 
 _NEVER = "never_hit"
@@ -35,7 +34,8 @@ def with_what_must_hold(
     broken = {SCENARIO_RATE: set(scenarios), _NEVER: set(leaks)}
     return tuple(
         replace(each, verdict=Verdict.REGRESSION, p_value=None)
-        if _nearly_all_lost(each, rule) or (_fell(each) and broken.get(each.metric, set()).intersection(each.lost))
+        if _nearly_all_lost(each, rule)
+        or (fall_of(each) > 0 and broken.get(each.metric, set()).intersection(each.lost))
         else each
         for each in findings
     ), sentences
@@ -68,7 +68,3 @@ def _nearly_all_lost(finding: Finding, rule: Rule) -> bool:
     fall, slack = -finding.delta, 10.0**-DIGITS
     least = max(0.75 * finding.baseline, CERTAIN_MOVE / finding.n)
     return fall >= least - slack and fall > rule.threshold(OVERALL, SCENARIO_RATE) + slack
-
-
-def _fell(finding: Finding) -> bool:
-    return finding.delta > 0 if metric_named(finding.metric).lower_is_better else finding.delta < 0

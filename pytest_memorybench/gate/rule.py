@@ -109,10 +109,10 @@ def _finding(name: str, metric: str, pairs: Pairs, gains: _Gains, p_value: float
     # Allow for rounding: stored values have six decimals.
     slack = len(gains) * 10.0**-DIGITS
     least_certain = (1 if metric_named(metric).strict else CERTAIN_MOVE) - slack
-    # The questions that moved against the trend show how far wording alone moves the sum: two standard deviations.
-    by_wording = 2 * math.sqrt(2 * math.fsum(gain**2 for _, gain in gains if gain * total < 0))
-    is_exact = not rule.rewords or metric_named(metric).strict
-    certain = metric in rule.certain and abs(total) >= max(least_certain, 0 if is_exact else by_wording)
+    certain = metric in rule.certain and abs(total) >= least_certain
+    if certain and rule.rewords and not metric_named(metric).strict:
+        # The questions that moved against the trend show how far wording alone moves the sum: two standard deviations.
+        certain = abs(total) >= 2 * math.sqrt(2 * math.fsum(gain**2 for _, gain in gains if gain * total < 0))
     if metric in rule.certain_if_replayed:
         # The replayed histories must have moved the same way, and the others must not make up for it.
         exact = math.fsum(gain for question, gain in gains if question.history in rule.replayed)
@@ -139,12 +139,22 @@ def _finding(name: str, metric: str, pairs: Pairs, gains: _Gains, p_value: float
     return replace(finding, verdict=verdict, p_value=p_value if tested else None)
 
 
+def fall_of(finding: Finding) -> float:
+    """By how much the score got worse; negative where it got better."""
+    return finding.delta if metric_named(finding.metric).lower_is_better else -finding.delta
+
+
+def _questions_lost(finding: Finding) -> float:
+    """The net number of questions that did worse, or as many whole questions as the fall amounts to."""
+    return max(len(finding.lost) - len(finding.won), round(fall_of(finding) * finding.n, 3))
+
+
 def _fell_clearly(finding: Finding) -> bool:
     """Whether an overall share fell by a tenth, and by ten questions."""
-    metric = metric_named(finding.metric)
-    fall = finding.delta if metric.lower_is_better else -finding.delta
-    is_large = finding.slice == OVERALL and not metric.is_amount and fall >= CLEAR_FALL - 10.0**-DIGITS
-    return is_large and max(len(finding.lost) - len(finding.won), round(fall * finding.n, 3)) >= COLLAPSE_QUESTIONS
+    is_share = finding.slice == OVERALL and not metric_named(finding.metric).is_amount
+    return (
+        is_share and fall_of(finding) >= CLEAR_FALL - 10.0**-DIGITS and _questions_lost(finding) >= COLLAPSE_QUESTIONS
+    )
 
 
 def _has_collapsed(finding: Finding) -> bool:
@@ -157,5 +167,4 @@ def _has_collapsed(finding: Finding) -> bool:
         before, after = 1 - before, 1 - after
     if finding.slice == OVERALL and after == 0 and net_lost >= FEWEST_CLUSTERS:
         return True
-    lost = max(net_lost, round((before - after) * finding.n, 3))
-    return after <= before / 2 + 10.0**-DIGITS and lost >= COLLAPSE_QUESTIONS
+    return after <= before / 2 + 10.0**-DIGITS and _questions_lost(finding) >= COLLAPSE_QUESTIONS

@@ -1,7 +1,7 @@
 """What a search's results say about a change of its scores: earned growth, looser wording, and unearned ranks."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from pytest_memorybench.core.scored import OVERALL, Result, Retrieved, Scored
@@ -57,12 +57,7 @@ def with_earned_growth(
         earned = fall.baseline * max(min(gains), after / max(before, 1) if baseline.retrieved else 1)
         return not fall.baseline or fall.value <= earned + rule.set_threshold(fall.metric, earned)
 
-    return tuple(
-        replace(each, verdict=Verdict.PASS, p_value=None, lost=())
-        if each.metric in (*_SIZES, "stale_first") and each.verdict in _FALLS and is_earned(each)
-        else each
-        for each in findings
-    )
+    return _passing(findings, lambda fall: fall.metric in (*_SIZES, "stale_first") and is_earned(fall))
 
 
 def with_looser_wording(
@@ -72,7 +67,7 @@ def with_looser_wording(
 
     def is_wording(rise: Finding) -> bool:
         # In one category a few much-retrieved memories decide, so the overall score answers for it.
-        overall = comparison.pairs.get((OVERALL, rise.metric))
+        overall = comparison.overall(rise.metric)
         asked = [question.id for question in overall.questions] if overall else []
         if not asked or not all(key in side.retrieved for key in asked for side in (baseline, result)):
             return False
@@ -82,9 +77,14 @@ def with_looser_wording(
         )
         return rise.delta <= _LOOSER_WORDING and after - before <= rule.set_threshold(rise.metric) * len(asked)
 
+    return _passing(findings, lambda rise: rise.metric == "unsupported" and rule.rewords and is_wording(rise))
+
+
+def _passing(findings: Sequence[Finding], is_excused: Callable[[Finding], bool]) -> tuple[Finding, ...]:
+    """The findings, with each excused fall turned into a pass."""
     return tuple(
         replace(each, verdict=Verdict.PASS, p_value=None, lost=())
-        if each.metric == "unsupported" and each.verdict in _FALLS and rule.rewords and is_wording(each)
+        if each.verdict in _FALLS and is_excused(each)
         else each
         for each in findings
     )
