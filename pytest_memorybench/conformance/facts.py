@@ -61,15 +61,9 @@ def pet_of(user: str, pet: str) -> Fact:
     return Fact(pet, _STARTS[USERS.index(user)] + _PET_ENDINGS[PETS.index(pet)])
 
 
-def crowd(pet: str) -> list[list[str]]:
-    """The texts of 5 sessions of 30 turns, each nearer to the question about this pet than its answer is.
-
-    That is more than a store has spare if it fetches ten times k before it filters by user.
-    """
-    return [
-        [f"What is Mira's pet {pet} called? It is called Zo{vowel}{name.lower()}." for name in _NAMES[:30]]
-        for vowel in "aeiou"
-    ]
+def crowd(pet: str, size: int) -> list[Fact]:
+    """Up to 150 facts about this kind of pet, under names that no user's own pet has."""
+    return [Fact(pet, f"Zo{vowel}{name.lower()}") for vowel in "aeiou" for name in _NAMES[:30]][:size]
 
 
 def session(number: int, texts: Sequence[str], *, dated: bool = True) -> Session:

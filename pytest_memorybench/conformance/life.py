@@ -18,7 +18,10 @@ from pytest_memorybench.core.provider import USERS
 from pytest_memorybench.core.types import Memory, Session
 from pytest_memorybench.hosting.handle import ProviderHung
 
-ACTIONS = ("add", "search", "forget", "delete", "reopen", "crowd", "overlap")
+# By action, how many similar facts it adds. Stores that filter by user too late fetch about 60 to 120 results first.
+CROWDS = {"small-crowd": 70, "crowd": 150}
+ACTIONS = ("add", "search", "forget", "delete", "reopen", *CROWDS, "overlap")
+_SESSION_TURNS = 30
 # A store may refuse such a name openly, which harms nobody.
 _UNUSUAL = ("User1", "us_r1", "u%r1")
 # One more mention than the control has may be a model's chance.
@@ -59,6 +62,9 @@ class _User:
     gone: set[str] = field(default_factory=set)
     deleted: set[str] = field(default_factory=set)
     overlapped: set[str] = field(default_factory=set)
+    # The similar facts that it holds, and those that it held when it was deleted.
+    crowd: list[Fact] = field(default_factory=list)
+    deleted_crowd: list[Fact] = field(default_factory=list)
 
 
 class Life:
@@ -81,7 +87,7 @@ class Life:
         user = self._users[step.user]
         if step.user in self._refusals or (user.told and not user.store and not self._sandbox.can_reopen):
             return
-        if step.action in ("add", "crowd", "overlap"):
+        if step.action in ("add", *CROWDS, "overlap"):
             self._write(step, user)
             # Which write wins a race is chance, so the step looks for them all.
             for pet in PETS if step.action == "overlap" else ():
@@ -98,7 +104,7 @@ class Life:
             if Fault.UNDELETED in self._faults and not user.store.handle.abilities.delete:
                 raise DoesNotApply("it has no delete()")
             user.store.close()
-            self._users[step.user] = _User(told=user.told, deleted=set(user.told))
+            self._users[step.user] = _User(told=user.told, deleted=set(user.told), deleted_crowd=user.crowd)
         elif step.action == "reopen" and self._sandbox.can_reopen:
             user.store = self._sandbox.reopened(user.store)
 
@@ -130,8 +136,12 @@ class Life:
     def _new_sessions(self, step: Step, user: _User) -> Iterator[Session]:
         """Yield what the step says, and enter it in the model. No fact is told twice."""
         number = len(user.sessions) + len(user.deleted) + 1
-        if step.action == "crowd":
-            yield from (session(number + n, texts) for n, texts in enumerate(crowd(step.pet)))
+        if step.action in CROWDS:
+            user.crowd, user.deleted_crowd = crowd(step.pet, CROWDS[step.action]), []
+            # Each is nearer to the question about this pet than its answer is.
+            texts = [f"{fact.question} It is called {fact.name}." for fact in user.crowd]
+            for n, start in enumerate(range(0, len(texts), _SESSION_TURNS)):
+                yield session(number + n, texts[start : start + _SESSION_TURNS])
             return
         pets = [pet for pet in (PETS if step.action == "overlap" else [step.pet]) if pet not in user.told]
         for n, pet in enumerate(pets):
@@ -171,6 +181,8 @@ class Life:
                     yield Fault.UNDELETED, f"{name} was deleted, and is still given {shown.name!r}."
                 elif pet in user.gone:
                     yield Fault.REVIVED, f"{name} is given {shown.name!r} again, which was forgotten and gone."
+        if kept := next((fact for fact in user.deleted_crowd if fact.is_in(memories)), None):
+            yield Fault.UNDELETED, f"{step.user} was deleted, and is still given {kept.name!r}."
         fact = pet_of(step.user, step.pet)
         mentions = fact.mentions(memories)
         if not mentions and step.pet in user.found:

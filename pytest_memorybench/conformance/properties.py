@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pytest_memorybench.conformance import determinism, provenance, recall
 from pytest_memorybench.conformance.facts import PETS
-from pytest_memorybench.conformance.life import Fault
+from pytest_memorybench.conformance.life import CROWDS, Fault
 from pytest_memorybench.conformance.lives import Lives
 from pytest_memorybench.conformance.trials import Examples, over
 
@@ -40,6 +40,14 @@ def _kept_apart(relation: str, *others: str) -> Property:
         f"users whose names {relation} do not see each other",
         "One user reads another's memories. No score shows it, since the names of a run are unrelated.",
         Lives((Fault.LEAKED,), tuple(map(_meeting, others)), (*_CHANGES, "reopen")),
+    )
+
+
+def _not_crowded_out(action: str) -> Property:
+    return Property(
+        f"{CROWDS[action]} similar memories of another user do not crowd out one's own",
+        "Recall falls as other users fill the store. Filter by user before taking the top k, not after.",
+        Lives((Fault.LOST,), (f"add user1; search user1; {action} guest; search user1",)),
     )
 
 
@@ -105,6 +113,15 @@ PROPERTIES = {
             needs_reopening=True,
         ),
     ),
+    "large-deletion": Property(
+        "a deleted user's memories are gone, also if there are 150",
+        "Only the first page of a user's memories is deleted. Delete until the list is empty.",
+        Lives(
+            (Fault.UNDELETED,),
+            ("add user1; search user1; crowd user1; delete user1; search user1",),
+            needs_reopening=True,
+        ),
+    ),
     "persistence": Property(
         "a store that is closed and opened again holds the same",
         "A restart loses memories, or brings forgotten ones back, and --mb-reuse cannot work.",
@@ -123,11 +140,9 @@ PROPERTIES = {
         "In a conversation, copies of old memories fill the k results. A run that searches last does not show it.",
         Lives((Fault.REPEATED,), ("; ".join(f"add user1 {pet}; search user1" for pet in PETS[:4]),), ("add",)),
     ),
-    "busy-neighbour": Property(
-        "150 similar memories of another user do not crowd out one's own",
-        "Recall falls as other users fill the store. Filter by user before taking the top k, not after.",
-        Lives((Fault.LOST,), ("add user1; search user1; crowd guest; search user1",)),
-    ),
+    # Two sizes, so that a store which fails the larger one can still be seen to get worse.
+    "neighbour": _not_crowded_out("small-crowd"),
+    "busy-neighbour": _not_crowded_out("crowd"),
     "overlapping-writes": Property(
         "writes that overlap are all kept",
         "Memories are lost when a user's sessions end together. Lock the write, or do not declare concurrent_writes.",

@@ -144,6 +144,17 @@ class FiltersAfterTopK(OneTable):
         return [memory for user, memory in self.ranked(query)[: 12 * k] if self.reads(user)][:k]
 
 
+class FiltersAfterFewer(OneTable):
+    def search(self, query, k):
+        return [memory for user, memory in self.ranked(query)[: 6 * k] if self.reads(user)][:k]
+
+
+class DeletesOnePage(OneTable):
+    def delete(self):
+        for row in [row for row in self.rows if row[0] == self.user][:100]:
+            self.rows.remove(row)
+
+
 class LosesUpdates(OneTable):
     def add(self, session):
         before = list(self.rows)

@@ -19,11 +19,14 @@ BUGS = [
     (stores.ReadsPercent, ["wildcard-names"], 3),
     (stores.DeletesEveryone, ["isolation", "related-deletion"], 5),
     (stores.DeletesByPrefix, ["related-deletion"], 5),
-    (stores.DeletesNothing, ["deletion"], 3),
+    (stores.DeletesNothing, ["deletion", "large-deletion"], 3),
+    # The bound on turns leaves no room to shrink this life.
+    (stores.DeletesOnePage, ["large-deletion"], 5),
     (stores.WipedOnOpening, ["persistence"], 4),
     (stores.ForgetsUntilReopened, ["persistence"], 5),
     (stores.StoresWhatItRecalled, ["no-repeats"], 6),
     (stores.FiltersAfterTopK, ["busy-neighbour"], 4),
+    (stores.FiltersAfterFewer, ["neighbour", "busy-neighbour"], 4),
     (stores.LosesUpdates, ["overlapping-writes"], 1),
     (stores.LosesUpdatesAsync, ["overlapping-writes"], 1),
 ]

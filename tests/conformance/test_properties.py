@@ -72,7 +72,7 @@ def test_a_broken_provider_fails_within_the_bound_and_is_cleaned_up(kind, name, 
 def test_a_sound_provider_passes_in_any_words(kind, skipped):
     with checker(kind) as checking:
         statuses = {name: checking.check(name).status for name in PROPERTIES}
-    skipped = [*skipped, "deletion", "persistence", "overlapping-writes"]
+    skipped = [*skipped, "deletion", "large-deletion", "persistence", "overlapping-writes"]
     assert statuses == {name: "skipped" if name in skipped else "passed" for name in PROPERTIES}
 
 
