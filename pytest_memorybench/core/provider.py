@@ -11,12 +11,13 @@ Built-in providers may have four more members, which are not public:
 """
 
 import importlib.util
+import inspect
 import re
 import time
 import uuid
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, fields
-from typing import Protocol
+from typing import Any, Protocol
 
 from pytest_memorybench.core.errors import MissingExtra
 from pytest_memorybench.core.types import Memory, Query, Session, Turn
@@ -28,14 +29,15 @@ USERS = ("user1", "guest", "user12", "User1", "us_r1", "u%r1")
 NAMESPACE = re.compile(
     r"mb-(?P<run>(?P<started>[0-9a-f]{8})[0-9a-f]{6})-[0-9a-f]{8}" + f"(?:-(?:{'|'.join(map(re.escape, USERS))}))?"
 )
+_ANY_NUMBER = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
 class Provider(Protocol):
     """A memory system, made from a namespace. It needs no base class, and any method may be `async`.
 
-    Optional members: `ready()`, `answer(query)`, `forget(turn_id)`, `usage()`, `close()`, `delete()`, `version`,
-    `deterministic`, `concurrent_searches`, `concurrent_writes`, `shared_texts`, `retune(option, ...)`, and on the
-    class `namespaces(**options)`.
+    Optional members: `ready()`, `answer(query)`, `memories()`, `forget(turn_id)`, `usage()`, `close()`, `delete()`,
+    `version`, `deterministic`, `concurrent_searches`, `concurrent_writes`, `shared_texts`, `retune(option, ...)`, and
+    on the class `namespaces(**options)`.
     """
 
     def add(self, session: Session) -> Awaitable[None] | None:
@@ -53,6 +55,7 @@ class Abilities:
     search: bool
     ready: bool
     answer: bool
+    memories: bool
     forget: bool
     usage: bool
     delete: bool
@@ -61,7 +64,18 @@ class Abilities:
     @classmethod
     def of(cls, provider: object) -> "Abilities":
         """Those of an instance or of a class. None has none."""
-        return cls(*(callable(getattr(provider, each.name, None)) for each in fields(cls)))
+        has = {each.name: callable(getattr(provider, each.name, None)) for each in fields(cls)}
+        return cls(**has | {"memories": has["memories"] and _lists_all(provider)})
+
+
+def _lists_all(provider: Any) -> bool:
+    """Whether `memories` needs no argument. One that does is a method of the provider's own, such as a search."""
+    try:
+        parameters = inspect.signature(provider.memories).parameters.values()
+    except (TypeError, ValueError):
+        return True
+    needed = [each for each in parameters if each.default is each.empty and each.kind not in _ANY_NUMBER]
+    return len(needed) <= isinstance(provider, type)
 
 
 def new_run_id() -> str:

@@ -170,6 +170,12 @@ class LiveProvider:
         with self.doing("search", step, question):
             return self.handle.search(query, k)
 
+    def memories(self) -> list[Memory]:
+        """All that the provider holds, once everything is searchable. It needs the ability `memories`."""
+        self.wait_until_searchable()
+        with self.doing("search", "listing its memories"):
+            return self.handle.memories()
+
     def search_in_turn(self, searches: Callable[[], None]) -> None:
         """Run a loop of `search` calls. A recording must know when a hung search ends, so there each is handed over."""
         if self._tap:

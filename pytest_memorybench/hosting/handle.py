@@ -13,6 +13,7 @@ from pytest_memorybench.core.errors import ProviderError, RunStopped, Unavailabl
 from pytest_memorybench.core.provider import Abilities
 from pytest_memorybench.core.types import Memory, Query, Session
 from pytest_memorybench.hosting.callers import Caller, CallTimedOut, Overlap, Raised, ThreadCaller
+from pytest_memorybench.hosting.gathering import gathered
 from pytest_memorybench.hosting.unfinished import GRACE_SECONDS, BackgroundWork, Construction
 from pytest_memorybench.models.runtime import Estimated
 from pytest_memorybench.models.thinking import without_thinking
@@ -25,7 +26,7 @@ from pytest_memorybench.support.variables import outside_pytest
 _QUICK_SECONDS = 120.0
 _SLOW_SECONDS = 1800.0
 _MOST_LANES = 256
-_SLOW_CALLS = ("__init__", "add", "forget", "ready", "delete")
+_SLOW_CALLS = ("__init__", "add", "forget", "ready", "memories", "delete")
 
 
 class ProviderHung(ProviderError):
@@ -111,6 +112,11 @@ class ProviderHandle:
         results = self.call("search", lambda: self.instance.search(query, k))
         self._background.check()
         return _checked_memories(results)
+
+    def memories(self) -> list[Memory]:
+        results = self.call("memories", lambda: gathered(self.instance.memories()))
+        self._background.check()
+        return _checked_memories(results, "memories")
 
     def search_overlapping(
         self, queries: Sequence[Query], k: int, lanes: int
@@ -242,17 +248,17 @@ def _explained(method: str, error: BaseException) -> Exception:
     return ProviderError(f"{method}() failed: {message}")
 
 
-def _checked_memories(results: object) -> list[Memory]:
+def _checked_memories(results: object, method: str = "search") -> list[Memory]:
     if not isinstance(results, (list, tuple)):
-        raise ProviderError(f"search() must return a list of Memory or str, not {type(results).__name__}.")
-    return [_memory(result) for result in results]
+        raise ProviderError(f"{method}() must return a list of Memory or str, not {type(results).__name__}.")
+    return [_memory(result, method) for result in results]
 
 
-def _memory(result: object) -> Memory:
+def _memory(result: object, method: str) -> Memory:
     if isinstance(result, str):
         return Memory(_checked_text(result, "A result"))
     if not isinstance(result, Memory):
-        raise ProviderError(f"search() must return a list of Memory or str, but it held a {type(result).__name__}.")
+        raise ProviderError(f"{method}() must return a list of Memory or str, but it held a {type(result).__name__}.")
     text, sources, moment = result.text, result.sources, result.time
     # The usual result, told quickly: a run checks tens of thousands.
     usual = type(text) is str and type(sources) is tuple and len(sources) == 1 and type(sources[0]) is str

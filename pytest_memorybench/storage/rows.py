@@ -9,6 +9,7 @@ import msgspec
 from pytest_memorybench.core.question import Question, ScoringRules
 from pytest_memorybench.scoring.hits import EvidenceTurn, Hit
 from pytest_memorybench.scoring.retrieval import Search, Surplus, score_retrieval
+from pytest_memorybench.scoring.store.listing import Listing
 from pytest_memorybench.support.encoding import encode
 from pytest_memorybench.support.secrets import known_secrets, redact
 from pytest_memorybench.support.text import one_line
@@ -145,6 +146,10 @@ class FullRow(Row, kw_only=True):
     retrieved: list[Hit] | None = None
     # The leading results past k.
     surplus: list[Hit] = []
+    # Of a provider that lists its memories: the evidence turns that they cover.
+    stored: tuple[str, ...] | None = None
+    # The store itself, in one row of each history.
+    listing: Listing | None = None
     answer: str | None = None
     verdict: Judgement | None = None
     transcript: list[Exchange] = []

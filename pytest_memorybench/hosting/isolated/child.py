@@ -17,6 +17,7 @@ from typing import IO, Any
 
 from pytest_memorybench.core.errors import Unavailable
 from pytest_memorybench.core.provider import Abilities
+from pytest_memorybench.hosting.gathering import gathered
 from pytest_memorybench.hosting.isolated.ledger import AskingLedger
 from pytest_memorybench.hosting.isolated.wire import Message, Sender, decode, encode, encode_error, messages
 from pytest_memorybench.hosting.loading import check_factory, load_target
@@ -64,8 +65,10 @@ class Host:
         if method in ("add", "forget", "ready"):
             with self._background.following(writing=True):
                 return self._background.note(self._finish(getattr(self._provider, method), *arguments))
-        if method in ("search", "answer") and self._background.is_pending():
+        if method in ("search", "answer", "memories") and self._background.is_pending():
             self._finish(self._background.wait)
+        if method == "memories":
+            return self._finish(lambda: gathered(self._provider.memories()))
         result = self._finish(getattr(self._provider, method), *arguments)
         if method == "search":
             self._background.check()

@@ -64,7 +64,7 @@ def encode(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {"mapping": {str(name): encode(item) for name, item in value.items()}}
     if isinstance(value, (Sequence, Iterator, set, frozenset)) and not isinstance(value, (bytes, bytearray)):
-        items = [encode(item) for item in itertools.islice(value, _MOST_ITEMS)]
+        items = [encode(item) for item in itertools.islice(value, _MOST_ITEMS if isinstance(value, Iterator) else None)]
         if isinstance(value, (set, frozenset)):
             return {"set": items}
         return {"tuple": items} if isinstance(value, tuple) else items
