@@ -25,10 +25,13 @@ class Bm25:
         self._index = type(self._index)()
 
     def ready(self) -> None:
-        if new := self._held.memories[len(self._index) :]:
+        if new := self._held.items[len(self._index) :]:
             self._index.extend([memory.text for memory in new])
+
+    def memories(self) -> list[Memory]:
+        return self._held.memories()
 
     def search(self, query: Query, k: int) -> list[Memory]:
         self.ready()
-        memories = self._held.memories
+        memories = self._held.items
         return [memories[position] for position in self._index.best(query.text, k)]

@@ -66,25 +66,28 @@ class Dense(UsesRuntime):
     def add(self, session: Session) -> None:
         self._held.add(session)
         # An estimate ends at its first call, so it has to cover the whole history.
-        if len(self._held.memories) - self._embedded >= _EMBED_EVERY and not self.runtime.estimate:
+        if len(self._held.items) - self._embedded >= _EMBED_EVERY and not self.runtime.estimate:
             self.ready()
 
     def forget(self, turn_id: str) -> None:
         import numpy as np
 
         rows = (row for block in self._blocks for row in block)
-        vectors = {memory.text: row for memory, row in zip(self._held.memories, rows, strict=False)}
+        vectors = {memory.text: row for memory, row in zip(self._held.items, rows, strict=False)}
         self._held.forget(turn_id)
-        texts = [memory.text for memory in self._held.memories]
+        texts = [memory.text for memory in self._held.items]
         if missing := [text for text in texts if text not in vectors]:
             vectors.update(zip(missing, self._embedder.embed(missing), strict=True))
         self._blocks = [np.stack([vectors[text] for text in texts])] if texts else []
         self._embedded = len(texts)
 
     def ready(self) -> None:
-        if waiting := self._held.memories[self._embedded :]:
+        if waiting := self._held.items[self._embedded :]:
             self._blocks.append(self._embedder.embed([memory.text for memory in waiting]))
             self._embedded += len(waiting)
+
+    def memories(self) -> list[Memory]:
+        return self._held.memories()
 
     def search(self, query: Query, k: int) -> list[Memory]:
         import numpy as np
@@ -95,7 +98,7 @@ class Dense(UsesRuntime):
         asked = self._embedder.embed([query.text])[0]
         # Not BLAS: it would take every core, and sums a row differently according to its place.
         scores = np.concatenate([np.einsum("ij,j->i", block, asked) for block in self._blocks])
-        return [self._held.memories[place] for place in np.argsort(-scores.round(_DECIMALS), kind="stable")[:k]]
+        return [self._held.items[place] for place in np.argsort(-scores.round(_DECIMALS), kind="stable")[:k]]
 
 
 def _spec(embedder: str | None, model: str | None) -> str:

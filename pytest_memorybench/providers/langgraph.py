@@ -13,6 +13,7 @@ from pytest_memorybench.models.runtime import UsesRuntime
 from pytest_memorybench.providers.system_llm import SystemLlm, check_llm
 
 _NAME = "langgraph"
+_PAGE = 1000
 
 
 class LangGraph(UsesRuntime):
@@ -60,7 +61,17 @@ class LangGraph(UsesRuntime):
     def search(self, query: Query, k: int) -> list[Memory]:
         # Without a query the store would list its first items.
         items = self._store.search(self._namespace, query=query.text, limit=k) if query.text.strip() else []
-        return [Memory(_text(item.value), self._held[item.key].sources, self._held[item.key].time) for item in items]
+        return [self._memory(item) for item in items]
+
+    def memories(self) -> list[Memory]:
+        items: list[Any] = []
+        while page := self._store.search(self._namespace, limit=_PAGE, offset=len(items)):
+            items += page
+        places = {key: place for place, key in enumerate(self._held)}
+        return [self._memory(item) for item in sorted(items, key=lambda item: places[item.key])]
+
+    def _memory(self, item: Any) -> Memory:
+        return Memory(_text(item.value), self._held[item.key].sources, self._held[item.key].time)
 
     def _extract(self, session: Session, llm: SystemLlm) -> None:
         if not session.turns:

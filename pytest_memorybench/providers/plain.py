@@ -14,17 +14,20 @@ class Verbatim:
 
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
-        self.memories: list[Memory] = []
+        self.items: list[Memory] = []
         # Each session, with those of its turns that are not forgotten.
         self._sessions: list[tuple[Session, tuple[Turn, ...]]] = []
 
     def add(self, session: Session) -> None:
         self._sessions.append((session, session.turns))
-        self.memories += self._memories_of(session, session.turns)
+        self.items += self._memories_of(session, session.turns)
 
     def forget(self, turn_id: str) -> None:
         self._sessions = [(each, tuple(t for t in kept if t.id != turn_id)) for each, kept in self._sessions]
-        self.memories = [memory for each, kept in self._sessions for memory in self._memories_of(each, kept)]
+        self.items = [memory for each, kept in self._sessions for memory in self._memories_of(each, kept)]
+
+    def memories(self) -> list[Memory]:
+        return list(self.items)
 
     def _memories_of(self, session: Session, kept: tuple[Turn, ...]) -> list[Memory]:
         if len(kept) == len(session.turns):
@@ -50,6 +53,9 @@ class NoMemory:
     def search(self, query: Query, k: int) -> list[Memory]:
         return []
 
+    def memories(self) -> list[Memory]:
+        return []
+
 
 class Recent(Verbatim):
     """The newest turns, newest first."""
@@ -60,7 +66,7 @@ class Recent(Verbatim):
         super().__init__("turn")
 
     def search(self, query: Query, k: int) -> list[Memory]:
-        return self.memories[::-1][:k]
+        return self.items[::-1][:k]
 
 
 class FullContext(Verbatim):
@@ -72,6 +78,9 @@ class FullContext(Verbatim):
         super().__init__("session")
 
     def search(self, query: Query, k: int) -> list[Memory]:
-        texts = [(f"[{each.time:%Y-%m-%d %H:%M}]\n" if each.time else "") + each.text for each in self.memories]
-        sources = tuple(source for each in self.memories for source in each.sources)
-        return [Memory("\n\n".join(texts), sources)][:k] if texts else []
+        return self.memories()[:k]
+
+    def memories(self) -> list[Memory]:
+        texts = [(f"[{each.time:%Y-%m-%d %H:%M}]\n" if each.time else "") + each.text for each in self.items]
+        sources = tuple(source for each in self.items for source in each.sources)
+        return [Memory("\n\n".join(texts), sources)] if texts else []

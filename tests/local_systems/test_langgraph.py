@@ -34,6 +34,16 @@ def test_turns_come_back_by_similarity_with_their_ids_and_dates(start, models, s
     assert sorted(memory.sources for memory in store.search(Query("Porto", None), 30)) == [("D1:1",), ("D1:2",)]
 
 
+def test_the_list_has_every_page_in_the_order_of_writing(start, models, sessions, monkeypatch):
+    monkeypatch.setattr("pytest_memorybench.providers.langgraph._PAGE", 11)
+    store, said = start("langgraph", embedder=models.spec()), sessions[1]
+    store.add(replace(said, turns=tuple(replace(said.turns[0], id=f"t{n}", text=f"Box {n}") for n in range(25))))
+    store.forget("t0")
+    calls = len(models.requests)
+    assert store.memories() == [Memory(f"Ada: Box {n}", (f"t{n}",), said.time) for n in range(1, 25)]
+    assert len(models.requests) == calls
+
+
 def test_equal_turns_are_all_kept_and_no_vector_is_cached(start, models, sessions):
     turn = sessions[1].turns[0]
     for _ in range(2):

@@ -1,4 +1,4 @@
-"""`forget` on the providers that keep a history word for word."""
+"""`forget` and `memories` on the providers that keep a history word for word."""
 
 import pytest
 
@@ -48,3 +48,14 @@ def test_a_session_that_lost_a_turn_claims_only_the_rest(kind):
     provider.forget("a:1")
     assert ask(provider, "goats", k=1) == [Memory("Bob: I keep goats.", ("a:2",), START)]
     assert sources(ask(provider, "newts", k=1)) == ["b"]
+
+
+@pytest.mark.parametrize("kind", [Bm25, Dense, Recent, FullContext])
+def test_the_list_holds_what_searches_find_oldest_first_less_what_is_forgotten(kind):
+    provider = holding(kind)
+    provider.forget("a:2")
+    listed = provider.memories()
+    assert [source for memory in listed for source in memory.sources] == ["a:1", "b" if kind is FullContext else "b:1"]
+    assert set(listed) == set(ask(provider, "keep"))
+    listed.clear()
+    assert provider.memories()

@@ -49,6 +49,24 @@ def test_a_model_is_needed_for_inference_and_only_then(options):
 
 
 @needs_mem0
+@pytest.mark.parametrize("cap", [None, 7])
+def test_the_list_is_whole_past_its_default_limit_and_a_stores_own(make, server, monkeypatch, cap):
+    boxes = Session("s", MAY, tuple(Turn(f"t{n}", "Ana", "user", f"Box {n}") for n in range(25)))
+    provider = filled(make(), [boxes])
+    provider.forget("t0")
+    if cap:
+        store = provider._memory.vector_store
+        whole = store.list
+        monkeypatch.setattr(store, "list", lambda filters, top_k: whole(filters, min(top_k, cap)))
+    calls = len(server.requests)
+    assert provider.memories() == [Memory(f"Ana: Box {n}", (f"t{n}",), MAY) for n in range(1, 25)]
+    assert len(server.requests) == calls
+    # As for an instance that opens a kept namespace.
+    provider._written.clear()
+    assert cap or set(provider.memories()) == set(ask(provider, "Ana: Box", 30))
+
+
+@needs_mem0
 def test_a_forgotten_turn_is_gone_and_the_others_stay(make):
     provider = filled(make())
     before = {memory.sources for memory in ask(provider, "puppy")}

@@ -43,6 +43,8 @@ class Mem0(UsesRuntime):
         self._user = namespace
         self._supervisor = Supervisor(spacy="spacy" in chosen.signals)
         self._estimated = False
+        # The ids that mem0 gave out, oldest first.
+        self._written: dict[str, None] = {}
         self._closing = contextlib.ExitStack()
         self.version = f"mem0ai {package().__version__}"
         self._memory, self._models = assembly.assemble(chosen, self.runtime, self._supervisor, self._closing)
@@ -85,6 +87,7 @@ class Mem0(UsesRuntime):
             while held := self._memory.get_all(filters={"user_id": self._user, "turn": turn_id})["results"]:
                 for memory in held:
                     self._memory.delete(memory["id"])
+                    self._written.pop(memory["id"], None)
 
     def retune(self, **changed: Any) -> None:
         self._options = dataclasses.replace(self._options, **changed)
@@ -97,8 +100,25 @@ class Mem0(UsesRuntime):
             found = self._memory.search(query.text, filters={"user_id": self._user}, top_k=k, **arguments)
         return [_memory(hit) for hit in found["results"]]
 
+    def memories(self) -> list[Memory]:
+        with self._supervisor.watching():
+            listed = {hit["id"]: hit for hit in self._get_all()}
+            # Some vector stores cut a list at a limit of their own, without a word.
+            written = [listed.pop(id_, None) or self._memory.get(id_) for id_ in self._written]
+        others = sorted(listed.values(), key=lambda hit: (hit["created_at"] or "", hit["memory"]))
+        return [_memory(hit) for hit in (*others, *written) if hit]
+
     def close(self) -> None:
         self._closing.close()
+
+    def _get_all(self) -> list[dict[str, Any]]:
+        """mem0 has no pages, so its limit is raised until the list falls short of it."""
+        limit = len(self._written) + 1
+        while True:
+            hits = self._memory.get_all(filters={"user_id": self._user}, top_k=limit, show_expired=True)["results"]
+            if len(hits) < limit:
+                return list(hits)
+            limit *= 4
 
     def _delete(self) -> None:
         with self._supervisor.watching():
@@ -123,6 +143,7 @@ class Mem0(UsesRuntime):
         prompt = "\n\n".join(filter(None, instructions)) or None
         with self._supervisor.watching():
             added = self._memory.add(messages, user_id=self._user, metadata=metadata, infer=infer, prompt=prompt)
+            self._written.update(dict.fromkeys(memory["id"] for memory in added["results"]))
             for memory in added["results"] if self._options.links_entities else ():
                 # What mem0's update() does with a new text. It has no public name.
                 self._memory._link_entities_for_memory(memory["id"], memory["memory"], {"user_id": self._user})
