@@ -90,12 +90,14 @@ class Recomputer:
         texts = None if row.redacted or question is None else _texts(row.returned, row.digest, tracer)
         yield from self._trace_again(row, question, tracer, texts)
         excuse = self._retrieval(row, question, tracer, texts, expected), self._answer(row, question, expected)
-        for metric, value in expected.items():
+        for name, value in expected.items():
             self.recomputed += value is not None
-            if differ(row.metrics.get(metric), value):
-                yield f"{metric} is stored as {row.metrics.get(metric)}, and recomputes to {value}"
+            if differ(row.metrics.get(name), value):
+                yield f"{name} is stored as {row.metrics.get(name)}, and recomputes to {value}"
         taken = [name for name in row.metrics if name not in expected]
-        self.taken.update((excuse[not metric_named(name).of_retrieval], name) for name in taken)
+        for metric in map(metric_named, taken):
+            why = "the provider's store is withheld" if metric.reads == "store" else excuse[not metric.of_retrieval]
+            self.taken[why, metric.name] += 1
         self.taken.update(("the tests are the publisher's own code", PASS_RATE + name) for name in row.tests)
 
     def _find(self, dataset: Dataset, question: str) -> tuple[Question, Tracer]:
@@ -162,7 +164,12 @@ class Recomputer:
         listed = {*self._result.metrics, *row.metrics, *rules.gated}
         scores = {name: value for name, value in scores.items() if name in listed}
         expected.update(without_evidence(scores) if row.tracing and row.tracing.withheld else scores)
-        lacking = {"lengths": row.redacted, "words": texts is None, "evidence": evidence is None, None: False}
+        lacking: dict[str | None, bool] = {
+            "lengths": row.redacted,
+            "words": texts is None,
+            "evidence": evidence is None,
+        }
+        lacking |= {"store": True, None: False}
         # Scorer 1 found damage by other rules.
         lacking["evidence"] |= not by_content and not all(hit.sources for hit in hits)
         if not by_content:

@@ -65,6 +65,8 @@ def run(args: argparse.Namespace) -> int:
         results = diagnoser.diagnose()
     for block in (block for result in results for block in _blocks(result, args.all)):
         print(as_text(block))
+    for entry in (entry for entry in entries if entry.junk):
+        print(f"\nThe store of {entry.shown} on {entry.dataset} got worse.", *map(as_text, entry.junk), sep="\n")
     show_spending(owner)
     path = saved.folder.path / DIAGNOSIS
     with saved.folder.writable():

@@ -19,8 +19,9 @@ class Metric:
     needs_evidence: bool = False
     lower_is_better: bool = False
     range: tuple[float, float] = SHARE
-    # What a published bundle may withhold from it: the results' lengths, their words, or the evidence's words too.
-    reads: Literal["lengths", "words", "evidence"] | None = None
+    # What a published bundle may withhold from it: the results' lengths, their words, the evidence's words
+    # too, or the provider's store.
+    reads: Literal["lengths", "words", "evidence", "store"] | None = None
     # The largest move that the gate ignores, where the general default does not suit it.
     threshold: float | None = None
     # Its threshold is a share of the baseline's score.
@@ -31,6 +32,8 @@ class Metric:
     strict: bool = False
     # The correction that took it from some questions for which an older baseline holds it.
     corrected: str | None = None
+    # It describes a whole history. Several questions carry it, and each history counts once, in the overall score.
+    of_history: bool = False
 
     @property
     def of_retrieval(self) -> bool:

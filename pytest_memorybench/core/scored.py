@@ -57,6 +57,8 @@ class Retrieved:
     chars: int
     # Unsupported results that cover no turn at all.
     unmatched: int = 0
+    # The share of such memories in the store, where that was examined.
+    store_unmatched: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)

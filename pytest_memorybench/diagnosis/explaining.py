@@ -4,12 +4,13 @@ from pathlib import Path
 
 from pytest_memorybench.config.options import ANSWERS, DATA, RUN, SPENDING, SYSTEM, command_options, options_of
 from pytest_memorybench.config.request import Request
+from pytest_memorybench.diagnosis.junk import junk_in
 from pytest_memorybench.diagnosis.losses import read_losses, unsupported_in
 from pytest_memorybench.diagnosis.patterns import patterns_in
 from pytest_memorybench.diagnosis.stages import Stages
 from pytest_memorybench.gate.baseline import baseline_path
 from pytest_memorybench.gate.settings import GateSettings
-from pytest_memorybench.gate.sizes import is_size
+from pytest_memorybench.gate.sizes import loses_no_question
 from pytest_memorybench.gate.summary import Summary
 from pytest_memorybench.gate.verdict import Verdict
 from pytest_memorybench.storage.saved import SavedRun
@@ -37,18 +38,20 @@ def explain(run: SavedRun, summary: Summary) -> Summary:
                 loss.lost.text = one_line(loss.question.text, _LONGEST_QUOTE)
             entry.patterns = patterns_in(losses)
             entry.unsupported = unsupported_in(losses)
+        if entry.gate.failed:
+            entry.junk = junk_in(run, entry)
     return summary
 
 
 def next_steps(summary: Summary, request: Request, gate: GateSettings, folder: str) -> dict[str, str]:
     """By purpose, the commands to reproduce, diagnose and bisect the losses of a failing result, if there is one."""
     failed = [entry for entry in summary.results if entry.gate.failed]
-    # A context that only grew loses no question, but still has a commit to find.
+    # A context that only grew, or a store that holds more junk, loses no question, but still has a commit to find.
     grown = (
         entry
         for entry in failed
         for each in entry.gate.findings
-        if is_size(each.metric) and each.verdict == Verdict.REGRESSION and each.lost
+        if loses_no_question(each.metric) and each.verdict == Verdict.REGRESSION and each.lost
     )
     failing = next((entry for entry in failed if entry.lost), None) or next(grown, None)
     if failing is None or not request.printable:

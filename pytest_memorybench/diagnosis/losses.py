@@ -12,6 +12,8 @@ from pytest_memorybench.gate.retrieved import retrieved_of
 from pytest_memorybench.gate.summary import ResultSummary
 from pytest_memorybench.scoring.hits import EvidenceTurn, Hit, content_rank
 from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.scoring.store.listing import Held
+from pytest_memorybench.scoring.store.metrics import STORE_SIZE
 from pytest_memorybench.storage.manifest import ResultRecord
 from pytest_memorybench.storage.rows import FullRow, Row, are_traceable
 from pytest_memorybench.storage.saved import SavedRun, scored
@@ -37,6 +39,8 @@ class Loss(Asked):
     missing: list[EvidenceTurn] = field(default_factory=list)
     # By missing turn: the results of other searches that hold it.
     found: dict[str, list[Hit]] = field(default_factory=dict)
+    # All the memories that were stored when it was asked, if the run kept them.
+    store: Sequence[Held] | None = None
 
     @property
     def lost_its_answer(self) -> bool:
@@ -71,9 +75,10 @@ def read_losses(run: SavedRun, record: ResultRecord, entry: ResultSummary) -> Lo
         for loss in here:
             loss.missing = _missing(loss)
         _find_in_other_searches(here, rows)
+        _find_in_store(here, rows)
         losses.lost += here
         for row in (row for row in rows if row.id not in lost):
-            row.retrieved = None
+            row.retrieved = row.listing = None
     order = {key: position for position, key in enumerate(lost)}
     losses.lost.sort(key=lambda loss: order[loss.lost.id])
     return losses
@@ -151,3 +156,15 @@ def _find_in_other_searches(losses: Sequence[Loss], rows: Sequence[FullRow]) -> 
         for missing in loss.missing:
             if hits := holding.get((loss.question.after, loss.question.time, missing.id)):
                 loss.found[missing.id] = list(hits.values())
+
+
+def _find_in_store(losses: Sequence[Loss], rows: Sequence[FullRow]) -> None:
+    listing = next((row.listing for row in rows if row.listing), None)
+    # The listing is of the store as the last questions found it, and only they have its size.
+    for loss in (loss for loss in losses if listing and STORE_SIZE in loss.row.metrics):
+        assert listing is not None
+        loss.store = listing.memories if len(listing.memories) == listing.total else None
+        for turn in loss.missing:
+            holding = [each for each in listing.memories if turn.id in each.turns]
+            if hits := [Hit(each.text, each.turns, each.time, evidence=(turn.id,)) for each in holding]:
+                loss.found.setdefault(turn.id, hits)

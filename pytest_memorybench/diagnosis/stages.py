@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_memorybench.core.scored import OVERALL, PASS_RATE
-from pytest_memorybench.diagnosis.losses import Loss, Losses
+from pytest_memorybench.diagnosis.losses import Loss, Losses, holds_answer
 from pytest_memorybench.gate.losses import OF_CLAIMS, Stage
 from pytest_memorybench.gate.verdict import Verdict
 from pytest_memorybench.scoring.damage import damage_to
 from pytest_memorybench.scoring.hits import EvidenceTurn, Hit
 from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.scoring.store.metrics import STORED
 from pytest_memorybench.scoring.wording import letters_of
-from pytest_memorybench.support.wording import count
+from pytest_memorybench.support.wording import count, listed
 
 # By the metric that measures it: the field of `Damage`, and how it is said.
 _DAMAGE = {
@@ -50,6 +51,8 @@ class Stages:
         fell = {name: metric_named(name) for name in loss.lost.fell}
         if fell.keys() <= set(OF_CLAIMS):
             return _of_claims(loss)
+        if unstored := _unstored(loss):
+            return Staged("not-stored", f"No memory in the store says {listed(unstored)}.")
         scores = [name for name, metric in fell.items() if metric.of_retrieval and not metric.is_amount]
         scores = [name for name in scores if name not in OF_CLAIMS]
         # In a run of scorer 1 without ranks, a result that resembles the evidence could pass for a damaged copy.
@@ -64,7 +67,8 @@ class Stages:
         if budgets == scores and not loss.lost.before and any(loss.row.metrics.get(b, 0) < returned for b in budgets):
             return no_room
         if loss.missing:
-            return self.of_stored(loss) if all(turn.id in loss.found for turn in loss.missing) else None
+            is_stored = loss.row.stored is not None or all(turn.id in loss.found for turn in loss.missing)
+            return self.of_stored(loss) if is_stored else None
         tests = self._losses.record.tests
         answers = any(each.stage == "answer" or tests.get(name.removeprefix(PASS_RATE)) for name, each in fell.items())
         if answers and not self._regressed.intersection(scores):
@@ -75,7 +79,7 @@ class Stages:
         if budgets and before:
             return no_room
         if loss.lost_its_answer:
-            return None
+            return self._of_answer(loss)
         if ranking := [name for name in scores if name not in (*_DAMAGE, "never_hit")]:
             fewer = self._fewer(loss) if loss.lost.before and not fell[ranking[0]].lower_is_better else None
             return fewer or Staged("outranked", f"Other results moved ahead, which lowered {ranking[0]}.")
@@ -90,14 +94,24 @@ class Stages:
         return Staged("unknown", f"Its evidence comes back as it did. What got worse is {', '.join(fell)}.")
 
     def of_stored(self, loss: Loss) -> Staged:
-        """For a question whose missing evidence has all been found by other searches."""
+        """For a question whose missing evidence is all known to be stored."""
         for turn in loss.missing:
-            damage = damage_to(turn, loss.found[turn.id])
+            damage = damage_to(turn, loss.found.get(turn.id, ()))
             for field, how in map(_DAMAGE.__getitem__, self._new_damage):
                 if damage and getattr(damage, field):
                     return Staged("damaged", f"Its evidence is stored, but comes back {how}.")
         outranked = f"Its evidence is stored, but is not among its {count(loss.now.results, 'result')}."
         return self._fewer(loss) or Staged("outranked", outranked)
+
+    def _of_answer(self, loss: Loss) -> Staged | None:
+        """For a question whose results no longer hold the answer's words, though no evidence went missing."""
+        if loss.row.stored is not None and loss.now.ranks and all(loss.now.ranks):
+            return Staged("damaged", "Its evidence comes back, but without the answer's words.")
+        if loss.store is None:
+            return None
+        if any(holds_answer(each.text, loss.question) for each in loss.store):
+            return self._fewer(loss) or Staged("outranked", "A stored memory holds its answer, but does not come back.")
+        return Staged("not-stored", "No memory in the store holds its answer.")
 
     def _damaged(self, loss: Loss, scores: Sequence[str]) -> Staged | None:
         for name in (name for name in _DAMAGE if name in scores):
@@ -131,6 +145,14 @@ def is_mislabelled(turn: EvidenceTurn, hits: Sequence[Hit]) -> bool:
         hit.claimed and turn.id not in hit.claimed and hit.time == turn.time and letters_of(hit.text) == said
         for hit in hits
     )
+
+
+def _unstored(loss: Loss) -> list[str]:
+    """The evidence that the provider's list of its memories lacks, where that is why the question was lost."""
+    if loss.row.stored is None:
+        return []
+    turns = loss.row.evidence if STORED in loss.lost.fell else loss.missing
+    return [turn.id for turn in turns if turn.id not in loss.row.stored]
 
 
 def _of_claims(loss: Loss) -> Staged:

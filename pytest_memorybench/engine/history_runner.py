@@ -18,6 +18,7 @@ from pytest_memorybench.core.steps import Ask, Step, steps_of
 from pytest_memorybench.core.types import Memory, Session
 from pytest_memorybench.engine import events
 from pytest_memorybench.engine.answer_pool import AnswerPool
+from pytest_memorybench.engine.inventory import Inventory
 from pytest_memorybench.engine.live_provider import LiveProvider, Maker
 from pytest_memorybench.engine.plan import Job
 from pytest_memorybench.engine.row_builder import blank_row, context_of, fill_search
@@ -121,7 +122,8 @@ class HistoryRunner:
             self._give_up(rows, blocked, "skipped" if job.unavailable else "error")
         elif wanted or job.holds_provider:
             steps = [step for step in steps_of(history) if not isinstance(step, Ask) or step.question.id in wanted]
-            self._use_provider(job, maker, steps, tracer, begun, measurement)
+            inventory = Inventory(history, len(job.dataset.sizes))
+            self._use_provider(job, maker, steps, tracer, inventory, begun, measurement)
             if len(sys.modules) != self._modules_seen:
                 self._modules_seen = len(sys.modules)
                 self._link.tell(events.Imported(of_the_system(project_code(self._settings.root))))
@@ -134,7 +136,14 @@ class HistoryRunner:
         return row.state == "open" or (self._settings.answerer == "provider" and row.answer is None)
 
     def _use_provider(
-        self, job: Job, maker: Maker, steps: list[Step], whole: Tracer, begun: events.Begun, measurement: Measurement
+        self,
+        job: Job,
+        maker: Maker,
+        steps: list[Step],
+        whole: Tracer,
+        inventory: Inventory,
+        begun: events.Begun,
+        measurement: Measurement,
     ) -> None:
         ingest = job.ingest if _asks_last(steps) else None
         tuning = job.spec.arm and job.spec.arm.tuning
@@ -154,7 +163,10 @@ class HistoryRunner:
                     self._link.tell(events.Trouble(job.unit, _RESUMED_MIDWAY, "warning"))
                 # Only what has been said so far can be credited.
                 tracer = whole if provider.is_whole else so_far.catch_up(provider.sessions)
-                self._ask(job, provider, tracer, [rows[question.id] for question in questions])
+                due = [rows[question.id] for question in questions]
+                if provider.handle.abilities.memories and (unsearched := [row for row in due if row.state == "open"]):
+                    inventory.fill(unsearched, provider.memories(), tracer, provider.shared)
+                self._ask(job, provider, tracer, due)
             keep_open = job.holds_provider
             if ingest and not job.is_last_to_search and (tuning is not None or provider.searches_leave_no_trace()):
                 self._spare[ingest], measurement.provider = provider, None
@@ -236,6 +248,9 @@ class HistoryRunner:
     def _give_up(self, rows: Sequence[FullRow], reason: str, status: Literal["error", "skipped"]) -> None:
         for row in rows:
             row.status, row.error = status, reason
+            if row.state == "open":
+                # What the store holds is no score of a question that was never searched.
+                row.metrics = {}
             self._given_up.add(row.key)
             self._link.tell(events.Line(self._encode(row)))
 

@@ -79,7 +79,7 @@ def judged(rescoring: Rescoring, concurrency: int) -> Iterator[FullRow]:
 
 def _without_verdict(row: FullRow, record: ResultRecord) -> FullRow:
     of_retrieval = {name: value for name, value in row.metrics.items() if metric_named(name).of_retrieval}
-    row.metrics = {PUBLISHED: row.metrics[PUBLISHED]} if PUBLISHED in row.metrics else {}
+    published = {PUBLISHED: row.metrics[PUBLISHED]} if PUBLISHED in row.metrics else {}
     row.verdict = row.cause = None
     if row.answer is not None:
         set_answer(row, row.answer)
@@ -87,4 +87,6 @@ def _without_verdict(row: FullRow, record: ResultRecord) -> FullRow:
     if row.question is not None and row.tracing is not None:
         # Tracing needs the history, so the run keeps its scorer. Scorer 1's damage cannot be worked out again.
         row.metrics = row.retrieval_metrics(record.k, record.data.rules) if row.tracing.by_content else of_retrieval
+    else:
+        row.metrics = published
     return row

@@ -130,6 +130,8 @@ def fill_verdict(row: FullRow, grader: "AnswerGrader", memories: Sequence[Memory
     # A new dict, since a test on another thread may be reading the old one.
     row.metrics = {**row.metrics, **graded.metrics}
     row.verdict, row.cause = Judgement(graded.correct, graded.reason), graded.cause
+    if row.cause == "not-retrieved" and row.metrics.get("stored") == 0:
+        row.cause = "not-stored"
 
 
 def _evidence_seen(row: FullRow) -> float | None:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_memorybench.core.scored import OVERALL, Scored
-from pytest_memorybench.scoring.aggregate import slices
+from pytest_memorybench.scoring.aggregate import counted_in, slices
+from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.statistics import Mean, group_numbers, grouped_mean
 
 # The decimals that a baseline stores.
@@ -48,7 +49,10 @@ class Comparison:
         for name, members in slices(later, tags=False).items():
             places = [place[question.id] for question in members]
             for metric, sides in columns.items():
-                if counted := list(filter(both[metric].__getitem__, places)):
+                counted = list(filter(both[metric].__getitem__, places))
+                if metric_named(metric).of_history:
+                    counted = [place[each.id] for each in counted_in(name, [later[n] for n in counted], metric)]
+                if counted:
                     one, other = (list(map(side.__getitem__, counted)) for side in sides)
                     self.pairs[name, metric] = Pairs(list(map(later.__getitem__, counted)), one, other)
 

@@ -9,7 +9,7 @@ from pytest_memorybench.core.scored import OVERALL, Result, Retrieved
 from pytest_memorybench.gate.comparison import rounded
 from pytest_memorybench.gate.edits import edits_between
 from pytest_memorybench.gate.rule import CERTAIN_MOVE
-from pytest_memorybench.gate.sizes import is_size
+from pytest_memorybench.gate.sizes import loses_no_question
 from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.folder import DIAGNOSIS, RunFolder
@@ -88,8 +88,8 @@ def read_diagnosis(folder: RunFolder) -> Diagnosis | None:
 
 
 def _loses_questions(finding: Finding) -> bool:
-    """A larger context loses none. Amounts and shares of results move with any change, so they count if they fail."""
-    if is_size(finding.metric):
+    """Amounts and shares of results move with any change, so they count if they fail."""
+    if loses_no_question(finding.metric):
         return False
     moves_freely = metric_named(finding.metric).is_amount or finding.metric in OF_CLAIMS
     return not (moves_freely and finding.verdict in (Verdict.PASS, Verdict.IMPROVED))

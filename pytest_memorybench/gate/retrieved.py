@@ -27,7 +27,11 @@ def with_retrieved(result: Result, run: SavedRun, record: ResultRecord) -> Resul
 def searches_differ(result: Result, baseline: Result) -> bool:
     """Whether a question's results have another size or order than the baseline's."""
     now = {question.id: question.metrics for question in result.questions}
-    pairs = ((rounded(q.metrics, ("context_chars", "mrr")), now[q.id]) for q in baseline.questions if q.id in now)
+    pairs = (
+        (rounded(q.metrics, ("context_chars", "mrr", "store_unsupported")), now[q.id])
+        for q in baseline.questions
+        if q.id in now
+    )
     return any(before != rounded(after, before) for before, after in pairs)
 
 
@@ -36,7 +40,8 @@ def retrieved_of(row: FullRow, k: int, traceable: bool) -> Retrieved:
     first = {turn: rank for rank, hit in reversed(list(enumerate(hits, 1))) for turn in hit.evidence}
     evidence = row.question.evidence if row.question and traceable else ()
     unmatched = sum(hit.unsupported and not hit.sources for hit in hits)
-    return Retrieved(tuple(map(first.get, evidence)), len(hits), sum(len(hit.text) for hit in hits), unmatched)
+    chars, in_store = sum(len(hit.text) for hit in hits), round(row.store_unmatched, 4)
+    return Retrieved(tuple(map(first.get, evidence)), len(hits), chars, unmatched, in_store)
 
 
 def without_other_tests(result: Result, baselines: Sequence[Result]) -> Result:

@@ -10,6 +10,7 @@ from pytest_memorybench.gate.settings import threshold_for
 from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.statistics import sign_flip_p_values
+from pytest_memorybench.scoring.store.metrics import STORE_COUNT
 
 FALSE_ALARMS = 0.05
 # Under --mb-stop-early the interim tests together may raise 1% false alarms, which leaves 4% for the final test.
@@ -22,6 +23,7 @@ FEWEST_CLUSTERS = 6
 COLLAPSE_QUESTIONS = 10
 # So does an overall fall of this much on as many questions, unless the baseline's spread covers it.
 CLEAR_FALL = 0.1
+_USUAL_STORE = 100
 
 # The questions that moved, each with how much better it did.
 _Gains = list[tuple[Scored, float]]
@@ -109,22 +111,24 @@ def _finding(name: str, metric: str, pairs: Pairs, gains: _Gains, p_value: float
     # Allow for rounding: stored values have six decimals.
     slack = len(gains) * 10.0**-DIGITS
     least_certain = (1 if metric_named(metric).strict else CERTAIN_MOVE) - slack
-    certain = metric in rule.certain and abs(total) >= least_certain
-    if certain and rule.rewords and not metric_named(metric).strict:
+    of_history = metric_named(metric).of_history
+    certain = metric in rule.certain and abs(_worth(metric, gains)) >= least_certain
+    if certain and rule.rewords and not (metric_named(metric).strict or of_history):
         # The questions that moved against the trend show how far wording alone moves the sum: two standard deviations.
         certain = abs(total) >= 2 * math.sqrt(2 * math.fsum(gain**2 for _, gain in gains if gain * total < 0))
     if metric in rule.certain_if_replayed:
         # The replayed histories must have moved the same way, and the others must not make up for it.
-        exact = math.fsum(gain for question, gain in gains if question.history in rule.replayed)
+        replayed = [(question, gain) for question, gain in gains if question.history in rule.replayed]
+        exact = math.fsum(gain for _, gain in replayed)
         threshold = rule.set_threshold(metric, before)
         ignored = threshold * sum(question.history in rule.replayed for question in pairs.questions) + slack
-        moved = abs(exact) > ignored and abs(exact) >= least_certain
+        moved = abs(exact) > ignored and abs(_worth(metric, replayed)) >= least_certain
         if moved and exact * total > 0 and abs(total) > threshold * n + slack:
             return replace(finding, verdict=Verdict.REGRESSION if total < 0 else Verdict.IMPROVED)
     significant = p_value <= rule.false_alarms
     # With few clusters no fall is significant, and measured noise can be as large as the score.
     collapsed = -total > rule.set_threshold(metric, before) * n + slack and _has_collapsed(finding)
-    fell_clearly = rule.fails_clear_falls and _fell_clearly(finding)
+    fell_clearly = rule.fails_clear_falls and _fell_clearly(finding, -_worth(metric, gains))
     if not collapsed and abs(total) <= rule.threshold(name, metric, before) * n + slack:
         verdict = Verdict.PASS
     elif certain or collapsed or fell_clearly or significant:
@@ -139,6 +143,14 @@ def _finding(name: str, metric: str, pairs: Pairs, gains: _Gains, p_value: float
     return replace(finding, verdict=verdict, p_value=p_value if tested else None)
 
 
+def _worth(metric: str, gains: _Gains) -> float:
+    """How many questions these gains amount to or, for a share of a history's store, how many memories."""
+    if not metric_named(metric).of_history or metric_named(metric).is_amount:
+        return math.fsum(gain for _, gain in gains)
+    # A baseline does not keep the count.
+    return round(math.fsum(gain * each.metrics.get(STORE_COUNT, _USUAL_STORE) for each, gain in gains), 2)
+
+
 def fall_of(finding: Finding) -> float:
     """By how much the score got worse; negative where it got better."""
     return finding.delta if metric_named(finding.metric).lower_is_better else -finding.delta
@@ -149,12 +161,11 @@ def _questions_lost(finding: Finding) -> float:
     return max(len(finding.lost) - len(finding.won), round(fall_of(finding) * finding.n, 3))
 
 
-def _fell_clearly(finding: Finding) -> bool:
-    """Whether an overall share fell by a tenth, and by ten questions."""
+def _fell_clearly(finding: Finding, worth: float) -> bool:
+    """Whether an overall share fell by a tenth, and by ten questions or memories."""
     is_share = finding.slice == OVERALL and not metric_named(finding.metric).is_amount
-    return (
-        is_share and fall_of(finding) >= CLEAR_FALL - 10.0**-DIGITS and _questions_lost(finding) >= COLLAPSE_QUESTIONS
-    )
+    lost = max(_questions_lost(finding), worth) if metric_named(finding.metric).of_history else _questions_lost(finding)
+    return is_share and fall_of(finding) >= CLEAR_FALL - 10.0**-DIGITS and lost >= COLLAPSE_QUESTIONS
 
 
 def _has_collapsed(finding: Finding) -> bool:
@@ -162,7 +173,7 @@ def _has_collapsed(finding: Finding) -> bool:
     metric, before, after = metric_named(finding.metric), finding.baseline, finding.value
     net_lost = len(finding.lost) - len(finding.won)
     if metric.is_amount:
-        return after >= 2 * before and net_lost >= COLLAPSE_QUESTIONS
+        return after >= 2 * before and (metric.of_history or net_lost >= COLLAPSE_QUESTIONS)
     if metric.lower_is_better:
         before, after = 1 - before, 1 - after
     if finding.slice == OVERALL and after == 0 and net_lost >= FEWEST_CLUSTERS:

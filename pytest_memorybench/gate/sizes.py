@@ -6,22 +6,25 @@ from dataclasses import replace
 
 from pytest_memorybench.core.scored import OVERALL, Result, Retrieved, Scored
 from pytest_memorybench.gate.comparison import Comparison
-from pytest_memorybench.gate.rule import Rule
+from pytest_memorybench.gate.rule import CLEAR_FALL, Rule
 from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.scoring.store.metrics import STORE_DUPLICATES, STORE_SIZE, STORE_UNSUPPORTED, STORED
 
 # A gain in one of these means that more was found, and not only sooner.
 _OF_EVIDENCE = ("recall", "session_recall", "support_both")
 _FALLS = (Verdict.REGRESSION, Verdict.INCONCLUSIVE)
 _SIZES = ("context_chars", "context_tokens")
+_OF_GROWTH = (STORE_SIZE, STORE_DUPLICATES)
 # Results count as joined if at most half as many hold the same text, give or take this share.
 _SAME_TEXT = 0.25
 # How far synonyms alone may raise `unsupported`.
 _LOOSER_WORDING = 0.03
 
 
-def is_size(metric: str) -> bool:
-    return metric in _SIZES
+def loses_no_question(metric: str) -> bool:
+    """Whether it is of the context's size, or of a whole history's store."""
+    return metric in _SIZES or metric_named(metric).of_history
 
 
 def with_earned_growth(
@@ -30,10 +33,12 @@ def with_earned_growth(
     """Where more is found, pass what comes with that.
 
     The context may grow as much as that gain or the number of results did. A search that lacked most of its results
-    did not put the current fact first either, so it loses nothing if an outdated one leads now.
+    did not put the current fact first either, so it loses nothing if an outdated one leads now. A store that holds more
+    of the evidence may grow, and repeat itself a little more, as the turns that it used to drop do.
     """
     # Padding can hold an answer's words, such as a date, so they count only where the data marks no evidence.
     of_finding = _OF_EVIDENCE if any(each.metric.startswith(_OF_EVIDENCE) for each in findings) else ("content_hit",)
+    of_storing = (STORED,) if any(each.metric == STORED for each in findings) else of_finding
 
     def was_short(key: str) -> bool:
         was, now = baseline.retrieved.get(key), result.retrieved.get(key)
@@ -44,10 +49,12 @@ def with_earned_growth(
             each.value / each.baseline if each.baseline else math.inf
             for each in findings
             if each.verdict == Verdict.IMPROVED and each.slice in (OVERALL, fall.slice)
-            if each.metric.startswith(of_finding)
+            if each.metric.startswith(of_storing if fall.metric in _OF_GROWTH else of_finding)
         ]
         if not gains:
             return False
+        if fall.metric in _OF_GROWTH:
+            return fall.metric != STORE_DUPLICATES or fall.delta < CLEAR_FALL
         if fall.metric == "stale_first":
             return all(map(was_short, fall.lost))
         asked = [question.id for question in comparison.pairs[fall.slice, fall.metric].questions]
@@ -57,7 +64,7 @@ def with_earned_growth(
         earned = fall.baseline * max(min(gains), after / max(before, 1) if baseline.retrieved else 1)
         return not fall.baseline or fall.value <= earned + rule.set_threshold(fall.metric, earned)
 
-    return _passing(findings, lambda fall: fall.metric in (*_SIZES, "stale_first") and is_earned(fall))
+    return _passing(findings, lambda fall: fall.metric in (*_SIZES, *_OF_GROWTH, "stale_first") and is_earned(fall))
 
 
 def with_looser_wording(
@@ -72,12 +79,17 @@ def with_looser_wording(
         if not asked or not all(key in side.retrieved for key in asked for side in (baseline, result)):
             return False
         before, after = (
-            math.fsum(side.retrieved[key].unmatched / max(1, side.retrieved[key].results) for key in asked)
-            for side in (baseline, result)
+            math.fsum(_unmatched(side.retrieved[key], rise.metric) for key in asked) for side in (baseline, result)
         )
         return rise.delta <= _LOOSER_WORDING and after - before <= rule.set_threshold(rise.metric) * len(asked)
 
-    return _passing(findings, lambda rise: rise.metric == "unsupported" and rule.rewords and is_wording(rise))
+    of_support = ("unsupported", STORE_UNSUPPORTED) if rule.rewords else ()
+    return _passing(findings, lambda rise: rise.metric in of_support and is_wording(rise))
+
+
+def _unmatched(retrieved: Retrieved, metric: str) -> float:
+    """The share of the results, or of the store, that is unsupported and covers no turn."""
+    return retrieved.store_unmatched if metric == STORE_UNSUPPORTED else retrieved.unmatched / max(1, retrieved.results)
 
 
 def _passing(findings: Sequence[Finding], is_excused: Callable[[Finding], bool]) -> tuple[Finding, ...]:

@@ -12,7 +12,7 @@ import msgspec
 
 from pytest_memorybench.core.scored import DEFAULT, Adapter, DataHashes, Fingerprint, Result, Retrieved, Scored
 from pytest_memorybench.gate.comparison import DIGITS
-from pytest_memorybench.scoring.aggregate import slices
+from pytest_memorybench.scoring.aggregate import slices, values_in
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.files import check_format
 
@@ -164,7 +164,7 @@ def _line(question: Scored, baseline: Baseline) -> dict[str, Any]:
         line["hash"] = baseline.hashes.questions[question.id]
     if question.id in baseline.retrieved:
         kept = vars(baseline.retrieved[question.id]).items()
-        line["retrieved"] = {name: value for name, value in kept if value or name != "unmatched"}
+        line["retrieved"] = {name: value for name, value in kept if value or not name.endswith("unmatched")}
     return line
 
 
@@ -174,7 +174,7 @@ def _scores(baseline: Baseline) -> dict[str, dict[str, dict[str, float]]]:
     for name, members in slices(baseline.questions, tags=False).items():
         scores[name] = {}
         for metric in baseline.gated:
-            if values := [question.metrics[metric] for question in members if metric in question.metrics]:
+            if values := values_in(name, members, metric):
                 scores[name][metric] = {"value": round(math.fsum(values) / len(values), DIGITS), "n": len(values)}
     return scores
 

@@ -65,6 +65,8 @@ class ResultSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     patterns: list[str] = []
     # Of a failing result with more unsupported memories than its baseline: a few that are most likely new.
     unsupported: list[str] = []
+    # Of a failing result whose store got worse: sentences that quote a few of its memories.
+    junk: list[str] = []
     # Whether its questions are scored scenarios, and those of them that failed, lost or not.
     of_scenarios: bool = False
     missed: list[MissedScenario] = []

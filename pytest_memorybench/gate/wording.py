@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pytest_memorybench.core.scored import Fingerprint
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.verdict import Finding, Verdict
+from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.support.grouping import grouped
 from pytest_memorybench.support.wording import MOST_NAMED, count, listed
 
@@ -14,13 +15,10 @@ def moves(findings: Iterable[Finding], verdict: Verdict, lead: str) -> list[str]
     by_slice = grouped((each for each in findings if each.verdict == verdict), lambda each: each.slice)
     sentences = []
     for name, members in by_slice.items():
-        ids = sorted(
-            {key for finding in members for key in (finding.won if verdict == Verdict.IMPROVED else finding.lost)}
-        )
-        sentences.append(
-            f"{lead}: {name} {listed(map(move, members), '; ')}. "
-            f"{'Won' if verdict == Verdict.IMPROVED else 'Lost'} {count(len(ids))}: {listed(ids)}."
-        )
+        of_questions = [finding for finding in members if not metric_named(finding.metric).of_history]
+        ids = sorted({key for each in of_questions for key in (each.won if verdict == Verdict.IMPROVED else each.lost)})
+        named = f" {'Won' if verdict == Verdict.IMPROVED else 'Lost'} {count(len(ids))}: {listed(ids)}."
+        sentences.append(f"{lead}: {name} {listed(map(move, members), '; ')}.{named if of_questions else ''}")
     if len(sentences) > MOST_NAMED:
         sentences[MOST_NAMED:] = [f"{lead}: also {listed(list(by_slice)[MOST_NAMED:])}."]
     return sentences

@@ -129,7 +129,7 @@ class Answer(_Outcome):
 
     @property
     def cause(self) -> str | None:
-        """Why the answer is wrong: not-retrieved, partly-retrieved, misanswered, abstained or unknown."""
+        """Why the answer is wrong: not-stored, not-retrieved, partly-retrieved, misanswered, abstained or unknown."""
         return self._row.cause
 
     @property

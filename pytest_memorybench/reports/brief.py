@@ -11,6 +11,7 @@ from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.gate.wording import move
 from pytest_memorybench.reports.layout import Block, Table, Verbatim, signed
 from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.scoring.store.metrics import STORED
 from pytest_memorybench.support.wording import count, listed
 
 _LEADS = {
@@ -68,6 +69,18 @@ def headline(entry: ResultSummary) -> Iterator[str]:
     if parts:
         so_far = "" if entry.status == "complete" else "so far: "
         yield ("" if name == OVERALL else f"{name}: ") + so_far + " | ".join(parts)
+
+
+def where_evidence_went(entry: ResultSummary) -> Iterator[str]:
+    """How much of the evidence was lost in writing, and how much in searching, if the store lacks any."""
+    scores = entry.scores.get(OVERALL, {})
+    depths = [int(name[7:]) for name in scores if name.startswith("recall@") and name[7:].isdigit()]
+    if depths and STORED in scores and (stored := scores[STORED].value) < 1:
+        searching = max(0.0, stored - scores[f"recall@{max(depths)}"].value)
+        yield (
+            f"Of the evidence, {1 - stored:.1%} was lost in writing, and {searching:.1%} in searching "
+            f"(stored, but not in the first {max(depths)} results)."
+        )
 
 
 def what_was_lost(entry: ResultSummary) -> Iterator[Block]:

@@ -9,7 +9,14 @@ from pytest_memorybench.gate.recorded_calls import pace_of
 from pytest_memorybench.gate.summary import ResultSummary, Summary
 from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.models.budget import Spend
-from pytest_memorybench.reports.brief import gist, headline, other_missed_scenarios, what_moved, what_was_lost
+from pytest_memorybench.reports.brief import (
+    gist,
+    headline,
+    other_missed_scenarios,
+    what_moved,
+    what_was_lost,
+    where_evidence_went,
+)
 from pytest_memorybench.reports.comparison.blocks import comparison_blocks
 from pytest_memorybench.reports.layout import Block, Commands, Folded, Heading, Table, Unwrapped, as_markdown, signed
 from pytest_memorybench.scoring.metrics import metric_named
@@ -17,7 +24,8 @@ from pytest_memorybench.storage.folder import SUMMARY, SUMMARY_PAGE, RunFolder
 from pytest_memorybench.support.files import write_json, write_text
 from pytest_memorybench.support.wording import count, duration, listed
 
-_CAUSES = ("not-retrieved", "partly-retrieved", "misanswered", "abstained", "unknown")
+_CAUSES = ("not-stored", "not-retrieved", "partly-retrieved", "misanswered", "abstained", "unknown")
+_USUAL_CAUSES = ("not-retrieved", "partly-retrieved", "misanswered", "abstained")
 # Shown beside the gated metrics, where a run has them.
 _BESIDE = ("f1", "abstained", "context_holds_answer")
 
@@ -67,6 +75,8 @@ def _brief(entry: ResultSummary) -> Iterator[Block]:
         yield from headline(entry)
     yield from what_moved(gate.findings)
     yield from what_was_lost(entry)
+    yield from entry.junk
+    yield from where_evidence_went(entry)
     if any(entry.scores.values()) and not gist(entry):
         yield from _costs(entry)
     if entry.spending:
@@ -170,6 +180,6 @@ def _costs(entry: ResultSummary) -> Iterator[str]:
 
 
 def _cause_table(causes: Mapping[str, Mapping[str, int]]) -> Table:
-    columns = [cause for cause in _CAUSES if cause != "unknown" or any(cause in found for found in causes.values())]
+    columns = [cause for cause in _CAUSES if cause in _USUAL_CAUSES or any(cause in found for found in causes.values())]
     rows = [[category, *(str(found.get(cause, 0)) for cause in columns)] for category, found in causes.items()]
     return Table(["wrong answers", *columns], rows, "l" + "r" * len(columns))

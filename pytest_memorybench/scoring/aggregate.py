@@ -44,6 +44,19 @@ def slices(questions: Iterable[Scored], *, tags: bool = True) -> dict[str, list[
     return found
 
 
+def counted_in(name: str, members: Sequence[Scored], metric: str) -> Sequence[Scored]:
+    """Of a slice's questions that have the metric, those that count: for one of a whole history, only the first."""
+    if not metric_named(metric).of_history:
+        return members
+    first = {member.history: member for member in reversed(members)} if name == OVERALL else {}
+    return list(reversed(first.values()))
+
+
+def values_in(name: str, members: Sequence[Scored], metric: str) -> list[float]:
+    """The values that make up a slice's score."""
+    return [each.metrics[metric] for each in counted_in(name, [m for m in members if metric in m.metrics], metric)]
+
+
 def aggregate(questions: Sequence[Scored]) -> dict[str, dict[str, Score]]:
     """Scores by slice, then metric, each over the questions that have that metric."""
     if not questions:
@@ -63,6 +76,9 @@ def aggregate(questions: Sequence[Scored]) -> dict[str, dict[str, Score]]:
         scores[name] = {}
         for metric, column in zip(metrics, table[rows].T, strict=True):
             measured = np.isfinite(column)
+            if metric_named(metric).of_history:
+                counted = set(map(id, counted_in(name, list(itertools.compress(members, measured)), metric)))
+                measured = np.array([id(member) in counted for member in members], dtype=np.bool_)
             if measured.any():
                 scores[name][metric] = score_of(metric, column[measured], histories[rows][measured])
     return scores

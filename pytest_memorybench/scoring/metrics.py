@@ -10,6 +10,7 @@ from pytest_memorybench.core.metric import AMOUNT, Metric
 from pytest_memorybench.core.scored import PASS_RATE
 from pytest_memorybench.scoring.answers import ANSWER_METRICS
 from pytest_memorybench.scoring.retrieval import RETRIEVAL_METRICS, RetrievalMetric, Search, stored_names
+from pytest_memorybench.scoring.store.metrics import STORE_COUNT, STORE_METRICS
 from pytest_memorybench.support.errors import UsageError, unknown_name
 
 _OF_STUDIES = [Metric("stale_tokens", "study", lower_is_better=True, range=AMOUNT)]
@@ -20,7 +21,7 @@ _NUMBER = re.compile(r"(?<=@)(?:[1-9][0-9]{0,5}k(?=_tokens)|[1-9][0-9]{0,8})")
 def find_metric(name: str) -> Metric | None:
     if name.startswith(PASS_RATE):
         return Metric(name, "test")
-    defined = {metric.name: metric for metric in (*RETRIEVAL_METRICS, *ANSWER_METRICS, *_OF_STUDIES)}
+    defined = {metric.name: metric for metric in (*RETRIEVAL_METRICS, *STORE_METRICS, *ANSWER_METRICS, *_OF_STUDIES)}
     metric = None if "@N" in name else defined.get(_NUMBER.sub("N", name))
     return metric and replace(metric, name=name)
 
@@ -34,7 +35,9 @@ def check_metric(name: str, k: int) -> Metric:
     """For a name that a user gave. Raises `UsageError` unless a run that asks for k results can measure it."""
     metric = find_metric(name)
     if metric is None or metric.stage == "study":
-        raise unknown_name("metric", name, [each.name for each in (*RETRIEVAL_METRICS, *ANSWER_METRICS)])
+        raise unknown_name(
+            "metric", name, [each.name for each in (*RETRIEVAL_METRICS, *STORE_METRICS, *ANSWER_METRICS)]
+        )
     depth = metric.number if isinstance(metric, RetrievalMetric) and not name.endswith("_tokens") else 0
     if depth > k and name not in stored_names(k):
         raise UsageError(f"{name} needs {depth} results, and k is {k}. Name a depth up to {k}, or run with a larger k.")
@@ -61,7 +64,8 @@ def added_gates(k: int) -> tuple[str, ...]:
     """What every dataset gates by default, beside its own `ScoringRules.gated` and the pass rates."""
     ranking = ("mrr", f"recall@{k}", f"ndcg@{k}", f"session_ndcg@{k}", "content_mrr", "stale_first", "never_hit")
     damage = ("date_intact", "speaker_intact", "text_intact", "words_kept")
-    return (*ranking, *damage, "context_chars", "content_hit@1k_tokens", "unsupported", "sources_right")
+    store = (metric.name for metric in STORE_METRICS if metric.name != STORE_COUNT)
+    return (*ranking, *damage, "context_chars", "content_hit@1k_tokens", "unsupported", "sources_right", *store)
 
 
 def without_evidence(values: Mapping[str, float]) -> dict[str, float]:

@@ -10,6 +10,7 @@ from pytest_memorybench.core.question import Question, ScoringRules
 from pytest_memorybench.scoring.hits import EvidenceTurn, Hit
 from pytest_memorybench.scoring.retrieval import Search, Surplus, score_retrieval
 from pytest_memorybench.scoring.store.listing import Listing
+from pytest_memorybench.scoring.store.metrics import STORE_METRICS
 from pytest_memorybench.support.encoding import encode
 from pytest_memorybench.support.secrets import known_secrets, redact
 from pytest_memorybench.support.text import one_line
@@ -148,6 +149,8 @@ class FullRow(Row, kw_only=True):
     surplus: list[Hit] = []
     # Of a provider that lists its memories: the evidence turns that they cover.
     stored: tuple[str, ...] | None = None
+    # The share of its memories that are unsupported, and cover no turn at all.
+    store_unmatched: float = 0.0
     # The store itself, in one row of each history.
     listing: Listing | None = None
     answer: str | None = None
@@ -169,10 +172,12 @@ class FullRow(Row, kw_only=True):
         return Search(self.question, self.evidence_sessions, self.hits, rules, self.evidence, self._past_k())
 
     def retrieval_metrics(self, k: int, rules: ScoringRules) -> dict[str, float]:
+        """Those of its search, worked out anew, and those of the store, as they are."""
         assert self.question is not None
-        return score_retrieval(
+        scores = score_retrieval(
             self.question, self.evidence_sessions, self.hits, k, rules, self.evidence, self._past_k()
         )
+        return scores | {each.name: self.metrics[each.name] for each in STORE_METRICS if each.name in self.metrics}
 
     def _past_k(self) -> Surplus | None:
         assert self.tracing is not None

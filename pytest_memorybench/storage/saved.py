@@ -10,7 +10,7 @@ import msgspec
 
 from pytest_memorybench.core.scored import DEFAULT, PASS_RATE, Result, Scored
 from pytest_memorybench.datasets.sampling import is_drawn
-from pytest_memorybench.scoring.aggregate import slices
+from pytest_memorybench.scoring.aggregate import slices, values_in
 from pytest_memorybench.scoring.metrics import (
     added_gates,
     check_metric,
@@ -182,7 +182,7 @@ def _spread(repeats: Sequence[Sequence[Scored]], metrics: Sequence[str]) -> dict
     for questions in repeats:
         for name, members in slices(questions).items():
             for metric in metrics:
-                if values := [member.metrics[metric] for member in members if metric in member.metrics]:
+                if values := values_in(name, members, metric):
                     means[name][metric].append(_average(values))
     return {
         name: {metric: max(scores) - min(scores) for metric, scores in by_metric.items() if len(scores) > 1}

@@ -40,15 +40,15 @@ class ResultLoss:
         regressions = [finding for finding in findings if finding.verdict in (Verdict.REGRESSION, Verdict.ACCEPTED)]
         self.regressed = bool(regressions)
         lost = {(key, each.metric) for each in regressions or findings for key in each.lost if key in self.rows}
-        kind = min((self._kind(metric) for _, metric in lost), default=(False, False))
+        kind = min((self._kind(metric) for _, metric in lost), default=(False, False, False))
         self.needs_answers = kind[0]
         self.signals = sorted(signal for signal in lost if self._kind(signal[1]) == kind)
         self.few, self.many = self._select(_FEW), self._select(_MANY)
 
-    def _kind(self, metric: str) -> tuple[bool, bool]:
+    def _kind(self, metric: str) -> tuple[bool, bool, bool]:
         definition = metric_named(metric)
         uses_answer = definition.stage == "answer" or self.record.tests.get(metric.removeprefix(PASS_RATE), False)
-        return uses_answer, definition.is_amount
+        return uses_answer, definition.is_amount, definition.of_history
 
     def _select(self, wanted: int) -> Selection:
         histories: list[str] = []
