@@ -18,17 +18,22 @@ _SCRIPTS = (
     *("dom", "state", "place", "charts", "diagnosis", "verdict", "tiles", "ranking", "scores", "plots"),
     *("memories", "question", "browser", "runs", "main"),
 )
-_STYLES = ("page", "overview", "questions")
+_STYLES = ("page", "overview", "questions", "stores")
 
 
 def render(boards: Sequence[Board]) -> str:
-    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    return assemble(verdict_lines(boards), _SCRIPTS, page_data(boards))
+
+
+def assemble(summary: Sequence[str], scripts: Sequence[str], data: object) -> str:
+    """A page whose `scripts` draw the data. Without JavaScript it shows `summary`, whose first line is its title."""
+    script = "\n".join(_asset(f"{name}.js") for name in scripts)
     style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
     policy = (
         f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    lines = [html.escape(line) for line in verdict_lines(boards)]
+    lines = [html.escape(line) for line in summary]
     return Template(_asset("page.html")).substitute(
         policy=policy,
         title=lines[0],
@@ -36,7 +41,7 @@ def render(boards: Sequence[Board]) -> str:
         style=style,
         script=script,
         # Without a "<", nothing in the data can end its element or open a comment.
-        data=encode(page_data(boards)).decode("utf-8").replace("<", "\\u003c"),
+        data=encode(data).decode("utf-8").replace("<", "\\u003c"),
     )
 
 

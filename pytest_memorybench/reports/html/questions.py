@@ -44,6 +44,10 @@ class Texts:
     def number(self, text: str) -> int:
         return self._kept.number((text[:LONGEST_TEXT], len(text)))
 
+    def added_bytes(self, text: str) -> int:
+        """By how much the text would make the page larger: not at all if it is there already."""
+        return 0 if (text[:LONGEST_TEXT], len(text)) in self._kept.numbers else _bytes(text[:LONGEST_TEXT])
+
     def within(self, budget: float) -> tuple[list[str], dict[int, int]]:
         """The texts, the longest ones cut alike to fit about `budget` bytes; and the whole length of each cut one."""
         texts = [text for text, _ in self._kept.numbers]
@@ -137,7 +141,7 @@ class Library:
         return _present(
             text=question.text,
             gold=question.answer,
-            time=_time(question.time),
+            time=shown_time(question.time),
             unanswerable=not question.answerable,
             accept=question.accept,
             choices=question.choices,
@@ -145,7 +149,7 @@ class Library:
             absent_checks=question.absent_checks,
             never=question.never,
             traps=question.traps,
-            evidence=[(turn.id, self.texts.number(turn.text), _time(turn.time)) for turn in row.evidence],
+            evidence=[(turn.id, self.texts.number(turn.text), shown_time(turn.time)) for turn in row.evidence],
             sessions=() if row.evidence else row.evidence_sessions,
         )
 
@@ -184,7 +188,9 @@ class Library:
         if key not in self._hits:
             quoted = listed([turn for turn in hit.sources if turn not in reworded], most=_SOURCES_NAMED)
             traced = _Traced(tuple(reworded.items()), listed(cited, most=_SOURCES_NAMED), hit.unsupported)
-            self._hits[key] = self.memories.number((text, quoted, _time(hit.time), *(traced if any(traced) else ())))
+            self._hits[key] = self.memories.number(
+                (text, quoted, shown_time(hit.time), *(traced if any(traced) else ()))
+            )
         return self._hits[key]
 
 
@@ -219,7 +225,7 @@ def _state(row: Row, column: Column, traceable: bool) -> str:
     return "unscored" if not checks else "passed" if all(checks) else "missed"
 
 
-def _time(time: datetime | None) -> str | None:
+def shown_time(time: datetime | None) -> str | None:
     return time.isoformat(" ", "minutes").removesuffix(" 00:00") if time else None
 
 

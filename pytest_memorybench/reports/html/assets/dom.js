@@ -63,6 +63,9 @@ function table(headers, rows, numeric = () => false) {
     h("table", h("thead", h("tr", headers.map(cell("th")))), h("tbody", rows.map((row) => h("tr", row.map(cell("td")))))));
 }
 
+const notices = (lines) => lines.map((line) => h("p.notice", line));
+const brand = () => h("span.brand",
+  svg("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("rect", { width: 24, height: 24, rx: 6 }), svg("path", { d: "M7 17v-4M12 17V7M17 17v-7" })), h("span", "memorybench"));
 const fact = (name, value) => value != null && [h("dt", name), h("dd", { dir: "auto" }, value)];
 
 // By id, whether the reader left a fold open. It stays so when the page is drawn again.

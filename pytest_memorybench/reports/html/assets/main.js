@@ -24,8 +24,7 @@ const VIEWS = { overview, questions: browser, runs };
 
 function masthead(view, name) {
   const tab = (each) => h("a", { id: `view-${each}`, href: address({ ...view.wanted, view: each }), "aria-current": each === name && "page" }, each);
-  const logo = svg("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("rect", { width: 24, height: 24, rx: 6 }), svg("path", { d: "M7 17v-4M12 17V7M17 17v-7" }));
-  return h("header.masthead", h(".wrap", h("span.brand", logo, h("span", "memorybench")), h("nav", { "aria-label": "Views" }, Object.keys(VIEWS).map(tab)),
+  return h("header.masthead", h(".wrap", brand(), h("nav", { "aria-label": "Views" }, Object.keys(VIEWS).map(tab)),
     h("span.status", h("span.muted", `${view.column.shown} on ${view.board.name}`), verdictPill(view.column))));
 }
 
@@ -42,25 +41,13 @@ function footer() {
     DATA.boards.some((board) => !board.shareable) && " Check the terms before you pass it on.");
 }
 
-// The fields of the address that is on show.
-let drawn = null;
-
-function leave() {
-  const left = placeNow();
-  if (drawn) places.set(placeKey(drawn), left);
-  return left;
-}
-
 function draw() {
   const view = current();
   const { wanted } = view;
-  const left = leave();
-  view.place = placeFor(wanted, drawn, left);
-  const main = h("main.wrap", { tabindex: -1 }, resultPicker(view), VIEWS[wanted.view](view));
-  document.getElementById("page").replaceChildren(masthead(view, wanted.view), main, footer());
-  goTo(view.place, drawn != null);
-  history.replaceState({}, "");
-  drawn = wanted;
+  drawPage(wanted, (place) => {
+    view.place = place;
+    return [masthead(view, wanted.view), h("main.wrap", { tabindex: -1 }, resultPicker(view), VIEWS[wanted.view](view)), footer()];
+  });
 }
 
 addEventListener("hashchange", draw);

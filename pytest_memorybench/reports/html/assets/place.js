@@ -5,6 +5,10 @@ const places = new Map();
 // Where the page would go by itself is measured before it is drawn again, and so is wrong.
 history.scrollRestoration = "manual";
 
+function address(fields) {
+  return `#${new URLSearchParams(Object.entries(fields).filter(([, value]) => value != null && value !== ""))}`;
+}
+
 const placeKey = (wanted) => address(Object.fromEntries(Object.entries(wanted).sort()));
 
 function placeNow() {
@@ -36,6 +40,24 @@ function goTo({ top, listTop = 0, focused }, takeFocus) {
   }
   scrollTo(0, top);
   if (takeFocus) (document.getElementById(focused) ?? chosen ?? document.querySelector("main")).focus({ preventScroll: true });
+}
+
+// The fields of the address that is on show.
+let drawn = null;
+
+function leave() {
+  const left = placeNow();
+  if (drawn) places.set(placeKey(drawn), left);
+  return left;
+}
+
+// Replaces the page by what `content` makes for the address `wanted`, given the reader's place there.
+function drawPage(wanted, content) {
+  const place = placeFor(wanted, drawn, leave());
+  document.getElementById("page").replaceChildren(...content(place));
+  goTo(place, drawn != null);
+  history.replaceState({}, "");
+  drawn = wanted;
 }
 
 // For a reload, or a return from another page.

@@ -85,10 +85,6 @@ function current() {
   return { wanted, board, column, comparison, metric, slice, other: board.columns[comparison?.other] };
 }
 
-function address(fields) {
-  return `#${new URLSearchParams(Object.entries(fields).filter(([, value]) => value != null && value !== ""))}`;
-}
-
 // A link to another view of the same result, without the question browser's filters.
 function linkTo({ wanted: { dataset, provider, against, metric } }, fields) {
   return address({ dataset, provider, against, metric, ...fields });
@@ -114,4 +110,3 @@ const swatch = (look) => h("i.swatch", { css: look });
 const seriesName = (column) => h("span.series", swatch(column.look), column.name);
 const markOf = (column) => column.mark && pill(column.mark, own(TONES, column.mark) ?? "warn");
 const whyAbsent = (column, metric) => own(column.absent, metric) ?? "no question here has this metric";
-const notices = (lines) => lines.map((line) => h("p.notice", line));
