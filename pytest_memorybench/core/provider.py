@@ -1,10 +1,11 @@
 """The provider interface.
 
-Built-in providers may have four more members, which are not public:
+Built-in providers may have five more members, which are not public:
 
 - the class method `preflight(**options)` raises `UsageError` for a wrong option value and `Unavailable` for a
   missing package or key, before any ingest and without heavy imports or network calls;
 - `search_options` names the options that its `retune(**options)` takes;
+- `free_to_repeat = True`, on the class, says that a second run costs nothing, though it is not `deterministic`;
 - `details`, a mapping of the settings in effect, is recorded in the manifest;
 - `counters`, a mapping of names to counts, is summed over the histories and shown in the summary. Where
   `fallbacks` exceeds a fifth of `model_steps`, the summary warns that the score says little.
@@ -15,8 +16,9 @@ import inspect
 import re
 import time
 import uuid
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from dataclasses import dataclass, fields
+from datetime import datetime, timezone
 from typing import Any, Protocol
 
 from pytest_memorybench.core.errors import MissingExtra
@@ -100,6 +102,16 @@ def spoken(turn: Turn) -> str:
 
 def turn_memories(session: Session) -> list[Memory]:
     return [Memory(spoken(turn), (turn.id,), session.time) for turn in session.turns]
+
+
+def oldest_first(memories: Iterable[Memory]) -> list[Memory]:
+    """Sorted by time, with the undated last. Ties keep their order, and a time without a zone is read as UTC."""
+
+    def moment(memory: Memory) -> datetime:
+        time = memory.time or datetime.max
+        return time.replace(tzinfo=time.tzinfo or timezone.utc)
+
+    return sorted(memories, key=moment)
 
 
 def session_memory(session: Session) -> Memory:

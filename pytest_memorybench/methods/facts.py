@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pytest_memorybench.core.provider import oldest_first
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.methods.shared import dates, replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, within
@@ -93,6 +94,9 @@ class Facts(ModelMethod):
         # A node without a label is a batch of turns as they were said, whose other turns stay.
         rests = [rest for node in gone if not node.label and (rest := without(turn_id, node.messages))]
         self.nodes.put_all({Node(transcript(rest), rest): transcript(rest) for rest in rests})
+
+    def memories(self) -> list[Memory]:
+        return oldest_first(node.memory for node in self.nodes)
 
     def describe(self) -> Contents:
         return {

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pytest_memorybench.core.provider import oldest_first
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.methods.shared import replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, cosine
@@ -169,6 +170,11 @@ class Memora(ModelMethod):
             entry.episodes = [episode for episode in entry.episodes if episode.messages]
             if turn_id in ids_of(entry.messages):
                 self.store.remove(entry)
+
+    def memories(self) -> list[Memory]:
+        shown: set[TopicRun] = set()
+        earlier = [Memory(value) for entry in self.store.entries for value in entry.history]
+        return earlier + oldest_first(self._memory(entry, shown) for entry in self.store.entries)
 
     def describe(self) -> Contents:
         return {

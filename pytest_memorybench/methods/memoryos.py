@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from pytest_memorybench.core.provider import oldest_first
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.methods.shared import replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, within
@@ -124,7 +125,7 @@ class MemoryOS(ModelMethod):
         for queue in self.knowledge.values():
             found += [(score, fact) for fact, score in queue.nearest(vector, self.options.top_knowledge).items()]
         if self.traits:
-            found.append((float(self.embed(self.traits) @ vector), Memory(f"Profile of {self._user}: {self.traits}")))
+            found.append((float(self.embed(self.traits) @ vector), self._profile()))
         return best_first(found)
 
     def forget(self, turn_id: str) -> None:
@@ -137,6 +138,12 @@ class MemoryOS(ModelMethod):
         self.segments.remove_all(lambda segment: not segment.pages)
         for queue in self.knowledge.values():
             queue.remove_all(lambda fact: turn_id in fact.sources)
+
+    def memories(self) -> list[Memory]:
+        facts = [fact for queue in self.knowledge.values() for fact in queue]
+        summaries = [Memory(segment.summary) for segment in self.segments]
+        profile = [self._profile()] if self.traits else []
+        return oldest_first([*(page.memory for page in self._pages), *facts, *summaries, *profile])
 
     def describe(self) -> Contents:
         return {
@@ -158,6 +165,9 @@ class MemoryOS(ModelMethod):
             + self.options.page_weight * len(segment.unanalysed)
             + self.options.recency_weight * recency
         )
+
+    def _profile(self) -> Memory:
+        return Memory(f"Profile of {self._user}: {self.traits}")
 
     def _extend_chain(self, exchange: list[DatedTurn]) -> Chain:
         shown = dialogue(exchange)

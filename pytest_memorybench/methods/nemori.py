@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from pytest_memorybench.core.provider import oldest_first
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.methods.shared import replies
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod, ModelOptions, at_least, cosine
@@ -134,6 +135,10 @@ class Nemori(ModelMethod):
             if rest := without(turn_id, episode.messages):
                 retold = self._narrate("", rest)
                 self.episodes.put(retold, retold.text)
+
+    def memories(self) -> list[Memory]:
+        episodes = [episode.memory(raw=self.options.raw_episodes > 0) for episode in self.episodes]
+        return oldest_first([*episodes, *self.statements, *(message.memory for message in self.buffer)])
 
     def describe(self) -> Contents:
         return {

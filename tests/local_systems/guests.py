@@ -132,3 +132,15 @@ class Obedient(runtime.UsesRuntime):
 class Keyless(Echo):
     def __init__(self, namespace):
         raise Unavailable("Set STORE_KEY.")
+
+
+class Listing(Echo):
+    def memories(self):
+        return map(str, range(100_001))
+
+
+class AsyncListing(Echo):
+    async def memories(self):
+        for text in ("a", "b"):
+            await asyncio.sleep(0)
+            yield text

@@ -61,6 +61,14 @@ def test_sessions_queries_and_memories_cross_unchanged(bare):
     provider.close()
 
 
+@pytest.mark.parametrize(("guest", "size", "last"), [("Listing", 100_001, "100000"), ("AsyncListing", 2, "b")])
+def test_a_list_of_memories_crosses_whole(bare, guest, size, last):
+    handle = ProviderHandle(spec(bare, guest).create, "mb-x")
+    listed = handle.memories()
+    handle.close()
+    assert (handle.abilities.memories, len(listed), listed[-1]) == (True, size, Memory(last))
+
+
 def test_optional_members_work_and_async_ones_share_a_loop(bare, tmp_path):
     complete = spec(bare, "Complete", folder=str(tmp_path))
     handle = ProviderHandle(complete.create, "mb-x")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_memorybench import Query, Session, Turn
+from pytest_memorybench import Memory, Query, Session, Turn
 from pytest_memorybench.config.values import json_or_text
 from pytest_memorybench.core.errors import ModelError, RunStopped, Unavailable
 from pytest_memorybench.hosting.loading import load_target
@@ -59,6 +59,31 @@ def test_a_forgotten_turn_is_gone_and_its_neighbours_stay(make, model, name, fal
 
 
 @pytest.mark.parametrize("name", ALL)
+def test_the_list_holds_all_that_searches_find_and_costs_nothing(make, model, name):
+    method = make(name, *HISTORY)
+    calls, before = len(model.calls), method.describe()
+    listed = method.memories()
+    assert (len(model.calls), method.describe(), method.memories()) == (calls, before, listed)
+    times = [memory.time for memory in listed if memory.time]
+    assert times == sorted(times)
+    lines = {line for memory in listed for line in memory.text.splitlines()}
+    for thing in THINGS:
+        for found in ask(method, f"Wonderful {thing}", k=30):
+            # These two attach an episode's turns to some results only.
+            assert set(found.text.splitlines()) <= lines if name in ("nemori", "memora") else found in listed
+    method.forget("s1:3")
+    assert "s1:3" in set(sources(listed)) - set(sources(method.memories()))
+
+
+def test_the_list_shows_a_summary_and_a_buffer_that_no_search_returns(make, model):
+    model.script["topic"] = "They praised woodwork."
+    method = make("memoryos", *HISTORY)
+    assert Memory("They praised woodwork.") in method.memories()
+    waiting = make("nemori", session("s", "Ann: I drink tea."), ready=False)
+    assert (ask(waiting, "tea"), waiting.memories()) == ([], [Memory("Ann: I drink tea.", ("s:1",), START)])
+
+
+@pytest.mark.parametrize("name", ALL)
 def test_searching_changes_nothing(make, model, name):
     method = make(name, *HISTORY)
     before = method.describe(), ask(method, "Wonderful espresso")
@@ -70,7 +95,7 @@ def test_searching_changes_nothing(make, model, name):
 @pytest.mark.parametrize("name", ALL)
 def test_an_empty_history_gives_nothing(make, model, name):
     method = make(name, Session("s1", None, ()))
-    assert ask(method, "anything") == []
+    assert ask(method, "anything") == method.memories() == []
     assert not any(method.describe().values())
     assert model.calls == []
 

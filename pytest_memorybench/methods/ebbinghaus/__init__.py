@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import Any
 
+from pytest_memorybench.core.provider import oldest_first
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.methods.ebbinghaus import wording
 from pytest_memorybench.methods.ebbinghaus.options import EbbinghausOptions
@@ -144,6 +145,9 @@ class Ebbinghaus(Method):
                     _note_repeat(remade, [message])
                     _extend(remade, message)
                 self.traces.store(remade)
+
+    def memories(self) -> list[Memory]:
+        return oldest_first(trace.memory for trace in self.traces)
 
     def describe(self) -> Contents:
         return {

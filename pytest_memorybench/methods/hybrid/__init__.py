@@ -82,7 +82,10 @@ class Hybrid(Method):
             head = order[: self.options.rerank_turns]
             second = standardised(np.array(self._reranker.score(query.text, [messages[at].text for at in head])))
             order[: len(head)] = head[np.argsort(-(scores[head] + self.options.rerank_weight * second), kind="stable")]
-        return [Memory(messages[at].text, (messages[at].turn.id,), messages[at].time) for at in order[:k]]
+        return [messages[at].memory for at in order[:k]]
+
+    def memories(self) -> list[Memory]:
+        return [message.memory for session in self._sessions for message in session]
 
     def describe(self) -> Contents:
         held = zip(self._indexed().messages, self._indexed().periods, strict=True) if self._sessions else []

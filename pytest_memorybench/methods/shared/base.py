@@ -127,6 +127,10 @@ class Method(UsesRuntime, ABC):
         """Delete a turn and the memories that cite it. Summaries that cite no turns are not rewritten."""
 
     @abstractmethod
+    def memories(self) -> list[Memory]:
+        """All that is held, as `read` would give it, with summaries and whatever else `read` leaves out."""
+
+    @abstractmethod
     def describe(self) -> Contents:
         """What is held now, for `memorybench inspect`."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from pytest_memorybench.core.provider import spoken
-from pytest_memorybench.core.types import Session, Turn
+from pytest_memorybench.core.types import Memory, Session, Turn
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,10 @@ class DatedTurn:
     @property
     def text(self) -> str:
         return spoken(self.turn)
+
+    @property
+    def memory(self) -> Memory:
+        return Memory(self.text, (self.turn.id,), self.time)
 
 
 def messages_of(session: Session) -> list[DatedTurn]:

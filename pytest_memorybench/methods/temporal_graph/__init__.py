@@ -6,6 +6,7 @@ Building the graph message by message, and searching it without a model.
 from collections import deque
 from typing import Any, TypeVar
 
+from pytest_memorybench.core.provider import oldest_first
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.methods.shared.base import Contents, ModelMethod
 from pytest_memorybench.methods.shared.index import Index, Vector, best, best_first, fused
@@ -66,6 +67,11 @@ class TemporalGraph(ModelMethod):
         self._earlier = deque(without(turn_id, self._earlier), self._earlier.maxlen)
         self._since_rebuild += 1
         self.ready()
+
+    def memories(self) -> list[Memory]:
+        summaries = [entity.text for entity in self.graph.entities if entity.summary]
+        summaries += [community.text for community in self.graph.communities]
+        return oldest_first(fact.memory for fact in self.graph.facts) + [Memory(text) for text in summaries]
 
     def describe(self) -> Contents:
         return {
