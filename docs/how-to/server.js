@@ -22,6 +22,7 @@ const routes = {
     return { results: scored.sort((a, b) => b.score - a.score).slice(0, k) };
   },
   // The rest is optional.
+  "POST /memories": ({ namespace }) => ({ results: stores.get(namespace) ?? [], next: null }),
   "POST /delete": ({ namespace }) => ({ deleted: stores.delete(namespace) }),
   "GET /namespaces": () => ({ namespaces: [...stores.keys()] }),
   "GET /version": () => ({ version: "1.0" }),

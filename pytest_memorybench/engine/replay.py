@@ -18,6 +18,8 @@ import msgspec
 
 from pytest_memorybench.config.options import ANSWERS, GATE, RUN, options_of
 from pytest_memorybench.config.settings import Settings
+from pytest_memorybench.hosting.loading import load_target
+from pytest_memorybench.providers.catalog import BUILT_IN
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.manifest import ResultRecord
 from pytest_memorybench.storage.rows import Row
@@ -37,8 +39,6 @@ _QUESTIONS = "MEMORYBENCH_REPLAY_OF"
 _SMALL_PART = 20
 # Back, since a store that lets memories expire might act on a later date. It is no whole number of days or weeks.
 _CLOCK_SHIFT_SECONDS = 400.4 * 86_400
-# The other built-in providers declare `deterministic` wherever they use neither a model nor a service.
-_FREE_BUILT_INS = (":BasicMemory", ":MemPalace")
 
 
 class Replay(NamedTuple):
@@ -113,11 +113,15 @@ def _obstacle(record: ResultRecord, settings: Settings) -> str | None:
     ):
         return "its model calls would be paid for twice. With --mb-recordings for all of them, they can be replayed"
     target = record.system.target
-    if target.startswith("pytest_memorybench.") and not target.endswith(_FREE_BUILT_INS):
+    if target.startswith("pytest_memorybench.") and not _is_free(target):
         return "the service or the model behind it may charge for that"
     if settings.reuse:
         return "--mb-reuse leaves out the ingest"
     return None
+
+
+def _is_free(target: str) -> bool:
+    return target in BUILT_IN.values() and getattr(load_target(target, Path.cwd()), "free_to_repeat", False)
 
 
 def small_part(rows: Sequence[Row]) -> Iterator[str]:

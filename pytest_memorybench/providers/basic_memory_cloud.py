@@ -48,6 +48,9 @@ class BasicMemoryCloud(CloudService):
         self.ready()
         self._notes.forget(turn_id)
 
+    def memories(self) -> list[Memory]:
+        return self._notes.memories() if self._project else []
+
     def _connect(self) -> None:
         host = self.url.removesuffix("/mcp")
         self._mcp, self._http = self._open_mcp(f"{host}/mcp"), self._open_http(host)

@@ -35,8 +35,11 @@ _PROTOCOL: Mapping[str, Step] = {
     "namespaces": {"path": "/namespaces"},
     "version": {"path": "/version"},
 }
-# Made only where the settings ask for it: a server that lacks it must be known before a test relies on it.
-_FORGET = {"path": "/forget", "body": {**_NAMESPACE, "turn_id": "{turn_id}"}}
+# Made only where the settings ask for it: a server that lacks one must be known before a test relies on it.
+_ON_REQUEST: Mapping[str, Step] = {
+    "forget": {"path": "/forget", "body": {**_NAMESPACE, "turn_id": "{turn_id}"}},
+    "memories": {"path": "/memories", "body": {**_NAMESPACE, "cursor": "{cursor}"}, "next": "next"},
+}
 _BODY = (dict | list | str, "a table, a list or text")
 _NOT_OFFERED = (404, 405, 501)
 
@@ -106,5 +109,5 @@ def _steps(options: Tables) -> dict[str, Step]:
     tables = options.steps("http")
     own_api = any("path" in tables.get(name, {}) for name in ("add", "search"))
     steps = {name: step for name, step in _PROTOCOL.items() if not own_api or name in ("add", "search")}
-    defaults = {**_PROTOCOL, "forget": _FORGET}
+    defaults = {**_PROTOCOL, **_ON_REQUEST}
     return steps | {name: t if "path" in t else {**defaults.get(name, {}), **t} for name, t in tables.items()}

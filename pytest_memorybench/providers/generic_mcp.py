@@ -65,7 +65,7 @@ class GenericMcp(Configured):
                 raise UsageError(f'mcp needs a table `{name}` with a line such as tool = "{name}".')
         scope = placeholders([command, options.get("env"), options.get("headers")], "The server's settings")
         # A process of its own may keep its memories to itself. Only a name or a folder of its own is proof of that.
-        isolated = set(STEPS) if scope & _OF_SERVER else {"add", "search", "forget"} if command else set()
+        isolated = set(STEPS) if scope & _OF_SERVER else {"add", "search", "memories", "forget"} if command else set()
         check_steps(cls.name, steps, cls.request_keys, isolated)
         if command:
             _check_process(command, options.get("env") or {}, options.get("key_env"))

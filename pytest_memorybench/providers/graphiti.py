@@ -30,6 +30,7 @@ _NAME = "graphiti"
 # Every history has a database of its own, so one name serves them all.
 _GROUP = "history"
 _START_TIMEOUT = 120.0
+_PAGE = 1000
 
 
 class Graphiti(UsesRuntime):
@@ -88,6 +89,16 @@ class Graphiti(UsesRuntime):
         found = await self._graph.search_(query.text, recipe, group_ids=[_GROUP])
         return [self._memory(edge) for edge in found.edges]
 
+    async def memories(self) -> list[Memory]:
+        """The facts, then the entities' summaries. With the episodes, a fact never extracted would seem held."""
+        from graphiti_core.edges import EntityEdge
+        from graphiti_core.nodes import EntityNode
+
+        if self._graph is None:
+            return []
+        facts = [self._memory(edge) for edge in await self._all(EntityEdge)]
+        return facts + [Memory(f"{node.name}: {node.summary}") for node in await self._all(EntityNode) if node.summary]
+
     async def close(self) -> None:
         try:
             if self._graph is not None:
@@ -104,6 +115,21 @@ class Graphiti(UsesRuntime):
         graph = graphiti_core.Graphiti(graph_driver=driver, **self._clients)
         await graph.build_indices_and_constraints()
         return graph
+
+    async def _all(self, kind: Any) -> list[Any]:
+        from graphiti_core.errors import GroupsEdgesNotFoundError
+
+        items: list[Any] = []
+        with contextlib.suppress(GroupsEdgesNotFoundError):  # its way to give an empty page
+            while True:
+                cursor = items[-1].uuid if items else None
+                page = await kind.get_by_group_ids(self._graph.driver, [_GROUP], limit=_PAGE, uuid_cursor=cursor)
+                if cursor and page and page[0].uuid >= cursor:
+                    raise ProviderError(f"{_NAME} gave the same page twice, so its list cannot be read to the end.")
+                items += page
+                if len(page) < _PAGE:
+                    break
+        return sorted(items, key=lambda item: (item.created_at, item.uuid))
 
     def _memory(self, edge: Any) -> Memory:
         episodes = [self._episodes[uuid] for uuid in dict.fromkeys(edge.episodes) if uuid in self._episodes]

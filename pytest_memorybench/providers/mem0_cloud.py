@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
+from pytest_memorybench.core.provider import oldest_first
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.providers.remote.base import present, unix_time
 from pytest_memorybench.providers.remote.errors import Refused, quota_spent
 from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
 from pytest_memorybench.providers.remote.polling import wait_until
-from pytest_memorybench.providers.remote.replies import JsonReply, paged
+from pytest_memorybench.providers.remote.replies import JsonReply, as_created, paged
 from pytest_memorybench.providers.remote.splitting import Write, recalled
 
 
@@ -27,6 +28,9 @@ class Mem0Cloud(Hosted):
     class Options(HostedOptions):
         infer: bool = True
         rerank: bool = False
+
+    def memories(self) -> list[Memory]:
+        return oldest_first(map(_memory, as_created(self._held())))
 
     def _connect(self) -> None:
         self._http = self._open_http(self.url)
@@ -60,12 +64,14 @@ class Mem0Cloud(Hosted):
             rerank=self.options.rerank,
             reference_date=unix_time(query.time),
         )
-        hits = self._request("POST", "/v3/memories/search/", body, repeatable=True).each("results")
-        return [recalled(h.text("memory"), h.names("metadata.turn_id"), h.time("metadata.session_time")) for h in hits]
+        reply = self._request("POST", "/v3/memories/search/", body, repeatable=True)
+        return [_memory(hit) for hit in reply.each("results")]
+
+    def _held(self) -> list[JsonReply]:
+        return list(self._listed("POST", "/v3/memories/", {"filters": {"user_id": self._namespace}}))
 
     def _forget(self, turn_id: str, receipts: list[str]) -> None:
-        memories = self._listed("POST", "/v3/memories/", {"filters": {"user_id": self._namespace}})
-        for memory in [memory for memory in memories if turn_id in memory.names("metadata.turn_id")]:
+        for memory in [memory for memory in self._held() if turn_id in memory.names("metadata.turn_id")]:
             with unless_status(404):
                 self._request("DELETE", f"/v1/memories/{segment(memory.name('id'))}/")
 
@@ -95,3 +101,7 @@ class Mem0Cloud(Hosted):
             if error.status == 413:  # this service's status for a spent quota
                 raise quota_spent(str(error)) from None
             raise
+
+
+def _memory(hit: JsonReply) -> Memory:
+    return recalled(hit.text("memory"), hit.names("metadata.turn_id"), hit.time("metadata.session_time"))

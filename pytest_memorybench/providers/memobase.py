@@ -5,19 +5,22 @@ import uuid
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from pytest_memorybench.core.provider import oldest_first
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.providers.remote.base import present
 from pytest_memorybench.providers.remote.errors import Refused, excerpt, quota_spent
 from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
 from pytest_memorybench.providers.remote.polling import wait_until
-from pytest_memorybench.providers.remote.replies import JsonReply, paged
+from pytest_memorybench.providers.remote.replies import JsonReply, as_created, paged
 from pytest_memorybench.providers.remote.splitting import Write
 
 _WAIT = {"wait_process": "true"}
 # The server counts its window from the day of the write, and would drop a kept namespace's events after 180 days.
 _DAYS = 36_500
 _CONTEXT_TOKENS = 3000
+# Its lists have no pages, only a limit.
+_NO_LIMIT = 10**9
 
 
 class Memobase(Hosted):
@@ -39,6 +42,17 @@ class Memobase(Hosted):
             wait_until(lambda: self._unfinished(None), self._note)
             self._request("PUT", f"/users/{self._user}", {"data": self._user_data()})
             self._unsaved = False
+
+    def memories(self) -> list[Memory]:
+        """The events, which hold the gists too, and then the profile."""
+        if not self._exists:
+            return []
+        events = self._request("GET", f"/users/event/{self._user}", params={"topk": _NO_LIMIT}).each("events")
+        if missing := self._origins.keys() - {event.name("id") for event in events}:
+            raise self._failed("the list of events is incomplete", f"it lacks {len(missing)} that were written")
+        profile = self._request("GET", f"/users/profile/{self._user}", params={"max_token_size": _NO_LIMIT})
+        entries = [Memory(entry.text("content")) for entry in as_created(profile.each("profiles"))]
+        return oldest_first(map(self._event, as_created(events))) + entries
 
     def _connect(self) -> None:
         self._user = _user_id(self._namespace)
@@ -92,6 +106,8 @@ class Memobase(Hosted):
         for event in [event for event, origin in self._origins.items() if origin.get("turn_id") == turn_id]:
             self._request("DELETE", f"/users/event/{self._user}/{segment(event)}")
             del self._origins[event]
+            self._unsaved = True
+        self.ready()
 
     def _delete(self) -> None:
         with unless_status(404):

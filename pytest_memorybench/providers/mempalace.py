@@ -6,7 +6,7 @@ import importlib.util
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -19,15 +19,19 @@ from pytest_memorybench.models import embedding
 from pytest_memorybench.providers.embedding_server import EmbeddingServer
 from pytest_memorybench.providers.remote.base import Remote, loopback_without_proxy, use_environment
 from pytest_memorybench.providers.remote.errors import excerpt
+from pytest_memorybench.providers.remote.replies import paged
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.text import encodable
 
 # Older releases do not say which date a result has, and ignore MEMPALACE_CONFIG_DIR, so they read the user's settings.
 _OLDEST = (3, 10)
+_PAGE = 1000
 
 
 class MemPalace(Remote):
     """Uses the library below the MCP tools, which take no date and cut a text at 800 characters."""
+
+    free_to_repeat = True
 
     @dataclass(frozen=True)
     class Options:
@@ -100,6 +104,15 @@ class MemPalace(Remote):
         if found.get("error"):
             raise ProviderError(f"mempalace: the search failed: {excerpt(found['error'])}")
         return [Memory(hit["text"], self._drawers[hit["drawer_id"]].sources, _time(hit)) for hit in found["results"]]
+
+    def memories(self) -> list[Memory]:
+        def page(offset: int) -> tuple[list[tuple[str, str]], int | None]:
+            found = self._collection.get(limit=_PAGE, offset=offset, include=["documents"])
+            return list(zip(found.ids, found.documents, strict=True)), offset + len(found.ids) if found.ids else None
+
+        with self._configured():
+            texts = dict(paged(page, 0))
+        return [replace(turn, text=texts[drawer]) for drawer, turn in self._drawers.items() if drawer in texts]
 
     @contextlib.contextmanager
     def _configured(self) -> Iterator[None]:

@@ -4,12 +4,13 @@ import uuid
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from pytest_memorybench.core.provider import oldest_first
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.providers.remote.base import present, rfc3339
 from pytest_memorybench.providers.remote.errors import Refused
 from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
-from pytest_memorybench.providers.remote.replies import JsonReply, paged
+from pytest_memorybench.providers.remote.replies import JsonReply, as_created, paged
 from pytest_memorybench.providers.remote.splitting import Write, recalled
 
 
@@ -25,6 +26,20 @@ class Supermemory(Hosted):
         mode: Literal["hybrid", "memories", "chunks"] = "hybrid"
         dreaming: Literal["dynamic", "instant"] = "dynamic"
 
+    def memories(self) -> list[Memory]:
+        """Chunks count only where searches return them: otherwise a fact that was never extracted would seem held."""
+        try:
+            documents = {document.name("id"): document for document in self._all("documents")}
+        except Refused as error:
+            if error.status == 404 and self._namespace not in self._names():
+                return []
+            raise
+        chunks = self._all("chunks") if self.options.mode != "memories" else []
+        held = [_traced(chunk.text("content"), [documents.get(chunk.name("documentId"), chunk)]) for chunk in chunks]
+        held += [_memory(memory) for memory in self._all("memories", forgotten=True)]
+        held += [_traced(each.text("summary"), [each]) for each in documents.values() if each.get("summary")]
+        return oldest_first(held)
+
     def _connect(self) -> None:
         self._http = self._open_http(self.url)
         self._space = f"/ns/{segment(self._namespace)}"
@@ -35,6 +50,7 @@ class Supermemory(Hosted):
         if not self._v5:
             body = {"containerTags": [self._namespace], "limit": 1}
             self._http.request("POST", "/v3/documents/list", body, repeatable=True).each("memories")
+            self.memories = None  # type: ignore[assignment,method-assign]
         hosted = self.url == self.default_url
         self.version = ("API v5" if self._v5 else "API v3/v4") + ("" if hosted else ", self-hosted")
 
@@ -94,6 +110,16 @@ class Supermemory(Hosted):
             if reply.get("errors") or reply.get("success") is False:
                 raise self._failed("not all documents were deleted", reply.get("errors"))
 
+    def _all(self, kind: str, **include: bool) -> list[JsonReply]:
+        def page(number: int) -> tuple[list[JsonReply], int | None]:
+            path, params = f"{self._space}/list/{kind}", {"page": number, "sort": "createdAt", "order": "asc"}
+            reply = self._http.request("POST", path, present(include=include), params=params, repeatable=True)
+            if not isinstance(pages := reply.get("pagination.totalPages"), int | float):
+                raise reply.lacks("number", "pagination.totalPages")
+            return reply.each(kind), number + 1 if number < pages else None
+
+        return as_created(paged(page, 1), time="system.createdAt")
+
     def _names(self) -> Iterable[object]:
         def page(number: int) -> tuple[list[JsonReply], int | None]:
             if self._v5:
@@ -109,6 +135,9 @@ class Supermemory(Hosted):
 def _memory(hit: JsonReply) -> Memory:
     documents = [hit.at("included.document"), *hit.each("documents", optional=True)]
     origins = [document for document in documents if document.get("metadata")] or [hit]
+    return _traced(hit.text("memory" if hit.get("memory") else "chunk"), origins)
+
+
+def _traced(text: str, origins: list[JsonReply]) -> Memory:
     turns = [turn for origin in origins for turn in origin.names("metadata.turn_id")]
-    text = hit.text("memory" if hit.get("memory") else "chunk")
     return recalled(text, tuple(dict.fromkeys(turns)), origins[0].time("metadata.session_time"))

@@ -6,12 +6,13 @@ import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
+from pytest_memorybench.core.provider import oldest_first
 from pytest_memorybench.core.types import Memory, Query
 from pytest_memorybench.providers.remote.base import present, rfc3339
 from pytest_memorybench.providers.remote.hosted import Hosted, HostedOptions
 from pytest_memorybench.providers.remote.http_client import segment, unless_status
 from pytest_memorybench.providers.remote.polling import wait_until
-from pytest_memorybench.providers.remote.replies import JsonReply, paged
+from pytest_memorybench.providers.remote.replies import JsonReply, as_created, paged
 from pytest_memorybench.providers.remote.splitting import Write
 
 _LONGEST_QUERY = 400
@@ -30,6 +31,15 @@ class ZepCloud(Hosted):
     class Options(HostedOptions):
         scope: Literal["edges", "episodes"] = "edges"
         reranker: Literal["rrf", "cross_encoder"] = "rrf"
+
+    def memories(self) -> list[Memory]:
+        """Episodes count only where searches return them: otherwise a fact that was never extracted would seem held."""
+        if self._graph is None:
+            return []
+        turns = [self._said(episode) for episode in self._all("episodes")] if self.options.scope == "episodes" else []
+        facts = [self._fact(edge) for edge in self._all("edges")]
+        nodes = [node for kind in ("nodes", "observations") for node in self._all(kind) if node.get("summary")]
+        return oldest_first(turns + facts) + [Memory(f"{n.get('name') or ''}: {n.text('summary')}") for n in nodes]
 
     def _connect(self) -> None:
         self._turns_of: dict[str, tuple[str, ...]] = {}
@@ -66,7 +76,7 @@ class ZepCloud(Hosted):
         )
         if self.options.scope == "edges":
             return [self._fact(edge) for edge in hits]
-        return [Memory(h.text("content"), self._turns(h.name("uuid")), h.time("reference_time")) for h in hits]
+        return [self._said(episode) for episode in hits]
 
     def _forget(self, turn_id: str, receipts: list[JsonReply]) -> None:
         for receipt in receipts:
@@ -83,6 +93,12 @@ class ZepCloud(Hosted):
 
     def _names(self) -> Iterable[object]:
         return [graph.get("name") for graph in self._items("/graphs/list", {"search": "mb-"})]
+
+    def _all(self, kind: str) -> list[JsonReply]:
+        return as_created(self._items(f"{self._graph}/{kind}/list", {}, _LARGEST_PAGE), id_="uuid")
+
+    def _said(self, episode: JsonReply) -> Memory:
+        return Memory(episode.text("content"), self._turns(episode.name("uuid")), episode.time("reference_time"))
 
     def _fact(self, edge: JsonReply) -> Memory:
         text = edge.text("fact")

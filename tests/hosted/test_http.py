@@ -48,6 +48,7 @@ def test_the_example_server_needs_only_its_url(example_url, closing):
     provider = filled(closing(GenericHttp(name, url=example_url)), "I adopted a greyhound.", "Моя печь треснула.")
     assert ask(provider, "печь?", k=1) == [Memory("Bo: Моя печь треснула.", ("D1:2",), MAY_UTC)]
     assert ask(closing(GenericHttp(namespace(), url=example_url)), "greyhound") == []
+    assert closing(GenericHttp(name, url=example_url, memories={})).memories() == ask(provider, "")
     assert (provider.version, GenericHttp.namespaces(url=example_url)) == ("1.0", [name])
     closing(GenericHttp(name, url=example_url)).delete()
     assert GenericHttp.namespaces(url=example_url) == []

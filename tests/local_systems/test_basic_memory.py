@@ -41,6 +41,14 @@ def test_a_failure_that_comes_as_advice_is_an_error(sessions):
         notes.search("greyhound", 5)
 
 
+def test_a_list_that_falls_short_of_the_servers_count_is_an_error(sessions):
+    reply = {"results": [{"title": "zq0000000", "content": "Ada: Hi."}], "has_more": False, "total": 2}
+    notes = Notes("basic-memory", lambda tool, arguments: reply, "p", "text")
+    notes.of(sessions[0])
+    with pytest.raises(ProviderError, match="only 1 of 2 notes"):
+        notes.memories()
+
+
 def test_pages_are_read_until_there_are_k_distinct_notes(sessions):
     def search_notes(tool, arguments):
         hits = [[0, 0], [0, 1], [2, 2]][arguments["page"] - 1]
@@ -108,6 +116,7 @@ def test_the_default_searches_text_and_leaves_nothing_behind(open_notes, session
         notes.add(session)
     notes.ready()
     assert notes.search(Query("Who adopted a greyhound?", None), 30) == [GREYHOUND]
+    assert (notes.memories()[0], len(notes.memories())) == (GREYHOUND, 5)
     [gecko] = notes.search(Query("gecko", None), 30)
     assert (gecko.sources, gecko.text[:32]) == (("D9:1",), f"Ada: {marked_up}"[:32])
     for odd in ("", "?", 'what "is', "it's (Ada) AND", "a/b: c* -d", "NOT"):

@@ -76,7 +76,9 @@ def test_turns_are_found_and_forgotten_a_failure_is_raised_and_nothing_is_left(
         assert (dog.text, dog.sources) == ("Ada: I adopted a greyhound.", ("D1:1",))
         assert (dog.time.replace(tzinfo=None), city.sources, city.time) == (sessions[0].time, ("D2:1",), None)
         assert sum(spend.calls for spend in budget.totals()) == len(models.requests)
+        assert system.memories()[::2] == [dog, city]
         system.forget("D1:1")
+        assert [memory.sources for memory in system.memories()] == [("D1:2",), ("D2:1",)]
         assert "greyhound" not in repr(system.search(Query("Ada adopted a greyhound", None), 10))
         models.script(Fault.http(400))
         with pytest.raises(ProviderError, match="400"):

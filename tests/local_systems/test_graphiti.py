@@ -66,6 +66,7 @@ def test_facts_carry_their_turn_and_date_and_every_call_is_charged(open_graph, m
     assert found[0] == Memory("Ada says: I adopted a greyhound.", ("D1:1",), datetime(2023, 5, 8, 13, 56))
     # The other two share no word with the question, so Graphiti's own floor on similarity would drop them.
     assert sorted(memory.sources for memory in found) == [("D1:1",), ("D1:2",), ("D2:1",)]
+    assert graph.memories()[:3] == sorted(found, key=lambda memory: memory.sources)
     assert sum(spend.calls for spend in budget.totals()) == len(models.requests)
     assert any("2023-06-01" in request.prompt for request in models.chats)
     assert len(graph.search(Query("Ada", None), 1)) == 1

@@ -42,6 +42,8 @@ _INHERITED = re.compile(r"HF_.*|SSL_CERT_.*|REQUESTS_CA_BUNDLE|(HTTPS?|ALL|NO)_P
 
 
 class BasicMemory(Remote):
+    free_to_repeat = True
+
     @dataclass(frozen=True)
     class Options:
         search_type: SearchType | None = None
@@ -113,6 +115,10 @@ class BasicMemory(Remote):
         self.ready()
         with self._embedding():
             return self._notes.search(query.text, k)
+
+    def memories(self) -> list[Memory]:
+        self.ready()
+        return self._notes.memories()
 
     def _check_vectors(self) -> None:
         """Indexing reports success when embedding has failed, and a hybrid search would then be a text search."""

@@ -10,6 +10,7 @@ from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.core.provider import spoken
 from pytest_memorybench.core.types import Memory, Session, Turn
 from pytest_memorybench.providers.remote.errors import excerpt
+from pytest_memorybench.providers.remote.replies import paged
 from pytest_memorybench.providers.remote.splitting import split_text
 
 # A tool's name and arguments, to its result.
@@ -20,6 +21,7 @@ SearchType = Literal["text", "vector", "hybrid"]
 LONGEST_NOTE = 4000
 _LONGEST_SPEAKER = 200
 _MOST_PAGES = 20
+_EVERY_NOTE = {"note_types": ["note"], "search_type": "text"}
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Notes:
 
     def indexed(self) -> int:
         """How many notes a text search can see."""
-        reply = self._ask("search_notes", {"note_types": ["note"], "search_type": "text", "page_size": 1})
+        reply = self._ask("search_notes", {**_EVERY_NOTE, "page_size": 1})
         return int(reply.get("total") or 0)
 
     def search(self, text: str, k: int, search_type: str | None = None) -> list[Memory]:
@@ -85,14 +87,32 @@ class Notes:
         request = {"query": text, "search_type": search_type or self._search_type, "min_similarity": 0, "page_size": k}
         found: dict[str, Memory] = {}
         for page in range(1, _MOST_PAGES + 1):
-            reply = self._ask("search_notes", {**request, "page": page})
-            if not isinstance(reply.get("results"), list):
-                raise ProviderError(f"{self._name}: search_notes gave no list of results: {excerpt(reply)}")
+            reply = self._page(request, page)
             for hit in reply["results"]:
                 found.setdefault(hit.get("file_path") or hit.get("title"), self._memory(hit))
             if len(found) >= k or not reply.get("has_more"):
                 break
         return list(found.values())[:k]
+
+    def memories(self) -> list[Memory]:
+        """Every note that the server has indexed, in the order of writing."""
+
+        def page(number: int) -> tuple[list[Mapping[str, Any]], int | None]:
+            reply = self._page({**_EVERY_NOTE, "page_size": 100}, number)
+            return reply["results"], number + 1 if reply.get("has_more") else None
+
+        if self._is_empty():
+            return []
+        hits = {hit.get("file_path") or hit.get("title"): hit for hit in paged(page, 1)}
+        if len(hits) < (indexed := self.indexed()):
+            raise ProviderError(f"{self._name}: search_notes listed only {len(hits)} of {indexed} notes.")
+        return [self._memory(hit) for hit in sorted(hits.values(), key=lambda hit: str(hit.get("title")))]
+
+    def _page(self, request: Mapping[str, Any], number: int) -> Mapping[str, Any]:
+        reply = self._ask("search_notes", {**request, "page": number})
+        if not isinstance(reply.get("results"), list):
+            raise ProviderError(f"{self._name}: search_notes gave no list of results: {excerpt(reply)}")
+        return reply
 
     def _is_empty(self) -> bool:
         return not self._by_title

@@ -21,12 +21,14 @@ from pytest_memorybench.models.base import Embedder
 from pytest_memorybench.providers.hindsight.postgres import private_database
 from pytest_memorybench.providers.remote.base import Remote, in_utc, use_environment
 from pytest_memorybench.providers.remote.errors import excerpt
+from pytest_memorybench.providers.remote.replies import paged
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.text import encodable
 
 _INSTALL = "pip install 'hindsight-api-slim[embedded-db,local-onnx]' dateparser==1.4.2"
 # Hindsight has no k, but fills a budget of tokens. It cuts a turn into chunks of 3,000 characters.
 _TOKENS_PER_RESULT = 4000
+_PAGE = 1000
 # The day of a question about an undated history. Left open it would be today, and scores would drift.
 _FIXED_DAY = datetime(2000, 1, 1, tzinfo=timezone.utc)
 # The parts of Hindsight that log a failure and go on with a worse search.
@@ -113,7 +115,22 @@ class Hindsight(Remote):
                 max_tokens=k * _TOKENS_PER_RESULT,
                 question_date=in_utc(query.time) if query.time else self._now,
             )
-        return [Memory(hit.text, (self._turns[hit.document_id],), _time(hit)) for hit in found.results[:k]]
+        return [self._memory(hit.text, hit.document_id, hit.mentioned_at) for hit in found.results[:k]]
+
+    def memories(self) -> list[Memory]:
+        def page(offset: int) -> tuple[list[dict[str, Any]], int | None]:
+            units = self._call(self._engine.list_memory_units, limit=_PAGE, offset=offset)["items"]
+            return units, offset + len(units) if units else None
+
+        # Before the first write there is no bank to list.
+        if not self._turns:
+            return []
+        places = {document: place for place, document in enumerate(self._turns)}
+        units = sorted(paged(page, 0), key=lambda unit: (places[unit["document_id"]], unit["text"]))
+        return [self._memory(unit["text"], unit["document_id"], unit["mentioned_at"]) for unit in units]
+
+    def _memory(self, text: str, document: str, said: str | None) -> Memory:
+        return Memory(text, (self._turns[document],), datetime.fromisoformat(said) if said else None)
 
     def _call(self, method: Any, **arguments: Any) -> Any:
         return _finish(method(bank_id=self._namespace, request_context=self._context, **arguments))
@@ -191,7 +208,3 @@ def _failing_on_warnings() -> Iterator[None]:
 def _storable(text: str) -> str:
     """PostgreSQL takes no NUL in a text."""
     return encodable(text).replace("\0", " ")
-
-
-def _time(hit: Any) -> datetime | None:
-    return datetime.fromisoformat(hit.mentioned_at) if hit.mentioned_at else None

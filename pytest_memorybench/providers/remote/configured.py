@@ -8,17 +8,28 @@ from datetime import datetime
 from typing import Any, ClassVar
 
 from pytest_memorybench.core.errors import ProviderError
-from pytest_memorybench.core.provider import spoken
+from pytest_memorybench.core.provider import oldest_first, spoken
 from pytest_memorybench.core.types import Memory, Query, Session, Turn
 from pytest_memorybench.providers.remote.base import RemoteStore, read_key, rfc3339, unix_time
 from pytest_memorybench.providers.remote.errors import excerpt
 from pytest_memorybench.providers.remote.polling import wait_for_each
 from pytest_memorybench.providers.remote.replies import JsonReply, as_list, paged
 from pytest_memorybench.providers.remote.splitting import writes
-from pytest_memorybench.providers.remote.steps import Keys, Step, fill_text, placeholders, require, used_by
+from pytest_memorybench.providers.remote.steps import (
+    PAGING,
+    RESULT_KEYS,
+    Keys,
+    Step,
+    fill_text,
+    placeholders,
+    require,
+    used_by,
+)
 from pytest_memorybench.support.errors import UsageError
 
 _TEXT_KEYS = ("text", "content", "memory", "fact")
+# Where servers commonly say that a list goes on.
+_MORE_KEYS = ("next", "next_cursor", "nextCursor", "next_page_token", "nextPageToken", "has_more", "hasMore")
 
 
 class Configured(RemoteStore):
@@ -30,7 +41,7 @@ class Configured(RemoteStore):
         self._unconfirmed: deque[str | None] = deque()
         self._written: dict[str, list[tuple[str, datetime | None]]] = {}
         self.concurrent_searches = self.options.concurrent_searches
-        for method in {"delete", "forget"} - set(steps):
+        for method in {"delete", "forget", "memories"} - set(steps):
             setattr(self, method, None)
 
     def add(self, session: Session) -> None:
@@ -53,7 +64,30 @@ class Configured(RemoteStore):
 
     def search(self, query: Query, k: int) -> list[Memory]:
         reply = self._run("search", query=query.text, k=k, time=rfc3339(query.time), timestamp=unix_time(query.time))
-        return [self._memory(hit) for hit in _hits(reply, self._steps["search"])[:k]]
+        step = self._steps["search"]
+        return [self._memory(hit, step) for hit in _hits(reply, "search", step)[:k]]
+
+    def memories(self) -> list[Memory]:
+        step = {key: value for key, value in self._steps["search"].items() if key in RESULT_KEYS}
+        step |= self._steps["memories"]
+        paging = used_by(step, self.request_keys) & PAGING
+        pages = read = 0
+
+        def page(cursor: Any) -> tuple[list[JsonReply], Any]:
+            nonlocal pages, read
+            reply = self._run("memories", cursor=cursor, offset=read, page=pages + 1)
+            hits = _hits(reply, "memories", step)
+            pages, read = pages + 1, read + len(hits)
+            more = reply.get(step["next"]) if "next" in step else bool(paging and hits)
+            said_to_end = "next" in step and reply.has(step["next"])
+            if not (more or said_to_end) and (key := next(filter(reply.get, _MORE_KEYS), None)):
+                raise ProviderError(
+                    f"{reply.request} says in {key!r} that its list goes on. In the table `memories`, use {{cursor}}, "
+                    "{offset} or {page}, and say with `next` where a reply has that."
+                )
+            return hits, more if "cursor" in paging else more and pages
+
+        return oldest_first(self._memory(hit, step) for hit in paged(page))
 
     def forget(self, turn_id: str) -> None:
         self.ready()
@@ -108,8 +142,7 @@ class Configured(RemoteStore):
         done = all(_among(state, step.get("done", True)) for state in as_list(found))
         return None if done else f"{reply.request} says that {path or 'it'} is {excerpt(found, 80)}"
 
-    def _memory(self, hit: JsonReply) -> Memory:
-        step = self._steps["search"]
+    def _memory(self, hit: JsonReply, step: Step) -> Memory:
         if isinstance(hit.value, str):
             return Memory(hit.value)
         text = hit.text(step.get("text", next((key for key in _TEXT_KEYS if hit.get(key) is not None), "text")))
@@ -166,7 +199,7 @@ def _write_values(session: Session, turns: tuple[Turn, ...]) -> dict[str, Any]:
     }
 
 
-def _hits(reply: JsonReply, step: Step) -> list[JsonReply]:
+def _hits(reply: JsonReply, name: str, step: Step) -> list[JsonReply]:
     path = step.get("results", "")
     if "separator" in step and isinstance(text := reply.get(path), str):
         return [JsonReply(part.strip(), reply.request) for part in text.split(step["separator"]) if part.strip()]
@@ -175,7 +208,7 @@ def _hits(reply: JsonReply, step: Step) -> list[JsonReply]:
     keys = ["results"] if reply.has("results") else [key for key in ("episodes", "facts") if reply.has(key)]
     if not keys:
         raise ProviderError(
-            f"{reply.lacks('list of results, episodes or facts', '')} In the table `search`, say where the list is"
+            f"{reply.lacks('list of results, episodes or facts', '')} In the table `{name}`, say where the list is"
             " with `results`, or how a text divides with `separator`."
         )
     return [hit for key in keys for hit in reply.each(key)]

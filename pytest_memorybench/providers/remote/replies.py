@@ -1,7 +1,7 @@
 """Reading a server's reply. A reply of the wrong shape is an error, never an empty result."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
@@ -84,6 +84,18 @@ class JsonReply:
     def lacks(self, kind: str, path: str) -> ProviderError:
         where = f" at {path!r}" if path else ""
         return ProviderError(f"{self.request} gave a reply with no {kind}{where}: {excerpt(repr(self.value))}")
+
+
+def as_created(items: Iterable[JsonReply], time: str = "created_at", id_: str = "id") -> list[JsonReply]:
+    """A list's items by their time of creation, then by id, whatever order the server keeps.
+
+    An id that comes twice means that the pages shifted while they were read, so that another may be missing.
+    """
+    found: dict[str, JsonReply] = {}
+    for item in items:
+        if found.setdefault(item.name(id_), item) is not item:
+            raise ProviderError(f"{item.request} listed {excerpt(item.name(id_))} twice, so its list may lack others.")
+    return sorted(found.values(), key=lambda item: (str(item.get(time)), item.name(id_)))
 
 
 def as_list(value: Any) -> list[Any]:

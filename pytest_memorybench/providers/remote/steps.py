@@ -22,12 +22,15 @@ TEXT, TABLE = (str, "text"), (dict, "a table")
 _STATE, _SOME = str | bool | int, Annotated[list[Any], msgspec.Meta(min_length=1)]
 _SOME_TEXT = (NonEmpty, "text that is not empty")
 _BYTES = (Annotated[int, msgspec.Meta(ge=500)], "a whole number, 500 or more")
+# The keys that say how one result is read. The table `memories` takes those that it lacks from `search`.
+RESULT_KEYS: Keys = {"text": TEXT, "sources": TEXT, "ids": TEXT, "time": TEXT, "separator": _SOME_TEXT}
 # The keys that say how a reply is read. Those that describe the request are the transport's.
 _READING: Mapping[str, Keys] = {
     "create": {},
     "add": {"each": (Granularity, '"session" or "turn"'), "max_bytes": _BYTES, "id": TEXT},
     "ready": {"status": TEXT, "done": (_STATE | _SOME, "one value or more"), "failed": (_STATE | list, "values")},
-    "search": {"results": TEXT, "text": TEXT, "sources": TEXT, "ids": TEXT, "time": TEXT, "separator": _SOME_TEXT},
+    "search": {"results": TEXT, **RESULT_KEYS},
+    "memories": {"results": TEXT, "next": TEXT, **RESULT_KEYS},
     "delete": {},
     "namespaces": {"results": TEXT, "next": TEXT},
     "version": {"text": TEXT},
@@ -35,11 +38,13 @@ _READING: Mapping[str, Keys] = {
 }
 _OF_WRITE = {"namespace", "session_id", "time", "timestamp", "text", "turns", "messages"}
 _OF_TURN = {"turn_id", "speaker", "role", "turn_text"}
+PAGING = {"cursor", "offset", "page"}
 _PLACEHOLDERS = {
     "create": {"namespace"},
     "add": _OF_WRITE,
     "ready": {"namespace", "id"},
     "search": {"namespace", "query", "k", "time", "timestamp"},
+    "memories": {"namespace", *PAGING},
     "delete": {"namespace"},
     "namespaces": {"cursor"},
     "version": set(),
@@ -60,6 +65,7 @@ class Tables(msgspec.Struct, kw_only=True):
     add: Step | None = None
     ready: Step | None = None
     search: Step | None = None
+    memories: Step | None = None
     delete: Step | None = None
     namespaces: Step | None = None
     forget: Step | None = None
@@ -103,7 +109,8 @@ def check_steps(provider: str, steps: Mapping[str, Step], request_keys: Keys, is
             if name == "add" and placeholder in _OF_TURN:
                 raise UsageError(f'{{{placeholder}}} in {where} needs each = "turn".')
             raise unknown_name(f"placeholder in {where}:", placeholder, _PLACEHOLDERS[name] | of_turn)
-        if name in ("add", "search", "delete", "forget") and not used & {"namespace", "id"} and name not in isolated:
+        of_one_history = name in ("add", "search", "memories", "delete", "forget")
+        if of_one_history and not used & {"namespace", "id"} and name not in isolated:
             raise UsageError(f"The request in {where} must use {{namespace}}, or it would reach other memories.")
         _check_needs(where, name, steps, used)
 
@@ -123,7 +130,7 @@ def _check_needs(where: str, name: str, steps: Mapping[str, Step], used: set[str
         raise UsageError(f"The request in {where} must use {{turn_id}} or {{id}}.")
     if ("ids" in step or (name == "forget" and "id" in used)) and add.get("each") != "turn":
         raise UsageError(f'{where.capitalize()} tells turns by the ids of writes, so `add` needs each = "turn".')
-    if ("cursor" in used) != ("next" in step):
+    if ("cursor" in used) != ("next" in step) and not ("next" in step and used & PAGING):
         raise UsageError(f"{where.capitalize()} needs both {{cursor}} and `next`, or neither.")
 
 

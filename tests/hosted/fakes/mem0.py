@@ -56,7 +56,9 @@ class Mem0Fake(Fake):
     def memories(self, request):
         number = int(request.query.get("page", 1))
         own = [
-            {"id": r.id, "metadata": r.metadata} for r in self.records if r.space == request.body["filters"]["user_id"]
+            {"id": r.id, "memory": r.text, "metadata": r.metadata, "created_at": NOW}
+            for r in self.records[::-1]
+            if r.space == request.body["filters"]["user_id"]
         ]
         return {
             "count": len(own),

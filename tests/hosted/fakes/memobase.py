@@ -102,6 +102,15 @@ class MemobaseFake(Fake):
         ]
         return _ok({"events": events})
 
+    @route("GET", "/api/v1/users/event/{}")
+    def events(self, request, user):
+        own = [record for record in self.records[::-1] if record.space == user][: int(request.query.get("topk", 10))]
+        return _ok({"events": [{"id": r.id, "event_data": {"event_tip": r.text}, "created_at": NOW} for r in own]})
+
+    @route("GET", "/api/v1/users/profile/{}")
+    def profile(self, request, user):
+        return _ok({"profiles": [{"id": text, "content": text, "created_at": NOW} for text in self.summaries]})
+
     @route("GET", "/api/v1/users/context/{}")
     def context(self, request, user):
         chats = json.loads(request.query.get("chats_str", "[]"))

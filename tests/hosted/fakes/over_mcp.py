@@ -2,7 +2,7 @@
 
 import json
 
-from tests.hosted.fakes.server import Answer, Fake, require, route
+from tests.hosted.fakes.server import PAGE, Answer, Fake, page_of, require, route
 
 
 class ToolFailure(Exception):
@@ -130,15 +130,22 @@ class BasicMemoryFake(McpFake):
         self.records = [record for record in self.records if record not in found]
         return {"deleted": bool(found)} if output_format == "json" else bool(found)
 
-    def tool_search_notes(self, project, query, page=1, page_size=10, min_similarity=0.55, **options):
+    def tool_search_notes(self, project, query=None, page=1, page_size=10, min_similarity=0.55, **options):
         if self.search_fails or options.get("output_format") != "json":
             return "# Search Failed\n\nTry again."
-        hits = self.ranked(self._known(project), query, 100, min_similarity)
+        if query is None:
+            hits, page_size = self.ranked(self._known(project), "", None), min(page_size, PAGE)
+        else:
+            hits = self.ranked(self._known(project), query, 100, min_similarity)
         results = [
             {"title": r.metadata["title"], "score": s, "file_path": r.metadata["path"], "content": r.text[:4000]}
             for r, s in hits
         ]
-        return {"results": results[(page - 1) * page_size : page * page_size], "has_more": page * page_size < len(hits)}
+        return {
+            "results": page_of(results, page, page_size),
+            "has_more": page * page_size < len(hits),
+            "total": len(hits),
+        }
 
     @route("GET", "/proxy/v2/projects/id-{}/status")
     def status(self, request, project):

@@ -79,6 +79,8 @@ class Fake:
     def __init__(self):
         self.records, self.requests = [], []
         self.polls = 3
+        # Texts that the service has derived, and that no search returns.
+        self.summaries = []
         # A write whose text holds this word fails.
         self.failing_word = None
         self.quota_spent = False

@@ -95,6 +95,18 @@ class SupermemoryFake(SupermemoryOldFake):
         results = [hit | ({"included": {"document": source}} if source else {}) for hit, source in hits]
         return {"results": results, "searchTime": 1}
 
+    @route("POST", "/ns/{}/list/(documents|chunks|memories)")
+    def list_items(self, request, space, kind):
+        require(space in self.spaces(), "not found", 404)
+        own, about = [r for r in self.records if r.space == space], {"metadata": {}, "system": {"createdAt": NOW}}
+        forgotten = self.summaries if request.body.get("include", {}).get("forgotten") else []
+        items = {
+            "documents": [{**about, "id": r.id, "metadata": r.metadata, "summary": None} for r in own],
+            "chunks": [{**about, "id": f"chunk-{r.id}", "documentId": r.id, "content": r.text} for r in own],
+            "memories": [{**about, "id": text, "memory": text, "isForgotten": True} for text in forgotten],
+        }
+        return {name: [] for name in items} | _page(kind, items[kind], int(request.query.get("page", 1)))
+
     @route("GET", "/ns")
     def namespaces(self, request):
         found = [{"namespace": space} for space in self.spaces() if request.query.get("q", "") in space]

@@ -63,11 +63,15 @@ class ZepFake(Fake):
     def search(self, request, graph, scope):
         require(len(request.body["query"]) <= 400 and int(request.query.get("page_size", 10)) <= 50, "too large")
         hits = self.ranked(self._name(graph), request.body["query"], None)
-        edges = [
-            {"uuid": f"edge-{r.id}", "fact": r.text, "valid_at": r.time, "episode_uuids": [r.id], **self.edge_extras}
-            for r, _ in hits
-        ]
-        return _page(request, edges if scope == "edges" else [_episode(record) for record, _ in hits])
+        return _page(request, [self._edge(r) if scope == "edges" else _episode(r) for r, _ in hits])
+
+    @route("POST", "/api/v4/graphs/{}/(edges|episodes|nodes|observations)/list")
+    def list_items(self, request, graph, kind):
+        own = [record for record in self.records[::-1] if record.space == self._name(graph)]
+        nodes = [{"uuid": text, "name": "Ann", "summary": text} for text in self.summaries]
+        items = {"edges": map(self._edge, own), "episodes": map(_episode, own), "nodes": nodes, "observations": []}
+        request.query["page_size"] = PAGE
+        return _page(request, list(items[kind]))
 
     @route("DELETE", "/api/v4/graphs/{}")
     def delete(self, request, graph):
@@ -78,6 +82,10 @@ class ZepFake(Fake):
     @route("DELETE", "/api/v4/graphs/{}/episodes/{}")
     def delete_episode(self, request, graph, episode):
         raise Answer(202, {"task": {"uuid": f"forget-{self.find(episode).id}", "status": "pending"}})
+
+    def _edge(self, record):
+        fields = {"fact": record.text, "valid_at": record.time, "episode_uuids": [record.id], **self.edge_extras}
+        return {"uuid": f"edge-{record.id}", **fields}
 
     def _name(self, graph):
         require(graph in self.graphs, "no such graph", 404)
