@@ -22,21 +22,24 @@ class FactStore:
     """Searches facts by keyword. As in hosted mem0, a fact has its date and no sources."""
 
     def __init__(self, namespace: str) -> None:
-        self.memories: list[Memory] = []
+        self.held: list[Memory] = []
         self._index: KeywordIndex | None = None
 
     def add(self, session: Session) -> None:
-        self.replace_all([*self.memories, *(Memory(fact.text, time=session.time) for fact in session.turns)])
+        self.replace_all([*self.held, *(Memory(fact.text, time=session.time) for fact in session.turns)])
 
     def replace_all(self, memories: list[Memory]) -> None:
-        self.memories, self._index = memories, None
+        self.held, self._index = memories, None
+
+    def memories(self) -> list[Memory]:
+        return list(self.held)
 
     def ready(self) -> None:
-        self._index = self._index or KeywordIndex([memory.text for memory in self.memories])
+        self._index = self._index or KeywordIndex([memory.text for memory in self.held])
 
     def search(self, query: Query, k: int) -> list[Memory]:
         self.ready()
-        return [self.memories[number] for number in self._index.best(query.text, k)]
+        return [self.held[number] for number in self._index.best(query.text, k)]
 
 
 def by_rule(session: Session) -> list[Turn]:

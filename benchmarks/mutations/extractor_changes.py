@@ -92,14 +92,14 @@ def _spliced(facts: tuple[Turn, ...]) -> Iterator[Turn]:
 def _overwrite_similar(store: Store) -> None:
     """A fact replaces each earlier one with which it shares three long words."""
     kept: list[tuple[set[str], Memory]] = []
-    for memory in store.system.memories:
+    for memory in store.system.held:
         words = set(re.findall(r"\b[a-z]{5,}", memory.text))
         kept = [*(entry for entry in kept if len(entry[0] & words) < 3), (words, memory)]
     store.system.replace_all([memory for _, memory in kept])
 
 
 def _share_store(store: Store) -> None:
-    store.system.replace_all([*store.system.memories, *(m for other in store.earlier for m in other.system.memories)])
+    store.system.replace_all([*store.system.held, *(m for other in store.earlier for m in other.system.held)])
 
 
 def _negated(fact: Turn) -> Turn:

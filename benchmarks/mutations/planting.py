@@ -69,6 +69,10 @@ class Store:
         self.queries.append(query)
         return list(self.change.read(list(self.change.search(self, query, k))))
 
+    def memories(self) -> list[Memory]:
+        """What the system holds: a change to `search` or `read` hides nothing here."""
+        return self.system.memories()
+
     def close(self) -> None:
         # Only the last is kept, and it stays open for a change that reads from it.
         self.earlier[:] = [self]
