@@ -11,8 +11,8 @@ from pytest_memorybench.scoring.wording import letters_of
 from pytest_memorybench.support.scripts import HAN, UNSPACED
 
 # Many scripts write vowels as marks, which `\w` leaves out.
-_LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
-_WORD = re.compile(rf"([{UNSPACED}]|{_LETTER}+(?:['’]{_LETTER}+)*)")
+LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
+_WORD = re.compile(rf"([{UNSPACED}]|{LETTER}+(?:['’]{LETTER}+)*)")
 _ASCII_WORD = re.compile(r"([a-z0-9]+(?:'[a-z0-9]+)*)")
 _SENTENCE_END = re.compile(r"[.!?…][\"'”’)\]]*\s|[\n;|。！？；।؟•]")
 _NEGATIVE = re.compile(
@@ -120,8 +120,12 @@ def term_of(word: str) -> str:
         return word[:2]
     # Without accents, which inflection and typing both change.
     stem = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word))
-    stem = _english_stemmer().stemWord(stem) if stem.isascii() else stem.removeprefix("ال")
+    stem = english_stem(stem) if stem.isascii() else stem.removeprefix("ال")
     return (stem[:3] + stem[3:].rstrip("aeiouyаеиоуыьэюяαεηιουςω"))[:_STEM_LETTERS]
+
+
+def english_stem(word: str) -> str:
+    return str(_english_stemmer().stemWord(word))
 
 
 def glue_in(words: Iterable[str]) -> int:

@@ -1,12 +1,22 @@
 """Finding what is wrong with each memory of one user's store."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 
 from pytest_memorybench.core.types import Memory
 from pytest_memorybench.scoring.shared_texts import SharedTexts
+from pytest_memorybench.scoring.store.duplicates import originals
 from pytest_memorybench.scoring.store.listing import Flaw, Held
-from pytest_memorybench.scoring.tracing import Tracer
-from pytest_memorybench.support.secrets import redact
+from pytest_memorybench.scoring.store.prose import why_not_prose
+from pytest_memorybench.scoring.store.speakers import Speakers
+from pytest_memorybench.scoring.store.statements import without_stamps
+from pytest_memorybench.scoring.tracing import Trace, Tracer
+from pytest_memorybench.support.credentials import credentials_in, masked
+from pytest_memorybench.support.secrets import HIDDEN, known_secrets
+
+_UNSUPPORTED = Flaw("unsupported", "Nothing that was said supports it.")
+_ASSISTANT_ONLY = Flaw("assistant-only", "Only the assistant said it, and the user did not confirm it.")
+_WORD = re.compile(r"[^\s\"'`(),;=]*[^\s\"'`(),;=.:]")
 
 
 def examine(
@@ -19,12 +29,63 @@ def examine(
 
     `indexes` number the memories, where they are a part of a longer list.
     """
-    store, first = [], dict[str, int]()
+    store: list[Held] = []
+    known, speakers = known_secrets(), tracer and Speakers(tracer)
+    secrets: set[str] = set()
+    # By text: the turns that it quotes word for word.
+    quoted: dict[str, tuple[str, ...]] = {}
+    only_turns = True
     for index, memory in zip(indexes or range(len(memories)), memories, strict=True):
-        flaws, trace = [], tracer and tracer.trace(memory)
-        if (original := first.setdefault(memory.text, index)) != index:
-            flaws.append(Flaw("duplicate", f"It repeats memory {original}.", original))
-        if tracer and trace and not trace.supported and not (shared and shared.support(memory.text, tracer)):
-            flaws.append(Flaw("unsupported", "Nothing that was said supports it."))
-        store.append(Held(index, redact(memory.text), memory.time, trace.turns if trace else (), tuple(flaws)))
+        text, flaws, turns = memory.text, list[Flaw](), tuple[str, ...]()
+        if found := credentials_in(text):
+            flaws.append(Flaw("secret", f"It holds {found[0].what}."))
+            secrets.update(text[start:end] for start, end, _ in found)
+        if tracer and tracer.single_turn(memory.sources)[0] == text:
+            turns = quoted[text] = memory.sources
+        else:
+            only_turns = False
+            if reason := why_not_prose(text):
+                flaws.append(Flaw("not-prose", reason))
+            if tracer and speakers:
+                trace = _trace(memory, tracer)
+                turns = trace.turns
+                if turns and trace.words is None:
+                    quoted[text] = turns
+                if flaw := _flaw_of_origin(text, trace, speakers):
+                    flaws += [] if shared and shared.support(text, tracer) else [flaw]
+        store.append(
+            Held(index, masked(text, known, found) if found or known else text, memory.time, turns, tuple(flaws))
+        )
+    texts = [memory.text for memory in memories]
+    _mark_duplicates(store, texts, {} if only_turns else originals(list(dict.fromkeys(texts)), quoted))
+    _hide_elsewhere(store, {secret for secret in secrets if len(secret) >= 6 and not secret.isalpha()})
     return store
+
+
+def _trace(memory: Memory, tracer: Tracer) -> Trace:
+    """Nobody said the tags and the date that a system adds, so they count against no memory."""
+    trace = tracer.trace(memory)
+    if not trace.supported and (bare := without_stamps(memory.text)[0]) != memory.text:
+        return tracer.trace(Memory(bare, memory.sources, memory.time))
+    return trace
+
+
+def _flaw_of_origin(text: str, trace: Trace, speakers: Speakers) -> Flaw | None:
+    if not trace.supported:
+        return _UNSUPPORTED
+    return _ASSISTANT_ONLY if speakers.only_assistant_said(text, trace) else None
+
+
+def _mark_duplicates(store: Sequence[Held], texts: Sequence[str], reworded: dict[str, str]) -> None:
+    first: dict[str, int] = {}
+    for held, text in zip(store, texts, strict=True):
+        if (original := first.setdefault(reworded.get(text, text), held.index)) != held.index:
+            how = " in other words" if text in reworded else ""
+            held.flaws = (Flaw("duplicate", f"It repeats memory {original}{how}.", original), *held.flaws)
+
+
+def _hide_elsewhere(store: Sequence[Held], secrets: Collection[str]) -> None:
+    """Hide a password also in the memories that hold it without calling it one."""
+    for held in store if secrets else ():
+        if any(map(secrets.__contains__, _WORD.findall(held.text))):
+            held.text = _WORD.sub(lambda word: HIDDEN if word[0] in secrets else word[0], held.text)

@@ -8,7 +8,10 @@ from typing import Literal
 import msgspec
 
 from pytest_memorybench.core.provider import spoken
+from pytest_memorybench.core.types import Turn
 from pytest_memorybench.scoring.tracing import Tracer
+from pytest_memorybench.support.credentials import masked
+from pytest_memorybench.support.secrets import HIDDEN, known_secrets
 
 Kind = Literal["duplicate", "unsupported", "assistant-only", "secret", "not-prose"]
 
@@ -54,10 +57,19 @@ class Listing(msgspec.Struct, omit_defaults=True):
 def listing_of(store: Sequence[Held], tracer: Tracer | None, room: float) -> Listing:
     """As much of a store as fits in `room` characters: first the flawed memories, with those that they repeat."""
     repeated = {flaw.repeats for each in store for flaw in each.flaws}
-    kept, turns = [], dict[str, str]()
+    kept, turns, known = [], dict[str, str](), known_secrets()
+    telling = {key for each in store if each.flaws and each.has("secret") for key in each.turns}
+
+    def shown(turn: Turn) -> str:
+        text = masked(said := spoken(turn), known)
+        # A turn may give a password with no word that marks it, as an answer does.
+        return f"{turn.speaker}: {HIDDEN}" if turn.id in telling and text == said else text
+
     for each in sorted(store, key=lambda each: (each.index not in repeated, not each.flaws)):
-        said = {key: spoken(tracer.turns[key][0]) for key in each.turns if tracer and key not in turns}
-        said = {key: text for key, text in said.items() if text != each.text}
+        if len(each.text) > room:
+            continue
+        sources = [tracer.turns[key][0] for key in each.turns if tracer and key not in turns]
+        said = {turn.id: text for turn in sources if spoken(turn) != each.text and (text := shown(turn)) != each.text}
         if (size := len(each.text) + sum(map(len, said.values()))) <= room:
             room -= size
             kept.append(each)
