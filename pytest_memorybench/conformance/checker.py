@@ -74,6 +74,8 @@ class Checker:
         try:
             if checked.only_if_deterministic:
                 trials.run(require_claim)
+            if checked.only_if_listing:
+                trials.run(_require_listing)
             if trials.smallest is None:
                 trials.run(explore)
         except DoesNotApply as reason:
@@ -106,6 +108,12 @@ def replay(spec: ProviderSpec, name: str, steps: Iterable[Sequence[str]]) -> Non
         raise AssertionError(outcome.explanation)
     if not taken:
         raise UsageError(f"The steps were not all taken: {outcome.explanation or 'they pass the bound on calls'}.")
+
+
+def _require_listing(trials: Examples) -> None:
+    with trials.watching(0):
+        if not trials.sandbox.new().handle.abilities.memories:
+            raise DoesNotApply("it has no memories()")
 
 
 def _step(words: Sequence[str]) -> Step:

@@ -5,13 +5,13 @@ it before and has written nothing since. Repeats and overlapping writes are comp
 that is given the same sessions, one by one and with no search between them.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
 from pytest_memorybench.conformance.facts import PETS, Fact, crowd, pet_of, session
-from pytest_memorybench.conformance.sandbox import DoesNotApply, K, Namespace, Sandbox
+from pytest_memorybench.conformance.sandbox import DoesNotApply, K, Namespace, Sandbox, shorten
 from pytest_memorybench.conformance.trials import Violation
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.core.provider import USERS
@@ -20,12 +20,14 @@ from pytest_memorybench.hosting.handle import ProviderHung
 
 # By action, how many similar facts it adds. Stores that filter by user too late fetch about 60 to 120 results first.
 CROWDS = {"small-crowd": 70, "crowd": 150}
-ACTIONS = ("add", "search", "forget", "delete", "reopen", *CROWDS, "overlap")
+ACTIONS = ("add", "search", "forget", "delete", "reopen", *CROWDS, "overlap", "add-all", "list")
 _SESSION_TURNS = 30
 # A store may refuse such a name openly, which harms nobody.
 _UNUSUAL = ("User1", "us_r1", "u%r1")
 # One more mention than the control has may be a model's chance.
 _REPEATS = 2
+# How many of the facts that a list lacks are searched for.
+_FOLLOW_UPS = 5
 
 
 class Step(NamedTuple):
@@ -37,7 +39,7 @@ class Step(NamedTuple):
 
 
 class Fault(Enum):
-    """What a search can show to be wrong."""
+    """What a search or a list can show to be wrong."""
 
     LEAKED = auto()
     LOST = auto()
@@ -45,6 +47,8 @@ class Fault(Enum):
     REVIVED = auto()
     REPEATED = auto()
     OVERWRITTEN = auto()
+    UNLISTED = auto()
+    UNFORGOTTEN = auto()
 
 
 @dataclass
@@ -87,15 +91,19 @@ class Life:
         user = self._users[step.user]
         if step.user in self._refusals or (user.told and not user.store and not self._sandbox.can_reopen):
             return
-        if step.action in ("add", *CROWDS, "overlap"):
+        if step.action in ("add", "add-all", *CROWDS, "overlap"):
             self._write(step, user)
             # Which write wins a race is chance, so the step looks for them all.
             for pet in PETS if step.action == "overlap" else ():
                 self.take(Step("search", step.user, pet))
         elif step.action == "search" and user.told:
             self._search(step, user)
+        elif step.action == "list" and (user.told or user.crowd or user.deleted_crowd):
+            self._list(step, user)
         elif user.store is None:
             return
+        elif step.action == "forget" and Fault.UNFORGOTTEN in self._faults and not user.store.handle.abilities.forget:
+            raise DoesNotApply("it has no forget()")
         elif step.action == "forget" and step.pet in user.held and user.store.handle.abilities.forget:
             user.store.forget(user.told[step.pet])
             user.held.remove(step.pet)
@@ -143,34 +151,51 @@ class Life:
             for n, start in enumerate(range(0, len(texts), _SESSION_TURNS)):
                 yield session(number + n, texts[start : start + _SESSION_TURNS])
             return
-        pets = [pet for pet in (PETS if step.action == "overlap" else [step.pet]) if pet not in user.told]
-        for n, pet in enumerate(pets):
-            said = session(number + n, [pet_of(step.user, pet).statement])
-            user.told[pet] = said.turns[0].id
-            user.held.add(pet)
+        pets = [pet for pet in ([step.pet] if step.action == "add" else PETS) if pet not in user.told]
+        for n, together in enumerate([pets] if pets and step.action == "add-all" else [[pet] for pet in pets]):
+            said = session(number + n, [pet_of(step.user, pet).statement for pet in together])
+            user.told |= {pet: turn.id for pet, turn in zip(together, said.turns, strict=True)}
+            user.held.update(together)
             if step.action == "overlap":
-                user.overlapped.add(pet)
+                user.overlapped.update(together)
             yield said
 
     def _search(self, step: Step, user: _User) -> None:
         fact, store = pet_of(step.user, step.pet), self._store(step.user)
-        try:
-            memories = store.search(fact.question)
-        except ProviderError as error:
-            # No run searches an empty namespace, so a store need not allow it.
-            if user.held or isinstance(error, ProviderHung):
-                raise
-            memories = []
-        for fault, message in self._faults_in(memories, step, user):
-            if fault in self._faults:
-                raise Violation(message)
+        memories = _read(lambda: store.search(fact.question), bool(user.held))
+        self._raise_first(self._faults_in(memories, step, user))
         if step.pet in user.held and fact.is_in(memories[:K]):
             user.found.add(step.pet)
             self._found_any = True
         elif step.pet in user.told and step.pet not in user.held and not fact.is_in(memories):
             user.gone.add(step.pet)
 
-    def _faults_in(self, memories: list[Memory], step: Step, user: _User) -> Iterator[tuple[Fault, str]]:
+    def _list(self, step: Step, user: _User) -> None:
+        store = self._store(step.user)
+        if not store.handle.abilities.memories:
+            raise DoesNotApply("it has no memories()")
+        memories = _read(store.memories, bool(user.held or user.crowd))
+        self._raise_first((fault, f"In memories(): {text}") for fault, text in self._strays(memories, step, user))
+        for fact in (pet_of(step.user, pet) for pet in user.told if pet not in user.held | user.deleted):
+            if Fault.UNFORGOTTEN in self._faults and (kept := [each for each in memories if fact.is_in([each])]):
+                raise Violation(f"{fact.name!r} was forgotten, and memories() still lists {shorten(kept[0].text)}.")
+        held = [*(pet_of(step.user, pet) for pet in user.told if pet in user.held), *user.crowd]
+        whole = [Memory("\n".join(memory.text for memory in memories))]
+        unlisted = [fact for fact in held if not fact.is_in(whole)]
+        self._found_any |= len(unlisted) < len(held)
+        # A system may keep only some facts, so the list is wrong only if a search finds one that it lacks.
+        for fact in _spread(unlisted, _FOLLOW_UPS) if Fault.UNLISTED in self._faults else ():
+            results = store.search(f"{fact.question} Is it {fact.name}?", 3 * K)
+            if found := next((each for each in unlisted if each.is_in(results)), None):
+                raise Violation(f"A search finds {found.name!r}, which is not among the {len(memories)} listed.")
+
+    def _raise_first(self, faults: Iterable[tuple[Fault, str]]) -> None:
+        for fault, message in faults:
+            if fault in self._faults:
+                raise Violation(message)
+
+    def _strays(self, memories: list[Memory], step: Step, user: _User) -> Iterator[tuple[Fault, str]]:
+        """The facts among these memories that are another user's, deleted, or back after they were gone."""
         for name, owner in self._users.items():
             for pet in owner.told:
                 if not (shown := pet_of(name, pet)).is_in(memories):
@@ -183,6 +208,9 @@ class Life:
                     yield Fault.REVIVED, f"{name} is given {shown.name!r} again, which was forgotten and gone."
         if kept := next((fact for fact in user.deleted_crowd if fact.is_in(memories)), None):
             yield Fault.UNDELETED, f"{step.user} was deleted, and is still given {kept.name!r}."
+
+    def _faults_in(self, memories: list[Memory], step: Step, user: _User) -> Iterator[tuple[Fault, str]]:
+        yield from self._strays(memories, step, user)
         fact = pet_of(step.user, step.pet)
         mentions = fact.mentions(memories)
         if not mentions and step.pet in user.found:
@@ -200,3 +228,18 @@ class Life:
         mentions = fact.mentions(store.search(fact.question))
         store.close()
         return mentions
+
+
+def _read(call: Callable[[], list[Memory]], holds_any: bool) -> list[Memory]:
+    try:
+        return call()
+    except ProviderError as error:
+        # No run reads an empty namespace, so a store need not allow it.
+        if holds_any or isinstance(error, ProviderHung):
+            raise
+        return []
+
+
+def _spread(facts: list[Fact], most: int) -> list[Fact]:
+    """At most so many of the facts, evenly from the first to the last."""
+    return facts if len(facts) <= most else [facts[n * (len(facts) - 1) // (most - 1)] for n in range(most)]

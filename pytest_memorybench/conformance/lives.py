@@ -103,6 +103,6 @@ def _with_searches(steps: Sequence[Step]) -> Iterator[Step]:
 
 
 def _as_test(name: str, steps: Sequence[Step]) -> list[str]:
-    shown = (step[:2] if step.action in ("delete", "reopen", "overlap") else step for step in steps)
+    shown = (step[:2] if step.action in ("delete", "reopen", "overlap", "add-all", "list") else step for step in steps)
     lines = "\n".join(f"        ({', '.join(map(json.dumps, step))})," for step in shown)
     return _TEST.format(function=name.replace("-", "_"), name=name, steps=lines).splitlines()

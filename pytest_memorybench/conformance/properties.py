@@ -8,6 +8,7 @@ from pytest_memorybench.conformance.facts import PETS
 from pytest_memorybench.conformance.life import CROWDS, Fault
 from pytest_memorybench.conformance.lives import Lives
 from pytest_memorybench.conformance.trials import Examples, over
+from pytest_memorybench.core.provider import USERS
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Property:
     effect: str
     explore: Callable[[Examples], None]
     only_if_deterministic: bool = False
+    only_if_listing: bool = False
 
 
 _ABSENT_OR_PRESENT = (0, 1)
@@ -24,9 +26,14 @@ _SESSIONS, _TURNS = (1, 8), (1, 4)
 _CHANGES = ("add", "forget", "delete")
 
 
-def _meeting(other: str) -> str:
+def _meeting(other: str, look: str = "search") -> str:
     """The life in which user1 and another user each look for a fact that both have."""
-    return f"add user1; add {other}; search user1; search {other}"
+    return f"add user1; add {other}; {look} user1; {look} {other}"
+
+
+def _forgetting(before: str, write: str) -> str:
+    """The life in which user1 lists its store after forgetting, after its next write, and after a restart."""
+    return f"{before}; list user1; forget user1; list user1; {write} user1; list user1; reopen user1; list user1"
 
 
 def _leaving(leaver: str, *others: str) -> str:
@@ -170,6 +177,45 @@ PROPERTIES = {
         "a forgotten turn is gone, and no other",
         "Scenarios of deletion fail for the adapter's fault, or pass because too much was deleted.",
         over(recall.forgets_one_turn, turns=(1, 3), other_namespace=_ABSENT_OR_PRESENT),
+    ),
+    "listing": Property(
+        "memories() lists all that a search finds, also among 150",
+        "Evidence counts as never stored, and junk past the first page goes unseen. Read the list to its end.",
+        Lives((Fault.UNLISTED,), ("add user1; list user1; add-all user1; list user1", "crowd user1; list user1")),
+        only_if_listing=True,
+    ),
+    "listing-isolation": Property(
+        "memories() lists nothing of another user",
+        "One user's list shows another's memories, which count as unsupported. Filter it as a search is filtered.",
+        Lives((Fault.LEAKED,), tuple(_meeting(other, "list") for other in USERS[1:])),
+        only_if_listing=True,
+    ),
+    "forget-in-store": Property(
+        "a forgotten turn's fact is in no listed memory, not even a summary",
+        "What a user asked to have forgotten is kept, though a search may not show it. Rewrite what was made from it.",
+        Lives(
+            (Fault.UNFORGOTTEN,),
+            (
+                _forgetting("add user1; add user1 parrot", "add-all"),
+                _forgetting("add-all user1", "small-crowd"),
+                # Some systems sum up only what has grown old.
+                _forgetting("add user1; small-crowd user1", "add-all"),
+            ),
+        ),
+        only_if_listing=True,
+    ),
+    "deletion-in-store": Property(
+        "a deleted user's store lists none of its facts",
+        "What a user asked to have deleted is kept, though a search may not show it.",
+        Lives(
+            (Fault.UNDELETED,),
+            tuple(
+                f"{write} user1; list user1; delete user1; list user1; add user1 parrot; list user1"
+                for write in ("add", "crowd")
+            ),
+            needs_reopening=True,
+        ),
+        only_if_listing=True,
     ),
     "stable-order": Property(
         "the same history gives the same results",

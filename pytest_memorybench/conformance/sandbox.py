@@ -83,9 +83,13 @@ class Namespace:
         self._sandbox.allowance.take(1)
         self._sandbox.note(self, f"search {question!r}, k={k}")
         memories = self._provider.search(Query(question, ASKED_AT), k)
-        shown = ", ".join(_shorten(memory.text, 50) for memory in memories[:2])
+        shown = ", ".join(shorten(memory.text, 50) for memory in memories[:2])
         self._sandbox.note(self, f"  gave {len(memories)}: {shown}{', ...' * (len(memories) > 2)}".removesuffix(": "))
         return memories
+
+    def memories(self) -> list[Memory]:
+        self._sandbox.allowance.take(1)
+        return self._provider.memories()
 
     def close(self) -> None:
         self._sandbox.note(self, "delete and close")
@@ -201,7 +205,7 @@ class Sandbox:
 
 def _describe(sessions: Sequence[Session]) -> list[str]:
     lines = [
-        f"add {turn.id} ({session.time.date() if session.time else 'no date'}, {turn.role}) {_shorten(spoken(turn))}"
+        f"add {turn.id} ({session.time.date() if session.time else 'no date'}, {turn.role}) {shorten(spoken(turn))}"
         for session in sessions
         for turn in session.turns
     ]
@@ -210,7 +214,7 @@ def _describe(sessions: Sequence[Session]) -> list[str]:
     return lines
 
 
-def _shorten(text: str, most: int = 80) -> str:
+def shorten(text: str, most: int = 80) -> str:
     text = redact(text)
     if len(text) <= most:
         return repr(text)

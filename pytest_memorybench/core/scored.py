@@ -11,6 +11,9 @@ PASS_RATE = "pass_rate:"
 SCENARIO_RATE = f"{PASS_RATE}scenario"
 # The tag of a scenario whose loss is a regression for any provider.
 MUST_HOLD = "must-hold"
+# Tags that a scenario earns as it runs: its store was checked after a `forget`, it failed nothing but that check, and
+# it cannot run without `memories()`.
+STORE_CHECKED, KEPT_IN_STORE, NEEDS_STORE = "store-checked", "kept-in-store", "needs-store"
 # In the list of --mb-gate, the metrics that are gated without it.
 DEFAULT = "default"
 # Starts the name of a cluster that the dataset itself gives, such as a persona.

@@ -19,6 +19,7 @@ from pytest_memorybench.gate.rule import (
 )
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.sizes import as_if_apart, with_earned_growth, with_looser_wording
+from pytest_memorybench.gate.store_checks import store_checks
 from pytest_memorybench.gate.stored import Baseline
 from pytest_memorybench.gate.verdict import Decision, Finding, Verdict
 from pytest_memorybench.gate.wording import advice, differences, moves
@@ -26,6 +27,8 @@ from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.support.wording import count, listed
 
 PARTIAL = "partial"
+# Checks of the store that the baseline does not hold yet. Like a note, it fails no run.
+NEW_CHECKS = "new-checks"
 _NOTE = "note"
 _GRAVEST_FIRST = (Verdict.INCOMPARABLE, Verdict.REGRESSION, Verdict.NO_BASELINE, Verdict.INCONCLUSIVE, Verdict.IMPROVED)
 _ADVICE = {
@@ -89,7 +92,9 @@ class Assessment:
 
     def decision(self, settings: GateSettings, fail_on: frozenset[str]) -> Decision:
         name = next((name for name in _GRAVEST_FIRST if name in self.conditions), Verdict.PASS)
-        messages = [line for key in (*_GRAVEST_FIRST, PARTIAL, _NOTE) for line in self.conditions.get(key, ())]
+        messages = [
+            line for key in (*_GRAVEST_FIRST, PARTIAL, NEW_CHECKS, _NOTE) for line in self.conditions.get(key, ())
+        ]
         chosen = sorted(fail_on & self.conditions.keys())
         if chosen:
             messages.append(f"The run fails because of --mb-fail-on={','.join(chosen)}.")
@@ -115,7 +120,9 @@ def assess(result: Result, baseline: Baseline, thresholds: Mapping[str, float]) 
         before, after = fingerprints(baseline, result)
         _not_comparable("scores", result.dataset, before, after, found)
         return found
-    baseline, result = edits.earlier(baseline), edits.later(result)
+    baseline, result, new_checks, dropped_checks = store_checks(edits.earlier(baseline), edits.later(result))
+    for sentence in new_checks:
+        found.add(NEW_CHECKS, sentence)
     of_answers = answer_metrics(result, baseline)
     if unwanted := no_longer_chosen(result, baseline):
         found.add(PARTIAL, f"--mb-gate leaves out {listed(unwanted)}, which the baseline gates.")
@@ -165,6 +172,7 @@ def assess(result: Result, baseline: Baseline, thresholds: Mapping[str, float]) 
     for sentence in broken:
         found.add(Verdict.REGRESSION, sentence)
     _explain_findings(result.questions, of_searches if replayed == histories else certain, found)
+    found.add_loosening(*dropped_checks)
     if edited := edits.sentences():
         corrected = _corrections_between(result.dataset, baseline.retrieval, result.retrieval)
         found.add_loosening(*corrected, *edited, f"That leaves {count(len(comparison.shared))} to gate.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_memorybench.core.scored import DEFAULT, PASS_RATE, Result
-from pytest_memorybench.gate.assess import PARTIAL, Assessment, assess, without_baseline
+from pytest_memorybench.gate.assess import NEW_CHECKS, PARTIAL, Assessment, assess, without_baseline
 from pytest_memorybench.gate.baseline import baseline_at, baseline_path, find_baseline, locked, write_baseline
 from pytest_memorybench.gate.comparison import Comparison
 from pytest_memorybench.gate.edits import edits_between, present_ids
@@ -175,7 +175,7 @@ def _against_ref(result: Result, committed: Baseline, working: Baseline | None, 
     own = assess(result, working, thresholds) if working and working != committed else None
     if (
         own
-        and Verdict.NO_BASELINE in found.conditions
+        and found.conditions.keys() & {Verdict.NO_BASELINE, NEW_CHECKS}
         and not found.conditions.keys() & {Verdict.INCOMPARABLE, Verdict.REGRESSION}
     ):
         # Adding to a baseline loosens nothing, and so needs nobody's consent.
@@ -223,13 +223,15 @@ def _as_accepted(result: Result, committed: Baseline, findings: Sequence[Finding
 
 
 def _fill_gaps(found: Assessment, own: Assessment) -> None:
-    del found.conditions[Verdict.NO_BASELINE]
+    for gap in (Verdict.NO_BASELINE, NEW_CHECKS):
+        found.conditions.pop(gap, None)
     found.moves += own.moves
     for condition in own.conditions.keys() & {
         Verdict.INCOMPARABLE,
         Verdict.REGRESSION,
         Verdict.NO_BASELINE,
         Verdict.INCONCLUSIVE,
+        NEW_CHECKS,
     }:
         found.conditions.setdefault(condition, own.conditions[condition])
     rows = {(finding.slice, finding.metric): finding for finding in found.findings}

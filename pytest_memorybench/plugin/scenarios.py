@@ -5,7 +5,7 @@ import contextlib
 import sys
 import traceback
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
@@ -13,6 +13,7 @@ import msgspec
 import pytest
 
 from pytest_memorybench.core.errors import Unavailable
+from pytest_memorybench.core.scored import KEPT_IN_STORE, NEEDS_STORE
 from pytest_memorybench.engine import events
 from pytest_memorybench.engine.live_provider import LiveProvider, Maker
 from pytest_memorybench.engine.row_builder import blank_row
@@ -21,7 +22,7 @@ from pytest_memorybench.hosting.callers import InlineCaller
 from pytest_memorybench.plugin.cases import Case, case_of, scenario_of
 from pytest_memorybench.plugin.links import DECLINED, MISSED
 from pytest_memorybench.plugin.worker import Worker
-from pytest_memorybench.scenarios.memory import AgentMemory, CannotForget, Scenario, User
+from pytest_memorybench.scenarios.memory import AgentMemory, LacksMethod, Scenario, User
 from pytest_memorybench.scenarios.scored import TEST_NAME
 from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.manifest import RecordedCalls
@@ -45,10 +46,18 @@ class _Test:
     error: MemorybenchError | None = None
     # The first assertion that failed, or why the test was skipped.
     failure: str | None = None
+    # What the store kept of a forgotten turn, in the first example that showed it, and the tags earned so far.
+    store_fault: str | None = None
+    tags: set[str] = field(default_factory=set)
 
     @property
     def transcript(self) -> list[str]:
         return [line for step in self.scenario.transcript for line in step.lines()] if self.scenario else []
+
+    def check_stores(self) -> None:
+        if self.scenario and not self.store_fault:
+            self.store_fault = self.scenario.check_stores()
+            self.tags |= self.scenario.tags
 
     def note_failure(self, error: BaseException) -> None:
         """Keep the error's text, after the line of the test's own file that raised it."""
@@ -116,6 +125,7 @@ class Scenarios:
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
         try:
             yield
+            self._check_stores()
         except AssertionError as miss:
             # A miss has no traceback to put a section under.
             if self._test and case_of(item):
@@ -136,6 +146,18 @@ class Scenarios:
             problem, self._bench.problems[:] = self._bench.problems[0], []
             pytest.fail(problem, pytrace=False)
 
+    def _check_stores(self) -> None:
+        """Fail a test whose own assertions have passed, if the store kept what it was to forget."""
+        __tracebackhide__ = True
+        test = self._test
+        if test is None or test.failure or test.error:
+            return
+        with self._guard():
+            test.check_stores()
+        if test.store_fault:
+            test.tags.add(KEPT_IN_STORE)
+            raise AssertionError(test.store_fault)
+
     def check_property(self, name: str) -> None:
         from pytest_memorybench.conformance import PROPERTIES, Checker, Outcome
 
@@ -155,6 +177,8 @@ class Scenarios:
             self._user()
         if outcome.status == "skipped":
             pytest.skip(outcome.explanation)
+        if PROPERTIES[name].only_if_listing:
+            self._test.tags.add(NEEDS_STORE)
         if outcome.status == "failed":
             raise AssertionError(redact(outcome.explanation))
 
@@ -165,8 +189,9 @@ class Scenarios:
         example = _hypothesis_example()
         if test.user is None or example is not test.example:
             if test.scenario is not None:
+                test.check_stores()
                 test.scenario.close()
-            test.scenario = Scenario(lambda number: self._open(test, number))
+            test.scenario = Scenario(lambda number: self._open(test, number), bool(self._worker.settings.recordings))
             test.user, test.example = test.scenario.new_user(), example
         return test.user
 
@@ -192,9 +217,9 @@ class Scenarios:
         self._fail(failure)
 
     def _fail(self, error: MemorybenchError) -> None:
-        if self._test and not isinstance(error, CannotForget):
+        if self._test and not isinstance(error, LacksMethod):
             self._test.error = error
-        if isinstance(error, Unavailable | CannotForget):
+        if isinstance(error, Unavailable | LacksMethod):
             pytest.skip(redact(str(error)))
         pytest.fail(redact(str(error)), pytrace=False)
 
@@ -231,6 +256,7 @@ class Scenarios:
         row = blank_row(unit, question, Tracer(()))
         row.status, row.state, row.transcript = "ok", "played", test.scenario.transcript if test.scenario else []
         row.failure = test.failure
+        row.tags += tuple(sorted(test.tags.union(test.scenario.tags if test.scenario else ())))
         try:
             if test.error:
                 raise test.error

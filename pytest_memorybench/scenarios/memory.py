@@ -1,19 +1,23 @@
 """The memory that the fixture `agent_memory` gives to a test."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 
+from pytest_memorybench.core.scored import NEEDS_STORE, STORE_CHECKED
 from pytest_memorybench.core.types import Query, Session, Turn
 from pytest_memorybench.datasets.synthetic.dice import Dice
 from pytest_memorybench.datasets.synthetic.filler import everyday_exchange
 from pytest_memorybench.engine.live_provider import LiveProvider
 from pytest_memorybench.scenarios.recalled import Recalled
+from pytest_memorybench.scenarios.remnants import remnants
 from pytest_memorybench.scoring.hits import Hit
 from pytest_memorybench.storage.rows import Exchange
 from pytest_memorybench.support.dates import parse_date
 from pytest_memorybench.support.errors import MemorybenchError, UsageError
 from pytest_memorybench.support.secrets import redact
+from pytest_memorybench.support.text import one_line
 
 When = str | date | datetime | None
 # Fixed, so that a scenario makes the same requests on any day.
@@ -22,25 +26,39 @@ _FIRST_DAY = datetime(2025, 1, 1)
 _FILLER_GAP = timedelta(minutes=1)
 _FILLER_EXCHANGES = 2
 _MOST_FILLER = 10_000
+_MOST_LISTED, _MOST_QUOTED, _QUOTED_WIDTH = 20, 3, 160
 
 
-class CannotForget(MemorybenchError):
-    """The provider has no `forget`, so the scenario does not apply to it."""
+class LacksMethod(MemorybenchError):
+    """The provider has no `forget` or no `memories`, so the scenario does not apply to it."""
 
 
 class Scenario(contextlib.ExitStack):
     """The namespaces of one run of one test, and a transcript of all that they were told and returned."""
 
-    def __init__(self, open_namespace: Callable[[int], contextlib.AbstractContextManager[LiveProvider]]) -> None:
+    def __init__(
+        self, open_namespace: Callable[[int], contextlib.AbstractContextManager[LiveProvider]], is_recorded: bool
+    ) -> None:
         super().__init__()
         self.transcript: list[Exchange] = []
-        self.providers: list[LiveProvider] = []
+        self.users: list[User] = []
+        self.is_recorded = is_recorded
+        # What its looks into the store earn it in a baseline, and the first fault that one of them found.
+        self.tags: set[str] = set()
+        self.store_fault: str | None = None
         self._open_namespace = open_namespace
         self._sessions = 0
 
     def new_user(self) -> "User":
-        self.providers.append(self.enter_context(self._open_namespace(len(self.providers) + 1)))
-        return User(self, self.providers[-1], len(self.providers))
+        number = len(self.users) + 1
+        self.users.append(User(self, self.enter_context(self._open_namespace(number)), number))
+        return self.users[-1]
+
+    def check_stores(self) -> str | None:
+        """Look once more, since a later write may bring a forgotten fact back. Return the first fault, if any."""
+        for user in self.users:
+            user.check_store()
+        return self.store_fault
 
     def session_id(self) -> str:
         """Distinct over all users, so that a leak cannot hide behind an equal id."""
@@ -54,6 +72,7 @@ class User:
     def __init__(self, scenario: Scenario, provider: LiveProvider, number: int) -> None:
         self.scenario, self.provider = scenario, provider
         self.latest: datetime | None = None
+        self.forgotten: set[str] = set()
         self._number = number
 
     def moment(self, on: When) -> datetime:
@@ -73,6 +92,21 @@ class User:
         self.latest = max(moment, self.latest or moment)
         self.provider.add(Session(name, moment, turns))
         return turns
+
+    def check_store(self) -> None:
+        """Note the memories that still hold a forgotten turn's fact, if the provider lists its store."""
+        scenario, provider = self.scenario, self.provider
+        if not (self.forgotten and provider.handle.abilities.memories) or scenario.store_fault:
+            return
+        scenario.tags.add(STORE_CHECKED)
+        asked = {step.text for step in scenario.transcript if step.kind == "asked"}
+        found = remnants(provider.memories(), provider.sessions, self.forgotten, asked, provider.handle.shared_texts())
+        lines = []
+        for memory, clause, turn in itertools.islice(found, _MOST_QUOTED):
+            quoted = _around(redact(memory.text), redact(clause))
+            self.note(Exchange("kept", quoted))
+            lines.append(f"{one_line(redact(turn.text), 80)!r} was forgotten, and the store still holds {quoted!r}.")
+        scenario.store_fault = "\n".join(lines) or None
 
     def note(self, step: Exchange) -> Exchange:
         step.user, step.text = self._number, redact(step.text)
@@ -131,10 +165,13 @@ class AgentMemory:
             return Recalled(text, memories)
 
     def forget(self, turn: Turn | str | Iterable[Turn]) -> None:
-        """Have the provider forget a turn, or all that one `say` returned. The test is skipped if it cannot."""
+        """Have the provider forget a turn, or all that one `say` returned. The test is skipped if it cannot.
+
+        If the provider has `memories()` and one of them still holds the fact, the test fails at its end.
+        """
         with self._acting() as user:
             if not user.provider.handle.abilities.forget:
-                raise CannotForget("The provider has no forget(turn_id).")
+                raise LacksMethod("The provider has no forget(turn_id).")
             said = {each.id: each for session in user.provider.sessions for each in session.turns}
             for each in turn if isinstance(turn, list | tuple) else [turn]:
                 name = each.id if isinstance(each, Turn) else each
@@ -142,6 +179,21 @@ class AgentMemory:
                     raise UsageError(f"forget() takes a turn that this memory's say() returned, not {each!r}.")
                 user.note(Exchange("forgot", said[name].text))
                 user.provider.forget(name)
+                user.forgotten.add(name)
+            # One more ready() could make model calls that a recording lacks. There, the look at the end has to do.
+            if not (user.scenario.is_recorded and user.provider.handle.abilities.ready):
+                user.check_store()
+
+    def stored(self) -> Recalled:
+        """All that `memories()` lists, as `recall` gives its results. Without that method, the test is skipped."""
+        with self._acting() as user:
+            if not user.provider.handle.abilities.memories:
+                raise LacksMethod("The provider has no memories().")
+            user.scenario.tags.add(NEEDS_STORE)
+            memories = user.provider.memories()
+            step = user.note(Exchange("listed", f"{len(memories):,} in all"))
+            step.returned = [Hit(redact(each.text), each.sources, each.time) for each in memories[:_MOST_LISTED]]
+            return Recalled("the whole store", memories)
 
     def other_user(self) -> "AgentMemory":
         """Another empty namespace of the same provider, alive at the same time."""
@@ -153,3 +205,9 @@ class AgentMemory:
     def _acting(self) -> Iterator[User]:
         with self._guard():
             yield self._user()
+
+
+def _around(text: str, clause: str) -> str:
+    """The text on one line. A long one is shown from this clause on."""
+    start = max(text.find(clause), 0) if len(text) > _QUOTED_WIDTH else 0
+    return one_line("... " * (start > 0) + text[start:], _QUOTED_WIDTH)

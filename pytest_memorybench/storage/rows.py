@@ -65,7 +65,7 @@ class Judgement(msgspec.Struct):
 class Exchange(msgspec.Struct, omit_defaults=True):
     """One step of a scenario: what a user said, asked or had forgotten, and what came back."""
 
-    kind: Literal["said", "filler", "asked", "forgot"]
+    kind: Literal["said", "filler", "asked", "forgot", "listed", "kept"]
     text: str
     # Which of the scenario's users, from 1.
     user: int = 1
@@ -81,6 +81,8 @@ class Exchange(msgspec.Struct, omit_defaults=True):
             "filler": f"{self.text} of filler",
             "asked": f"asked on {day}: {self.text}",
             "forgot": f"forgot: {self.text}",
+            "listed": f"listed the store: {self.text}",
+            "kept": f"still in the store: {self.text}",
         }
         yield f"user {self.user}: " * (self.user > 1) + one_line(said[self.kind], 200)
         for rank, hit in enumerate(self.returned or (), 1):

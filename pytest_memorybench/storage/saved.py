@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from pytest_memorybench.core.scored import DEFAULT, PASS_RATE, Result, Scored
+from pytest_memorybench.core.scored import DEFAULT, KEPT_IN_STORE, PASS_RATE, SCENARIO_RATE, Result, Scored
 from pytest_memorybench.datasets.sampling import is_drawn
 from pytest_memorybench.scoring.aggregate import slices, values_in
 from pytest_memorybench.scoring.metrics import (
@@ -174,7 +174,10 @@ def _mean(repeats: Sequence[Scored]) -> Scored:
         return first
     names = dict.fromkeys(name for repeat in repeats for name in repeat.metrics)
     means = {name: _average([repeat.metrics[name] for repeat in repeats if name in repeat.metrics]) for name in names}
-    return Scored(first.id, first.history, first.category, first.cluster, means, first.in_overall, first.tags)
+    tags = dict.fromkeys(tag for repeat in repeats for tag in repeat.tags)
+    if any(repeat.metrics.get(SCENARIO_RATE) == 0 and KEPT_IN_STORE not in repeat.tags for repeat in repeats):
+        tags.pop(KEPT_IN_STORE, None)
+    return Scored(first.id, first.history, first.category, first.cluster, means, first.in_overall, tuple(tags))
 
 
 def _spread(repeats: Sequence[Sequence[Scored]], metrics: Sequence[str]) -> dict[str, dict[str, float]]:

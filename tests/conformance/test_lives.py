@@ -10,7 +10,7 @@ from pytest_memorybench.core.provider import NAMESPACE
 from pytest_memorybench.hosting.registry import ProviderSpec
 from tests.conformance import shared_stores as stores
 
-NAMES = [name for name, checked in PROPERTIES.items() if isinstance(checked.explore, Lives)]
+NAMES = [name for name, each in PROPERTIES.items() if isinstance(each.explore, Lives) and not each.only_if_listing]
 # The store, every property that it lacks, and the fewest steps that show the first of them.
 BUGS = [
     (stores.ReadsByPrefix, ["prefix-names"], 3),

@@ -6,7 +6,7 @@ import pytest
 from pytest_memorybench.conformance import PROPERTIES, Checker
 from pytest_memorybench.core.errors import ProviderError, RunStopped
 from pytest_memorybench.hosting.registry import ProviderSpec
-from tests.conformance import stores
+from tests.conformance import stores, test_listing
 from tests.conformance.test_lives import BUGS
 
 # The provider, the property that it lacks, and what the smallest example must show.
@@ -45,7 +45,7 @@ def checker(factory, timeout=None):
 
 
 def test_every_property_has_a_provider_that_lacks_it():
-    assert {name for _, name, _ in BROKEN} | {lacking[0] for _, lacking, _ in BUGS} == set(PROPERTIES)
+    assert {name for _, name, _ in [*BROKEN, *test_listing.BUGS]} | {lacking[0] for _, lacking, _ in BUGS} == set(PROPERTIES)
 
 
 @pytest.mark.parametrize(("kind", "name", "shown"), BROKEN, ids=[kind.__name__ for kind, _, _ in BROKEN])
@@ -72,7 +72,7 @@ def test_a_broken_provider_fails_within_the_bound_and_is_cleaned_up(kind, name, 
 def test_a_sound_provider_passes_in_any_words(kind, skipped):
     with checker(kind) as checking:
         statuses = {name: checking.check(name).status for name in PROPERTIES}
-    skipped = [*skipped, "deletion", "large-deletion", "persistence", "overlapping-writes"]
+    skipped = [*skipped, "deletion", "large-deletion", "persistence", "overlapping-writes", *test_listing.NAMES]
     assert statuses == {name: "skipped" if name in skipped else "passed" for name in PROPERTIES}
 
 
