@@ -45,7 +45,9 @@ def checker(factory, timeout=None):
 
 
 def test_every_property_has_a_provider_that_lacks_it():
-    assert {name for _, name, _ in [*BROKEN, *test_listing.BUGS]} | {lacking[0] for _, lacking, _ in BUGS} == set(PROPERTIES)
+    assert {name for _, name, _ in [*BROKEN, *test_listing.BUGS]} | {lacking[0] for _, lacking, _ in BUGS} == set(
+        PROPERTIES
+    )
 
 
 @pytest.mark.parametrize(("kind", "name", "shown"), BROKEN, ids=[kind.__name__ for kind, _, _ in BROKEN])
