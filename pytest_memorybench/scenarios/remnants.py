@@ -1,7 +1,7 @@
 """Finding what a store still holds of forgotten turns, in their own words or in others.
 
 A summary blends many facts, and may pass for supported as a whole. So each clause of a memory is read by itself, for
-the words that only a forgotten turn had.
+the words that only a forgotten turn had. Tracing finds the freer rewordings of a long turn.
 """
 
 import re
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pytest_memorybench.core.types import Memory, Session, Turn
 from pytest_memorybench.scoring.terms import date_places, plain_words, sentences_in, terms_of, words_in
+from pytest_memorybench.scoring.tracing import Tracer
 
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _CLAUSE_END = re.compile(r",\s|[，、]|\s(?:and|but|while)\s")
@@ -17,6 +18,8 @@ _CLAUSE_END = re.compile(r",\s|[，、]|\s(?:and|but|while)\s")
 _VALUE_CHARACTERS = 3
 # A shorter word is too common to be a fact's point just because it is the longest.
 _RARE_LETTERS = 7
+# With fewer in common, a rewording of a similar turn may be traced to the forgotten one.
+_TRACED_TERMS = 3
 
 
 class Remnant(NamedTuple):
@@ -40,6 +43,7 @@ def remnants(
     """
     rest = _Rest(sessions, forgotten, shared)
     facts = [_Fact(turn, rest) for session in sessions for turn in session.turns if turn.id in forgotten]
+    tracer = Tracer(sessions)
     for memory in memories:
         text = memory.text
         for question in asked:
@@ -47,7 +51,7 @@ def remnants(
                 text = text.replace(question, "\n")
         whole, clauses = _joined(text), list(_clauses(text))
         for fact in facts:
-            telling = next(filter(fact.is_told_by, clauses), None)
+            telling = next(filter(fact.is_told_by, clauses), None) or fact.traced_in(text, tracer, forgotten)
             if telling or (fact.quotation and fact.quotation in whole):
                 yield Remnant(memory, telling or fact.turn.text, fact.turn)
                 break
@@ -96,6 +100,20 @@ class _Fact:
         self._is_new_whole = not self._own and not any(self._terms <= each for each in rest.terms_by_session)
         quotation = _joined(text)
         self.quotation = quotation if firm and not any(quotation in other for other in rest.texts) else ""
+
+    def traced_in(self, text: str, tracer: Tracer, forgotten: Collection[str]) -> str | None:
+        """The sentence that is traced to this turn and to no remaining one, by a word that only this turn had."""
+        own = self._own & self._firm
+        if own.isdisjoint(_terms(text)):
+            return None
+        matches = tracer.trace(Memory(text)).matches
+        match = matches.get(self.turn.id)
+        shared = _terms(match.words or "") if match else set()
+        if match is None or own.isdisjoint(shared) or len(shared) < _TRACED_TERMS:
+            return None
+        if any(other.start == match.start for turn, other in matches.items() if turn not in forgotten):
+            return None
+        return text[match.start : match.end]
 
     def is_told_by(self, clause: str) -> bool:
         if not self._values.isdisjoint(map(_singular, plain_words(clause))):

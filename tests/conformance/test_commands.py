@@ -47,7 +47,7 @@ def test_check_prints_its_bound_first_and_leaves_nothing(command, disk, tmp_path
     # Where file names ignore case, so does this store.
     names = [name for name in PROPERTIES if name not in ("case-names", "related-deletion")]
     code, output = command("check", *on_disk(disk), "--property", ",".join(names))
-    assert output.startswith("stores.py:OnDisk: at most 2,760 calls that add at most 5,520 turns")
+    assert output.startswith("stores.py:OnDisk: at most 3,240 calls that add at most 6,480 turns")
     assert (code, "21 passed, 0 failed" in output) == (0, True)
     assert list(tmp_path.rglob("*")) == [disk]
 
@@ -55,7 +55,7 @@ def test_check_prints_its_bound_first_and_leaves_nothing(command, disk, tmp_path
 @pytest.mark.parametrize(
     ("provider", "code", "shown"),
     [
-        ("bm25,full-context", 0, "full-context: 21 passed"),
+        ("bm25,full-context", 0, "full-context: 24 passed"),
         ("recent", 1, "FAILED early-sessions"),
         (f"{STORES}:Keyless", 1, "skipped: Set STORE_KEY."),
         (f"{STORES}:Keyless,full-context", 0, "skipped: Set STORE_KEY."),

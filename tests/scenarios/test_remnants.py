@@ -33,6 +33,11 @@ def is_blamed(forgotten, others, memory, **more):
         ("My favourite colour is teal.", [CAT], "Has a cat, and likes teal."),
         ("I have 2 children.", [CAT], "The user has two children."),
         ("My sister lives in Oslo.", ["My brother lives in Oslo.", "My sister is tall."], "Sister: living in Oslo"),
+        (
+            "On weekends I repair old clocks in the garage, it keeps me calm.",
+            ["My father has a garage, and old tools."],
+            "Like their father, the user is a repairer of old clocks in father's garage.",
+        ),
         ("I do not eat meat.", ["I eat meat."], "User: I do not eat meat."),
         ("Мою собаку зовут Мурзилка.", [CAT], "Питомец: Мурзилка"),
         ("我的狗叫小白龙。", [CAT], "用户养了小白龙"),
