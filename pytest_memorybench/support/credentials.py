@@ -59,8 +59,10 @@ _DESCRIPTIONS = re.compile(
     r"|good|bad|fine|random|mandatory|optional|necessary|hidden|known|kept|it|that|this|there|here|what|work|them|mine"
 )
 _WORDS_TO_VALUE = 8
-_CUES = ("pass", "pw", "pin", "cvv", "cvc", " code", "key", "token", "secret", "ssn", "social sec", "://", "bearer")
-_CUES += ("credential", "authorization", *_PASSWORD_WORDS[1:5])
+_CUES = (
+    *("pass", "pw", "pin", "cvv", "cvc", " code", "key", "token", "secret", "ssn", "social sec", "://", "bearer"),
+    *("credential", "authorization", *_PASSWORD_WORDS[1:5]),
+)
 _KEY_LETTERS = bytes.maketrans((string.ascii_letters + string.digits + "_-").encode(), b"a" * 64)
 _DIGITS = bytes.maketrans(string.digits.encode(), b"0" * 10)
 
@@ -120,6 +122,9 @@ def _is_card(number: re.Match[str]) -> bool:
 def _named_values(text: str) -> Iterator[Credential]:
     """The values that follow a word such as "password" within its sentence, or stand just before it."""
     for name in _NAME.finditer(text):
+        # In SECRET_KEY the value follows the last word, and PASSWORD_FILE names no secret.
+        if re.match("_[A-Za-z]", text[name.end() : name.end() + 2]):
+            continue
         what = "a password" if name["password"] else "a PIN or code" if name["pin"] else "an API key or token"
         rest = name.end() + text.startswith(('"', "'"), name.end())
         for _ in range(_WORDS_TO_VALUE):
