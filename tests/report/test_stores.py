@@ -1,5 +1,6 @@
 """The store browser, on the page of an audit and in a run's report."""
 
+import json
 from collections import Counter
 from datetime import datetime
 
@@ -7,6 +8,7 @@ import pytest
 
 from pytest_memorybench.reports.html.stores import store_page
 from pytest_memorybench.scoring.store.listing import Flaw, Held, Listing
+from tests.report.building import Search, answered, data_of, make_run, read, report
 from tests.report.reading import follow, lines, words
 
 pytestmark = pytest.mark.needs("playwright")
@@ -119,7 +121,8 @@ def test_a_stores_text_stays_text_on_a_narrow_screen(audit):
     texts = [markup, "a\u202eb\x00c\x1b", "half \ud83d", "x" * 300_000, "היא גרה בחיפה.", ""]
     flaws = (Flaw("not-prose", markup),)
     store = store_of(*(Held(n, text, None, (markup,), flaws) for n, text in enumerate(texts)), turns={markup: markup})
-    stores = {markup: store, "": BO, "constructor": ANA, "\ud800": ANA, "\ud801": BO, "y" * 5000: BO}
+    # Both halves of a pair are shown as the same character.
+    stores = {markup: store, "": BO, "constructor": ANA, chr(0xD800): ANA, chr(0xD801): BO, "y" * 5000: BO}
     tab = audit(stores, title=markup + "\udc00", notes=[markup], width=340, scheme="dark")
     said = lines(tab, ".held .said")
     assert said[:3] == [markup, "a⟨U+202E⟩b⟨U+0000⟩c⟨U+001B⟩", "half \ufffd"]
@@ -132,3 +135,68 @@ def test_a_stores_text_stays_text_on_a_narrow_screen(audit):
     for place, first in enumerate([0, 5, 1, 1, 5, 5], 1):
         follow(tab, lambda place=place: tab.select_option("#store", index=place))
         assert shown(tab)[0] == first
+
+
+def test_a_question_says_what_was_stored_and_leads_to_those_memories(tmp_path, visit):
+    asked = answered(False, "not-stored")
+    asked.evidence = "t1", "t9"
+    asked.row |= {"stored": ("t1",)}
+    first = [asked, Search(row={"stored": (), "listing": BO}), Search(row={"listing": ANA})]
+    second = [Search(row={"listing": BO}), Search(), Search()]
+    tab = visit(report(make_run(tmp_path / "run", first, second)))
+    assert "evidence not stored" in lines(tab, "#causes .legend")
+    follow(tab, tab.locator("#cause-not-stored-single-hop").click)
+    assert lines(tab, ".turn .pill:first-child") == ["stored →", "not stored"]
+    follow(tab, tab.locator(".turn a.pill").click)
+    assert shown(tab) == [0, 2]
+    follow(tab, tab.go_back)
+    follow(tab, tab.locator("#to-store").click)
+    assert shown(tab) == [0, 1, 2, 3]
+    assert lines(tab, "#owners a") == ["h1", "h0"]
+
+
+def test_only_a_result_with_listings_has_stores(tmp_path, visit):
+    plain = make_run(tmp_path / "plain", [Search()], provider="plain")
+    tab = visit(report(plain), "view=stores&q=q0")
+    assert lines(tab, ".masthead nav a") == ["Overview", "Questions", "Runs"]
+    assert "store" not in words(tab, "#question")
+    listing = make_run(tmp_path / "listing", [Search(row={"listing": ANA})])
+    tab = visit(report(plain, listing), "view=stores&provider=plain")
+    assert words(tab, "main .absent") == "plain did not list its memories in this run."
+    follow(tab, tab.locator("#result-1").click)
+    assert shown(tab) == [1, 2]
+
+
+def test_large_stores_leave_out_sound_memories_first(tmp_path):
+    def large(name):
+        sound = [Held(n, f"{name} {n} {'é' * 1000}") for n in range(3000)]
+        return store_of(*sound, Held(3000, "A copy.", flaws=(copy_of(2999),)), Held(3001, "No.", flaws=(UNSUPPORTED,)))
+
+    page = report(make_run(tmp_path / "run", [Search(row={"listing": large(name)}) for name in "ab"]))
+    assert page.stat().st_size < 3_300_000
+    stores = data_of(page)["boards"][0]["columns"][0]["stores"]
+    assert len(stores) == 2
+    for store in stores:
+        indexes = [memory[0] for memory in store["memories"]]
+        assert store["total"] == 3002 and 600 < len(indexes) < 750 and indexes[-3:] == [2999, 3000, 3001]
+
+
+def test_a_store_that_got_worse_is_quoted_and_loses_no_question(tmp_path, visit):
+    def run(name, share, **gate):
+        rows = [{"listing": BO}, {"listing": ANA}, *[{}] * 10]
+        searches = [Search(metrics={"store_duplicates": share}, row=row) for row in rows]
+        return make_run(tmp_path / name, searches, baseline=tmp_path / "baselines", **gate)
+
+    run("before", 0.0, update=True)
+    after = run("after", 0.5)
+    summary = read(after / "summary.json")
+    summary["results"][0]["junk"] = ['Stored 4 times: "<b>Bo</b> likes tea."']
+    (after / "summary.json").write_text(json.dumps(summary), encoding="utf-8")
+    tab = visit(report(after), width=340)
+    assert words(tab, ".lead").startswith("The store got worse overall")
+    assert lines(tab, "#junk li") == ['Stored 4 times: "<b>Bo</b> likes tea."']
+    follow(tab, tab.locator("#move-overall").click)
+    assert shown(tab) == [5, 6, 7, 8, 1, 2]
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 340
+    follow(tab, tab.locator("#view-questions").click)
+    assert lines(tab, "#show-lost .tally, #show-slipped .tally") == ["0"]

@@ -12,11 +12,14 @@ from pytest_memorybench.gate.pairing import rankings_of
 from pytest_memorybench.reports.comparison.blocks import ranking_blocks
 from pytest_memorybench.reports.html.changes import comparisons, setup, setup_changes
 from pytest_memorybench.reports.html.columns import Board, Column
+from pytest_memorybench.reports.html.listings import browsable
 from pytest_memorybench.reports.html.plots import history_scores, percentiles, recall_curves, system_cost
 from pytest_memorybench.reports.html.questions import ColumnRows, Library
 from pytest_memorybench.reports.layout import Heading, Table
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
+from pytest_memorybench.scoring.store.listing import Listing
+from pytest_memorybench.scoring.store.metrics import STORE_SIZE
 from pytest_memorybench.storage.rows import are_traceable
 from pytest_memorybench.support.encoding import encode
 from pytest_memorybench.support.version import VERSION
@@ -24,22 +27,30 @@ from pytest_memorybench.support.version import VERSION
 # Texts are cut to keep the data under this, though they always get the second amount.
 _DATA_BYTES = 9_500_000
 _TEXT_BYTES = 3_000_000
+# What the stores of all results may take of it.
+_STORE_BYTES = 3_000_000
+# A history's name and store, with the list in its column's data that is to hold it.
+_Store = tuple[str, Listing, list[dict[str, Any]]]
 
 
 def page_data(boards: Sequence[Board]) -> dict[str, Any]:
-    library = Library()
+    library, stores = Library(), list[_Store]()
     data: dict[str, Any] = {
         "format": 1,
         "version": VERSION,
         "chars_per_token": CHARS_PER_TOKEN,
-        "boards": [_board(board, library) for board in boards],
+        "boards": [_board(board, library, stores) for board in boards],
         "memories": list(library.memories.numbers),
     }
+    shown = browsable([(history, listing) for history, listing, _ in stores], library.texts, _STORE_BYTES)
+    for (_, _, of_column), store in zip(stores, shown, strict=True):
+        of_column.append(store)
     data["texts"], data["cut"] = library.texts.within(max(_DATA_BYTES - len(encode(data)), _TEXT_BYTES))
     return data
 
 
-def _board(board: Board, library: Library) -> dict[str, Any]:
+def _board(board: Board, library: Library, stores: list[_Store]) -> dict[str, Any]:
+    """Adds its columns' stores to `stores`, since those of all boards share one room."""
     questions, found = library.read(board)
     latest_first = board.columns[::-1]
     scores = [column.entry.scores for column in latest_first]
@@ -47,6 +58,13 @@ def _board(board: Board, library: Library) -> dict[str, Any]:
     measured = {metric for by_slice in scores for by_metric in by_slice.values() for metric in by_metric}
     metrics = [*gated, *sorted(measured - gated.keys())]
     record = latest_first[0].subject.data
+    columns = []
+    for column, rows in zip(board.columns, found, strict=True):
+        outcomes, of_column = [rows.outcomes.get(q["id"]) for q in questions], list[dict[str, Any]]()
+        columns.append(_column(column, board, rows, metrics) | {"outcomes": outcomes, "stores": of_column})
+        for history in () if column.superseded else dict.fromkeys(q["history"] for q in questions):
+            if history in rows.listings:
+                stores.append((history, rows.listings[history][1], of_column))
     return {
         "name": board.name,
         "licence": record.licence,
@@ -60,16 +78,14 @@ def _board(board: Board, library: Library) -> dict[str, Any]:
                 "gated": name in gated,
                 "count": metric_named(name).is_amount,
                 "lower": metric_named(name).lower_is_better,
+                "of_history": metric_named(name).of_history,
                 "judged": any(_rests_on_answers(name, column) for column in board.columns),
             }
             for name in metrics
         ],
         "ranking": _ranking(board),
         "questions": questions,
-        "columns": [
-            _column(column, board, rows, metrics) | {"outcomes": [rows.outcomes.get(q["id"]) for q in questions]}
-            for column, rows in zip(board.columns, found, strict=True)
-        ],
+        "columns": columns,
     }
 
 
@@ -95,6 +111,7 @@ def _column(column: Column, board: Board, found: ColumnRows, metrics: Sequence[s
         "leading": column.leading,
         "stopped": bool(column.subject.stopped_after),
         "losses": _losses(column),
+        "junk": column.stored.junk,
         "verdict": decision.verdict,
         "failed": decision.failed,
         "failed_anyway": decision.failed_anyway,
@@ -128,6 +145,8 @@ def _why_absent(metric: str, column: Column, traceable: bool) -> str:
     """What to say wherever the column has no score for the metric."""
     if not column.result.questions:
         return "nothing was measured"
+    if metric_named(metric).reads == "store" and not any(STORE_SIZE in row.metrics for row in column.rows):
+        return "the provider did not list its memories"
     if metric_named(metric).of_retrieval and not any(row.tracing for row in column.rows):
         return "the run has no searches"
     if metric_named(metric).needs_evidence and not traceable:

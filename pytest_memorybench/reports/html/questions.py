@@ -1,6 +1,7 @@
 """What the question browser shows, with each text and each memory replaced by its number."""
 
 import bisect
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from pytest_memorybench.reports.html.columns import Board, Column
 from pytest_memorybench.reports.html.plots import Reach, reach_of
 from pytest_memorybench.scoring.aggregate import slices
 from pytest_memorybench.scoring.hits import Hit
+from pytest_memorybench.scoring.store.listing import Listing
 from pytest_memorybench.storage.rows import FullRow, Row, are_traceable, found_evidence
 from pytest_memorybench.support.wording import listed
 
@@ -83,6 +85,8 @@ class ColumnRows:
 
     outcomes: dict[str, dict[str, Any]] = field(default_factory=dict)
     reaches: dict[str, list[Reach]] = field(default_factory=lambda: defaultdict(list))
+    # By history: the first repeat that listed its store, and the listing.
+    listings: dict[str, tuple[int, Listing]] = field(default_factory=dict)
 
 
 class Library:
@@ -127,6 +131,8 @@ class Library:
             column, found = sides[key]
             if reach := reach_of(row, column.subject.k):
                 found.reaches[row.id].append(reach)
+            if row.listing and row.repeat < found.listings.get(row.history, (math.inf,))[0]:
+                found.listings[row.history] = row.repeat, row.listing
             if row.question and row.id not in questions:
                 questions[row.id] = self._question(row)
             if shown[key][row.id].repeat == row.repeat:
@@ -169,6 +175,8 @@ class Library:
         )
         if row.state == "searched":
             outcome["hits"] = [self._memory(hit) for hit in hits]
+        if row.stored is not None:
+            outcome["stored"] = row.stored
         if row.state == "played":
             outcome["transcript"] = self.texts.number("\n".join(row.transcript_lines()))
         if row.failure:

@@ -10,8 +10,10 @@ const chosenMetrics = ({ wanted, column }) => column.gated.filter((metric) => `,
 function movedQuestions({ board, comparison }, metrics = []) {
   const moved = Object.fromEntries(WAYS.map((way) => [way, new Map()]));
   // Finding the evidence often makes a context larger, so unless a size is asked for, it counts only where its mean did not pass.
+  // A score of a whole store is no question's loss.
   const counts = ({ metric, verdict }, way) =>
-    metrics.length ? metrics.includes(metric) : !metricOf(board, metric).count || (way === "lost" && !["pass", "improved"].includes(verdict));
+    metrics.length ? metrics.includes(metric)
+      : !metricOf(board, metric).of_history && (!metricOf(board, metric).count || (way === "lost" && !["pass", "improved"].includes(verdict)));
   for (const finding of comparison?.findings ?? []) {
     for (const way of WAYS.filter((each) => counts(finding, each))) {
       for (const id of finding[way]) moved[way].set(id, (moved[way].get(id) ?? new Set()).add(finding.metric));

@@ -21,7 +21,9 @@ function diagnosisRows(view) {
   const open = stages.filter((stage) => !stage).length;
   const link = ([stage, number]) =>
     h("a.pill.plain", { href: linkTo(view, { view: "questions", against: null, show: "all", stage }), title: STAGES[stage] }, h("strong", whole(number)), ` ${stage}`);
+  const { junk } = view.column;
   return [
+    junk.length > 0 && h(".aside", { id: "junk" }, h("h2", "What the store holds"), h("ul", junk.map((sentence) => h("li", sentence)))),
     patterns.length > 0 && h(".aside", { id: "patterns" }, h("h2", "What they have in common"), h("ul", patterns.map((pattern) => h("li", pattern)))),
     tallies.length > 0 && h(".aside", { id: "stages" }, h("h2", "Where they were lost"),
       h("p.chips", tallies.sort((one, next) => next[1] - one[1]).map(link),

@@ -20,11 +20,19 @@ function overview(view) {
   return [cards, warnings(view), measured && [tiles(view), scoresCard(view), plots(view)]];
 }
 
-const VIEWS = { overview, questions: browser, runs };
+function storesView({ board, column, wanted }) {
+  const heading = h("h1.unseen", `Stores of ${column.shown} on ${board.name}`);
+  if (!column.stores.length) return [heading, h("p.card.absent", `${column.shown} did not list its memories in this run.`)];
+  return [heading, storeBrowser(column.stores, wanted, { one: "history", many: "histories", source: "questions.jsonl" }),
+    h("p.caption", `Each store is shown as its history's last questions found it${column.questions.repeats > 1 ? ", in the first repeat" : ""}. `,
+      "The shares above count every memory alike, while the gate's scores count every history alike.")];
+}
+
+const VIEWS = { overview, questions: browser, stores: storesView, runs };
 
 function masthead(view, name) {
   const tab = (each) => h("a", { id: `view-${each}`, href: address({ ...view.wanted, view: each }), "aria-current": each === name && "page" }, each);
-  return h("header.masthead", h(".wrap", brand(), h("nav", { "aria-label": "Views" }, Object.keys(VIEWS).map(tab)),
+  return h("header.masthead", h(".wrap", brand(), h("nav", { "aria-label": "Views" }, VIEW_NAMES.map(tab)),
     h("span.status", h("span.muted", `${view.column.shown} on ${view.board.name}`), verdictPill(view.column))));
 }
 

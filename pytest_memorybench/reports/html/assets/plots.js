@@ -1,7 +1,7 @@
 // The overview's plots. Each names what it could not draw, and has its numbers in a table.
 
 const CAUSES = {
-  "not-retrieved": "evidence not retrieved", "partly-retrieved": "evidence partly retrieved",
+  "not-stored": "evidence not stored", "not-retrieved": "evidence not retrieved", "partly-retrieved": "evidence partly retrieved",
   misanswered: "misanswered", abstained: "abstained", unknown: "cause unknown",
 };
 const MOST_HISTORIES = 12;

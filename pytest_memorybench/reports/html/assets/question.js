@@ -16,12 +16,13 @@ function questionDetail(view, index, ways) {
   const past = againstBaseline && !other && (loss ?? (WAYS.some((way) => ways[way].length > 0) && {}));
   const two = runs.length > 1 || Boolean(past);
   const href = linkTo(view, { view: "questions", show: "all", q: question.id });
+  const toStore = linkToStore(view, question.history);
   const marks = WAYS.map((way) => ways[way].length > 0 && pill(`${way} in ${some(ways[way], 3)}`, TONES[way]));
   const shown = column.gated.filter((metric) => column.leading.includes(metric) || WAYS.some((way) => ways[way].includes(metric)));
   return h("article.card.detail", { id: "question", tabindex: -1 },
     h("a.back", { href: address({ ...view.wanted, q: null }) }, "← All matching questions"),
     h("p.meta", h("a", { href, title: "Link to this question" }, question.id), h("span", question.category), question.time && h("span", `asked ${question.time}`),
-      marks, marks.some(Boolean) && h("span", `against ${comparison.label}`)),
+      marks, marks.some(Boolean) && h("span", `against ${comparison.label}`), toStore && h("a", { id: "to-store", ...toStore }, "Its history's store")),
     h("h2", { dir: "auto" }, question.text ?? "The run does not hold this question's text."),
     h("dl.facts",
       fact("Choices", bullets(question.choices)),
@@ -32,7 +33,7 @@ function questionDetail(view, index, ways) {
       fact("Must not come back", question.never?.join("; ")),
       fact("Traps", question.traps?.join("; ")),
       fact("Evidence", question.evidence
-        ? question.evidence.map((turn, place) => evidenceTurn(turn, [past && rankBefore(past, place, question), runs.map((side) => rankIn(side, turn[0], two))]))
+        ? question.evidence.map((turn, place) => evidenceTurn(turn, [past && rankBefore(past, place, question), runs.map((side) => [storedIn(view, question, side, turn[0], two), rankIn(side, turn[0], two)])]))
         : question.sessions && `sessions ${question.sessions.join(", ")}`)),
     loss && stageNote(loss),
     notices(comparison?.notes ?? []),
@@ -46,6 +47,22 @@ function rankBefore({ retrieved }, place, question) {
   if (retrieved?.ranks.length !== question.evidence.length) return null;
   const rank = retrieved.ranks[place];
   return pill(`baseline: ${rank ? `rank ${rank}` : "not retrieved"}`, !rank ? "bad" : rank <= 10 ? "good" : "warn");
+}
+
+// The attributes of a link to a history's memories, or to those that say one turn, if the page holds any.
+function linkToStore(view, history, turn) {
+  unpack(view.column.stores);
+  const store = view.column.stores.find(({ name }) => name === history);
+  if (!store || (turn && !store.memories.some(({ turns }) => turns.some(([id]) => id === turn)))) return null;
+  return { href: linkTo(view, { view: "stores", store: store.key, finding: ALL, turn }), onclick: turn && thenShowMemories };
+}
+
+function storedIn(view, { history }, { column, outcome }, turn, named) {
+  if (!outcome?.stored) return null;
+  const lead = named ? `${column.label}: ` : "";
+  if (!outcome.stored.includes(turn)) return pill(`${lead}not stored`, "bad");
+  const link = column === view.column && linkToStore(view, history, turn);
+  return link ? h("a.pill.good", { ...link, title: "Show the memories that say this turn" }, `${lead}stored →`) : pill(`${lead}stored`, "good");
 }
 
 function rankIn({ column, outcome }, turn, named) {

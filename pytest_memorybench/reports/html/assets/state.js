@@ -12,6 +12,7 @@ const metricOf = (board, name) => board.metrics.find((metric) => metric.name ===
 
 const RESULTS = DATA.boards.flatMap((board) => board.columns.map((column) => ({ board, column })));
 const LATEST = RESULTS.filter(({ column }) => !column.superseded);
+const VIEW_NAMES = ["overview", "questions", ...(LATEST.some(({ column }) => column.stores.length > 0) ? ["stores"] : []), "runs"];
 
 for (const board of DATA.boards) {
   const providers = [...new Set(board.columns.map((column) => column.provider))];
@@ -26,7 +27,7 @@ for (const board of DATA.boards) {
     for (const { kind, findings } of column.comparisons) {
       for (const finding of findings) {
         // As in the run's summary, a question that only slipped in rank, where that does not explain the fall, is not lost.
-        const slipped = (id) => kind === "baseline" && !own(column.losses.questions, id) && !metricOf(board, finding.metric).count;
+        const slipped = (id) => kind === "baseline" && !own(column.losses.questions, id) && !metricOf(board, finding.metric).count && !metricOf(board, finding.metric).of_history;
         Object.assign(finding, { lost: finding.lost.filter((id) => !slipped(id)), slipped: finding.lost.filter(slipped) });
       }
     }
@@ -39,7 +40,7 @@ for (const board of DATA.boards) {
 function asked() {
   const fields = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   // A link to a question needs no more than its id.
-  if (!["overview", "questions", "runs"].includes(fields.view)) fields.view = fields.q ? "questions" : "overview";
+  if (!VIEW_NAMES.includes(fields.view)) fields.view = fields.q ? "questions" : "overview";
   return fields;
 }
 

@@ -17,7 +17,6 @@ const visible = (text) => text.replace(/[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a
 const clipped = (text, most) => visible(text.length > most ? `${text.slice(0, most).replace(/[\ud800-\udbff]$/, "")}…` : text);
 const sumOf = (items, measure) => items.reduce((sum, item) => sum + measure(item), 0);
 const memoryCount = (number) => `${whole(number)} ${number === 1 ? "memory" : "memories"}`;
-const findingsIn = (store) => sumOf(Object.values(store.counts), Number);
 const patternsOf = (text = "") => text.split(/\s+/).filter(Boolean).map((word) => new RegExp(word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "giu"));
 const matchesAll = (text, patterns) => patterns.every((pattern) => text.search(pattern) >= 0);
 
@@ -34,7 +33,7 @@ function unpack(stores) {
     for (store.key = store.name || "(no name)"; keys.has(store.key);) store.key += "′";
     keys.add(store.key);
     store.label = clipped(store.key, 80);
-    store.findings = findingsIn(store);
+    store.findings = sumOf(Object.values(store.counts), Number);
     store.memories = store.memories.map(([index, text, time, turns, flaws]) => ({ store, index, text, time, turns, flaws }));
     store.groups = store.groups.map(([first, text, size]) => ({ store, first, text, size }));
   }
@@ -62,12 +61,15 @@ function showMemories() {
   card?.focus({ preventScroll: true });
 }
 
-const thenShowMemories = () => addEventListener("hashchange", showMemories, { once: true });
+// A click with a modifier opens another tab, and leaves this page as it is.
+function thenShowMemories({ ctrlKey, metaKey, shiftKey } = {}) {
+  if (!ctrlKey && !metaKey && !shiftKey) addEventListener("hashchange", showMemories, { once: true });
+}
 
 // The attributes of a link to the memories that `fields` choose, without the other filters.
 function toMemories({ wanted }, fields) {
   const href = address({ ...wanted, finding: null, find: null, group: null, turn: null, page: null, ...fields });
-  return { href, onclick: () => (href === location.hash ? showMemories() : thenShowMemories()) };
+  return { href, onclick: (event) => (href === location.hash ? showMemories() : thenShowMemories(event)) };
 }
 
 // A search field for the address's `field`. Only `results` is drawn again, so that the field keeps its caret.

@@ -49,7 +49,8 @@ function explanation({ board, column }, moved) {
   const where = categories.length > 3 ? `in ${categories.length} categories` : categories.length ? `in ${categories.join(", ")}` : "overall";
   const metrics = moved.flatMap(([, findings]) => findings.map(({ metric }) => metricOf(board, metric)));
   const reversed = metrics.every(({ lower }) => lower);
-  const fell = metrics.every(({ name }) => name === CONTEXT) ? "The context grew" : reversed ? "Scores got worse" : "Scores fell";
+  const fell = metrics.every(({ name }) => name === CONTEXT) ? "The context grew"
+    : metrics.every(({ of_history }) => of_history) ? "The store got worse" : reversed ? "Scores got worse" : "Scores fell";
   if (column.verdict === "regression") return `${fell} ${where}, by more than the gate allows.${column.stopped ? " That ended the run early." : ""}`;
   if (column.verdict === "improved") return `Scores ${reversed ? "got better" : "rose"} ${where}, and none regressed.`;
   return `${fell} beyond the threshold, but by too little to call it a regression.`;
@@ -103,7 +104,7 @@ function moveRow(view, slice, findings) {
   const sizes = findings.filter((finding) => !first.includes(finding) && metricOf(view.board, finding.metric).count);
   const rest = findings.filter((finding) => !first.includes(finding) && !sizes.includes(finding));
   // A larger context loses nearly every question, which would bury those that lost something else.
-  const counted = [...first, ...rest];
+  const counted = [...first, ...rest].filter(({ metric }) => !metricOf(view.board, metric).of_history);
   const show = findings[0].verdict === "improved" ? "won" : counted.every(({ lost, slipped }) => !lost.length && slipped.length) ? "slipped" : "lost";
   const moved = new Set(counted.flatMap((finding) => finding[show]));
   const href = linkTo(view, { view: "questions", against: null, show, category: slice, by: counted.map(({ metric }) => metric).join(",") });
@@ -118,7 +119,8 @@ function moveRow(view, slice, findings) {
       h("li", h("code", finding.metric), h("span.from", `${amount(finding.baseline)} → ${amount(finding.value)}`, spread(finding)), changeText(view.board, finding),
         h("span.muted", `n=${whole(finding.n)}`, finding.p_value != null && `, p=${Number(finding.p_value.toPrecision(2))}`))),
       rest.length > 0 && h("li.muted", `Also ${some(rest.map(({ metric }) => metric), 5)}.`)),
-    h("a.button", { id: `move-${slice}`, href }, `See ${count(moved.size, `${show} question`)}`));
+    counted.length > 0 ? h("a.button", { id: `move-${slice}`, href }, `See ${count(moved.size, `${show} question`)}`)
+      : view.column.stores.length > 0 && h("a.button", { id: `move-${slice}`, href: linkTo(view, { view: "stores" }) }, "See the stores"));
 }
 
 const changeFormat = (board, metric) => (metricOf(board, metric).count ? (size) => (size >= 10 || size === 0 ? whole(size) : size.toFixed(1)) : decimal);
