@@ -69,7 +69,9 @@ class Checker:
     def _outcome(self, name: str, explore: Callable[[Examples], object]) -> Outcome:
         if self._sandbox.broken:
             return Outcome("skipped", "an earlier property showed that the provider fails on one plain turn")
-        checked, trials = PROPERTIES[name], Examples(self._sandbox, name)
+        checked = PROPERTIES[name]
+        # Recordings from before the provider had memories() lack these properties.
+        trials = Examples(self._sandbox, name, skips_unrecorded=checked.only_if_listing)
         left = self._sandbox.begin(name)
         try:
             if checked.only_if_deterministic:

@@ -10,12 +10,13 @@ from hypothesis import HealthCheck, Phase, Verbosity, strategies
 from hypothesis.errors import Flaky
 
 from pytest_memorybench.conformance.sandbox import DoesNotApply, Sandbox, Spent
-from pytest_memorybench.core.errors import ProviderError
+from pytest_memorybench.core.errors import ProviderError, ReplyMissing
 from pytest_memorybench.hosting.handle import ProviderHung
 from pytest_memorybench.support.errors import MemorybenchError
 
 # Beside the largest example: the smallest, and one in between.
 _DRAWN = 2
+UNRECORDED = "its model calls are not recorded yet"
 
 
 class Violation(Exception):
@@ -36,8 +37,8 @@ class Failure:
 class Examples:
     """Runs one property's examples in a sandbox, and keeps the smallest that fails."""
 
-    def __init__(self, sandbox: Sandbox, name: str) -> None:
-        self.sandbox, self.name = sandbox, name
+    def __init__(self, sandbox: Sandbox, name: str, skips_unrecorded: bool = False) -> None:
+        self.sandbox, self.name, self._skips_unrecorded = sandbox, name, skips_unrecorded
         self.smallest: Failure | None = None
         # False where the allowance ran out first.
         self.finished = True
@@ -63,6 +64,8 @@ class Examples:
         except (Violation, ProviderError) as error:
             if isinstance(error, ProviderHung):
                 raise _Stop(error) from None
+            if isinstance(error, ReplyMissing) and self._skips_unrecorded:
+                raise _Stop(DoesNotApply(UNRECORDED)) from None
             if self.smallest is None or size < self.smallest.size:
                 self.smallest = Failure(size, str(error), tuple(shown or self.sandbox.transcript()))
             if isinstance(error, ProviderError) and (broken := self.sandbox.basic_failure()):

@@ -20,6 +20,10 @@ class ProviderError(MemorybenchError):
     """A memory system failed, timed out or returned something unusable."""
 
 
+class ReplyMissing(ProviderError):
+    """A provider made a model call that its recording lacks, and that could not be recorded."""
+
+
 class ModelError(MemorybenchError):
     """A model gave no usable reply, retries included."""
 

@@ -160,6 +160,7 @@ class Scenarios:
 
     def check_property(self, name: str) -> None:
         from pytest_memorybench.conformance import PROPERTIES, Checker, Outcome
+        from pytest_memorybench.conformance.trials import UNRECORDED
 
         __tracebackhide__ = True
         with self._guard():
@@ -175,6 +176,9 @@ class Scenarios:
                     outcome = checker.check(name)
             # An instance tells the run which system this is. Opened earlier, it would keep a shared store from closing.
             self._user()
+        if outcome.explanation == UNRECORDED and case_of(self._test.item):
+            advice = f"{name} was not checked, since {UNRECORDED}. Run with --mb-record=new --update-snapshots."
+            self._worker.link.tell(events.Trouble(self._test.case.unit, advice, "warning"))
         if outcome.status == "skipped":
             pytest.skip(outcome.explanation)
         if PROPERTIES[name].only_if_listing:

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pytest_memorybench.config.settings import Settings
-from pytest_memorybench.core.errors import ProviderError, RunStopped
+from pytest_memorybench.core.errors import ProviderError, ReplyMissing, RunStopped
 from pytest_memorybench.core.types import Query, Session
 from pytest_memorybench.hosting.handle import ProviderHung
 from pytest_memorybench.models.runtime import Account, Estimated, Runtime
 from pytest_memorybench.models.spec import GATEWAY_TOKEN, Spec
 from pytest_memorybench.recordings import files, wire
 from pytest_memorybench.recordings.gateway import OpenHistory, Report, serving
-from pytest_memorybench.recordings.tape import Tape
+from pytest_memorybench.recordings.tape import NotRecorded, Tape
 from pytest_memorybench.recordings.upstream import Upstream
 from pytest_memorybench.storage.manifest import RecordedCalls
 from pytest_memorybench.support.errors import UsageError, describe_exception
@@ -146,7 +146,8 @@ class Tap:
         failure = self._tape.take_failure(step)
         if failure is None or isinstance(failure, (RunStopped, Estimated)):
             return failure
-        return ProviderError(redact(describe_exception(failure)))
+        kind = ReplyMissing if isinstance(failure, NotRecorded) else ProviderError
+        return kind(redact(describe_exception(failure)))
 
     def _raise_failure(self, step: str) -> None:
         if failure := self._failure(step):
