@@ -2,9 +2,7 @@
 
 import contextlib
 import csv
-import hashlib
 import itertools
-import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -14,7 +12,7 @@ from pytest_memorybench.chat_logs.entries import EntryReader
 from pytest_memorybench.chat_logs.omissions import Omissions
 from pytest_memorybench.chat_logs.output import ChatSession, ChatTurn, Conversation, Room
 from pytest_memorybench.chat_logs.spool import LoggedSession, Spool
-from pytest_memorybench.datasets.custom.records import plain_name
+from pytest_memorybench.datasets.custom.records import POOLED, conversation_id_of
 from pytest_memorybench.datasets.reading import MAX_RECORD_CHARS, is_parquet, open_bytes, read_records, read_rows
 from pytest_memorybench.support.decoding import open_text
 from pytest_memorybench.support.errors import MemorybenchError, UsageError
@@ -23,7 +21,6 @@ from pytest_memorybench.support.errors import MemorybenchError, UsageError
 _POOLED_TURNS, _POOLED_SESSIONS = 200, 10
 # A user's single exchanges are one session while they are at most this many seconds apart.
 _SAME_SESSION = 30 * 60
-_PLAIN_ID = re.compile(r"(?!pooled-)[\w.:-]{1,64}")
 
 # Requests repeat their prompts and earlier messages, so logs pack far better than other text.
 _MAX_UNPACKING = 500
@@ -56,7 +53,7 @@ def _conversations(spool: Spool, room: Room, omissions: Omissions) -> Iterator[C
         if not user:
             yield from _pooled(map(_chat_session, logged_sessions))
         elif sessions := _joined(logged_sessions):
-            yield Conversation(_conversation_id(user), sessions)
+            yield Conversation(conversation_id_of(user), sessions)
 
 
 def _fitting(logged_sessions: Iterable[LoggedSession], room: Room, omissions: Omissions) -> Iterator[LoggedSession]:
@@ -96,14 +93,7 @@ def _pooled(sessions: Iterable[ChatSession]) -> Iterator[Conversation]:
             rest, size = [], 0
     if rest:
         pools[-1:] = [[*pools[-1], *rest] if pools else rest]
-    return (Conversation(f"pooled-{number}", pool) for number, pool in enumerate(pools, 1))
-
-
-def _conversation_id(user: str) -> str:
-    """Baselines name conversations and get committed, so an e-mail address or a person's name is hashed."""
-    if _PLAIN_ID.fullmatch(user) and user.isascii() and plain_name(user) == user:
-        return user
-    return f"user-{hashlib.sha256(user.encode()).hexdigest()[:12]}"
+    return (Conversation(f"{POOLED}{number}", pool) for number, pool in enumerate(pools, 1))
 
 
 def log_files(paths: Sequence[Path]) -> list[Path]:

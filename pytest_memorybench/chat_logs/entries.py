@@ -3,14 +3,13 @@
 import contextlib
 import enum
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime, timezone
 from typing import Any
 
 import msgspec
 
 from pytest_memorybench.chat_logs.messages import MESSAGE_LISTS, USER, LogMessage, MessageReader, decoded, is_message
 from pytest_memorybench.chat_logs.omissions import Omissions
-from pytest_memorybench.support.dates import parse_date
+from pytest_memorybench.support.dates import unix_time
 from pytest_memorybench.support.text import encodable
 
 _USERS = ("user_id", "userId", "langfuse_user_id", "user", "safety_identifier", "end_user", "customer_id")
@@ -26,8 +25,6 @@ _NESTED = ("data", "runs", "child_runs", "trace", "traces", "observations", "ses
 _OBSERVATIONS = (
     "GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL",
 )  # fmt: skip
-# Unix times in seconds, from 1973 to 5138.
-_EARLIEST, _LATEST = 1e8, 1e11
 
 
 class EntryKind(enum.IntEnum):
@@ -164,7 +161,7 @@ class EntryReader:
         written = [scope[key] for scope in scopes for key in _TIMES if scope.get(key)]
         for value in written:
             with contextlib.suppress(ValueError, TypeError, OverflowError):
-                return _seconds(value)
+                return unix_time(value)
         if written:
             self._omissions.add("dates that are unreadable or ambiguous", where=f"{written[0]!r:.40} in {where}")
         return None
@@ -192,19 +189,3 @@ def _name(scopes: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> str:
             if name not in ("", "None", "null"):
                 return name
     return ""
-
-
-def _seconds(value: Any) -> float:
-    """From a date, or from a Unix time in seconds or any thousandth of them. A time without a zone is in UTC."""
-    if isinstance(value, (int, float)) or (isinstance(value, str) and value.replace(".", "", 1).isdecimal()):
-        candidates = [float(value) / unit for unit in (1, 1e3, 1e6, 1e9)]
-    else:
-        try:
-            time = msgspec.convert(value, datetime)
-        except msgspec.ValidationError:
-            time = parse_date(str(value))
-        candidates = [time.replace(tzinfo=time.tzinfo or timezone.utc).timestamp()]
-    for seconds in candidates:
-        if _EARLIEST <= seconds < _LATEST:
-            return seconds
-    raise ValueError(value)

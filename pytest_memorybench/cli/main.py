@@ -29,6 +29,7 @@ COMMANDS = {
     "inspect": "print what a reference method holds after a history",
     "score": "judge saved answers again, without a provider",
     "audit-judge": "measure a judge on answers whose truth is known",
+    "audit-store": "find duplicates, secrets and junk in the export of a store in use",
     "bisect": "find the commit that lost a run's questions, and write a test that shows it",
     "diagnose": "say at which stage a failing run lost each question",
     "compare": "compare runs or baselines, question by question",

@@ -1,9 +1,9 @@
 """Giving a command some of the run's flags, and reading them together with pyproject.toml."""
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pytest_memorybench.config.options import OPTIONS, given
 from pytest_memorybench.config.settings import Settings, settings_here
@@ -28,10 +28,15 @@ def settings_from(args: argparse.Namespace) -> Settings:
 
 def encoding_from(args: argparse.Namespace) -> str | None:
     """The data option `encoding`, for a command that reads a user's file and takes no other data option."""
+    return encoding_in(data_options_from(args, ["encoding"]))
+
+
+def data_options_from(args: argparse.Namespace, known: Collection[str]) -> Mapping[str, Any]:
+    """The data options. Only the `known` may be typed, but pyproject.toml may have others, for its suites."""
     options = settings_from(args).data_option
-    for name in pairs(given(args).get("data-option", {})).keys() - {"encoding"}:
-        raise unknown_name("data option", name, ["encoding"])
-    return encoding_in(options)
+    for name in pairs(given(args).get("data-option", {})).keys() - set(known):
+        raise unknown_name("data option", name, known)
+    return options
 
 
 def comma_separated(values: Iterable[str] | None) -> list[str]:

@@ -1,7 +1,10 @@
 """Reading English dates whatever the machine's locale, which `strptime`'s %B, %a and %p follow."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+import msgspec
 
 MONTHS = (
     "January", "February", "March", "April", "May", "June",
@@ -10,6 +13,8 @@ MONTHS = (
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 _LONGEST = 100
+# Unix times in seconds, from 1973 to 5138.
+_EARLIEST, _LATEST = 1e8, 1e11
 _CLOCK = re.compile(
     r"(?<![\d:])(?P<hour>\d{1,2})(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)?|(?=\s*[ap]\.?m\b))"
     r"\s*(?:(?P<half>[ap])\.?m\b\.?)?"
@@ -33,6 +38,22 @@ def parse_date(text: str) -> datetime:
         return _day(f"{lowered[: clock.start()]} {lowered[clock.end() :]}") + _time_of_day(clock)
     except (ValueError, OverflowError) as error:
         raise ValueError(f"cannot read the date {text[:_LONGEST]!r}: {error}. Write it as 2023-05-08 13:56") from None
+
+
+def unix_time(value: Any) -> float:
+    """Seconds since 1970, from a date or a Unix time in seconds or any thousandth of them. No zone means UTC."""
+    if isinstance(value, (int, float)) or (isinstance(value, str) and value.replace(".", "", 1).isdecimal()):
+        candidates = [float(value) / unit for unit in (1, 1e3, 1e6, 1e9)]
+    else:
+        try:
+            time = msgspec.convert(value, datetime)
+        except msgspec.ValidationError:
+            time = parse_date(str(value))
+        candidates = [time.replace(tzinfo=time.tzinfo or timezone.utc).timestamp()]
+    for seconds in candidates:
+        if _EARLIEST <= seconds < _LATEST:
+            return seconds
+    raise ValueError(value)
 
 
 def _day(text: str) -> datetime:

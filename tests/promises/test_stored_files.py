@@ -89,3 +89,16 @@ def test_a_diagnosis_opens():
     diagnosis = read_diagnosis(RunFolder(STORED.with_name("diagnosis-1")))
     assert [(each.id, each.stage) for each in diagnosis.questions] == [("h0-q001", "outranked")]
     assert diagnosis.patterns[0].startswith("36 of 36")
+
+
+def test_an_audit_keeps_the_fields_of_format_1(tmp_path):
+    folder = STORED.with_name("audit-1")
+    assert main(["audit-store", str(folder / "export.json"), f"--data={folder}/said.json", f"--out={tmp_path}"]) == 0
+    stored, written = (json.loads((each / "audit.json").read_bytes()) for each in (folder, tmp_path))
+
+    assert stored.keys() <= written.keys()
+    assert [written[key] for key in ("format", "memories", "users_without_logs")] == [1, 4, ["bo"]]
+    assert [(each["index"], each["kind"]) for each in stored["findings"]] == [(1, "duplicate"), (2, "unsupported")]
+    for before, now in zip(stored["findings"], written["findings"], strict=True):
+        # A reason may be reworded.
+        assert (before | {"reason": now["reason"]}).items() <= now.items()

@@ -79,25 +79,25 @@ def dataset_of(request: DatasetRequest, reading: ParsedFile) -> Dataset:
     )
 
 
-def read_file(path: Path, options: Mapping[str, Any]) -> ParsedFile:
+def read_file(path: Path, options: Mapping[str, Any], needs_questions: bool = True) -> ParsedFile:
     """Whatever is wrong with the file is in `problems`. Only a wrong option is raised."""
     order = None if options.get("date_order") is None else str(options["date_order"]).lower()
     if order is not None and order not in DATE_ORDERS:
         raise unknown_name("date_order", order, DATE_ORDERS)
     findings, encoding = Findings(path), encoding_in(options)
     try:
-        return _read(path, order, encoding, findings)
+        return _read(path, order, encoding, findings, needs_questions)
     except UsageError as error:
         return ParsedFile("", [], [*findings.problems, str(error)], [*findings.notes], findings.warnings)
 
 
-def _read(path: Path, order: str | None, encoding: str | None, findings: Findings) -> ParsedFile:
+def _read(path: Path, order: str | None, encoding: str | None, findings: Findings, needs_questions: bool) -> ParsedFile:
     syntax, records = _parse(read_text(path, encoding, findings), path, findings)
     drafts = drafts_of(records)
     calendar = Calendar(order, dates_in(drafts))
     reader = HistoryReader(calendar)
     histories = with_distinct_tags([reader.read(draft, number) for number, draft in enumerate(drafts, 1)])
-    if not any(history.questions for history in histories):
+    if needs_questions and not any(history.questions for history in histories):
         findings.problem("", "it holds no questions, so there is nothing to measure. Add some under `questions`.")
     if unsaid := never_said(histories):
         findings.warn(f"no turn holds these `never` texts, so check their spelling: {listed(map(quoted, unsaid))}.")

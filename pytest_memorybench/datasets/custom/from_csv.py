@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
 from pytest_memorybench.datasets.custom.records import FIELDS, KeyValues, field_of
 
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _NOTHING = ("", "-", "na", "n/a", "nan", "null", "\\n")
 _FORMULA_ERRORS = ("#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!")
 _LINES_SEARCHED, _LONGEST_HEADER = 50, 5000
@@ -23,7 +23,7 @@ class Header(NamedTuple):
 
 def find_header(text: str) -> Header | None:
     for number, line in enumerate(text.split("\n", _LINES_SEARCHED)[:_LINES_SEARCHED]):
-        for separator in _SEPARATORS:
+        for separator in SEPARATORS:
             if len(line) <= _LONGEST_HEADER and len(_fields(line.split(separator))) >= 2:
                 return Header(number, separator)
     return None
@@ -32,7 +32,7 @@ def find_header(text: str) -> Header | None:
 def parse_csv(text: str, header: Header, findings: Findings) -> list[KeyValues]:
     """The rows. A later header starts another table, so the questions may have their own, below the turns."""
     rows, columns, width = [], list[str](), 0
-    for line, cells in _rows(text, header, findings):
+    for line, cells in rows_in(text, header, findings):
         filled = [cell.strip() for cell in cells if cell.strip()]
         if not columns or _is_header(filled):
             columns = [cell.strip() for cell in cells]
@@ -59,7 +59,8 @@ def _row(cells: Sequence[tuple[str, str]], line: int, findings: Findings) -> Key
     return KeyValues([(name, None if empty else cell) for (name, cell), empty in zip(cells, blank, strict=True)], line)
 
 
-def _rows(text: str, header: Header, findings: Findings) -> Iterator[tuple[int, list[str]]]:
+def rows_in(text: str, header: Header, findings: Findings) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line number and cells, from the header on."""
     body = io.StringIO(text.split("\n", header.line)[-1])
     reader = csv.reader(body, delimiter=header.separator, skipinitialspace=True, strict=True)
     with _cells_up_to(len(text)):

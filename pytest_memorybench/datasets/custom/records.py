@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import hashlib
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
@@ -39,6 +40,9 @@ _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _IN_QUOTES = "\"[^\"]*\"|'[^']*'|\u201c[^\u201d]*\u201d"
 _QUOTED_LIST = re.compile(rf"\s*(?:(?:{_IN_QUOTES})[\s;,|]*)+")
 _WHOLE_FLOAT = re.compile(r"(\d+)\.0")
+# The ids of the conversations that `import` makes of logs without a user start with this.
+POOLED = "pooled-"
+_PLAIN_ID = re.compile(rf"(?!{POOLED})[\w.:-]{{1,64}}")
 
 
 class KeyValues:
@@ -174,6 +178,16 @@ def plain_name(text: str) -> str:
         text = "".join(letter if letter.isprintable() else " " for letter in text.translate(_FULL_WIDTH))
     name = " ".join(text.split())
     return whole[1] if (whole := _WHOLE_FLOAT.fullmatch(name)) else name
+
+
+def conversation_id_of(user: str) -> str:
+    """The id that `import` gives a user's conversation.
+
+    Baselines name conversations and get committed, so an e-mail address or a person's name is hashed.
+    """
+    if _PLAIN_ID.fullmatch(user) and user.isascii() and plain_name(user) == user:
+        return user
+    return f"user-{hashlib.sha256(user.encode()).hexdigest()[:12]}"
 
 
 @functools.lru_cache(maxsize=1024)
