@@ -164,8 +164,11 @@ def _questions_lost(finding: Finding) -> float:
 def _fell_clearly(finding: Finding, worth: float) -> bool:
     """Whether an overall share fell by a tenth, and by ten questions or memories."""
     is_share = finding.slice == OVERALL and not metric_named(finding.metric).is_amount
-    lost = max(_questions_lost(finding), worth) if metric_named(finding.metric).of_history else _questions_lost(finding)
-    return is_share and fall_of(finding) >= CLEAR_FALL - 10.0**-DIGITS and lost >= COLLAPSE_QUESTIONS
+    lost, least = _questions_lost(finding), COLLAPSE_QUESTIONS
+    if metric_named(finding.metric).of_history:
+        # Chance hardly takes a store from no flaw at all to one in ten.
+        lost, least = max(lost, worth), least if finding.baseline else CERTAIN_MOVE
+    return is_share and fall_of(finding) >= CLEAR_FALL - 10.0**-DIGITS and lost >= least
 
 
 def _has_collapsed(finding: Finding) -> bool:

@@ -76,7 +76,7 @@ def test_a_run_tells_what_was_lost_in_writing_from_what_was_lost_in_searching(ru
     ("fault", "metric", "quote"),
     [
         ({"copies": 3}, "store_duplicates", "Stored 3 times: "),
-        ({"invents": INVENTED * 2}, "store_unsupported", "never said"),
+        ({"invents": INVENTED}, "store_unsupported", "never said"),
     ],
 )
 def test_junk_that_no_search_returns_is_a_regression_that_quotes_three(run, fault, metric, quote, steady):
