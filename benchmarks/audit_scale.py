@@ -13,6 +13,7 @@ import json
 import random
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from tabulate import tabulate
@@ -60,7 +61,9 @@ def build(folder: Path, size: int, with_logs: bool) -> None:
 def measure(size: int, with_logs: bool) -> tuple[str, int, int, float, float]:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        build(folder, size, with_logs)
+        # In a process of its own, since a child's peak memory starts at its parent's.
+        with ProcessPoolExecutor(1) as builder:
+            builder.submit(build, folder, size, with_logs).result()
         data = ["--data=said.json"] if with_logs else []
         cost = processes.module(folder, "pytest_memorybench", "audit-store", "export.json", "--out=out", *data)
         findings = len(json.loads((folder / "out/audit.json").read_bytes())["findings"])

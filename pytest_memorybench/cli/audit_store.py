@@ -1,6 +1,7 @@
 """`memorybench audit-store EXPORT --out DIR`: duplicates, secrets and junk in the export of a store in use."""
 
 import argparse
+import gc
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -34,6 +35,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    # With Python's own threshold, a fifth of a large audit goes to looking for cycles among memories and turns.
+    young, *older = gc.get_threshold()
+    gc.set_threshold(young and max(young, 100_000), *older)
+    try:
+        return _run(args)
+    finally:
+        gc.set_threshold(young, *older)
+
+
+def _run(args: argparse.Namespace) -> int:
     options, has_data = shared.data_options_from(args, custom.ABOUT.options), args.data is not None
     try:
         _check_out(args.out, args.export, args.data)
