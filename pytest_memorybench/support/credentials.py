@@ -13,7 +13,7 @@ _VENDORS_KEY = re.compile(
       | (?:[sr]k_(?:live|test)|sk|whsec|gh[pousr]|github_pat|hf|gsk|r8|npm|lsv2|pcsk|shp(?:at|ss|ca)|do[op]_v1|lin_api
           |ntn|secret|sbp|glsa|re)_[\w-]{16,}
       | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{30,} | ya29\.[\w.-]{20,} | SG\.[\w-]{16,}\.[\w-]{16,}
-      | (?:SK|dapi)[0-9a-f]{32} | \d{8,10}:AA[\w-]{30,} | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*
+      | (?:SK|dapi)[0-9a-f]{32} | \d{8,10}:AA[\w-]{30,} | eyJ[\w-]{8,999}\.[\w-]{8,}\.[\w-]*
       | (?<=hooks\.slack\.com/services/)[\w/]{20,} | (?<=/api/webhooks/)\d+/[\w-]{20,}
     )""",
     re.VERBOSE | re.ASCII,
@@ -44,7 +44,7 @@ _NAME = re.compile(
     r"|(?:key|token|secret|bearer|credentials?|authorization)(?![a-z])",
     re.IGNORECASE,
 )
-_VALUE = re.compile(r"""(["'`“‘])([^\n"'`”’]{3,200})["'`”’]|[!#-&(-9;<>-_a-~][!-~]{0,2000}""")
+_VALUE = re.compile(r"""(["'`“‘])([^\n"'`”’]{3,200})["'`”’]|[!#-&(-9;<>-_a-~][!-~]*""")
 _ASSIGNS = re.compile(r"(?:[:=：是为はが]|\b(?:is|was|to|as|now|ist|lautet|es|est))\W{0,3}$", re.IGNORECASE)
 _NO_VALUE = re.compile(
     r"[$<{\[%]\W?[A-Za-z_ -]+\W{0,2}|[*xX•.]+|.*(?:\*\*\*|\.\.\.|://).*|(?i:your|my)[_-][A-Za-z_-]+|[A-Z]+(?:_[A-Z]+)+|[~.]?/[a-z./_-]+"
@@ -59,10 +59,12 @@ _DESCRIPTIONS = re.compile(
     r"|good|bad|fine|random|mandatory|optional|necessary|hidden|known|kept|it|that|this|there|here|what|work|them|mine"
 )
 _WORDS_TO_VALUE = 8
-_CUES = (
-    *("pass", "pw", "pin", "cvv", "cvc", " code", "key", "token", "secret", "ssn", "social sec", "://", "bearer"),
-    *("credential", "authorization", *_PASSWORD_WORDS[1:5]),
+# Words that announce a secret. Those that may also end a longer name are in `_announces_secret`.
+_CUES = frozenset(
+    b"pass passe pwd pw pin cvv cvc code ssn security senha bearer credential credentials authorization kennwort "
+    b"contrase passphrase passcode".split()
 )
+_LOWER_CASE = bytes(ord(letter.lower()) if letter in string.ascii_letters else 32 for letter in map(chr, range(256)))
 _KEY_LETTERS = bytes.maketrans((string.ascii_letters + string.digits + "_-").encode(), b"a" * 64)
 _DIGITS = bytes.maketrans(string.digits.encode(), b"0" * 10)
 
@@ -79,13 +81,13 @@ def credentials_in(text: str) -> list[Credential]:
     """In the order of the text. They may overlap."""
     # Patterns are slow, and nearly every text can be cleared without one.
     found: list[Credential] = []
-    raw, lower = text.encode("ascii", "replace"), text.lower()
+    raw = text.encode("ascii", "replace")
     if b"a" * 18 in raw.translate(_KEY_LETTERS):
         keys = (key for key in _VENDORS_KEY.finditer(text) if _is_no_phrase(key[0]))
         found += [Credential(*key.span(), "an API key or token") for key in keys]
     if b"0" * 13 in raw.translate(_DIGITS, b" -"):
         found += [Credential(*card.span(), "a card number") for card in _CARD.finditer(text) if _is_card(card)]
-    if any(map(lower.__contains__, _CUES if text.isascii() else _CUES + _PASSWORD_WORDS)):
+    if _announces_secret(text, raw):
         found += [Credential(*key.span(), "a private key") for key in _PRIVATE_KEY.finditer(text)]
         found += [Credential(*each.span(1), "a social security number") for each in _SOCIAL_SECURITY.finditer(text)]
         logins = (login for login in _URL_PASSWORD.finditer(text) if not _NO_VALUE.fullmatch(login[1]))
@@ -102,6 +104,15 @@ def masked(text: str, known: Iterable[str] | None = None, found: Iterable[Creden
             parts += [text[done:start], HIDDEN]
         done = max(done, end)
     return redact_if_holding("".join([*parts, text[done:]]), known_secrets() if known is None else known)
+
+
+def _announces_secret(text: str, raw: bytes) -> bool:
+    lower = text.lower()
+    if "passw" in lower or "key" in lower or "token" in lower or "secret" in lower or "://" in lower:
+        return True
+    if not _CUES.isdisjoint(raw.translate(_LOWER_CASE).split()):
+        return True
+    return not text.isascii() and any(map(lower.__contains__, _PASSWORD_WORDS))
 
 
 def _is_no_phrase(key: str) -> bool:
@@ -121,15 +132,19 @@ def _is_card(number: re.Match[str]) -> bool:
 
 def _named_values(text: str) -> Iterator[Credential]:
     """The values that follow a word such as "password" within its sentence, or stand just before it."""
+    read = 0
     for name in _NAME.finditer(text):
         # In SECRET_KEY the value follows the last word, and PASSWORD_FILE names no secret.
-        if re.match("_[A-Za-z]", text[name.end() : name.end() + 2]):
+        if name.start() < read or re.match("_[A-Za-z]", text[name.end() : name.end() + 2]):
             continue
         what = "a password" if name["password"] else "a PIN or code" if name["pin"] else "an API key or token"
         rest = name.end() + text.startswith(('"', "'"), name.end())
         for _ in range(_WORDS_TO_VALUE):
-            if not (token := _VALUE.search(text, rest, rest + 2100)):
+            if not (token := _VALUE.search(text, rest)):
                 break
+            # A very long value is read once, however many names it holds.
+            if token.end() - rest > 500:
+                read = token.end()
             start, end = (
                 token.span(2) if token[2] else (token.start(), token.start() + len(token[0].rstrip(".,;)\"'}")))
             )

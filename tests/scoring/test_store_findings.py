@@ -88,6 +88,8 @@ DIFFERENT = """
     User owes Marta money | Marta owes the user money
     [2024-03-02] Ran 5 km | [2024-03-01] Ran 5 km
     Dentist appointment (2024-03-02) | Dentist appointment (2024-03-09)
+    Flight is booked (May 7, 2024) | Flight is booked (May 9, 2024)
+    User adopted a cat | User is considering adopting a cat
     User saw a fox today (as of 2 May 2023) | User saw a fox today (as of 9 May 2023)
     User works as a nurse at the big hospital by the river | User works as a porter at the big hospital by the river
     User bought the old wooden sailing boat at the harbour | User sold the old wooden sailing boat at the harbour
@@ -267,6 +269,14 @@ def test_who_said_it(text, found):
 def test_the_second_person_of_a_dialogue_may_speak_of_themself():
     said = session("How was your week?", "I restored an antique grandfather clock.", names=("Ines", "Marta"))
     assert kinds("Marta restored an antique grandfather clock", tracer=Tracer([said])) == [[]]
+
+
+def test_a_name_that_the_logs_lack_counts_against_no_memory():
+    assert kinds("Ines Duarte's sister keeps bees", tracer=Tracer([session(*TALK)])) == [[]]
+
+
+def test_a_stamp_of_many_numbers_is_read_at_once():
+    assert kinds("(" + "1-" * 60 + " 2023 x", "User likes tea") == [[], []]
 
 
 def test_a_shared_text_supports_a_memory():

@@ -13,6 +13,8 @@ _SIGNS = frozenset([AND, NOT, SAYS, SELF, ">", "/"])
 _OWNER_SHARE, _OPENING_SHARE = 0.15, 0.6
 # What a term costs that only one of two memories has. Each shared term after the first pays for 1.
 _GENERAL_COST, _SPECIFIC_COST = 1.0, 3.5
+# A specific term costs this much less where it may be a synonym of a general one.
+_SYNONYM_SAVING = 1.5
 # Where each has a specific term of its own, a value has changed, unless this many terms differ in all.
 _REWRITTEN = 4
 # A memory is compared with those that share two of its rarest terms, and only so many for each pair.
@@ -142,7 +144,9 @@ def _is_reworded(one: _Fact, other: _Fact, shared: frozenset[str]) -> bool:
     # "Unsafe" for "safe".
     if any(term.startswith(("un", "dis", "non", "anti")) for term in mine + theirs):
         return False
-    return not differing or _SPECIFIC_COST * specific + _GENERAL_COST * (differing - specific) <= len(shared) - 1
+    general = len(one.terms - shared) - len(mine), len(other.terms - shared) - len(theirs)
+    synonyms = min(len(mine), general[1]) + min(len(theirs), general[0])
+    return _SPECIFIC_COST * specific + _GENERAL_COST * sum(general) - _SYNONYM_SAVING * synonyms <= len(shared) - 1
 
 
 def _is_listed(term: str, order: Sequence[str]) -> bool:
@@ -160,9 +164,12 @@ def _has_same_people(one: _Fact, other: _Fact) -> bool:
     if missing:
         return SELF in fewer.order or (more.order[0] in missing and fewer.order[0] not in fewer.people)
     # Who acts, and who is acted on.
-    return one.people == other.people or any(
-        AND in fact.order[fact.order.index(fact.people[0]) : fact.order.index(fact.people[1])] for fact in (one, other)
-    )
+    return one.people == other.people or (one.terms == other.terms and any(map(_parts_its_people, (one, other))))
+
+
+def _parts_its_people(fact: _Fact) -> bool:
+    """Whether "and" or a clause's end stands between the first two people, whose order then says nothing."""
+    return AND in fact.order[fact.order.index(fact.people[0]) : fact.order.index(fact.people[1])]
 
 
 def _has_same_roles(one: _Fact, other: _Fact, shared: frozenset[str]) -> bool:
@@ -178,7 +185,8 @@ def _has_same_roles(one: _Fact, other: _Fact, shared: frozenset[str]) -> bool:
     differing = [place for place, term in enumerate(first) if term != second[place]]
     if all(first[place][-1].isdigit() for place in differing):
         return False
-    return not _is_exchange(first[differing[0] : differing[-1] + 1], second[differing[0] : differing[-1] + 1])
+    span = slice(differing[0], differing[-1] + 1)
+    return not _is_exchange(first[span], second[span]) and not _is_shuffle(first[span], second[span])
 
 
 def _outline(fact: _Fact, shared: frozenset[str], unnamed: Collection[str]) -> list[str]:
@@ -194,6 +202,14 @@ def _denied(order: Sequence[str]) -> set[str]:
         if is_denying:
             denied.add(term)
     return denied
+
+
+def _is_shuffle(first: list[str], second: list[str]) -> bool:
+    """Whether the same frame holds its terms in other places. Moved phrases would keep some neighbours."""
+    if [term in _SIGNS for term in first] != [term in _SIGNS for term in second] or set(first[1::2]) == {AND}:
+        return False
+    mine, theirs = (set(itertools.pairwise(term for term in each if term not in _SIGNS)) for each in (first, second))
+    return len(mine - theirs) > 2
 
 
 def _is_exchange(first: list[str], second: list[str]) -> bool:

@@ -7,9 +7,8 @@ from pytest_memorybench.core.types import Memory
 from pytest_memorybench.scoring.shared_texts import SharedTexts
 from pytest_memorybench.scoring.store.duplicates import originals
 from pytest_memorybench.scoring.store.listing import Flaw, Held
+from pytest_memorybench.scoring.store.origins import Origins
 from pytest_memorybench.scoring.store.prose import why_not_prose
-from pytest_memorybench.scoring.store.speakers import Speakers
-from pytest_memorybench.scoring.store.statements import without_stamps
 from pytest_memorybench.scoring.tracing import Trace, Tracer
 from pytest_memorybench.support.credentials import credentials_in, masked
 from pytest_memorybench.support.secrets import HIDDEN, known_secrets
@@ -30,7 +29,7 @@ def examine(
     `indexes` number the memories, where they are a part of a longer list.
     """
     store: list[Held] = []
-    known, speakers = known_secrets(), tracer and Speakers(tracer)
+    known, origins = known_secrets(), tracer and Origins(tracer, memories)
     secrets: set[str] = set()
     # By text: the turns that it quotes word for word.
     quoted: dict[str, tuple[str, ...]] = {}
@@ -46,12 +45,12 @@ def examine(
             only_turns = False
             if reason := why_not_prose(text):
                 flaws.append(Flaw("not-prose", reason))
-            if tracer and speakers:
-                trace = _trace(memory, tracer)
+            if tracer and origins:
+                trace = origins.trace(memory)
                 turns = trace.turns
                 if turns and trace.words is None:
                     quoted[text] = turns
-                if flaw := _flaw_of_origin(text, trace, speakers):
+                if flaw := _flaw_of_origin(text, trace, origins):
                     flaws += [] if shared and shared.support(text, tracer) else [flaw]
         store.append(
             Held(index, masked(text, known, found) if found or known else text, memory.time, turns, tuple(flaws))
@@ -62,18 +61,10 @@ def examine(
     return store
 
 
-def _trace(memory: Memory, tracer: Tracer) -> Trace:
-    """Nobody said the tags and the date that a system adds, so they count against no memory."""
-    trace = tracer.trace(memory)
-    if not trace.supported and (bare := without_stamps(memory.text)[0]) != memory.text:
-        return tracer.trace(Memory(bare, memory.sources, memory.time))
-    return trace
-
-
-def _flaw_of_origin(text: str, trace: Trace, speakers: Speakers) -> Flaw | None:
+def _flaw_of_origin(text: str, trace: Trace, origins: Origins) -> Flaw | None:
     if not trace.supported:
         return _UNSUPPORTED
-    return _ASSISTANT_ONLY if speakers.only_assistant_said(text, trace) else None
+    return _ASSISTANT_ONLY if origins.only_assistant_said(text, trace) else None
 
 
 def _mark_duplicates(store: Sequence[Held], texts: Sequence[str], reworded: dict[str, str]) -> None:

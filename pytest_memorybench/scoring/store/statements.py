@@ -3,6 +3,7 @@
 import functools
 import re
 import unicodedata
+from collections.abc import Collection
 from typing import Literal
 
 import msgspec
@@ -26,21 +27,26 @@ _MONTHS = vocabulary.MONTHS.split()
 _ISO_DATE = re.compile(r"\b(\d{4})-(0[1-9]|1[0-2])-(\d\d)(?:T|\b)")
 _NUMBER_FORM = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<=\d)(?:st|nd|rd|th)\b")
 _DATE = (
-    r"(?:(?:\d[\d:./T+-]{0,30}(?:st|nd|rd|th|Z)?|[ap]m|utc|on|at|of|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+    r"(?:(?:\d+(?:[:./T+-]{1,2}\d+){0,12}(?![:./T+-]{0,2}\d)(?:st|nd|rd|th|Z|[ap]m)?"
+    r"|[ap]m|utc|on|at|of|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
     rf"|{'|'.join(f'{month[:3]}(?:{month[3:]})?' for month in _MONTHS)})\b[ ,]{{0,2}}){{1,10}}"
 )
 _LABEL = r"(?:as of|(?:noted|recorded|saved|stored|added|updated|mentioned|logged|said|stated)(?: again)?:?)"
 _STAMP = re.compile(
     rf"[(\[](?P<a>{_LABEL} )?{_DATE}[)\]]|^(?P<b>{_LABEL} ){_DATE}[:,-]?|^{_DATE}(?::|[-–—|]) "
-    rf"|[,.;–—-] ?(?P<c>{_LABEL} ){_DATE}\.?$"
+    rf"|(?:[,.;–—-] ?| (?=as of))(?P<c>{_LABEL} ){_DATE}\.?$"
     rf"|^(?P<d>on ){_DATE}(?=(?:\w+ ){{1,2}}(?:said|mentioned|stated|noted|shared|reported) that )",
     re.IGNORECASE,
 )
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _TAGS = re.compile(r"[(\[](?:tags?|source|category|confidence|score|id):[^()\[\]]{0,500}[)\]]|^\s*(?:[-*•]|\d\d?[.)]) ")
-_PREAMBLE = re.compile(r"(?:[A-Za-z']+,? ){0,7}?(?:[A-Za-z]+:|that) ")
+_PREAMBLE = re.compile(
+    r"(?:[A-Za-z']+,? ){0,7}?(?:[A-Za-z]+:|that) |(?:As|From|Per|In|Just) (?:[A-Za-z']+ ){0,5}[A-Za-z]+, "
+)
 _RELATIVE_TIME = frozenset(["today", "yesterday", "tomorrow", "tonight", "last", "next", "ago"])
 _DETERMINERS = frozenset(["a", "an", "the", "his", "her", "their", "my"])
+# Other forms of these mean something else, as "considers" does.
+_NO_INFLECTIONS = ("evening", "considering", "owns", "owned", "drinks", "relatives", "content")
 _PUNCTUATION = frozenset(",;:.!?()\n、。")
 
 
@@ -58,25 +64,38 @@ class Statement(msgspec.Struct, gc=False):
 
 
 def without_stamps(text: str) -> tuple[str, str, bool]:
-    """The text without a system's tags and date stamp; that stamp; and whether it says when the text was noted."""
+    """The text without a system's tags and date stamps; one stamp; and whether it says when the text was noted."""
     text = _TAGS.sub("", text).strip()
-    if _YEAR.search(text):
-        for found in _STAMP.finditer(text):
-            if _YEAR.search(found[0]):
-                return f"{text[: found.start()]} {text[found.end() :]}".strip(), found[0], any(found.groups())
-    return text, "", False
+    stamps = [found for found in _STAMP.finditer(text) if _YEAR.search(found[0])] if _YEAR.search(text) else []
+    for found in reversed(stamps):
+        text = f"{text[: found.start()]} {text[found.end() :]}".strip()
+    # A bare date may be the event's own, so it counts first.
+    stamp = min(stamps, key=lambda found: any(found.groups()), default=None)
+    return (text, stamp[0], any(stamp.groups())) if stamp else (text, "", False)
+
+
+def without_general_words(text: str, kept: Collection[str] = ()) -> str:
+    """The text without the words that a writer of memories adds freely, such as "values" and "believes"."""
+
+    def is_general_word(word: str) -> bool:
+        return word not in kept and _meaning(word)[1] in ("general", "reporting")
+
+    return re.sub(r"\b[a-z]+\b", lambda word: "so" if is_general_word(word[0]) else word[0], text)
 
 
 def statement_of(text: str) -> Statement:
     if not text.isascii():
         text = re.sub("[\u200b-\u200d\u2060\ufeff\xad]", "", unicodedata.normalize("NFKC", text))
         text = re.sub("[‘’ʼ]", "'", text).replace("−", "-")
+    stamped = text
     text, stamp, is_noting = without_stamps(text)
     if (preamble := _PREAMBLE.match(text)) and (names := _reported_by(preamble[0])) is not None:
         text = f"{names} {text[preamble.end() :]}"
     tokens = _tokens(text)
     order, decisive, opening = _read(tokens)
-    is_state = is_noting or (stamp and any(_is_present_verb(word) for word in tokens[1:3]))
+    # After "The flight is booked", a date is no stamp but the flight's.
+    verbs = [word for word in tokens[1:3] if word not in ("is", "has") or stamped.startswith(stamp)] if stamp else []
+    is_state = is_noting or any(map(_is_present_verb, verbs))
     if is_state and _RELATIVE_TIME.isdisjoint(order):
         stamp = ""
     return Statement(tuple(order), tuple(decisive), opening, stamp and " ".join(sorted(_read(_tokens(stamp))[1])))
@@ -87,7 +106,9 @@ def is_general(term: str) -> bool:
 
 
 def _is_present_verb(word: str) -> bool:
-    return word in ("is", "has") or (word.endswith("s") and word.islower() and _meaning(word)[1] != "unknown")
+    return word in ("is", "has") or (
+        word[-1] == "s" and word.islower() and _meaning(word)[1] in ("specific", "general")
+    )
 
 
 def _tokens(text: str) -> list[str]:
@@ -100,18 +121,20 @@ def _tokens(text: str) -> list[str]:
 def _reported_by(preamble: str) -> str | None:
     """Who speaks in an opening such as "Ann once told us that". None if the opening says more than that."""
     words = _tokens(preamble)
-    meanings = [_meaning(word) for word in words]
-    sorts = [sort for _, sort, _, _ in meanings]
-    if "reporting" not in sorts or "decisive" in sorts or any(term == NOT for term, *_ in meanings):
+    cues = [sort == "reporting" or _stem(word) in _introducing() for _, sort, word, _ in map(_meaning, words)]
+    if not any(cues):
         return None
-    if sum(sort in ("unknown", "specific") and word.islower() for word, sort in zip(words, sorts, strict=True)) > 1:
-        return None
-    verb = sorts.index("reporting")
-    return " ".join(
-        word
-        for place, (word, (term, sort, _, is_capital)) in enumerate(zip(words, meanings, strict=True))
-        if term == SELF or (sort == "unknown" and is_capital and (place or verb > 1 or words[1].islower()))
-    )
+    names, further = [], 0
+    for place, (term, sort, _, is_capital) in enumerate(map(_meaning, words)):
+        if cues[place]:
+            continue
+        if term in (NOT, "dislike") or sort in ("decisive", "number"):
+            return None
+        if term == SELF or (sort == "unknown" and is_capital):
+            names.append(words[place])
+        elif sort in ("unknown", "specific") and term != "from":
+            further += 2 if words[place - 1] in _DETERMINERS else 1
+    return " ".join(names) if further < 2 else None
 
 
 def _read(tokens: list[str]) -> tuple[list[str], list[str], tuple[str, ...]]:
@@ -141,7 +164,18 @@ def _read(tokens: list[str]) -> tuple[list[str], list[str], tuple[str, ...]]:
             continue
         if is_capital and sort == "unknown" and len(order) == len(opening) < 2:
             opening.append(term)
-        if sort in ("number", "decisive") or (is_capital and (sort == "unknown" or (order and order[-1] != AND))):
+        # A noun such as "her canoe" is a detail, which a rewording keeps.
+        is_noun = (
+            sort in ("unknown", "specific")
+            and place > 0
+            and meanings[place - 1][2] in _DETERMINERS
+            and (place + 1 == len(meanings) or meanings[place + 1][1] in ("filler", "sign"))
+        )
+        if (
+            is_noun
+            or sort in ("number", "decisive")
+            or (is_capital and (sort == "unknown" or (order and order[-1] != AND)))
+        ):
             decisive.append(term)
         order.append(term)
     while order and order[-1] in (AND, SAYS):
@@ -199,8 +233,7 @@ def _words() -> tuple[dict[str, tuple[str, Sort]], dict[str, tuple[str, Sort]]]:
     exact = {word: meant for word, meant in reversed(_entries()) if "_" not in word}
     inflected = [(word, meant) for word, meant in exact.items() if meant[1] not in ("filler", "sign", "number")]
     inflected += [(word, exact[word]) for word in vocabulary.DISLIKING.split() if word in exact]
-    # "Evening" is no form of "even", nor "owned" of "own".
-    return exact, {_stem(word): meant for word, meant in inflected if word not in ("evening", "formerly", "previously")}
+    return exact, {_stem(word): meant for word, meant in inflected if word not in _NO_INFLECTIONS}
 
 
 @functools.cache
@@ -211,6 +244,11 @@ def _phrases() -> dict[str, dict[str, list[tuple[list[str], tuple[str, Sort]]]]]
         if len(words := phrase.split("_")) > 1:
             phrases.setdefault(words[0], {}).setdefault(words[1], []).append((words, meant))
     return phrases
+
+
+@functools.cache
+def _introducing() -> frozenset[str]:
+    return frozenset(map(_stem, vocabulary.INTRODUCING.split()))
 
 
 @functools.cache

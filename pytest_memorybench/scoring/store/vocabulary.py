@@ -14,6 +14,7 @@ actually indeed basically essentially simply certainly definitely apparently evi
 especially particularly generally overall currently presently now nowadays still already recently lately earlier
 greatly deeply highly strongly genuinely extremely absolutely totally much such some any both each own one ones
 what how where when whom whose would well yes ok okay please fyi btw again additionally furthermore moreover
+not_long_ago of_late a_great_deal very_much at_this_time at_this_point to_be_clear
 something someone somebody thing things lot lots bit etc namely like_to_note in_fact in_general in_short
 in_other_words in_summary to_summarize to_sum_up of_course by_the_way for_the_record for_reference for_context
 for_future_reference it_seems it_appears seems_to appears_to it_turns_out turns_out as_it_happens these_days
@@ -38,6 +39,8 @@ say said tell told mention state note report remark comment explain express shar
 remember reminder acknowledge disclose emphasize highlight describe record fact memory info information update
 observation recap summary point_out pointed_out points_out brought_up according stated noted
 """
+# These, too, mark an opening as a report: "We learned that".
+INTRODUCING = "know known learn hear heard chat conversation session earlier worth important context profile detail"
 # What stands between two parts of a sentence, by its sign. Exchanging the parts changes a fact, except around `&`.
 LINKS = {
     "&": "and or but while whereas because since although though which who that plus as_well_as along_with y et und и",
@@ -57,7 +60,9 @@ MONTHS = "january february march april may june july august september october no
 # Two memories that differ in one of these say different things: values, and one side of each pair of opposites.
 DECISIVE = """
 formerly used_to no_longer not_anymore former previously ex anymore, stop quit cease gave_up give_up gives_up given_up
-plan intend aim want wish hope aspire desire will going_to would_like gonna, might maybe perhaps possibly probably
+plan intend intention aim want wish hope aspire desire means_to longs_to will going_to would_like gonna
+might maybe perhaps possibly probably
+considering contemplating thinking_about thinking_of, need require must has_to have_to had_to
 if unless, before prior_to, after, until till, against, under below, down, off, less fewer, least, except, almost nearly
 january jan, february feb, march, april apr, may, june jun, july jul, august aug, september sept sep, october oct
 november nov, december dec, monday, tuesday, wednesday, thursday, friday, saturday, sunday, weekend, weekday
@@ -79,43 +84,54 @@ disable, remove delete, disagree oppose, borrow, afraid scared fear frightened, 
 """
 # Words with a meaning of their own, as any word that is in no list has.
 SPECIFIC = """
-like love enjoy adore prefer preference favor favour favorite favourite fond fan keen relish enjoyment is_into passion
+like love enjoy adore prefer preference favor favour favorite favourite fond fan keen relish enjoyment is_into \
+passion fancy partial_to takes_pleasure take_pleasure took_pleasure delights_in
 live reside dwell based_in resident, work job employ employment occupation profession career, move relocate
-buy bought purchase acquire, go went gone visit attend head_to, travel trip journey voyage vacation holiday tour
+buy bought purchase acquire picked_up pick_up picks_up, promote promotion
+go went gone visit attend head_to travel trip journey voyage vacation holiday tour present_at stopped_by
+good great nice wonderful awesome amazing fantastic excellent lovely incredible terrific superb fabulous marvelous cool
+happy glad joy joyful pleased delighted happiness cheerful content, proud pride, new fresh brand_new
+help assist aid support supportive assistance helpful backing, pet animal, nature outdoors, garden yard, game match
+apartment flat, street road, sofa couch, mail email, trash garbage rubbish, sea ocean, forest woods, stress pressure
+beverage drinks, client customer, teacher instructor tutor, student pupil, author writer, lawyer attorney
+smart clever intelligent, tasty delicious yummy, cute adorable, funny hilarious, quiet silent, rich wealthy
+brave courage courageous bravery, cook prepare, answer reply respond, save savings, money cash funds, story tale
 start begin began begun commence launch initiate took_up take_up taken_up takes_up kick_off kicked_off
 finish complete end conclude, learn learnt study, teach taught instruct, ask inquire enquire request
 eat ate eaten consume, drink drank drunk, run ran jog, swim swam, write wrote written, drive drove driven
 fly flew flown
 sing sang sung, draw drew drawn sketch, win won, meet met, speak spoke spoken talk chat discuss converse discussion
 send sent, pay paid, sleep slept, ride rode ridden, break broke broken, fix repair mend, hike trek, walk stroll
-marry wed marriage, born birth birthday, need require must, recommend suggest advise advice propose suggestion
-child children kid youngster, friend pal buddy, family relatives, partner spouse, home house residence
+marry wed marriage, born birth birthday, recommend suggest advise advice propose suggestion
+child children kid youngster little_ones, friend pal buddy companion, family relatives, partner spouse
+home house residence
 car automobile vehicle, bike bicycle cycle, movie film, photo picture photograph image pic snapshot, book novel
 doctor physician, shop store, company firm business, phone smartphone cellphone, tv television, song tune
 salary income wage earn earnings, exercise workout work_out works_out, class course lesson, university college
 food meal dish cuisine, clothes clothing attire apparel, art artwork, color colour, city town, from, can able capable
 always, often frequently regularly usually typically, only solely, old age aged, difficult hard tough challenging
-easy simple, big large huge enormous massive, fast quick quickly rapid, increase raise, hobby pastime
+easy simple, big large huge enormous massive sizable sizeable giant, fast quick quickly rapid, increase raise
+hobby pastime
 worry anxious nervous concerned anxiety, tired exhausted, angry mad, gift, concert gig, competition contest tournament
 """
 # Words so general that a rewording adds, drops or replaces them freely.
 GENERAL = """
-think thought believe feel felt find found consider regard view reckon see saw seen perceive sense belief opinion deem
-help assist aid support supportive assistance helpful backing, use utilize utilise leverage apply
+think thought believe feel felt find found consider regard view reckon see saw seen perceive sense suppose \
+convinced belief opinion deem
+use utilize utilise leverage apply
 make made create build built produce craft develop establish form, give gave given provide offer bring brought deliver
 take took taken, keep kept maintain continue remain stay sustain ongoing preserve, try attempt strive seek sought effort
 look search, show shown demonstrate display reflect, become became, come came, put, let allow enable
 know knew known aware
-name call, receive obtain gain, possess owns owned, choose chose chosen select pick opt decide choice decision
+name call, receive obtain gain, post upload publish, possess owns owned
+choose chose chosen select pick opt decide choice decision
 join participate take_part took_part takes_part engage involve, include incorporate integrate contain feature
 improve enhance boost better strengthen enrich, grow grew growth expand broaden progress
 change shift alter adjust adapt
-inspire motivate encourage inspiration motivation, promote foster advocate, explore discover exploration
-value appreciate cherish treasure, grateful thankful gratitude appreciative thank
+inspire motivate encourage inspiration motivation, foster advocate nurture cultivate, explore discover exploration
+value appreciate cherish treasure prize, grateful thankful gratitude appreciative thank
 understand understood realize recognize
-important significant crucial essential vital key importance critical, fun enjoyable
-good great nice wonderful awesome amazing fantastic excellent lovely incredible
-happy glad joy joyful pleased delighted happiness pleasure
+important significant crucial essential vital key importance critical meaningful, fun enjoyable
 excited thrilled eager enthusiastic excitement looking_forward looks_forward, interest curious fascinate intrigue
 passionate, relax unwind calm soothe peace peaceful relaxation de_stress, beautiful pretty gorgeous stunning
 focus concentrate prioritize, commit dedicate devote determined, influence affect impact effect shape, connect bond link
@@ -123,7 +139,7 @@ goal objective target ambition purpose, way method approach means manner strateg
 problem issue trouble challenge obstacle
 people person individual folks others, place location spot area, part aspect element role, idea concept insight
 activity, experience, time moment, life, event occasion, type kind sort style, opportunity chance, group team community
-new fresh recent, many several various numerous multiple different diverse variety few, more most further additional
+recent, many several various numerous multiple different diverse variety few, more most further additional
 other another, all every whole entire everything, same similar, main primary major chief, special unique
 strong powerful
 personal, positive, real genuine authentic true, current, together, ensure, achieve accomplish reach attain
