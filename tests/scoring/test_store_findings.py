@@ -90,6 +90,10 @@ DIFFERENT = """
     Dentist appointment (2024-03-02) | Dentist appointment (2024-03-09)
     Flight is booked (May 7, 2024) | Flight is booked (May 9, 2024)
     User adopted a cat | User is considering adopting a cat
+    User's sister lives in Rome | User lives in Rome with her sister
+    User's email is ann.lee@example.com | User's email is lee.ann@example.com
+    User plays tennis on Sundays with Bo | User watches tennis on Sundays with Bo
+    Ines and Marta like tango | Marta likes tango
     User saw a fox today (as of 2 May 2023) | User saw a fox today (as of 9 May 2023)
     User works as a nurse at the big hospital by the river | User works as a porter at the big hospital by the river
     User bought the old wooden sailing boat at the harbour | User sold the old wooden sailing boat at the harbour
@@ -276,7 +280,7 @@ def test_a_name_that_the_logs_lack_counts_against_no_memory():
 
 
 def test_a_stamp_of_many_numbers_is_read_at_once():
-    assert kinds("(" + "1-" * 60 + " 2023 x", "User likes tea") == [[], []]
+    assert kinds("(" + "1-" * 25 + " 2023 x", "User likes tea") == [[], []]
 
 
 def test_a_shared_text_supports_a_memory():

@@ -162,7 +162,8 @@ def _has_same_people(one: _Fact, other: _Fact) -> bool:
     if len(missing) != len(more.people) - len(fewer.people) or len(missing) > 1:
         return False
     if missing:
-        return SELF in fewer.order or (more.order[0] in missing and fewer.order[0] not in fewer.people)
+        has_subject = fewer.order[0] in fewer.people or fewer.order[0] in fewer.decisive
+        return SELF in fewer.order or (more.order[0] in missing and not has_subject)
     # Who acts, and who is acted on.
     return one.people == other.people or (one.terms == other.terms and any(map(_parts_its_people, (one, other))))
 
@@ -206,7 +207,8 @@ def _denied(order: Sequence[str]) -> set[str]:
 
 def _is_shuffle(first: list[str], second: list[str]) -> bool:
     """Whether the same frame holds its terms in other places. Moved phrases would keep some neighbours."""
-    if [term in _SIGNS for term in first] != [term in _SIGNS for term in second] or set(first[1::2]) == {AND}:
+    frame = [term in _SIGNS for term in first]
+    if not any(frame) or frame != [term in _SIGNS for term in second] or set(first[1::2]) == {AND}:
         return False
     mine, theirs = (set(itertools.pairwise(term for term in each if term not in _SIGNS)) for each in (first, second))
     return len(mine - theirs) > 2

@@ -17,7 +17,9 @@ SELF, NOT, SAYS, AND = "@", "!", "~", "&"
 Sort = Literal["filler", "sign", "reporting", "number", "decisive", "specific", "general", "unknown"]
 
 _NUMBER = r"(?:(?<![\w)])-)?\d+(?:[.:/]\d+)*(?![^\W_])"
+_ADDRESS = r"https?://[!-~]*[A-Za-z0-9]|(?<![\w.+-])[A-Za-z0-9_.+-]+@[A-Za-z0-9.-]*[A-Za-z]"
 _TOKEN = re.compile(
+    rf"{_ADDRESS}|"
     rf"[{UNSPACED}]|{_NUMBER}|{LETTER}+(?:'{LETTER}+)*(?:[+#]+|(?<=\b[ABO])-(?!\w))?|[,;:.!?()\n、。$€£%<>\u2600-\u27bf\U0001f300-\U0001faff]"
 )
 _ASCII_TOKEN = re.compile(
@@ -44,9 +46,10 @@ _PREAMBLE = re.compile(
     r"(?:[A-Za-z']+,? ){0,7}?(?:[A-Za-z]+:|that) |(?:As|From|Per|In|Just) (?:[A-Za-z']+ ){0,5}[A-Za-z]+, "
 )
 _RELATIVE_TIME = frozenset(["today", "yesterday", "tomorrow", "tonight", "last", "next", "ago"])
-_DETERMINERS = frozenset(["a", "an", "the", "his", "her", "their", "my"])
+_POSSESSIVES = frozenset(["his", "her", "their", "my"])
+_DETERMINERS = _POSSESSIVES | {"a", "an", "the"}
 # Other forms of these mean something else, as "considers" does.
-_NO_INFLECTIONS = ("evening", "considering", "owns", "owned", "drinks", "relatives", "content")
+_NO_INFLECTIONS = ("evening", "considering", "owns", "owned", "relatives", "content")
 _PUNCTUATION = frozenset(",;:.!?()\n、。")
 
 
@@ -115,7 +118,7 @@ def _tokens(text: str) -> list[str]:
     if re.search(r"\d", text):
         text = _ISO_DATE.sub(lambda date: f"{int(date[3])} {_MONTHS[int(date[2]) - 1]} {date[1]} ", text)
         text = _NUMBER_FORM.sub("", text)
-    return (_ASCII_TOKEN if text.isascii() else _TOKEN).findall(text)
+    return (_ASCII_TOKEN if text.isascii() and "@" not in text and "://" not in text else _TOKEN).findall(text)
 
 
 def _reported_by(preamble: str) -> str | None:
@@ -164,6 +167,9 @@ def _read(tokens: list[str]) -> tuple[list[str], list[str], tuple[str, ...]]:
             continue
         if is_capital and sort == "unknown" and len(order) == len(opening) < 2:
             opening.append(term)
+        # "Lives with her sister" is not "her sister lives".
+        if sort == "decisive" and place > 1 and tokens[place - 2] == "with" and tokens[place - 1] in _POSSESSIVES:
+            order.append("with")
         # A noun such as "her canoe" is a detail, which a rewording keeps.
         is_noun = (
             sort in ("unknown", "specific")

@@ -21,6 +21,8 @@ for_future_reference it_seems it_appears seems_to appears_to it_turns_out turns_
 at_present at_the_moment right_now according_to based_on kind_of sort_of a_number_of keep_in_mind bear_in_mind
 worth_noting worth_remembering worth_mentioning it_is_known it_is_true it_is_the_case as_we_know as_before
 once_more once_again said_before mentioned_before noted_before previously_mentioned previously_said
+once_said once_mentioned once_told previously_discussed previously_shared previously_told previously_it
+as_discussed discussed_earlier discussed_before again_later to_reiterate as_usual in_addition
 previously_stated previously_noted mentioned_previously stated_previously noted_previously
 previous_conversation past_conversation prior_conversation recent_conversation last_conversation
 earlier_conversation the_conversation a_conversation our_conversation in_conversation the_chat a_chat
@@ -93,23 +95,26 @@ good great nice wonderful awesome amazing fantastic excellent lovely incredible 
 happy glad joy joyful pleased delighted happiness cheerful content, proud pride, new fresh brand_new
 help assist aid support supportive assistance helpful backing, pet animal, nature outdoors, garden yard, game match
 apartment flat, street road, sofa couch, mail email, trash garbage rubbish, sea ocean, forest woods, stress pressure
-beverage drinks, client customer, teacher instructor tutor, student pupil, author writer, lawyer attorney
+client customer, teacher instructor tutor, student pupil, author writer, lawyer attorney
 smart clever intelligent, tasty delicious yummy, cute adorable, funny hilarious, quiet silent, rich wealthy
 brave courage courageous bravery, cook prepare, answer reply respond, save savings, money cash funds, story tale
 start begin began begun commence launch initiate took_up take_up taken_up takes_up kick_off kicked_off
 finish complete end conclude, learn learnt study, teach taught instruct, ask inquire enquire request
-eat ate eaten consume, drink drank drunk, run ran jog, swim swam, write wrote written, drive drove driven
+eat ate eaten consume, drink drank drunk beverage
+run ran jog, swim swam, write wrote written, drive drove driven
 fly flew flown
 sing sang sung, draw drew drawn sketch, win won, meet met, speak spoke spoken talk chat discuss converse discussion
 send sent, pay paid, sleep slept, ride rode ridden, break broke broken, fix repair mend, hike trek, walk stroll
 marry wed marriage, born birth birthday, recommend suggest advise advice propose suggestion
 child children kid youngster little_ones, friend pal buddy companion, family relatives, partner spouse
 home house residence
-car automobile vehicle, bike bicycle cycle, movie film, photo picture photograph image pic snapshot, book novel
+car automobile vehicle, bike bicycle cycle, movie film, photo picture photograph image pic snapshot, book
+play, watch, give gave given, receive, join enroll signed_up sign_up, lead led, apply application
 doctor physician, shop store, company firm business, phone smartphone cellphone, tv television, song tune
 salary income wage earn earnings, exercise workout work_out works_out, class course lesson, university college
 food meal dish cuisine, clothes clothing attire apparel, art artwork, color colour, city town, from, can able capable
-always, often frequently regularly usually typically, only solely, old age aged, difficult hard tough challenging
+always, often frequently regularly usually typically, only solely, old age aged years_old year_old
+difficult hard tough challenging
 easy simple, big large huge enormous massive sizable sizeable giant, fast quick quickly rapid, increase raise
 hobby pastime
 worry anxious nervous concerned anxiety, tired exhausted, angry mad, gift, concert gig, competition contest tournament
@@ -118,14 +123,15 @@ worry anxious nervous concerned anxiety, tired exhausted, angry mad, gift, conce
 GENERAL = """
 think thought believe feel felt find found consider regard view reckon see saw seen perceive sense suppose \
 convinced belief opinion deem
-use utilize utilise leverage apply
-make made create build built produce craft develop establish form, give gave given provide offer bring brought deliver
+use utilize utilise leverage rely
+make made create build built produce craft develop establish form set_up
+provide offer bring brought deliver
 take took taken, keep kept maintain continue remain stay sustain ongoing preserve, try attempt strive seek sought effort
 look search, show shown demonstrate display reflect, become became, come came, put, let allow enable
 know knew known aware
-name call, receive obtain gain, post upload publish, possess owns owned
+name call, obtain gain, post upload publish, possess owns owned
 choose chose chosen select pick opt decide choice decision
-join participate take_part took_part takes_part engage involve, include incorporate integrate contain feature
+participate take_part took_part takes_part engage involve, include incorporate integrate contain feature
 improve enhance boost better strengthen enrich, grow grew growth expand broaden progress
 change shift alter adjust adapt
 inspire motivate encourage inspiration motivation, foster advocate nurture cultivate, explore discover exploration
@@ -143,6 +149,6 @@ recent, many several various numerous multiple different diverse variety few, mo
 other another, all every whole entire everything, same similar, main primary major chief, special unique
 strong powerful
 personal, positive, real genuine authentic true, current, together, ensure, achieve accomplish reach attain
-handle manage cope deal, spend spent, happen occur, serve act, contribute, play, watch, source, lead led, benefit
+handle manage cope deal, spend spent, happen occur, serve act, contribute, source, benefit
 evaluate assess measure, anticipate expect, face encounter, organize organise arrange host held hold, due, actively
 """
