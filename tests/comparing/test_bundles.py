@@ -68,9 +68,10 @@ def test_a_bundle_is_reproducible_and_states_the_runs_scores(cli, smoke, publish
 
 def test_with_its_texts_all_but_the_tests_is_recomputed_and_nothing_is_extracted(cli, smoke, publish, tmp_path):
     run = cli("verify", publish(smoke.folder))
-    values = sum(len(row["metrics"]) for row in smoke.rows)
+    values = sum(not name.startswith("store") for row in smoke.rows for name in row["metrics"])
     assert run.code == 0 and run.says(f"recomputed {values:,} values") and run.says("Checked against the dataset"), run
-    assert run.output.count("Not recomputed") == 1 and run.says("pass_rate:test_answer (45)")
+    assert run.output.count("Not recomputed") == 2 and run.says("pass_rate:test_answer (45)")
+    assert run.says("store is withheld")
     assert [path.name for path in tmp_path.iterdir()] == ["bundle.zip"]
 
 
