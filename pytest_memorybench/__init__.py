@@ -7,14 +7,27 @@ if TYPE_CHECKING:
     from pytest_memorybench.api import compare, open_run, run
     from pytest_memorybench.core.errors import Unavailable
     from pytest_memorybench.core.provider import Provider
-    from pytest_memorybench.core.types import Memory, Query, Session, Turn
+    from pytest_memorybench.core.types import Memory, Query, Reply, Session, ToolCall, Turn
     from pytest_memorybench.support.errors import UsageError
 
 from pytest_memorybench.support.version import VERSION as __version__  # noqa: F401
 
-__all__ = ["Memory", "Provider", "Query", "Session", "Turn", "Unavailable", "UsageError", "compare", "open_run", "run"]
+__all__ = [
+    "Memory",
+    "Provider",
+    "Query",
+    "Reply",
+    "Session",
+    "ToolCall",
+    "Turn",
+    "Unavailable",
+    "UsageError",
+    "compare",
+    "open_run",
+    "run",
+]
 _HOMES = {
-    **dict.fromkeys(("Memory", "Query", "Session", "Turn"), "core.types"),
+    **dict.fromkeys(("Memory", "Query", "Reply", "Session", "ToolCall", "Turn"), "core.types"),
     **dict.fromkeys(("compare", "open_run", "run"), "api"),
     "Provider": "core.provider",
     "Unavailable": "core.errors",

@@ -124,7 +124,10 @@ def _packed(row: FullRow, shareable: bool) -> PackedRow:
         reason=kept(row.verdict.reason) if row.verdict else None,
     )
     packed.error = row.error and (public_text(row.error) if shareable else _WITHHELD)
-    if row.state == "searched":
+    if row.tracing and row.tracing.unranked:
+        # A context holds the system's own prompts.
+        packed.retrieved, packed.digest = [], texts_digest([])
+    elif row.state == "searched":
         texts = [hit.text for hit in (*row.hits, *row.surplus)]
         whole = "\n".join(texts)
         packed.digest = texts_digest(texts)

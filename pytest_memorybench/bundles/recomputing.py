@@ -21,6 +21,7 @@ from pytest_memorybench.scoring.answers import METRICS_VERSION, overlap_metrics
 from pytest_memorybench.scoring.damage import alters_a_number
 from pytest_memorybench.scoring.grader import AnswerGrader, AnswerSettings
 from pytest_memorybench.scoring.hits import Hit, covering, evidence_turns, has_other_forms, locate
+from pytest_memorybench.scoring.in_context import SHARED_WITH_SEARCH
 from pytest_memorybench.scoring.judges.base import grading_of
 from pytest_memorybench.scoring.judges.rules import NEEDS_A_MODEL, RulesJudge
 from pytest_memorybench.scoring.metrics import measurable, measure_named, metric_named, without_evidence
@@ -40,6 +41,9 @@ def differ(one: float | None, other: float | None) -> bool:
     if one is None or other is None:
         return one != other
     return not math.isclose(one, other, rel_tol=1e-9, abs_tol=1e-9)
+
+
+_NOT_SHOWN = "the provider's store and contexts are withheld"
 
 
 class _Withheld(str):
@@ -96,7 +100,7 @@ class Recomputer:
                 yield f"{name} is stored as {row.metrics.get(name)}, and recomputes to {value}"
         taken = [name for name in row.metrics if name not in expected]
         for metric in map(metric_named, taken):
-            why = "the provider's store is withheld" if metric.reads == "store" else excuse[not metric.of_retrieval]
+            why = _NOT_SHOWN if metric.reads == "store" else excuse[not metric.of_retrieval]
             self.taken[why, metric.name] += 1
         self.taken.update(("the tests are the publisher's own code", PASS_RATE + name) for name in row.tests)
 
@@ -138,6 +142,8 @@ class Recomputer:
         """Add what can be recomputed, with None for a metric that must be absent. Return why the rest cannot."""
         if self._result.retrieval.get("scorer") not in range(1, SCORER_VERSION + 1):
             return "another version of the scorer made them"
+        if row.tracing and row.tracing.unranked:
+            return _NOT_SHOWN
         expected.update({name: None for name in row.metrics if metric_named(name).of_retrieval})
         if row.retrieved is None:
             return ""
@@ -178,7 +184,8 @@ class Recomputer:
             lacking["evidence"] |= any(alters_a_number(turn, hits) for turn in evidence or ())
             lacking["words"] |= any(map(has_other_forms, words))
         for name in list(expected):
-            if lacking[metric_named(name).reads]:
+            of_context = row.tracing and row.tracing.in_context and name in SHARED_WITH_SEARCH
+            if lacking[metric_named(name).reads] or of_context:
                 del expected[name]
         if named := [name for name in self._named if not lacking[metric_named(name).reads]]:
             search = Search(key, row.gold.sessions, hits[: self._k], *parts)
@@ -208,7 +215,7 @@ class Recomputer:
         else:
             expected.update(overlap_metrics(question, row.answer, self._result.data.rules))
             expected["answer_words"] = float(len(row.answer.split()))
-        if row.retrieved is not None:
+        if row.retrieved is not None and not (row.tracing and (row.tracing.in_context or row.tracing.of_agent)):
             expected["had_context"] = float(not all(hit.blank for hit in row.retrieved))
         return "they rest on a model, or on another version of the judge"
 

@@ -20,7 +20,7 @@ class Metric:
     lower_is_better: bool = False
     range: tuple[float, float] = SHARE
     # What a published bundle may withhold from it: the results' lengths, their words, the evidence's words
-    # too, or the provider's store.
+    # too, or what only the provider has: its store, or what its model was shown.
     reads: Literal["lengths", "words", "evidence", "store"] | None = None
     # The largest move that the gate ignores, where the general default does not suit it.
     threshold: float | None = None

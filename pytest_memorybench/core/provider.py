@@ -4,6 +4,7 @@ Built-in providers may have five more members, which are not public:
 
 - the class method `preflight(**options)` raises `UsageError` for a wrong option value and `Unavailable` for a
   missing package or key, before any ingest and without heavy imports or network calls;
+- the class method `is_agent(**options)` says whether its instances will have `chat`;
 - `search_options` names the options that its `retune(**options)` takes;
 - `free_to_repeat = True`, on the class, says that a second run costs nothing, though it is not `deterministic`;
 - `details`, a mapping of the settings in effect, is recorded in the manifest;
@@ -19,7 +20,7 @@ import uuid
 from collections.abc import Awaitable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime, timezone
-from typing import Any, Protocol
+from typing import Protocol
 
 from pytest_memorybench.core.errors import MissingExtra
 from pytest_memorybench.core.types import Memory, Query, Session, Turn
@@ -31,11 +32,14 @@ USERS = ("user1", "guest", "user12", "User1", "us_r1", "u%r1")
 NAMESPACE = re.compile(
     r"mb-(?P<run>(?P<started>[0-9a-f]{8})[0-9a-f]{6})-[0-9a-f]{8}" + f"(?:-(?:{'|'.join(map(re.escape, USERS))}))?"
 )
-_ANY_NUMBER = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+# How many arguments the methods with everyday names take.
+_ARGUMENTS = {"memories": 0, "context": 1, "chat": 2}
 
 
 class Provider(Protocol):
     """A memory system, made from a namespace. It needs no base class, and any method may be `async`.
+
+    In place of `search`, a history manager has `context(query)`. An agent needs only `chat(thread, message)`.
 
     Optional members: `ready()`, `answer(query)`, `memories()`, `forget(turn_id)`, `usage()`, `close()`, `delete()`,
     `version`, `deterministic`, `concurrent_searches`, `concurrent_writes`, `shared_texts`, `retune(option, ...)`, and
@@ -55,6 +59,8 @@ class Abilities:
 
     add: bool
     search: bool
+    context: bool
+    chat: bool
     ready: bool
     answer: bool
     memories: bool
@@ -66,18 +72,22 @@ class Abilities:
     @classmethod
     def of(cls, provider: object) -> "Abilities":
         """Those of an instance or of a class. None has none."""
-        has = {each.name: callable(getattr(provider, each.name, None)) for each in fields(cls)}
-        return cls(**has | {"memories": has["memories"] and _lists_all(provider)})
+        return cls(*(_has(provider, each.name) for each in fields(cls)))
 
 
-def _lists_all(provider: Any) -> bool:
-    """Whether `memories` needs no argument. One that does is a method of the provider's own, such as a search."""
+def _has(provider: object, name: str) -> bool:
+    """A method that cannot take the interface's arguments is one of the provider's own, with the same name."""
+    method = getattr(provider, name, None)
+    if not callable(method) or name not in _ARGUMENTS:
+        return callable(method)
+    takes_self = isinstance(provider, type) and inspect.isfunction(inspect.getattr_static(provider, name, None))
     try:
-        parameters = inspect.signature(provider.memories).parameters.values()
-    except (TypeError, ValueError):
-        return True
-    needed = [each for each in parameters if each.default is each.empty and each.kind not in _ANY_NUMBER]
-    return len(needed) <= isinstance(provider, type)
+        inspect.signature(method).bind(*[None] * (_ARGUMENTS[name] + takes_self))
+    except TypeError:
+        return False
+    except ValueError:  # it has no signature
+        pass
+    return True
 
 
 def new_run_id() -> str:

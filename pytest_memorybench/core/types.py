@@ -1,7 +1,9 @@
 """All that a provider is given, and all that it gives back."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -38,3 +40,24 @@ class Memory:
     text: str
     sources: tuple[str, ...] = ()
     time: datetime | None = None
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """One call that an agent's model made to a tool."""
+
+    name: str
+    arguments: Mapping[str, Any]
+
+
+class NotTold(tuple[Any, ...]):
+    """An empty default, which can be told from an empty value that was given."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What `chat` may return in place of a text: also the model's tool `calls`, and all that it `saw`."""
+
+    text: str
+    calls: Sequence[ToolCall] = ()
+    saw: Sequence[Memory | str] = NotTold()

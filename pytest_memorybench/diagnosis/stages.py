@@ -9,6 +9,7 @@ from pytest_memorybench.gate.losses import OF_CLAIMS, Stage
 from pytest_memorybench.gate.verdict import Verdict
 from pytest_memorybench.scoring.damage import damage_to
 from pytest_memorybench.scoring.hits import EvidenceTurn, Hit
+from pytest_memorybench.scoring.in_context import CONTENT_IN_CONTEXT
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.store.metrics import STORED
 from pytest_memorybench.scoring.wording import letters_of
@@ -20,6 +21,11 @@ _DAMAGE = {
     "speaker_intact": ("speaker", "without its speaker, or with another"),
     "text_intact": ("text", "with its text altered"),
     "words_kept": ("words_lost", "with some of its words gone"),
+}
+_GAPS = {
+    "never-saved": "Nothing that the agent was seen to save says its evidence.",
+    "never-looked-up": "The agent did not read its memory while it replied.",
+    "not-found": "The agent read its memory, and the evidence was not in what came back.",
 }
 # A shorter text could stand in another turn by chance.
 _DISTINCTIVE_LETTERS = 20
@@ -51,6 +57,8 @@ class Stages:
         fell = {name: metric_named(name) for name in loss.lost.fell}
         if fell.keys() <= set(OF_CLAIMS):
             return _of_claims(loss)
+        if loss.row.tracing and (loss.row.tracing.of_agent or loss.row.tracing.unranked):
+            return _of_context(loss)
         if unstored := _unstored(loss):
             return Staged("not-stored", f"No memory in the store says {listed(unstored)}.")
         scores = [name for name, metric in fell.items() if metric.of_retrieval and not metric.is_amount]
@@ -145,6 +153,26 @@ def is_mislabelled(turn: EvidenceTurn, hits: Sequence[Hit]) -> bool:
         hit.claimed and turn.id not in hit.claimed and hit.time == turn.time and letters_of(hit.text) == said
         for hit in hits
     )
+
+
+def _of_context(loss: Loss) -> Staged:
+    """For an agent or a history manager, whose rows say all that can be known."""
+    row, fell = loss.row, ", ".join(loss.lost.fell)
+    assert row.tracing is not None
+    if "never_hit" in loss.lost.fell:
+        return Staged("unknown", "Its model is shown a text that must never come back.")
+    if row.gap:
+        return Staged(row.gap, _GAPS[row.gap])
+    if row.cause == "shown-not-used":
+        return Staged("shown-not-used", "Its model was shown the evidence, and the reply is wrong.")
+    if unstored := _unstored(loss):
+        return Staged("not-stored", f"No memory in the store says {listed(unstored)}.")
+    if row.tracing.in_context and (loss.missing or CONTENT_IN_CONTEXT in loss.lost.fell):
+        lacking = listed(turn.id for turn in loss.missing) or "the answer's words"
+        return Staged("left-out", f"Its context no longer holds {lacking}.")
+    if row.cause == "misanswered":
+        return Staged("misanswered", "Its context is as good as it was, and the answer is worse.")
+    return Staged("unknown", f"What got worse is {fell}, and the rows do not show why.")
 
 
 def _unstored(loss: Loss) -> list[str]:

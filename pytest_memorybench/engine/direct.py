@@ -24,7 +24,7 @@ def standard_plan(planner: Planner, dataset: Dataset, specs: Sequence[ProviderSp
     for spec in planner.admit(specs):
         for unit, entry in planner.candidates(dataset, spec):
             planner.select(unit, entry.id, _RETRIEVAL_TEST, uses_answer=False)
-            if planner.settings.answerer:
+            if planner.answerer_of(spec):
                 planner.select(unit, entry.id, _ANSWER_TEST, uses_answer=True)
     plan = planner.plan()
     for record in plan.results:

@@ -21,7 +21,7 @@ from pytest_memorybench.engine.answer_pool import AnswerPool
 from pytest_memorybench.engine.inventory import Inventory
 from pytest_memorybench.engine.live_provider import LiveProvider, Maker
 from pytest_memorybench.engine.plan import Job
-from pytest_memorybench.engine.row_builder import blank_row, context_of, fill_search
+from pytest_memorybench.engine.row_builder import blank_row, context_of, fill_context, fill_search, masked_call
 from pytest_memorybench.hosting.handle import ProviderHung
 from pytest_memorybench.hosting.provenance import project_code
 from pytest_memorybench.models.runtime import Runtime
@@ -37,6 +37,10 @@ if TYPE_CHECKING:
 
 _TIMED_ALONE = 3
 _NOT_ANSWERED = "The run ended before this question was answered and judged."
+_AGENT_SELECTION = (
+    "Only some of a history's questions were asked, in their usual order. An agent that remembers what it is asked "
+    "may answer them otherwise than in a whole run."
+)
 _RESUMED_MIDWAY = (
     "A history was ingested again for its remaining questions. If a search changes what this provider holds, "
     "they may score otherwise than in an unbroken run."
@@ -124,6 +128,8 @@ class HistoryRunner:
             steps = [step for step in steps_of(history) if not isinstance(step, Ask) or step.question.id in wanted]
             inventory = Inventory(history, len(job.dataset.sizes))
             self._use_provider(job, maker, steps, tracer, inventory, begun, measurement)
+            if len(questions) < len(history.questions) and any(row.tracing and row.tracing.of_agent for row in rows):
+                self._link.tell(events.Trouble(job.unit, _AGENT_SELECTION, "warning"))
             if len(sys.modules) != self._modules_seen:
                 self._modules_seen = len(sys.modules)
                 self._link.tell(events.Imported(of_the_system(project_code(self._settings.root))))
@@ -186,6 +192,11 @@ class HistoryRunner:
     def _ask(self, job: Job, provider: LiveProvider, tracer: Tracer, rows: Sequence[FullRow]) -> None:
         k = job.spec.k(self._settings)
         unsearched = [row for row in rows if row.state == "open"]
+        if provider.handle.abilities.chat or provider.handle.abilities.context:
+            for number, row in enumerate(unsearched, 1):
+                with self._one_question(row):
+                    self._look_inside(job, provider, tracer, row, f"asking {number}/{len(unsearched)}")
+            unsearched = []
         lanes = provider.concurrent_searches() if len(unsearched) > 1 else 1
         # A result's first few searches are timed alone, to show what the load adds.
         alone = len(unsearched) if lanes == 1 else max(0, _TIMED_ALONE - self._searched[job.unit.result_key])
@@ -220,6 +231,31 @@ class HistoryRunner:
                 row.timings["answer"] = provider.handle.seconds
                 self._link.tell(events.Line(self._encode(row), pending=True))
 
+    def _look_inside(self, job: Job, provider: LiveProvider, tracer: Tracer, row: FullRow, step: str) -> None:
+        """Ask an agent or a history manager one question. The row is filled only once every call has succeeded."""
+        from pytest_memorybench.scoring.official import posed
+
+        assert row.question is not None
+        can, query, k = provider.handle.abilities, row.question.query, job.spec.k(self._settings)
+        found = provider.search(query, k, step, row.id) if can.search else None
+        seconds = [provider.handle.seconds] * can.search
+        shown: Sequence[Memory] | None = provider.context(query, step, row.id) if can.context else None
+        seconds += [provider.handle.seconds] * can.context
+        replied = provider.ask(f"question {row.id}", posed(row.question), step, row.id) if can.chat else None
+        if replied:
+            shown = shown if replied.saw is None else replied.saw
+            row.timings["answer"] = provider.handle.seconds
+        row.timings["search"] = [*seconds, provider.handle.seconds][0]
+        if found is not None:
+            fill_search(row, found, tracer, k, job.dataset.rules, provider.shared)
+        fill_context(row, shown, tracer, provider.shared, of_agent=can.chat)
+        if replied:
+            row.calls = list(map(masked_call, replied.calls))
+            row.gap = None if shown is None else provider.trail.gap_in(row, tracer)
+            if job.grader is None or not job.grader.answers_by_model:
+                row.answer = replied.text
+        self._send_search(job, row)
+
     def _note_search(
         self,
         job: Job,
@@ -231,6 +267,9 @@ class HistoryRunner:
     ) -> None:
         row.timings |= timings
         fill_search(row, memories, tracer, job.spec.k(self._settings), job.dataset.rules, provider.shared)
+        self._send_search(job, row)
+
+    def _send_search(self, job: Job, row: FullRow) -> None:
         if job.grader is None:
             row.status, row.error = "ok", None
         self._link.tell(events.Line(self._encode(row), pending=job.grader is not None))
@@ -274,10 +313,10 @@ class HistoryRunner:
                 self._link.tell(events.Trouble(unit, warning, "warning"))
             return failure
 
-        if rows and all(row.metrics["empty"] for row in rows):
+        if rows and all(row.metrics.get("empty") for row in rows):
             self._link.tell(events.Progress(f"Warning: {_who(unit)}: every search was empty. Answers come next."))
         for row in rows:
-            memories, turns = context_of(row.hits, tracer)
+            memories, turns = context_of(row.hits if row.seen is None else row.seen, tracer)
             into.answers[row.id] = self.pool.submit(
                 functools.partial(call_models, row, memories, turns), functools.partial(finish, row, memories)
             )

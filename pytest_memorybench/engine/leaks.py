@@ -21,7 +21,7 @@ def note_leaks(result: ResultRecord, rows: Iterable[FullRow], request: Mapping[s
     """Note the result's contamination, or return why it cannot be checked. `request` is the plan's, for its data."""
     from pytest_memorybench.scoring.contamination import Returned, find_leaks
 
-    returned = (Returned(row.history, row.id, hit.text) for row in rows for hit in row.hits)
+    returned = (Returned(row.history, row.id, hit.text) for row in rows for hit in (*row.hits, *row.context))
     try:
         dataset = open_dataset(msgspec.convert(request, DatasetRequest, dec_hook=lambda _, path: Path(path)))
         if dataset.data_hash != result.data.data_hash:

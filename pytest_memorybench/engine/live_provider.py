@@ -12,8 +12,9 @@ from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.core.provider import new_namespace
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.core.steps import Add, Ask, Forget, Step
-from pytest_memorybench.core.types import Memory, Query, Session
+from pytest_memorybench.core.types import Memory, NotTold, Query, Session
 from pytest_memorybench.engine import events
+from pytest_memorybench.engine.agents import Replied, Trail, texts_in, thread_name, transcript_of
 from pytest_memorybench.engine.reported_usage import ReportedUsage
 from pytest_memorybench.hosting.callers import Caller
 from pytest_memorybench.hosting.handle import ProviderHandle, ProviderHung
@@ -26,6 +27,7 @@ from pytest_memorybench.support.secrets import redact
 
 if TYPE_CHECKING:
     from pytest_memorybench.recordings.tap import Tap
+    from pytest_memorybench.recordings.watcher import Watcher
 
 _FIRST_PROGRESS_SECONDS = 2.0
 _LONGEST_SILENCE_SECONDS = 30.0
@@ -53,6 +55,8 @@ class LiveProvider:
         self.is_whole = False
         self._handle: ProviderHandle | None = None
         self._tap: Tap | None = None
+        self._watcher: Watcher | None = None
+        self.trail = Trail()
         self._unit = unit
         self._settings = settings
         self._runtime = runtime
@@ -94,6 +98,8 @@ class LiveProvider:
         with self.doing("ingest", "starting"):
             self._handle = ProviderHandle(maker.create, namespace, self._settings.timeout, maker.caller, self._tick)
             version = self.handle.attribute("version")
+        if self._tap and self.handle.abilities.chat:
+            self._watcher = self._tap.watch()
         self._version = None if version is None else redact(str(version))
         if begun.version is not None and self._version != begun.version:
             raise ProviderError(f"Its version was {begun.version} earlier in this run, and is {self._version} now.")
@@ -114,7 +120,7 @@ class LiveProvider:
 
     def searches_leave_no_trace(self) -> bool:
         """Whether searching changes nothing, as declaring `deterministic` or `concurrent_searches` promises."""
-        return self.deterministic or self.handle.concurrent_searches() > 1
+        return not self.handle.abilities.chat and (self.deterministic or self.handle.concurrent_searches() > 1)
 
     def walk(self, steps: Sequence[Step], to_the_end: bool = False) -> Iterator[list[Question]]:
         """Take the steps in order. Yield each run of questions when it is due, with all before it searchable.
@@ -143,7 +149,55 @@ class LiveProvider:
         self.sessions.append(session)
         if self._tap:
             self._tap.learn(session)
-        self._write(step, lambda: self.handle.add(session))
+        if self.handle.abilities.chat and not self.handle.abilities.add:
+            self.tell(f"session {session.id}", Query(transcript_of(session), session.time), step)
+        else:
+            self._write(step, lambda: self.handle.add(session))
+            self._note_writing()
+
+    def tell(self, thread: str, message: Query, step: str = "ingesting") -> Replied:
+        """Send an agent a message that it is to remember, in the thread with this label."""
+        if self._reused:
+            return Replied("", (), None)
+        self.wait_until_searchable()
+        replied = self._chat(thread, message, "ingest", step, "")
+        self._ingest_seconds += self.handle.seconds
+        return replied
+
+    def ask(self, thread: str, message: Query, step: str = "asking", question: str = "") -> Replied:
+        """Send an agent a question, in the thread with this label, once all that it was told is searchable."""
+        self.wait_until_searchable()
+        return self._chat(thread, message, "search", step, question)
+
+    def context(self, query: Query, step: str = "searching", question: str = "") -> list[Memory]:
+        """All that a history manager would show its model. It needs the ability `context`."""
+        self.wait_until_searchable()
+        if self._tap:
+            self._tap.learn(query)
+        with self.doing("search", step, question):
+            return self.handle.context(query)
+
+    def _chat(self, thread: str, message: Query, phase: str, step: str, question: str) -> Replied:
+        if self._tap:
+            self._tap.learn(message)
+        # What was still being written in the background is no part of this reply.
+        self._note_writing()
+        self._searchable = False
+        with self.doing(phase, step, question):
+            reply = self.handle.chat(thread_name(self.handle.namespace, thread), message)
+        seen, wrote = (self._watcher and self._watcher.take(message.text, reply.text)) or (None, [])
+        calls = reply.calls or (seen.calls if seen else ())
+        saw = reply.saw if not isinstance(reply.saw, NotTold) else seen.saw if seen else None
+        if phase == "ingest" and (saw is not None or calls):
+            self.trail.note_written([*wrote, *(text for call in calls for text in texts_in(call.arguments))])
+        memories = None if saw is None else [Memory(each) if isinstance(each, str) else each for each in saw]
+        return Replied(reply.text, calls, memories)
+
+    def _note_writing(self) -> None:
+        """Keep what an agent's model wrote outside a reply: during `add`, or in the background."""
+        seen, wrote = (self._watcher and self._watcher.take("", "")) or (None, [])
+        if seen and (texts := [*wrote, *(text for call in seen.calls for text in texts_in(call.arguments))]):
+            self.trail.note_written(texts)
 
     def add_overlapping(self, sessions: Sequence[Session]) -> None:
         """Add these sessions all at once. Not for recordings, whose calls must come in one order."""
@@ -280,6 +334,8 @@ class LiveProvider:
             listing = self._maker.list_namespaces
             if listing and self.handle.namespace not in self.handle.call("namespaces", listing):
                 raise gone
+        if not self.handle.abilities.search:
+            return
         spoken = [session for session in self.sessions if any(turn.text.strip() for turn in session.turns)]
         probes = [max((turn.text for turn in session.turns), key=len) for session in spoken[:1] + spoken[-1:]]
         if not all(self.search(Query(text[:300], None), 1, "checking the kept memories") for text in probes):

@@ -78,7 +78,7 @@ class Planner:
         self._held = held
         # By dataset and provider: the dataset as that provider is asked it.
         self._asked: dict[tuple[str, str], Dataset] = {}
-        self._graders: dict[str, AnswerGrader] = {}
+        self._graders: dict[tuple[str, str | None], AnswerGrader] = {}
         self._tests: dict[tuple[str, str], dict[str, bool]] = {}
 
     def admit(self, specs: Sequence[ProviderSpec]) -> Sequence[ProviderSpec]:
@@ -101,11 +101,15 @@ class Planner:
         if self._datasets.setdefault(dataset.label, dataset).data_hash != dataset.data_hash:
             raise UsageError(f"Two different datasets would both be called {dataset.label!r}. Rename one of them.")
 
+    def answerer_of(self, spec: ProviderSpec) -> str | None:
+        """Who writes this provider's answers, if anybody does. An agent's reply is its answer."""
+        return "provider" if spec.name not in self.unavailable and spec.is_agent else self.settings.answerer
+
     def candidates(self, dataset: Dataset, spec: ProviderSpec) -> Iterator[tuple[Unit, Entry]]:
         """The questions that the settings allow for this provider, once for each repeat."""
         settings = self.settings
-        if settings.answerer:
-            self._prepare_answers(dataset, spec, settings.answerer)
+        if answerer := self.answerer_of(spec):
+            self._prepare_answers(dataset, spec, answerer)
         if (dataset.label, spec.name) not in self._asked:
             held = self._held(dataset, spec.name) if self._held and is_drawn(dataset.notes) else None
             if held:
@@ -168,22 +172,22 @@ class Planner:
             settings.reuse,
             settings.recordings,
             settings.stop_early,
-            settings.answerer == "provider",
+            self.answerer_of(self.specs[unit.provider]) == "provider",
         )
         return unit._replace(provider=arm.ingest) if arm and not any(apart) else None
 
     def _prepare_answers(self, dataset: Dataset, spec: ProviderSpec, answerer: str) -> None:
         from pytest_memorybench.engine.answering import checked_grader
 
-        if dataset.label not in self._graders:
-            self._graders[dataset.label] = checked_grader(self.settings, answerer, dataset.rules, self.runtime)
-            if unused := self._graders[dataset.label].unused_prompts(entry.category for entry in dataset.index):
+        if (key := (dataset.label, answerer)) not in self._graders:
+            self._graders[key] = checked_grader(self.settings, answerer, dataset.rules, self.runtime)
+            if unused := self._graders[key].unused_prompts(entry.category for entry in dataset.index):
                 categories = ", ".join(sorted({entry.category for entry in dataset.index}))
                 self.notes[f"{', '.join(unused)}: not used on {dataset.label}, whose categories are {categories}."] = (
                     None
                 )
         is_class = spec.target and isinstance(spec.factory, type)
-        if answerer == "provider" and is_class and not Abilities.of(spec.factory).answer:
+        if answerer == "provider" and is_class and not (spec.is_agent or Abilities.of(spec.factory).answer):
             raise UsageError(f"The provider {spec.name!r} has no answer() method. Pass a model to --mb-answerer.")
 
     def _record(self, key: tuple[str, str]) -> ResultRecord:
@@ -198,7 +202,7 @@ class Planner:
                 file, root = Path(request["data"]), self.settings.root
                 record.data.file = file.relative_to(root).as_posix() if file.is_relative_to(root) else file.name
         if any(record.tests.values()):
-            grader = self._graders[key[0]]
+            grader = self._graders[key[0], self.answerer_of(spec)]
             record.answers, record.answer_details = grader.fingerprint, grader.details
             for job in jobs:
                 job.grader = grader

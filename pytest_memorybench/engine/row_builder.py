@@ -1,21 +1,25 @@
 """Filling in one question's row: first from its search, then from its answer."""
 
+import functools
 import itertools
 import time
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from pytest_memorybench.core.question import Question, ScoringRules
 from pytest_memorybench.core.scored import OWN_CLUSTER
-from pytest_memorybench.core.types import Memory
+from pytest_memorybench.core.types import Memory, ToolCall
 from pytest_memorybench.engine.events import Unit
 from pytest_memorybench.models import runtime
 from pytest_memorybench.scoring.damage import alters_a_number
 from pytest_memorybench.scoring.hits import Hit, evidence_sessions, evidence_turns, has_other_forms, locate
+from pytest_memorybench.scoring.in_context import CONTENT_IN_CONTEXT, RECALL_IN_CONTEXT, score_context
 from pytest_memorybench.scoring.shared_texts import SharedTexts
 from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.rows import FullRow, Judgement, Tracing, are_traceable
+from pytest_memorybench.support.credentials import masked
 from pytest_memorybench.support.scripts import has_unspaced
+from pytest_memorybench.support.secrets import redact_data
 
 if TYPE_CHECKING:
     from pytest_memorybench.scoring.context import Turns
@@ -23,6 +27,8 @@ if TYPE_CHECKING:
 
 # Results past k are kept as far as a budget of this many characters, which is 16k tokens, would reach.
 _KEPT_CHARS = 64_000
+# An agent is shown the same instructions and notes for question after question.
+_masked = functools.lru_cache(maxsize=1024)(masked)
 
 
 def blank_row(unit: Unit, question: Question, tracer: Tracer) -> FullRow:
@@ -88,6 +94,48 @@ def fill_search(
     row.metrics = row.retrieval_metrics(k, rules)
 
 
+def fill_context(
+    row: FullRow, memories: Sequence[Memory] | None, tracer: Tracer, shared: SharedTexts | None, *, of_agent: bool
+) -> None:
+    """Score all that a model is shown, after any search. `memories` are None where that could not be seen."""
+    question = row.question
+    assert question is not None
+    if row.tracing is None:
+        row.tracing = Tracing(turns=len(tracer.turns), unspaced=has_unspaced(question.text), by_content=True)
+        row.state, row.retrieved, row.tracing.unranked = "searched", [], True
+    tracing = row.tracing
+    tracing.of_agent, tracing.in_context = of_agent, memories is not None
+    if memories is None:
+        return
+    hits = [locate(question, memory, tracer) for memory in memories]
+    tracing.reworded += sum(hit.text != tracer.single_turn(hit.sources)[0] for hit in hits)
+    metrics = score_context(question, hits)
+    for hit in hits:
+        # An agent's prompts hold its own instructions, which nobody said, and may hold a key.
+        hit.unsupported = hit.unsupported and not of_agent and not (shared and shared.support(hit.text, tracer))
+        if of_agent and (text := _masked(hit.text)) != hit.text:
+            hit.text, hit.words, hit.ends = text, None, ()
+    if not tracing.unranked:
+        row.context = hits
+        metrics |= {"never_hit": 1.0} if row.metrics.get("never_hit") else {}
+    else:
+        row.retrieved = hits
+        if not of_agent:
+            metrics["empty"] = float(not any(hit.text.strip() for hit in hits))
+    row.metrics = row.metrics | metrics
+
+
+def masked_call(call: ToolCall) -> ToolCall:
+    def hidden(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {name: hidden(part) for name, part in value.items()}
+        return (
+            list(map(hidden, value)) if isinstance(value, list) else masked(value) if isinstance(value, str) else value
+        )
+
+    return ToolCall(call.name, hidden(redact_data(call.arguments)))
+
+
 def _count(tracing: Tracing, memory: Memory, hit: Hit, tracer: Tracer) -> None:
     real = len(tracer.real(memory.sources)) if memory.sources else 0
     tracing.unknown_sources += len(memory.sources) - real
@@ -125,12 +173,16 @@ def fill_verdict(row: FullRow, grader: "AnswerGrader", memories: Sequence[Memory
     assert row.question is not None and row.answer is not None
     started = time.perf_counter()
     with runtime.charging(runtime.Account(row.dataset, row.provider, "judge")):
-        graded = grader.grade(row.question, row.answer, memories, _evidence_seen(row))
+        unseen = row.tracing and row.tracing.of_agent and not row.tracing.in_context
+        graded = grader.grade(row.question, row.answer, None if unseen else memories, _evidence_seen(row))
     row.timings["judge"] = time.perf_counter() - started
     # A new dict, since a test on another thread may be reading the old one.
     row.metrics = {**row.metrics, **graded.metrics}
     row.verdict, row.cause = Judgement(graded.correct, graded.reason), graded.cause
-    if row.cause == "not-retrieved" and row.metrics.get("stored") == 0:
+    if row.cause and row.tracing and row.tracing.of_agent and row.question.answerable:
+        was_shown = RECALL_IN_CONTEXT in row.metrics or CONTENT_IN_CONTEXT in row.metrics
+        row.cause = row.gap or ("shown-not-used" if was_shown else "unknown")
+    elif row.cause == "not-retrieved" and row.metrics.get("stored") == 0:
         row.cause = "not-stored"
 
 
@@ -138,8 +190,9 @@ def _evidence_seen(row: FullRow) -> float | None:
     """The share of the evidence in what the answerer saw. None where that cannot be told."""
     if not row.evidence or row.state != "searched" or not are_traceable([row]):
         return None
-    seen = row.hits[: row.shown]
-    shortened = row.cut > len(row.hits) - len(seen)
+    given = row.hits if row.seen is None else row.seen
+    seen = given[: row.shown]
+    shortened = row.cut > len(given) - len(seen)
     whole = {turn for hit in (seen[:-1] if shortened else seen) for turn in hit.evidence}
     if shortened and seen and not whole.issuperset(seen[-1].evidence):
         return None

@@ -22,7 +22,21 @@ _OF_OTHER_TURNS = ("session_ndcg", "content_mrr")
 _OF_ORDER = (*_OF_OTHER_TURNS, "mrr", "ndcg")
 # These are about all that came back, and not about a question's evidence.
 OF_CLAIMS = ("unsupported", "sources_right")
-Stage = Literal["not-stored", "damaged", "outranked", "cut-off", "unsupported", "misanswered", "scenario", "unknown"]
+Stage = Literal[
+    "not-stored",
+    "damaged",
+    "outranked",
+    "cut-off",
+    "unsupported",
+    "misanswered",
+    "scenario",
+    "unknown",
+    "left-out",
+    "never-saved",
+    "never-looked-up",
+    "not-found",
+    "shown-not-used",
+]
 
 
 class LostQuestion(msgspec.Struct, kw_only=True, omit_defaults=True):

@@ -36,8 +36,12 @@ def searches_differ(result: Result, baseline: Result) -> bool:
 
 
 def retrieved_of(row: FullRow, k: int, traceable: bool) -> Retrieved:
-    hits = row.hits[:k]
-    first = {turn: rank for rank, hit in reversed(list(enumerate(hits, 1))) for turn in hit.evidence}
+    is_ranked = not (row.tracing and row.tracing.unranked)
+    hits = row.hits[:k] if is_ranked else row.hits
+    # In a context, all that is there has the first rank.
+    first = {
+        turn: rank if is_ranked else 1 for rank, hit in reversed(list(enumerate(hits, 1))) for turn in hit.evidence
+    }
     evidence = row.question.evidence if row.question and traceable else ()
     unmatched = sum(hit.unsupported and not hit.sources for hit in hits)
     chars, in_store = sum(len(hit.text) for hit in hits), round(row.store_unmatched, 4)

@@ -37,7 +37,11 @@ def with_earned_growth(
     of the evidence may grow, and repeat itself a little more, as the turns that it used to drop do.
     """
     # Padding can hold an answer's words, such as a date, so they count only where the data marks no evidence.
-    of_finding = _OF_EVIDENCE if any(each.metric.startswith(_OF_EVIDENCE) for each in findings) else ("content_hit",)
+    of_finding = (
+        _OF_EVIDENCE
+        if any(each.metric.startswith(_OF_EVIDENCE) for each in findings)
+        else ("content_hit", "content_in")
+    )
     of_storing = (STORED,) if any(each.metric == STORED for each in findings) else of_finding
 
     def was_short(key: str) -> bool:

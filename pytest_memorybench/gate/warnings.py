@@ -10,6 +10,13 @@ _FEWEST_ACCEPTED = 5
 def warnings_for(rows: Sequence[Row], counters: Mapping[str, float], k: int) -> Iterator[str]:
     yield from _about_the_judge(row.metrics for row in rows)
     counts = [row.tracing for row in rows if row.tracing]
+    if unseen := sum(count.of_agent and not count.in_context for count in counts):
+        yield (
+            f"For {unseen:,} of {len(counts):,} replies no model call came through the gateway, so they have no "
+            "recall_in_context and no cause. Let the agent's client read OPENAI_BASE_URL or ANTHROPIC_BASE_URL, or "
+            "have chat() return Reply(text, calls, saw)."
+        )
+    counts = [count for count in counts if not count.unranked]
     if not counts:
         return
     if empty := sum(row.metrics.get("empty") == 1 for row in rows):

@@ -6,14 +6,14 @@ import shlex
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import datetime
 from typing import Any
 
 from pytest_memorybench.core.errors import ProviderError, RunStopped, Unavailable
 from pytest_memorybench.core.provider import Abilities
-from pytest_memorybench.core.types import Memory, Query, Session
+from pytest_memorybench.core.types import Memory, Query, Reply, Session
 from pytest_memorybench.hosting.callers import Caller, CallTimedOut, Overlap, Raised, ThreadCaller
 from pytest_memorybench.hosting.gathering import gathered
+from pytest_memorybench.hosting.returned import checked_memories, checked_reply, checked_text
 from pytest_memorybench.hosting.unfinished import GRACE_SECONDS, BackgroundWork, Construction
 from pytest_memorybench.models.runtime import Estimated
 from pytest_memorybench.models.thinking import without_thinking
@@ -26,7 +26,7 @@ from pytest_memorybench.support.variables import outside_pytest
 _QUICK_SECONDS = 120.0
 _SLOW_SECONDS = 1800.0
 _MOST_LANES = 256
-_SLOW_CALLS = ("__init__", "add", "forget", "ready", "memories", "delete")
+_SLOW_CALLS = ("__init__", "add", "chat", "forget", "ready", "memories", "delete")
 
 
 class ProviderHung(ProviderError):
@@ -111,12 +111,23 @@ class ProviderHandle:
         """Search, and return all that the provider returned, which may be more than k."""
         results = self.call("search", lambda: self.instance.search(query, k))
         self._background.check()
-        return _checked_memories(results)
+        return checked_memories(results)
 
     def memories(self) -> list[Memory]:
         results = self.call("memories", lambda: gathered(self.instance.memories()))
         self._background.check()
-        return _checked_memories(results, "memories")
+        return checked_memories(results, "memories")
+
+    def context(self, query: Query) -> list[Memory]:
+        results = self.call("context", lambda: gathered(self.instance.context(query)))
+        self._background.check()
+        return checked_memories([results] if isinstance(results, str | Memory) else results, "context")
+
+    def chat(self, thread: str, message: Query) -> Reply:
+        """Any message may make an agent write, so work that it leaves running is waited for as after `add`."""
+        with self._background.following(writing=True):
+            reply = self.call("chat", lambda: self.instance.chat(thread, message))
+        return checked_reply(reply)
 
     def search_overlapping(
         self, queries: Sequence[Query], k: int, lanes: int
@@ -131,7 +142,7 @@ class ProviderHandle:
                             raise _explained("search", outcome.error)
                         results, self.seconds = outcome
                         self._background.check()
-                        yield _checked_memories(results)
+                        yield checked_memories(results)
                     except ProviderError as error:
                         yield error
         except CallTimedOut:
@@ -151,7 +162,7 @@ class ProviderHandle:
             declared = [declared] if declared else []
         if not isinstance(declared, (list, tuple, set, frozenset)):
             raise ProviderError(f"shared_texts must be a list of str, not {type(declared).__name__}.")
-        return sorted({_checked_text(text, "Each of shared_texts") for text in declared})
+        return sorted({checked_text(text, "Each of shared_texts") for text in declared})
 
     def answer(self, query: Query) -> str:
         if not self.abilities.answer:
@@ -161,7 +172,7 @@ class ProviderHandle:
             raise ProviderError(f"answer() must return text that is not empty, not {redact(repr(text))[:80]}.")
         if not (final := without_thinking(text)):
             raise ProviderError(f"answer() returned a model's thinking and no answer: {redact(repr(text))[:80]}.")
-        return _checked_text(text if final == text.strip() else final, "The answer")
+        return checked_text(text if final == text.strip() else final, "The answer")
 
     def usage(self) -> Mapping[str, Any] | None:
         usage = self.call("usage", self.instance.usage) if self.abilities.usage else None
@@ -246,46 +257,3 @@ def _explained(method: str, error: BaseException) -> Exception:
             f"--mb-option python={shlex.quote(sys.executable)}, which gives it a process and its main thread."
         )
     return ProviderError(f"{method}() failed: {message}")
-
-
-def _checked_memories(results: object, method: str = "search") -> list[Memory]:
-    if not isinstance(results, (list, tuple)):
-        raise ProviderError(f"{method}() must return a list of Memory or str, not {type(results).__name__}.")
-    return [_memory(result, method) for result in results]
-
-
-def _memory(result: object, method: str) -> Memory:
-    if isinstance(result, str):
-        return Memory(_checked_text(result, "A result"))
-    if not isinstance(result, Memory):
-        raise ProviderError(f"{method}() must return a list of Memory or str, but it held a {type(result).__name__}.")
-    text, sources, moment = result.text, result.sources, result.time
-    # The usual result, told quickly: a run checks tens of thousands.
-    usual = type(text) is str and type(sources) is tuple and len(sources) == 1 and type(sources[0]) is str
-    if usual and (moment is None or type(moment) is datetime):
-        return result
-    return Memory(_checked_text(text, "Memory.text"), _sources(sources), _time(moment))
-
-
-def _checked_text(value: object, what: str) -> str:
-    """A plain str, also of a subclass such as numpy's."""
-    if not isinstance(value, str):
-        raise ProviderError(f"{what} must be a str, not {type(value).__name__}.")
-    return str.__str__(value)
-
-
-def _sources(sources: object) -> tuple[str, ...]:
-    if sources is None or isinstance(sources, str):
-        sources = [sources] if sources else []
-    if not isinstance(sources, (list, tuple, set, frozenset)):
-        raise ProviderError(f"Memory.sources must be a tuple of ids, not {type(sources).__name__}.")
-    ids = [_checked_text(source, "Each of Memory.sources") for source in sources]
-    return tuple(sorted(ids) if isinstance(sources, (set, frozenset)) else ids)
-
-
-def _time(moment: object) -> datetime | None:
-    if moment is None or moment != moment:  # pandas marks a missing time as unequal to itself
-        return None
-    if not isinstance(moment, datetime):
-        raise ProviderError(f"Memory.time must be a datetime or None, not {type(moment).__name__}.")
-    return datetime.combine(moment.date(), moment.timetz())

@@ -15,6 +15,7 @@ from pytest_memorybench.hosting.sweeps import SweepArm, arms_of
 from pytest_memorybench.models.runtime import Runtime, for_run
 from pytest_memorybench.models.spec import Spec
 from pytest_memorybench.providers.catalog import BUILT_IN
+from pytest_memorybench.providers.signatures import makes_agents
 from pytest_memorybench.support.errors import UsageError, unknown_name
 
 DEFAULT = "bm25"
@@ -59,6 +60,11 @@ class ProviderSpec:
         from pytest_memorybench.providers.named_servers import named_servers
 
         return list(named_servers(self.target, self.options))
+
+    @property
+    def is_agent(self) -> bool:
+        """Whether it is known, before any instance is made, to have `chat`."""
+        return bool(self.target) and makes_agents(self.factory, self._arguments)
 
     @property
     def _arguments(self) -> Mapping[str, Any]:

@@ -157,10 +157,15 @@ class Construction:
         # A half-made instance that has not taken its namespace yet might delete something else.
         inside = (frame.f_locals.get("self") for frame in self._frames if frame.f_code.co_name == "__init__")
         candidates = [self._made, *filter(self._holds_namespace, inside)]
-        found = next((each for each in candidates if (can := Abilities.of(each)).search and can.delete), None)
+        found = next((each for each in candidates if _can_be_deleted(Abilities.of(each))), None)
         # A built-in provider undoes its own failed start.
         return found if interrupted or not is_built_in(type(found)) else None
 
     def _holds_namespace(self, instance: object) -> bool:
         values = list(getattr(instance, "__dict__", {}).values())
         return any(self._namespace in str(value) for value in values if isinstance(value, str | PurePath))
+
+
+def _can_be_deleted(can: Abilities) -> bool:
+    """Whether it is a provider with `delete`, and not a client or a table that one holds."""
+    return can.delete and (can.search or can.context or can.chat)

@@ -104,11 +104,11 @@ class Collector:
         request, strict = _marked_dataset(marker, metafunc, settings)
         providers = self._providers_for(planner, metafunc.definition)
         dataset = planner.open(request)
-        if not settings.answerer and uses(metafunc.definition, "answer"):
-            planner.notes[_NO_ANSWERER] = None
-            return {}
         cases: dict[str, Case] = {}
         for spec, factory in providers:
+            if not planner.answerer_of(spec) and uses(metafunc.definition, "answer"):
+                planner.notes[_NO_ANSWERER] = None
+                continue
             if self._factories.setdefault((dataset.label, spec.name), factory) != factory:
                 raise UsageError(
                     f"These suites would share one result for {spec.name} on {dataset.label}, but their "

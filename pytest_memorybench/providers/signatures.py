@@ -6,6 +6,7 @@ import typing
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
+from pytest_memorybench.core.provider import Abilities
 from pytest_memorybench.support.errors import UsageError, unknown_name
 from pytest_memorybench.support.secrets import redact_data
 
@@ -48,9 +49,18 @@ def check_members(name: str, factory: object) -> None:
     """Raise `UsageError` if a provider's class lacks a required method."""
     if not inspect.isclass(factory) or hasattr(factory, "__getattr__"):
         return
-    for method in ("add(session)", "search(query, k)"):
-        if not hasattr(factory, method.partition("(")[0]):
-            raise UsageError(f"The provider {name!r} has no method {method}. Every provider needs add and search.")
+    can = Abilities.of(factory)
+    if can.chat:
+        return
+    for method, has in (
+        ("add(session)", hasattr(factory, "add")),
+        ("search(query, k)", can.context or hasattr(factory, "search")),
+    ):
+        if not has:
+            raise UsageError(
+                f"The provider {name!r} has no method {method}. A store needs add and search, a history manager add "
+                "and context(query), and an agent only chat(thread, message)."
+            )
 
 
 def _hints(annotated: Any) -> dict[str, Any]:
@@ -79,3 +89,11 @@ def _describe(hint: Any) -> str:
     return " or ".join(
         _KINDS.get(kind) or " or ".join(map(repr, typing.get_args(kind))) for kind in _alternatives(hint)
     )
+
+
+def makes_agents(factory: Any, options: Mapping[str, Any]) -> bool:
+    """Whether its instances will have `chat`, as far as that can be told without making one."""
+    if is_built_in(factory) and hasattr(factory, "is_agent"):
+        return bool(factory.is_agent(**options))
+    made = factory if inspect.isclass(factory) else _hints(factory).get("return")
+    return inspect.isclass(made) and Abilities.of(made).chat

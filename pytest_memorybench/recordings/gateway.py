@@ -24,6 +24,7 @@ from pytest_memorybench.recordings.listener import Listener, TurnedAway
 from pytest_memorybench.recordings.masking import Clock
 from pytest_memorybench.recordings.tape import NotRecorded, Tape
 from pytest_memorybench.recordings.upstream import Upstream
+from pytest_memorybench.recordings.watcher import Watcher
 from pytest_memorybench.support.errors import UsageError, describe_exception
 from pytest_memorybench.support.secrets import redact, register_secret
 
@@ -49,6 +50,8 @@ class OpenHistory:
     # The question that the provider is busy with, or "" for the ingest; None between its calls.
     step: str | None = None
     wrong_tokens: int = 0
+    # Only of an agent.
+    watcher: Watcher | None = None
     # The calls that may be this history's, and their tokens, by the names that a request and its reply give the model.
     seen: dict[frozenset[str], Counter[str]] = field(default_factory=dict)
 
@@ -114,6 +117,8 @@ class Gateway:
             else:
                 with charging(caller.account):
                     reply = caller.tape.reply_to(request, caller.step or "", caller.upstream)
+                if caller.watcher:
+                    caller.watcher.note(request, reply)
             return reply
         except Exception as error:
             if caller is None:

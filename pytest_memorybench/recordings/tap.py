@@ -15,6 +15,7 @@ from pytest_memorybench.recordings import files, wire
 from pytest_memorybench.recordings.gateway import OpenHistory, Report, serving
 from pytest_memorybench.recordings.tape import NotRecorded, Tape
 from pytest_memorybench.recordings.upstream import Upstream
+from pytest_memorybench.recordings.watcher import Watcher
 from pytest_memorybench.storage.manifest import RecordedCalls
 from pytest_memorybench.support.errors import UsageError, describe_exception
 from pytest_memorybench.support.secrets import redact
@@ -71,6 +72,11 @@ class Tap:
     def used(self) -> dict[str, list[str]]:
         """For pruning: by file, the ids of the entries that were given out."""
         return {**self._tape.lent, self._path.name: sorted(self._tape.used)}
+
+    def watch(self) -> Watcher:
+        """From now on, keep what the calls show of an agent."""
+        watcher = self._caller.watcher = Watcher()
+        return watcher
 
     @contextlib.contextmanager
     def during(self, phase: str, question: str) -> Iterator[None]:

@@ -24,7 +24,8 @@ from pytest_memorybench.storage.folder import SUMMARY, SUMMARY_PAGE, RunFolder
 from pytest_memorybench.support.files import write_json, write_text
 from pytest_memorybench.support.wording import count, duration, listed
 
-_CAUSES = ("not-stored", "not-retrieved", "partly-retrieved", "misanswered", "abstained", "unknown")
+_OF_AGENTS = ("never-saved", "never-looked-up", "not-found", "shown-not-used")
+_CAUSES = ("not-stored", "not-retrieved", "partly-retrieved", "misanswered", "abstained", *_OF_AGENTS, "unknown")
 _USUAL_CAUSES = ("not-retrieved", "partly-retrieved", "misanswered", "abstained")
 # Shown beside the gated metrics, where a run has them.
 _BESIDE = ("f1", "abstained", "context_holds_answer")
@@ -180,6 +181,7 @@ def _costs(entry: ResultSummary) -> Iterator[str]:
 
 
 def _cause_table(causes: Mapping[str, Mapping[str, int]]) -> Table:
-    columns = [cause for cause in _CAUSES if cause in _USUAL_CAUSES or any(cause in found for found in causes.values())]
+    usual = _OF_AGENTS if any(cause in _OF_AGENTS for found in causes.values() for cause in found) else _USUAL_CAUSES
+    columns = [cause for cause in _CAUSES if cause in usual or any(cause in found for found in causes.values())]
     rows = [[category, *(str(found.get(cause, 0)) for cause in columns)] for category, found in causes.items()]
     return Table(["wrong answers", *columns], rows, "l" + "r" * len(columns))

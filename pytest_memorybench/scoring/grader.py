@@ -97,6 +97,7 @@ class AnswerGrader:
         self._judge = make_judge(settings.judge, settings.rubric, settings.votes, self._prompts, runtime)
         by_model = settings.answerer not in ("provider", "external")
         self._answerer = chat_model(settings.answerer, runtime) if by_model else None
+        self.answers_by_model = by_model
         self._context_judge = None if settings.context_judge is None else chat_model(settings.context_judge, runtime)
         self._similarity = Similarity(settings.similarity, runtime)
         self.grades_by_model = bool(model_of(settings.judge) or settings.context_judge)

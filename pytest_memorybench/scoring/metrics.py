@@ -9,6 +9,7 @@ from dataclasses import replace
 from pytest_memorybench.core.metric import AMOUNT, Metric
 from pytest_memorybench.core.scored import PASS_RATE
 from pytest_memorybench.scoring.answers import ANSWER_METRICS
+from pytest_memorybench.scoring.in_context import CONTEXT_METRICS
 from pytest_memorybench.scoring.retrieval import RETRIEVAL_METRICS, RetrievalMetric, Search, stored_names
 from pytest_memorybench.scoring.store.metrics import STORE_COUNT, STORE_METRICS
 from pytest_memorybench.support.errors import UsageError, unknown_name
@@ -21,7 +22,10 @@ _NUMBER = re.compile(r"(?<=@)(?:[1-9][0-9]{0,5}k(?=_tokens)|[1-9][0-9]{0,8})")
 def find_metric(name: str) -> Metric | None:
     if name.startswith(PASS_RATE):
         return Metric(name, "test")
-    defined = {metric.name: metric for metric in (*RETRIEVAL_METRICS, *STORE_METRICS, *ANSWER_METRICS, *_OF_STUDIES)}
+    defined = {
+        metric.name: metric
+        for metric in (*RETRIEVAL_METRICS, *STORE_METRICS, *CONTEXT_METRICS, *ANSWER_METRICS, *_OF_STUDIES)
+    }
     metric = None if "@N" in name else defined.get(_NUMBER.sub("N", name))
     return metric and replace(metric, name=name)
 
@@ -36,7 +40,9 @@ def check_metric(name: str, k: int) -> Metric:
     metric = find_metric(name)
     if metric is None or metric.stage == "study":
         raise unknown_name(
-            "metric", name, [each.name for each in (*RETRIEVAL_METRICS, *STORE_METRICS, *ANSWER_METRICS)]
+            "metric",
+            name,
+            [each.name for each in (*RETRIEVAL_METRICS, *STORE_METRICS, *CONTEXT_METRICS, *ANSWER_METRICS)],
         )
     depth = metric.number if isinstance(metric, RetrievalMetric) and not name.endswith("_tokens") else 0
     if depth > k and name not in stored_names(k):
@@ -55,7 +61,7 @@ def measurable(names: Iterable[str], k: int) -> list[str]:
 
 def measure_named(names: Iterable[str], search: Search, *, traceable: bool = True) -> dict[str, float]:
     """Those of the named metrics that are of retrieval, and are available for this search."""
-    metrics = [metric for metric in map(find_metric, names) if isinstance(metric, RetrievalMetric)]
+    metrics = [metric for metric in map(find_metric, names) if isinstance(metric, RetrievalMetric) and search.is_ranked]
     available = [metric for metric in metrics if metric.applies(search) and (traceable or not metric.needs_evidence)]
     return {metric.name: float(metric.measure(search, metric.number)) for metric in available}
 

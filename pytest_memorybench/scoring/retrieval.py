@@ -34,6 +34,9 @@ class Surplus(NamedTuple):
 class Search:
     """One question's results, and the ranks (from 1, ascending) at which its evidence came back."""
 
+    # A context is not, and so has no metric at a depth or a budget.
+    is_ranked = True
+
     def __init__(
         self,
         question: Question,

@@ -7,7 +7,15 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from pytest_memorybench.core.question import Question, ScoringRules
+from pytest_memorybench.core.types import ToolCall
 from pytest_memorybench.scoring.hits import EvidenceTurn, Hit
+from pytest_memorybench.scoring.in_context import (
+    CONTENT_IN_CONTEXT,
+    CONTEXT_METRICS,
+    RECALL_IN_CONTEXT,
+    SHARED_WITH_SEARCH,
+)
+from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.retrieval import Search, Surplus, score_retrieval
 from pytest_memorybench.scoring.store.listing import Listing
 from pytest_memorybench.scoring.store.metrics import STORE_METRICS
@@ -16,8 +24,12 @@ from pytest_memorybench.support.secrets import known_secrets, redact
 from pytest_memorybench.support.text import one_line
 
 RUN_FORMAT = 1
+_NOT_OF_SEARCHES = [metric.name for metric in (*STORE_METRICS, *CONTEXT_METRICS)]
 # Among a row's timings: its search again, if other searches overlapped it.
 UNDER_LOAD = "search_under_load"
+
+# The step at which an agent lost a question's evidence.
+Gap = Literal["never-saved", "never-looked-up", "not-found"]
 
 
 class RowKey(NamedTuple):
@@ -52,6 +64,11 @@ class Tracing(msgspec.Struct, omit_defaults=True, gc=False):
     corrected: int = 0
     # The question is in a script without spaces.
     unspaced: bool = False
+    # The provider has no search, so what it returned is a context, in which nothing is ranked.
+    unranked: bool = False
+    # The row has the metrics of a context. An agent's has none where what its model was shown could not be seen.
+    in_context: bool = False
+    of_agent: bool = False
 
 
 class Judgement(msgspec.Struct):
@@ -149,6 +166,11 @@ class FullRow(Row, kw_only=True):
     retrieved: list[Hit] | None = None
     # The leading results past k.
     surplus: list[Hit] = []
+    # Of a provider that also has a search: its context. Read it through `seen`.
+    context: list[Hit] = []
+    # Of an agent: the tool calls of its reply, and why its model was not shown all the evidence.
+    calls: list[ToolCall] = []
+    gap: Gap | None = None
     # Of a provider that lists its memories: the evidence turns that they cover.
     stored: tuple[str, ...] | None = None
     # The share of its memories that are unsupported, and cover no turn at all.
@@ -166,20 +188,32 @@ class FullRow(Row, kw_only=True):
         """What the search returned; nothing in any other state."""
         return self.retrieved or []
 
+    @property
+    def seen(self) -> list[Hit] | None:
+        """A history manager's context, or what an agent's model was shown. None where there is neither."""
+        if self.tracing is None or not self.tracing.in_context:
+            return None
+        return self.hits if self.tracing.unranked else self.context
+
     def transcript_lines(self) -> list[str]:
         return [line for step in self.transcript for line in step.lines()]
 
     def search(self, rules: ScoringRules) -> Search:
         assert self.question is not None
-        return Search(self.question, self.evidence_sessions, self.hits, rules, self.evidence, self._past_k())
+        search = Search(self.question, self.evidence_sessions, self.hits, rules, self.evidence, self._past_k())
+        search.is_ranked = not (self.tracing and self.tracing.unranked)
+        return search
 
     def retrieval_metrics(self, k: int, rules: ScoringRules) -> dict[str, float]:
-        """Those of its search, worked out anew, and those of the store, as they are."""
-        assert self.question is not None
+        """Those of its search, worked out anew, and those of the store and of a context, as they are."""
+        assert self.question is not None and self.tracing is not None
+        if self.tracing.unranked:
+            return {name: value for name, value in self.metrics.items() if metric_named(name).of_retrieval}
         scores = score_retrieval(
             self.question, self.evidence_sessions, self.hits, k, rules, self.evidence, self._past_k()
         )
-        return scores | {each.name: self.metrics[each.name] for each in STORE_METRICS if each.name in self.metrics}
+        kept = (*_NOT_OF_SEARCHES, *SHARED_WITH_SEARCH * self.tracing.in_context)
+        return scores | {name: self.metrics[name] for name in kept if name in self.metrics}
 
     def _past_k(self) -> Surplus | None:
         assert self.tracing is not None
@@ -202,6 +236,7 @@ class RowEncoder:
                 row,
                 retrieved=row.retrieved and list(map(_redacted, row.retrieved)),
                 surplus=list(map(_redacted, row.surplus)),
+                context=list(map(_redacted, row.context)),
                 answer=row.answer and redact(row.answer),
                 verdict=row.verdict and replace(row.verdict, reason=redact(row.verdict.reason)),
             )
@@ -225,4 +260,7 @@ def found_evidence(row: Row, rules: ScoringRules) -> bool | None:
     for name in (rules.found, "session_recall_any@10", "content_hit@10"):
         if name in row.metrics:
             return row.metrics[name] == 1
+    for name in (RECALL_IN_CONTEXT, CONTENT_IN_CONTEXT):
+        if name in row.metrics:
+            return row.metrics[name] > 0
     return True if "never_hit" in row.metrics else None

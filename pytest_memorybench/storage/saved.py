@@ -11,6 +11,7 @@ import msgspec
 from pytest_memorybench.core.scored import DEFAULT, KEPT_IN_STORE, PASS_RATE, SCENARIO_RATE, Result, Scored
 from pytest_memorybench.datasets.sampling import is_drawn
 from pytest_memorybench.scoring.aggregate import slices, values_in
+from pytest_memorybench.scoring.in_context import CONTEXT_METRICS
 from pytest_memorybench.scoring.metrics import (
     added_gates,
     check_metric,
@@ -57,7 +58,10 @@ class SavedRun:
         pass_rates = {PASS_RATE + name: uses_answer for name, uses_answer in record.tests.items()}
         present = {metric for repeats in by_question.values() for each in repeats for metric in each.metrics}
         added = [metric for metric in added_gates(record.k) if metric in present]
-        main = (*record.data.rules.gated, *sorted(pass_rates))
+        is_unranked = any(row.tracing and row.tracing.unranked for row in rows)
+        of_data = [name for name in record.data.rules.gated if not (is_unranked and metric_named(name).of_retrieval)]
+        in_context = [metric.name for metric in CONTEXT_METRICS if metric.name in present]
+        main = (*in_context, *of_data, *sorted(pass_rates))
         gated = tuple(dict.fromkeys(m for name in chosen for m in ((*main, *added) if name == DEFAULT else (name,))))
         of_answers = [name for name in gated if metric_named(name).stage == "answer"]
         return Result(

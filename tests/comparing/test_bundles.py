@@ -71,7 +71,7 @@ def test_with_its_texts_all_but_the_tests_is_recomputed_and_nothing_is_extracted
     values = sum(not name.startswith("store") for row in smoke.rows for name in row["metrics"])
     assert run.code == 0 and run.says(f"recomputed {values:,} values") and run.says("Checked against the dataset"), run
     assert run.output.count("Not recomputed") == 2 and run.says("pass_rate:test_answer (45)")
-    assert run.says("store is withheld")
+    assert run.says("store and contexts are withheld")
     assert [path.name for path in tmp_path.iterdir()] == ["bundle.zip"]
 
 

@@ -23,7 +23,7 @@ from pytest_memorybench.hosting.isolated.wire import Message, Sender, decode, en
 from pytest_memorybench.hosting.loading import check_factory, load_target
 from pytest_memorybench.hosting.unfinished import BackgroundWork, Construction, new_loop
 from pytest_memorybench.models.runtime import Account, Runtime, charging, for_run
-from pytest_memorybench.providers.signatures import is_built_in
+from pytest_memorybench.providers.signatures import is_built_in, makes_agents
 from pytest_memorybench.support.errors import UsageError
 
 # How long a provider has to close, once the parent has hung up.
@@ -41,8 +41,11 @@ class Host:
         self._loop = new_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
-    def preflight(self, target: str, root: Path, options: dict[str, Any]) -> None:
-        check_factory(Path(target).name, for_run(load_target(target, root), self.runtime), options)
+    def preflight(self, target: str, root: Path, options: dict[str, Any]) -> bool:
+        """Check the provider, and return whether it is an agent."""
+        factory = for_run(load_target(target, root), self.runtime)
+        check_factory(Path(target).name, factory, options)
+        return makes_agents(factory, options)
 
     def namespaces(self, target: str, root: Path, options: dict[str, Any]) -> Any:
         factory = for_run(load_target(target, root), self.runtime)
@@ -65,10 +68,13 @@ class Host:
         if method in ("add", "forget", "ready"):
             with self._background.following(writing=True):
                 return self._background.note(self._finish(getattr(self._provider, method), *arguments))
-        if method in ("search", "answer", "memories") and self._background.is_pending():
+        if method in ("search", "context", "chat", "answer", "memories") and self._background.is_pending():
             self._finish(self._background.wait)
-        if method == "memories":
-            return self._finish(lambda: gathered(self._provider.memories()))
+        if method in ("memories", "context"):
+            return self._finish(lambda: gathered(getattr(self._provider, method)(*arguments)))
+        if method == "chat":
+            with self._background.following(writing=True):
+                return self._finish(self._provider.chat, *arguments)
         result = self._finish(getattr(self._provider, method), *arguments)
         if method == "search":
             self._background.check()

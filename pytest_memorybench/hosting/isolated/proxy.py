@@ -1,5 +1,6 @@
 """The factory and the provider as this interpreter sees them."""
 
+import contextlib
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import Any
 from pytest_memorybench.hosting.isolated.process import Child, ChildLost, find_python
 from pytest_memorybench.hosting.isolated.wire import Message, decode
 from pytest_memorybench.models.runtime import Runtime
-from pytest_memorybench.support.errors import UsageError
+from pytest_memorybench.support.errors import MemorybenchError, UsageError
 
 # For the calls that no timeout of the run covers.
 _NEW_PROCESS_TIMEOUT = 300.0
@@ -55,6 +56,8 @@ class IsolatedFactory:
     options: Mapping[str, Any] = field(repr=False)
     root: Path
     runtime: Runtime = field(repr=False)
+    # What the preflight found out.
+    _found: dict[str, bool] = field(default_factory=dict, compare=False)
 
     def __call__(self, namespace: str) -> Any:
         child = Child(self.python, self.runtime)
@@ -67,9 +70,15 @@ class IsolatedFactory:
     def preflight(self) -> None:
         """Raise `UsageError` for a bad interpreter, target or option, and `Unavailable` for a missing package."""
         try:
-            self._ask_in_new_process("preflight")
+            self._found["agent"] = self._ask_in_new_process("preflight")
         except ChildLost as lost:
             raise UsageError(f"The option python names no interpreter that can load {self.target}: {lost}") from None
+
+    def is_agent(self) -> bool:
+        if not self._found:
+            with contextlib.suppress(MemorybenchError):  # the run's own preflight reports it
+                self.preflight()
+        return self._found.setdefault("agent", False)
 
     def namespaces(self) -> list[str] | None:
         """The provider's namespaces, or None where it cannot list them."""

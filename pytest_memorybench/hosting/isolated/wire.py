@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from pytest_memorybench.config.model_table import ModelTerms
 from pytest_memorybench.core.errors import MissingExtra, ModelError, ProviderError, RunStopped, Unavailable
-from pytest_memorybench.core.types import Memory, Query, Session, Turn
+from pytest_memorybench.core.types import Memory, NotTold, Query, Reply, Session, ToolCall, Turn
 from pytest_memorybench.models.budget import Spend
 from pytest_memorybench.models.runtime import Estimated
 from pytest_memorybench.support.errors import MemorybenchError, UsageError, describe_exception
@@ -22,7 +22,7 @@ Message = dict[str, Any]
 
 # A wrapper script or a sitecustomize may print before the child has moved its output aside.
 _MARK = b"memorybench:"
-_RECORDS = {kind.__name__: kind for kind in (Memory, Query, Session, Turn, Spend, ModelTerms)}
+_RECORDS = {kind.__name__: kind for kind in (Memory, Query, Reply, Session, ToolCall, Turn, Spend, ModelTerms)}
 # The most particular first.
 _ERRORS = (UsageError, MissingExtra, Unavailable, ProviderError, ModelError, RunStopped, MemorybenchError, Estimated)
 # Ends a generator that would not end by itself.
@@ -57,6 +57,8 @@ def encode(value: Any) -> Any:
     for name, kind in _RECORDS.items():
         if isinstance(value, kind):
             return {name: [encode(getattr(value, field.name)) for field in dataclasses.fields(kind)]}
+    if isinstance(value, NotTold):
+        return {"not told": []}
     if isinstance(value, datetime):
         return {"datetime": datetime.isoformat(value)}
     if isinstance(value, PurePath):
@@ -81,6 +83,8 @@ def decode(data: Any) -> Any:
         return _RECORDS[tag](*decode(content))
     if tag == "mapping":
         return {name: decode(item) for name, item in content.items()}
+    if tag == "not told":
+        return NotTold()
     if tag == "other":
         return _stand_in(*content)
     builders: dict[str, Any] = {"datetime": datetime.fromisoformat, "path": Path, "tuple": tuple, "set": set}

@@ -1,0 +1,94 @@
+"""Talking to an agent, and telling at which step it lost what it was told."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from pytest_memorybench.core.provider import spoken
+from pytest_memorybench.core.types import Memory, Session, ToolCall
+from pytest_memorybench.scoring.hits import Hit, content_rank
+from pytest_memorybench.scoring.in_context import CONTENT_IN_CONTEXT
+from pytest_memorybench.scoring.tracing import Tracer
+from pytest_memorybench.storage.rows import FullRow, Gap
+
+# A tool reads if its name, or the command that it is given, has one of these words.
+_READS = re.compile(
+    r"(?<![a-z])(search|recall|retrieve|find|look|lookup|read|view|get|list|query|fetch|load|grep|cat|open|show)(?![a-z])"
+)
+
+
+class Replied(NamedTuple):
+    """An agent's reply, with all that is known of how it came about."""
+
+    text: str
+    calls: Sequence[ToolCall]
+    # None where that could not be seen.
+    saw: Sequence[Memory] | None
+
+
+def thread_name(namespace: str, label: str) -> str:
+    """The same for one label in every run, apart from the namespace, and never that of another user's thread."""
+    return f"{namespace}-t{hashlib.sha256(label.encode('utf-8', 'replace')).hexdigest()[:10]}"
+
+
+def transcript_of(session: Session) -> str:
+    """A session as one message."""
+    date = f" of {session.time:%Y-%m-%d %H:%M}" if session.time else ""
+    return "\n".join([f"This is a conversation{date}. I may ask about it later.", "", *map(spoken, session.turns)])
+
+
+def texts_in(value: object) -> Iterator[str]:
+    """The texts among a tool call's arguments."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            yield from texts_in(part)
+
+
+class Trail:
+    """What one agent was seen to save of its history, and to be shown of it."""
+
+    def __init__(self) -> None:
+        # All that its model wrote while it was told the history, apart from its replies. None if that was not seen.
+        self._written: list[str] | None = None
+        self._traced = 0
+        self._saved: set[str] = set()
+        self._shown: set[str] = set()
+
+    def note_written(self, texts: Sequence[str]) -> None:
+        self._written = self._written or []
+        self._written += texts
+
+    def gap_in(self, row: FullRow, tracer: Tracer) -> Gap | None:
+        """The first step at which the question's evidence was lost. None if the model was shown all of it."""
+        assert row.question is not None
+        shown = {turn for hit in row.seen or () for turn in hit.sources}
+        self._shown |= shown
+        missing = {turn.id for turn in row.evidence}.difference(*(hit.evidence for hit in row.seen or ()))
+        if not missing and (row.evidence or row.metrics.get(CONTENT_IN_CONTEXT) != 0):
+            return None
+        if self._never_saved(row, missing, tracer):
+            return "never-saved"
+        return "not-found" if shown or any(map(_reads, row.calls)) else "never-looked-up"
+
+    def _never_saved(self, row: FullRow, missing: set[str], tracer: Tracer) -> bool:
+        if row.stored is not None and missing:
+            return not missing.issubset(row.stored)
+        if self._written is None or row.question is None:
+            return False
+        for text in self._written[self._traced :]:
+            self._saved.update(tracer.trace(Memory(text)).turns)
+        self._traced = len(self._written)
+        # An agent that mostly shows what no call saved has another way to save, which cannot be seen.
+        if 2 * len(self._shown - self._saved) > len(self._shown):
+            return False
+        if missing:
+            return not missing.issubset(self._saved)
+        return not any(content_rank(row.question.answer or "", [Hit(text)]) == 1 for text in self._written)
+
+
+def _reads(call: ToolCall) -> bool:
+    words = [call.name, *(str(call.arguments.get(name, "")) for name in ("command", "action", "operation"))]
+    return _READS.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join(words)).lower()) is not None
