@@ -12,10 +12,15 @@ from pytest_memorybench.scoring.in_context import CONTENT_IN_CONTEXT
 from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.rows import FullRow, Gap
 
-# A tool reads if its name, or the command that it is given, has one of these words.
+# What a tool does, by the words of its name or of the command that it is given.
 _READS = re.compile(
-    r"(?<![a-z])(search|recall|retrieve|find|look|lookup|read|view|get|list|query|fetch|load|grep|cat|open|show)(?![a-z])"
+    r"\b(search|recall|retrieve|find|look|lookup|read|view|get|list|query|fetch|load|grep|cat|open|show|check)\b"
 )
+_WRITES = re.compile(r"\b(save|add|store|write|create|insert|append|update|upsert|put|set|edit|replace|record)\b")
+_REMOVES = re.compile(r"\b(delete|remove|forget|erase)\b")
+_SHELLS = re.compile(r"\b(bash|shell|exec|execute|run)\b")
+# The arguments that hold what an edit takes away.
+_REPLACED = re.compile(r"old(?![a-z])")
 
 
 class Replied(NamedTuple):
@@ -38,13 +43,23 @@ def transcript_of(session: Session) -> str:
     return "\n".join([f"This is a conversation{date}. I may ask about it later.", "", *map(spoken, session.turns)])
 
 
+def saved_by(calls: Sequence[ToolCall]) -> Iterator[str]:
+    """The texts that these calls may have put into a memory. A search for a fact, or its removal, does not save it."""
+    for call in calls:
+        words = _words(call)
+        if _WRITES.search(words) or _SHELLS.search(words) or not (_reads(call) or _REMOVES.search(words)):
+            texts = list(texts_in([value for name, value in call.arguments.items() if not _REPLACED.match(name)]))
+            # A fact may be spread over several arguments, such as a key and a value.
+            yield from dict.fromkeys([*texts, " ".join(texts)])
+
+
 def texts_in(value: object) -> Iterator[str]:
     """The texts among a tool call's arguments."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, Mapping | list | tuple):
+    if isinstance(value, Mapping | list | tuple):
         for part in value.values() if isinstance(value, Mapping) else value:
             yield from texts_in(part)
+    elif value is not None:
+        yield str(value)
 
 
 class Trail:
@@ -90,5 +105,10 @@ class Trail:
 
 
 def _reads(call: ToolCall) -> bool:
-    words = [call.name, *(str(call.arguments.get(name, "")) for name in ("command", "action", "operation"))]
-    return _READS.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join(words)).lower()) is not None
+    words = _words(call)
+    return bool(_READS.search(words) or ({"query", "queries"} & call.arguments.keys() and not _REMOVES.search(words)))
+
+
+def _words(call: ToolCall) -> str:
+    named = [call.name, *(str(call.arguments.get(name, "")) for name in ("command", "commands", "action", "operation"))]
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\d_]", " ", " ".join(named)).lower()

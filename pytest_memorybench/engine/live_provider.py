@@ -14,7 +14,7 @@ from pytest_memorybench.core.question import Question
 from pytest_memorybench.core.steps import Add, Ask, Forget, Step
 from pytest_memorybench.core.types import Memory, NotTold, Query, Session
 from pytest_memorybench.engine import events
-from pytest_memorybench.engine.agents import Replied, Trail, texts_in, thread_name, transcript_of
+from pytest_memorybench.engine.agents import Replied, Trail, saved_by, thread_name, transcript_of
 from pytest_memorybench.engine.reported_usage import ReportedUsage
 from pytest_memorybench.hosting.callers import Caller
 from pytest_memorybench.hosting.handle import ProviderHandle, ProviderHung
@@ -187,16 +187,16 @@ class LiveProvider:
             reply = self.handle.chat(thread_name(self.handle.namespace, thread), message)
         seen, wrote = (self._watcher and self._watcher.take(message.text, reply.text)) or (None, [])
         calls = reply.calls or (seen.calls if seen else ())
-        saw = reply.saw if not isinstance(reply.saw, NotTold) else seen.saw if seen else None
+        saw = next((each.saw for each in (reply, seen) if each and not isinstance(each.saw, NotTold)), None)
         if phase == "ingest" and (saw is not None or calls):
-            self.trail.note_written([*wrote, *(text for call in calls for text in texts_in(call.arguments))])
+            self.trail.note_written([*wrote, *saved_by(calls)])
         memories = None if saw is None else [Memory(each) if isinstance(each, str) else each for each in saw]
         return Replied(reply.text, calls, memories)
 
     def _note_writing(self) -> None:
         """Keep what an agent's model wrote outside a reply: during `add`, or in the background."""
         seen, wrote = (self._watcher and self._watcher.take("", "")) or (None, [])
-        if seen and (texts := [*wrote, *(text for call in seen.calls for text in texts_in(call.arguments))]):
+        if seen and (texts := [*wrote, *saved_by(seen.calls)]):
             self.trail.note_written(texts)
 
     def add_overlapping(self, sessions: Sequence[Session]) -> None:

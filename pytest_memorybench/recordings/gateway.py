@@ -20,6 +20,7 @@ from pytest_memorybench.models.runtime import Account, Runtime, budget_for, char
 from pytest_memorybench.models.spec import GATEWAY_TOKEN
 from pytest_memorybench.recordings import environment, wire
 from pytest_memorybench.recordings.files import UNTIED, content_of, recorded_in
+from pytest_memorybench.recordings.held import Held
 from pytest_memorybench.recordings.listener import Listener, TurnedAway
 from pytest_memorybench.recordings.masking import Clock
 from pytest_memorybench.recordings.tape import NotRecorded, Tape
@@ -59,6 +60,7 @@ class OpenHistory:
 class Gateway:
     def __init__(self, settings: Settings) -> None:
         self.clock = Clock()
+        self.held = Held()
         self.users = 0
         # The datasets and providers for which a call has come, in this process.
         self.served: set[tuple[str, str]] = set()

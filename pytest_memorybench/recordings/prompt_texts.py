@@ -28,7 +28,7 @@ _LONGEST_REPR = 1_000_000
 
 
 def unpacked(text: str, echoed: Mapping[str, Any] | None = None) -> Iterator[str]:
-    """The text without escapes and line numbers. Data gives one text for each record, less the `echoed` fields."""
+    """The text without escapes and line numbers. Data gives one text for each record."""
     data = _parsed(text.strip()) if text.lstrip().startswith(("{", "[", '"')) else None
     if isinstance(data, dict | list | str):
         yield from texts_of(data, echoed)
@@ -37,14 +37,17 @@ def unpacked(text: str, echoed: Mapping[str, Any] | None = None) -> Iterator[str
 
 
 def texts_of(data: object, echoed: Mapping[str, Any] | None = None) -> Iterator[str]:
-    """A record is one text of `name: value` lines, so that its fields are read together."""
+    """A record is one text of `name: value` lines, so that its fields are read together.
+
+    `echoed` are a call's arguments, which are left out where its result repeats them at the top.
+    """
     if isinstance(data, list | tuple):
         for each in data:
-            yield from texts_of(each, echoed)
+            yield from texts_of(each)
     elif isinstance(data, Mapping):
         lines, inner = [], []
         for name, value in data.items():
-            if value != (echoed or {}).get(name) and (texts := list(texts_of(value, echoed))):
+            if value != (echoed or {}).get(name) and (texts := list(texts_of(value))):
                 lines.append(f"{name}: {texts[0]}" if len(texts) == 1 else f"{name}:")
                 inner += texts if len(texts) > 1 else []
         yield from filter(None, ["\n".join(lines), *inner])

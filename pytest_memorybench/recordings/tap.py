@@ -75,7 +75,7 @@ class Tap:
 
     def watch(self) -> Watcher:
         """From now on, keep what the calls show of an agent."""
-        watcher = self._caller.watcher = Watcher()
+        watcher = self._caller.watcher = Watcher(self._gateway.held)
         return watcher
 
     @contextlib.contextmanager

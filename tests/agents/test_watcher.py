@@ -130,7 +130,11 @@ def test_an_extraction_is_written_and_the_reply_that_it_reads_is_not_shown():
     [
         (wire.RESPONSES, {}, {"previous_response_id": "resp_1"}),
         (wire.RESPONSES, {"conversation": "conv_1"}, {"conversation": {"id": "conv_1"}}),
-        (wire.MESSAGES, {"thread": {"type": "create"}}, {"thread": {"type": "continue", "previous_message_id": "msg_1"}}),
+        (
+            wire.MESSAGES,
+            {"thread": {"type": "create"}},
+            {"thread": {"type": "continue", "previous_message_id": "msg_1"}},
+        ),
     ],
 )
 def test_messages_that_the_server_holds_are_shown_also_to_another_user_who_names_them(route, first, then, stream):
