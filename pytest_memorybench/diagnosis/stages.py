@@ -195,6 +195,8 @@ def _of_claims(loss: Loss) -> Staged:
 
 def _misanswered(loss: Loss) -> Staged:
     shown = loss.row.shown
+    if loss.row.cause == "unknown" and loss.row.metrics.get("empty"):
+        return Staged("unknown", "Its answer is worse, and its search is empty, so what answer() saw is not known.")
     if loss.row.cut and shown is not None and any(rank and rank > shown for rank in loss.now.ranks):
         return Staged("cut-off", f"Its evidence comes back, but the answerer had room for {count(shown, 'result')}.")
     return Staged("misanswered", "Its search found what it did before, and the answer is worse.")

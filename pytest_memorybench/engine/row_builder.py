@@ -184,6 +184,9 @@ def fill_verdict(row: FullRow, grader: "AnswerGrader", memories: Sequence[Memory
         row.cause = row.gap or ("shown-not-used" if was_shown else "unknown")
     elif row.cause == "not-retrieved" and row.metrics.get("stored") == 0:
         row.cause = "not-stored"
+    elif row.cause == "not-retrieved" and row.shown is None and row.metrics.get("empty"):
+        # The provider's own answer() need not use its search, so an empty search does not say what it saw.
+        row.cause = "unknown"
 
 
 def _evidence_seen(row: FullRow) -> float | None:
