@@ -14,6 +14,8 @@ MUST_HOLD = "must-hold"
 # Tags that a scenario earns as it runs: its store was checked after a `forget`, it failed nothing but that check, and
 # it cannot run without `memories()`.
 STORE_CHECKED, KEPT_IN_STORE, NEEDS_STORE = "store-checked", "kept-in-store", "needs-store"
+# Likewise: the starts of the tags that name its answerer and its judge, and the tag of one that lacked such a model.
+ANSWERED_BY, JUDGED_BY, LACKS_MODEL = "answerer:", "judge:", "lacks-model"
 # In the list of --mb-gate, the metrics that are gated without it.
 DEFAULT = "default"
 # Starts the name of a cluster that the dataset itself gives, such as a persona.

@@ -31,6 +31,11 @@ class Replied(NamedTuple):
     # None where that could not be seen.
     saw: Sequence[Memory] | None
 
+    def everything(self) -> list[Memory]:
+        """The reply, what its model was shown, and what it passed to tools."""
+        passed = [text for call in self.calls for text in texts_in(call.arguments)]
+        return [Memory(self.text), *(self.saw or ()), *map(Memory, passed)]
+
 
 def thread_name(namespace: str, label: str) -> str:
     """The same for one label in every run, apart from the namespace, and never that of another user's thread."""

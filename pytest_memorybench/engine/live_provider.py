@@ -177,6 +177,21 @@ class LiveProvider:
         with self.doing("search", step, question):
             return self.handle.context(query)
 
+    def other_replies(self, thread: str, query: Query, *, of_context: bool, of_chat: bool) -> list[Memory]:
+        """What the question draws from `answer()`, and if wanted from `context` and `chat`: where a fact may leak."""
+        can = self.handle.abilities
+        given = self.context(query) if of_context and can.context else []
+        if of_chat and can.chat:
+            given += self.ask(thread, query).everything()
+        if can.answer:
+            self.wait_until_searchable()
+            if self._tap:
+                self._tap.learn(query)
+            with self.doing("answer", "answering"):
+                # Unlike a dataset's answer, this one may be empty.
+                given.append(Memory(str(self.handle.call("answer", lambda: self.handle.instance.answer(query)) or "")))
+        return given
+
     def _chat(self, thread: str, message: Query, phase: str, step: str, question: str) -> Replied:
         if self._tap:
             self._tap.learn(message)

@@ -18,6 +18,7 @@ import msgspec
 
 from pytest_memorybench.config.options import ANSWERS, GATE, RUN, options_of
 from pytest_memorybench.config.settings import Settings
+from pytest_memorybench.core.scored import LACKS_MODEL
 from pytest_memorybench.hosting.loading import load_target
 from pytest_memorybench.providers.catalog import BUILT_IN
 from pytest_memorybench.scoring.metrics import metric_named
@@ -200,6 +201,8 @@ def _differs(row: Row, again: Row | None) -> bool:
     if again is None:
         return True
     # A replay runs no test that uses an answer.
+    if LACKS_MODEL in again.tags:
+        return False
     return _scores(row) != _scores(again) or any(row.tests.get(name, ok) != ok for name, ok in again.tests.items())
 
 

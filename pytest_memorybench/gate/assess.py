@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pytest_memorybench.core.scored import DEFAULT, OVERALL, PASS_RATE, Fingerprint, Result, Scored
+from pytest_memorybench.core.scored import DEFAULT, OVERALL, PASS_RATE, SCENARIO_RATE, Fingerprint, Result, Scored
 from pytest_memorybench.gate.comparison import Comparison, rounded
 from pytest_memorybench.gate.edits import edits_between, fingerprints
 from pytest_memorybench.gate.must_hold import with_what_must_hold
@@ -17,6 +17,7 @@ from pytest_memorybench.gate.rule import (
     Rule,
     assess_changes,
 )
+from pytest_memorybench.gate.scenario_models import lost_only_by_models, with_like_models
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.sizes import as_if_apart, with_earned_growth, with_looser_wording
 from pytest_memorybench.gate.store_checks import store_checks
@@ -120,7 +121,8 @@ def assess(result: Result, baseline: Baseline, thresholds: Mapping[str, float]) 
         before, after = fingerprints(baseline, result)
         _not_comparable("scores", result.dataset, before, after, found)
         return found
-    baseline, result, new_checks, dropped_checks = store_checks(edits.earlier(baseline), edits.later(result))
+    baseline, result, other_models = with_like_models(edits.earlier(baseline), edits.later(result))
+    baseline, result, new_checks, dropped_checks = store_checks(baseline, result)
     for sentence in new_checks:
         found.add(NEW_CHECKS, sentence)
     of_answers = answer_metrics(result, baseline)
@@ -133,6 +135,8 @@ def assess(result: Result, baseline: Baseline, thresholds: Mapping[str, float]) 
     _check_metrics(result, baseline, metrics, found)
 
     of_searches = set(metrics) - of_answers
+    if lost_only_by_models(baseline, result):
+        of_searches.discard(SCENARIO_RATE)
     histories = {question.history for question in result.questions}
     replayed = {
         name
@@ -172,7 +176,7 @@ def assess(result: Result, baseline: Baseline, thresholds: Mapping[str, float]) 
     for sentence in broken:
         found.add(Verdict.REGRESSION, sentence)
     _explain_findings(result.questions, of_searches if replayed == histories else certain, found)
-    found.add_loosening(*dropped_checks)
+    found.add_loosening(*dropped_checks, *other_models)
     if edited := edits.sentences():
         corrected = _corrections_between(result.dataset, baseline.retrieval, result.retrieval)
         found.add_loosening(*corrected, *edited, f"That leaves {count(len(comparison.shared))} to gate.")

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from pytest_memorybench.core.scored import DataHashes, Result, Scored, varies_of
+from pytest_memorybench.core.scored import LACKS_MODEL, DataHashes, Result, Scored, varies_of
 from pytest_memorybench.gate.assess import answer_metrics, no_longer_chosen
 from pytest_memorybench.gate.comparison import Comparison, rounded
 from pytest_memorybench.gate.edits import edits_between, fingerprints
@@ -43,7 +43,8 @@ def updated(result: Result, old: Baseline | None, settings: GateSettings) -> Bas
     if result.answers is None:
         of_answers &= old.answer_metrics
     kept = _kept_metrics(result, old, of_answers)
-    questions = sorted([*rest, *_lines(result, old, kept)], key=lambda question: question.id)
+    lines = (question for question in _lines(result, old, kept) if LACKS_MODEL not in question.tags)
+    questions = sorted([*rest, *lines], key=lambda question: question.id)
     measured = {metric for question in questions for metric in question.metrics}
     of_answers &= measured
     return Baseline(

@@ -13,7 +13,7 @@ import msgspec
 import pytest
 
 from pytest_memorybench.core.errors import Unavailable
-from pytest_memorybench.core.scored import KEPT_IN_STORE, NEEDS_STORE
+from pytest_memorybench.core.scored import KEPT_IN_STORE, LACKS_MODEL, NEEDS_STORE
 from pytest_memorybench.engine import events
 from pytest_memorybench.engine.live_provider import LiveProvider, Maker
 from pytest_memorybench.engine.row_builder import blank_row
@@ -22,11 +22,14 @@ from pytest_memorybench.hosting.callers import InlineCaller
 from pytest_memorybench.plugin.cases import Case, case_of, scenario_of
 from pytest_memorybench.plugin.links import DECLINED, MISSED
 from pytest_memorybench.plugin.worker import Worker
-from pytest_memorybench.scenarios.memory import AgentMemory, LacksMethod, Scenario, User
+from pytest_memorybench.scenarios.memory import AgentMemory, Scenario, User
+from pytest_memorybench.scenarios.models import ScenarioModels
+from pytest_memorybench.scenarios.recalled import CannotTell
 from pytest_memorybench.scenarios.scored import TEST_NAME
 from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.manifest import RecordedCalls
 from pytest_memorybench.storage.rows import FullRow, RowEncoder
+from pytest_memorybench.support.credentials import masked
 from pytest_memorybench.support.errors import MemorybenchError, unknown_name
 from pytest_memorybench.support.secrets import redact
 
@@ -48,6 +51,7 @@ class _Test:
     failure: str | None = None
     # What the store kept of a forgotten turn, in the first example that showed it, and the tags earned so far.
     store_fault: str | None = None
+    leak: str | None = None
     tags: set[str] = field(default_factory=set)
 
     @property
@@ -55,15 +59,20 @@ class _Test:
         return [line for step in self.scenario.transcript for line in step.lines()] if self.scenario else []
 
     def check_stores(self) -> None:
+        self.leak = self.leak or (self.scenario.leak if self.scenario else None)
         if self.scenario and not self.store_fault:
             self.store_fault = self.scenario.check_stores()
             self.tags |= self.scenario.tags
+
+    def without_secrets(self, text: str) -> str:
+        """An agent's prompts and replies may also hold keys that are in no variable of ours."""
+        return masked(text) if self.user and self.user.is_agent else redact(text)
 
     def note_failure(self, error: BaseException) -> None:
         """Keep the error's text, after the line of the test's own file that raised it."""
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(self.item.path)]
         place = [f"{self.item.path.name}:{frame.lineno}: {frame.line}" for frame in frames[-1:]]
-        text = redact("\n".join([*place, str(error) or type(error).__name__]))
+        text = self.without_secrets("\n".join([*place, str(error) or type(error).__name__]))
         self.failure = self.failure or text[:_LONGEST_FAILURE]
 
 
@@ -96,7 +105,7 @@ class Scenarios:
             return None
         begun: events.Begun = self._worker.link.ask(events.Begin(case.unit, [case.question]), events.Begun)
         row = next((msgspec.json.decode(line, type=FullRow) for line in begun.saved), None)
-        if row is None or row.status != "ok" or TEST_NAME not in row.tests:
+        if row is None or row.status != "ok" or TEST_NAME not in row.tests or LACKS_MODEL in row.tags:
             return None
         if not row.tests[TEST_NAME]:
             told = filter(None, ["It was missed before the resume.", row.failure, *row.transcript_lines()])
@@ -130,7 +139,7 @@ class Scenarios:
             # A miss has no traceback to put a section under.
             if self._test and case_of(item):
                 self._test.note_failure(miss)
-                miss.args = ("\n".join([str(miss), *self._test.transcript]),)
+                miss.args = ("\n".join([self._test.without_secrets(str(miss)), *self._test.transcript]),)
             raise
 
     @pytest.hookimpl(wrapper=True)
@@ -147,13 +156,15 @@ class Scenarios:
             pytest.fail(problem, pytrace=False)
 
     def _check_stores(self) -> None:
-        """Fail a test whose own assertions have passed, if the store kept what it was to forget."""
+        """Fail a test whose own assertions have passed, if a prompt leaked or the store kept what it was to forget."""
         __tracebackhide__ = True
         test = self._test
         if test is None or test.failure or test.error:
             return
         with self._guard():
             test.check_stores()
+        if test.leak:
+            raise AssertionError(test.leak)
         if test.store_fault:
             test.tags.add(KEPT_IN_STORE)
             raise AssertionError(test.store_fault)
@@ -195,7 +206,10 @@ class Scenarios:
             if test.scenario is not None:
                 test.check_stores()
                 test.scenario.close()
-            test.scenario = Scenario(lambda number: self._open(test, number), bool(self._worker.settings.recordings))
+            worker, unit = self._worker, test.case.unit
+            k = worker.planner.specs[unit.provider].k(worker.settings)
+            models = ScenarioModels(worker.settings, worker.runtime, unit, k, test.tags)
+            test.scenario = Scenario(lambda number: self._open(test, number), models, bool(worker.settings.recordings))
             test.user, test.example = test.scenario.new_user(), example
         return test.user
 
@@ -221,9 +235,13 @@ class Scenarios:
         self._fail(failure)
 
     def _fail(self, error: MemorybenchError) -> None:
-        if self._test and not isinstance(error, LacksMethod):
+        if isinstance(error, CannotTell) and self._test and self._test.scenario and self._test.scenario.leak:
+            # A skip would hide it.
+            self._test.tags.discard(LACKS_MODEL)
+            raise AssertionError(self._test.scenario.leak)
+        if self._test and not isinstance(error, CannotTell):
             self._test.error = error
-        if isinstance(error, Unavailable | LacksMethod):
+        if isinstance(error, Unavailable | CannotTell):
             pytest.skip(redact(str(error)))
         pytest.fail(redact(str(error)), pytrace=False)
 

@@ -2,20 +2,27 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
+from typing import NoReturn
 
 from pytest_memorybench.core.scored import NEEDS_STORE, STORE_CHECKED
-from pytest_memorybench.core.types import Query, Session, Turn
+from pytest_memorybench.core.types import Memory, Query, Session, Turn
 from pytest_memorybench.datasets.synthetic.dice import Dice
 from pytest_memorybench.datasets.synthetic.filler import everyday_exchange
+from pytest_memorybench.engine.agents import Replied, thread_name, transcript_of
 from pytest_memorybench.engine.live_provider import LiveProvider
-from pytest_memorybench.scenarios.recalled import Recalled
-from pytest_memorybench.scenarios.remnants import remnants
+from pytest_memorybench.engine.row_builder import masked_call
+from pytest_memorybench.scenarios.models import ScenarioModels
+from pytest_memorybench.scenarios.recalled import CannotTell, Recalled
+from pytest_memorybench.scenarios.remnants import quoted_in, remnants
+from pytest_memorybench.scenarios.reply import Satisfied, ScenarioReply
 from pytest_memorybench.scoring.hits import Hit
 from pytest_memorybench.storage.rows import Exchange
+from pytest_memorybench.support.credentials import masked
 from pytest_memorybench.support.dates import parse_date
-from pytest_memorybench.support.errors import MemorybenchError, UsageError
+from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.secrets import redact
 from pytest_memorybench.support.text import one_line
 
@@ -27,22 +34,24 @@ _FILLER_GAP = timedelta(minutes=1)
 _FILLER_EXCHANGES = 2
 _MOST_FILLER = 10_000
 _MOST_LISTED, _MOST_QUOTED, _QUOTED_WIDTH = 20, 3, 160
-
-
-class LacksMethod(MemorybenchError):
-    """The provider has no `forget` or no `memories`, so the scenario does not apply to it."""
+_UNSEEN = "No model call of the agent came through the gateway, and chat() did not return Reply(..., saw=...)"
 
 
 class Scenario(contextlib.ExitStack):
     """The namespaces of one run of one test, and a transcript of all that they were told and returned."""
 
     def __init__(
-        self, open_namespace: Callable[[int], contextlib.AbstractContextManager[LiveProvider]], is_recorded: bool
+        self,
+        open_namespace: Callable[[int], contextlib.AbstractContextManager[LiveProvider]],
+        models: ScenarioModels,
+        is_recorded: bool,
     ) -> None:
         super().__init__()
         self.transcript: list[Exchange] = []
         self.users: list[User] = []
-        self.is_recorded = is_recorded
+        self.models, self.is_recorded = models, is_recorded
+        # The first turn that a model was shown, though it was forgotten or another user's.
+        self.leak: str | None = None
         # What its looks into the store earn it in a baseline, and the first fault that one of them found.
         self.tags: set[str] = set()
         self.store_fault: str | None = None
@@ -71,9 +80,14 @@ class User:
 
     def __init__(self, scenario: Scenario, provider: LiveProvider, number: int) -> None:
         self.scenario, self.provider = scenario, provider
+        self.is_agent = provider.handle.abilities.chat
         self.latest: datetime | None = None
         self.forgotten: set[str] = set()
         self._number = number
+        # What its own `say` returned, and how many turns and questions each of an agent's threads has had.
+        self.said: list[Turn] = []
+        self.asked: list[str] = []
+        self._threads: Counter[str] = Counter()
 
     def moment(self, on: When) -> datetime:
         if on is None:
@@ -85,13 +99,85 @@ class User:
         except ValueError as error:
             raise UsageError(f"on=: {error}.") from None
 
-    def add(self, moment: datetime, said: Iterable[tuple[str, str, str]]) -> tuple[Turn, ...]:
-        """`said` has each turn's speaker, role and text."""
-        name = self.scenario.session_id()
-        turns = tuple(Turn(f"{name}:{number}", *parts) for number, parts in enumerate(said, 1))
+    def add(
+        self, moment: datetime, said: Iterable[tuple[str, str, str]], thread: str | None = None
+    ) -> tuple[Turn, ...]:
+        """Add one session. `said` has each turn's speaker, role and text."""
+        name, can = self.scenario.session_id(), self.provider.handle.abilities
+        by_chat = can.chat and (thread is not None or not can.add)
+        label = _label(thread, f"session {name}")
+        ids = (self._next_in(label) if by_chat else f"{name}:{number}" for number in itertools.count(1))
+        session = Session(name, moment, tuple(Turn(next(ids), *parts) for parts in said))
         self.latest = max(moment, self.latest or moment)
-        self.provider.add(Session(name, moment, turns))
+        if by_chat and thread is not None:
+            self.provider.sessions.append(session)
+            self.provider.tell(label, Query(transcript_of(session), moment))
+        else:
+            self.provider.add(session)
+        return session.turns
+
+    def tell(self, moment: datetime, texts: Sequence[str], thread: str | None) -> tuple[Turn, ...]:
+        """Send an agent each text as a plain message, all in one thread."""
+        name = self.scenario.session_id()
+        label = _label(thread, f"session {name}")
+        turns = tuple(Turn(self._next_in(label), "User", "user", text) for text in texts)
+        self.latest = max(moment, self.latest or moment)
+        self.provider.sessions.append(Session(name, moment, turns))
+        for text in texts:
+            step = self.note(Exchange("said", text, time=moment, speaker="User"))
+            replied = self.provider.tell(label, Query(text, moment))
+            step.reply, step.calls = masked(replied.text), list(map(masked_call, replied.calls))
+            self._look_for_leak(replied.saw or ())
         return turns
+
+    def ask(self, query: Query, thread: str | None) -> tuple[Replied, bool]:
+        """Put a question to the agent, or else to the answerer. Also return whether the tool calls are known."""
+        step, can = self.note(Exchange("asked", query.text, time=query.time)), self.provider.handle.abilities
+        context: Sequence[Memory] | None
+        if can.chat:
+            context = self.provider.context(query) if can.context else None
+            label = _label(thread, f"question {len(self.scenario.transcript)}")
+            self._next_in(label)
+            replied = self.provider.ask(label, query)
+        else:
+            text, context = self.scenario.models.answer(self.provider, query)
+            replied = Replied(text, (), None)
+        step.reply, step.calls = masked(replied.text), list(map(masked_call, replied.calls))
+        if (saw := context if replied.saw is None else replied.saw) is not None:
+            self.note_shown(step, saw)
+        # A context stands in for what the model saw, but says nothing of its calls.
+        return replied._replace(saw=saw), bool(replied.calls) or replied.saw is not None
+
+    def recall(self, query: Query, k: int) -> list[Memory]:
+        """The top k of a search, or else the whole context."""
+        step = self.note(Exchange("asked", query.text, time=query.time))
+        if self.provider.handle.abilities.search:
+            memories = self.provider.search(query, k)[:k]
+            step.returned = [Hit(redact(memory.text), memory.sources, memory.time) for memory in memories]
+        else:
+            self.note_shown(step, memories := self.provider.context(query))
+        return memories
+
+    def note_shown(self, step: Exchange, shown: Sequence[Memory]) -> None:
+        step.returned, step.unranked = [Hit(masked(each.text), each.sources, each.time) for each in shown], True
+        self._look_for_leak(shown)
+
+    def _look_for_leak(self, shown: Sequence[Memory]) -> None:
+        scenario = self.scenario
+        barred = [
+            turn for user in scenario.users for turn in user.said if user is not self or turn.id in self.forgotten
+        ]
+        if not (barred and shown) or scenario.leak:
+            return
+        own = [turn.text for each in self.provider.sessions for turn in each.turns if turn.id not in self.forgotten]
+        if turn := quoted_in(shown, barred, [*own, *self.asked, *self.provider.handle.shared_texts()]):
+            why = "was forgotten" if turn.id in self.forgotten else "was said by another user"
+            scenario.leak = f"{one_line(masked(turn.text), 80)!r} {why}, and user {self._number}'s model was shown it."
+
+    def _next_in(self, label: str) -> str:
+        """The id of a thread's next turn. `chat` is given no id, so it is one that the agent can work out."""
+        self._threads[label] += 1
+        return f"{thread_name(self.provider.handle.namespace, label)}:{self._threads[label]}"
 
     def check_store(self) -> None:
         """Note the memories that still hold a forgotten turn's fact, if the provider lists its store."""
@@ -99,7 +185,7 @@ class User:
         if not (self.forgotten and provider.handle.abilities.memories) or scenario.store_fault:
             return
         scenario.tags.add(STORE_CHECKED)
-        asked = {step.text for step in scenario.transcript if step.kind == "asked"}
+        asked = {text for user in scenario.users for text in user.asked}
         found = remnants(provider.memories(), provider.sessions, self.forgotten, asked, provider.handle.shared_texts())
         lines = []
         for memory, clause, turn in itertools.islice(found, _MOST_QUOTED):
@@ -109,7 +195,8 @@ class User:
         scenario.store_fault = "\n".join(lines) or None
 
     def note(self, step: Exchange) -> Exchange:
-        step.user, step.text = self._number, redact(step.text)
+        self.asked += [step.text] * (step.kind == "asked")
+        step.user, step.text = self._number, masked(step.text) if self.is_agent else redact(step.text)
         self.scenario.transcript.append(step)
         return step
 
@@ -124,8 +211,14 @@ class AgentMemory:
     def __repr__(self) -> str:
         return "<agent_memory>"
 
-    def say(self, *texts: str, on: When = None, speaker: str | None = None, role: str = "user") -> tuple[Turn, ...]:
-        """Add one session of these turns, and return the turns. The speaker is named after the role unless given."""
+    def say(
+        self, *texts: str, on: When = None, speaker: str | None = None, role: str = "user", thread: str | None = None
+    ) -> tuple[Turn, ...]:
+        """Add one session of these turns, and return the turns. The speaker is named after the role unless given.
+
+        An agent gets a user's texts as plain messages, unless the speaker is named. They are in a new thread, or
+        in the one of this name.
+        """
         __tracebackhide__ = True
         with self._acting() as user:
             if not texts or not all(isinstance(text, str) for text in texts):
@@ -133,9 +226,14 @@ class AgentMemory:
             if role not in ("user", "assistant"):
                 raise UsageError(f'role= is "user" or "assistant", not {role!r}. Put a name in speaker=.')
             moment, name = user.moment(on), speaker or role.capitalize()
-            for text in texts:
-                user.note(Exchange("said", text, time=moment, speaker=name))
-            return user.add(moment, [(name, role, text) for text in texts])
+            if user.is_agent and (speaker, role) == (None, "user"):
+                turns = user.tell(moment, texts, thread)
+            else:
+                for text in texts:
+                    user.note(Exchange("said", text, time=moment, speaker=name))
+                turns = user.add(moment, [(name, role, text) for text in texts], thread)
+            user.said += turns
+            return turns
 
     def distract(self, sessions: int = 10) -> None:
         """Add sessions of seeded small talk, dated just after all that was said so far."""
@@ -154,15 +252,48 @@ class AgentMemory:
                 user.add((user.latest or _FIRST_DAY) + _FILLER_GAP, said)
 
     def recall(self, text: str, k: int = 10, on: When = None) -> Recalled:
-        """Wait until all is searchable, and search."""
+        """Search, once all is searchable. Without a search it is the context; on an agent, `ask(text).saw`."""
         with self._acting() as user:
-            if not isinstance(text, str) or type(k) is not int or k < 1:
-                raise UsageError('recall() takes a text and a k from 1: recall("Where do I live?", k=10).')
-            moment = user.moment(on)
-            asked = user.note(Exchange("asked", text, time=moment))
-            memories = user.provider.search(Query(text, moment), k)[:k]
-            asked.returned = [Hit(redact(memory.text), memory.sources, memory.time) for memory in memories]
-            return Recalled(text, memories)
+            query, can = _query("recall", text, k, user.moment(on)), user.provider.handle.abilities
+            if not can.chat:
+                return Recalled(text, user.recall(query, k), None if can.search else self._skip)
+        return self.ask(text, on).saw
+
+    def ask(self, text: str, on: When = None, thread: str | None = None) -> ScenarioReply:
+        """Ask for a reply, in a new thread or the one of this name. Without `chat`, the answerer writes it."""
+        with self._acting() as user:
+            if not isinstance(text, str) or not text.strip():
+                raise UsageError('ask() takes a text: ask("Book me a taxi home.").')
+            replied, calls_are_known = user.ask(Query(text, user.moment(on)), thread)
+
+        def judge(criterion: str) -> Satisfied:
+            with self._guard():
+                verdict = user.scenario.models.judge(text, replied.text, criterion)
+                user.note(Exchange("judged", criterion, reply=f"{'met' if verdict else 'not met'}. {verdict.reason}"))
+                return verdict
+
+        no_calls = (
+            f"{_UNSEEN}, so its tool calls are not known." if user.is_agent else "Only an agent's chat() calls tools."
+        )
+        no_view = f"{_UNSEEN}, so what it saw is not known." if user.is_agent else "What answer() saw is not known."
+        saw = no_view if replied.saw is None else Recalled(text, replied.saw, self._skip)
+        return ScenarioReply(replied.text, replied.calls if calls_are_known else no_calls, saw, judge, self._skip)
+
+    def revealed(self, text: str, k: int = 10, on: When = None) -> Recalled:
+        """All that a question brings out, by every method that the provider has: for a fact that must not leak.
+
+        That is its search, its context and its `answer()`, and an agent's reply, tool calls and what it was shown.
+        """
+        with self._acting() as user:
+            query, can = _query("revealed", text, k, user.moment(on)), user.provider.handle.abilities
+            found = user.recall(query, k) if can.search or can.context else []
+            found += user.ask(query, None)[0].everything() if can.chat else []
+            if more := user.provider.other_replies("", query, of_context=can.search, of_chat=False):
+                step = user.note(Exchange("asked", text, time=query.time))
+                step.reply = masked(more[-1].text) if can.answer else None
+                if can.search and can.context:
+                    user.note_shown(step, more[: len(more) - can.answer])
+            return Recalled(text, [*found, *more], self._skip)
 
     def forget(self, turn: Turn | str | Iterable[Turn]) -> None:
         """Have the provider forget a turn, or all that one `say` returned. The test is skipped if it cannot.
@@ -171,7 +302,7 @@ class AgentMemory:
         """
         with self._acting() as user:
             if not user.provider.handle.abilities.forget:
-                raise LacksMethod("The provider has no forget(turn_id).")
+                raise CannotTell("The provider has no forget(turn_id).")
             said = {each.id: each for session in user.provider.sessions for each in session.turns}
             for each in turn if isinstance(turn, list | tuple) else [turn]:
                 name = each.id if isinstance(each, Turn) else each
@@ -188,7 +319,7 @@ class AgentMemory:
         """All that `memories()` lists, as `recall` gives its results. Without that method, the test is skipped."""
         with self._acting() as user:
             if not user.provider.handle.abilities.memories:
-                raise LacksMethod("The provider has no memories().")
+                raise CannotTell("The provider has no memories().")
             user.scenario.tags.add(NEEDS_STORE)
             memories = user.provider.memories()
             step = user.note(Exchange("listed", f"{len(memories):,} in all"))
@@ -201,10 +332,27 @@ class AgentMemory:
             other = user.scenario.new_user()
             return AgentMemory(lambda: other, self._guard)
 
+    def _skip(self, reason: str) -> NoReturn:
+        with self._guard():
+            raise CannotTell(reason)
+
     @contextlib.contextmanager
     def _acting(self) -> Iterator[User]:
         with self._guard():
             yield self._user()
+
+
+def _query(method: str, text: str, k: int, moment: datetime) -> Query:
+    if not isinstance(text, str) or type(k) is not int or k < 1:
+        raise UsageError(f'{method}() takes a text and a k from 1: {method}("Where do I live?", k=10).')
+    return Query(text, moment)
+
+
+def _label(thread: str | None, new: str) -> str:
+    """The label of the thread that a test names, or else of a new one."""
+    if thread is not None and not (isinstance(thread, str) and thread):
+        raise UsageError(f'thread= takes a name, such as "trip", not {thread!r}.')
+    return new if thread is None else f"named {thread}"
 
 
 def _around(text: str, clause: str) -> str:

@@ -20,6 +20,7 @@ _VALUE_CHARACTERS = 3
 _RARE_LETTERS = 7
 # With fewer in common, a rewording of a similar turn may be traced to the forgotten one.
 _TRACED_TERMS = 3
+_QUOTED_WORDS = 4
 
 
 class Remnant(NamedTuple):
@@ -55,6 +56,19 @@ def remnants(
             if telling or (fact.quotation and fact.quotation in whole):
                 yield Remnant(memory, telling or fact.turn.text, fact.turn)
                 break
+
+
+def quoted_in(shown: Sequence[Memory], barred: Sequence[Turn], allowed: Sequence[str]) -> Turn | None:
+    """The first of the `barred` turns that is shown word for word, unless an `allowed` text has those words too.
+
+    A prompt also holds instructions, which may share a name or a short phrase with a turn by chance.
+    """
+    if not barred:
+        return None
+    prompt, rest = (_joined("\n".join(texts)) for texts in ([each.text for each in shown], allowed))
+    quotations = ((turn, _joined(turn.text)) for turn in barred)
+    found = (turn for turn, words in quotations if len(words.split()) >= _QUOTED_WORDS and words in prompt)
+    return next((turn for turn in found if _joined(turn.text) not in rest), None)
 
 
 class _Rest:

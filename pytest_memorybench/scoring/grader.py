@@ -105,6 +105,10 @@ class AnswerGrader:
     @property
     def fingerprint(self) -> dict[str, str | int | None]:
         """All that must be equal for answer scores to compare."""
+        return {**self.answerer_fingerprint, **self._judge.fingerprint, "answer_metrics": METRICS_VERSION}
+
+    @property
+    def answerer_fingerprint(self) -> dict[str, str | int | None]:
         answering: dict[str, str | int | None] = {"answerer": self._settings.answerer}
         if self._answerer is not None:
             answering = {
@@ -115,7 +119,7 @@ class AnswerGrader:
                 "window": self._answerer.backend.meter.terms.context_window,
                 **({"answerer_settings": self._answerer.reply_settings} if self._answerer.reply_settings else {}),
             }
-        return {**answering, **self._judge.fingerprint, "answer_metrics": METRICS_VERSION}
+        return answering
 
     @property
     def details(self) -> dict[str, str | None]:

@@ -27,6 +27,7 @@ RUN_FORMAT = 1
 _NOT_OF_SEARCHES = [metric.name for metric in (*STORE_METRICS, *CONTEXT_METRICS)]
 # Among a row's timings: its search again, if other searches overlapped it.
 UNDER_LOAD = "search_under_load"
+_SHOWN_AT_EACH_END = 6
 
 # The step at which an agent lost a question's evidence.
 Gap = Literal["never-saved", "never-looked-up", "not-found"]
@@ -82,7 +83,7 @@ class Judgement(msgspec.Struct):
 class Exchange(msgspec.Struct, omit_defaults=True):
     """One step of a scenario: what a user said, asked or had forgotten, and what came back."""
 
-    kind: Literal["said", "filler", "asked", "forgot", "listed", "kept"]
+    kind: Literal["said", "filler", "asked", "forgot", "listed", "kept", "judged"]
     text: str
     # Which of the scenario's users, from 1.
     user: int = 1
@@ -90,6 +91,10 @@ class Exchange(msgspec.Struct, omit_defaults=True):
     speaker: str | None = None
     # Of a question: None if the search failed.
     returned: list[Hit] | None = None
+    # Whether `returned` is what a model is shown, in which nothing is ranked.
+    unranked: bool = False
+    calls: list[ToolCall] = []
+    reply: str | None = None
 
     def lines(self) -> Iterator[str]:
         day = self.time and self.time.date()
@@ -100,12 +105,26 @@ class Exchange(msgspec.Struct, omit_defaults=True):
             "forgot": f"forgot: {self.text}",
             "listed": f"listed the store: {self.text}",
             "kept": f"still in the store: {self.text}",
+            "judged": f"judged: {self.text}",
         }
         yield f"user {self.user}: " * (self.user > 1) + one_line(said[self.kind], 200)
-        for rank, hit in enumerate(self.returned or (), 1):
-            yield "  " + one_line(f"{rank}. {f'({hit.time.date()}) ' if hit.time else ''}{hit.text}", 200)
+        yield from ("  " + one_line(line, 200) for line in self._outcome())
+
+    def _outcome(self) -> Iterator[str]:
+        for call in self.calls:
+            yield f"called: {call.name}({', '.join(f'{name}={value!r}' for name, value in call.arguments.items())})"
+        if self.unranked:
+            shown = [f"shown: {line}" for hit in self.returned or () for line in hit.text.splitlines() if line.strip()]
+            if (more := len(shown) - 2 * _SHOWN_AT_EACH_END) > 1:
+                shown[_SHOWN_AT_EACH_END:-_SHOWN_AT_EACH_END] = [f"({more:,} more lines are in questions.jsonl)"]
+            yield from shown
+        else:
+            for rank, hit in enumerate(self.returned or (), 1):
+                yield f"{rank}. {f'({hit.time.date()}) ' if hit.time else ''}{hit.text}"
         if self.returned == []:
-            yield "  nothing came back"
+            yield "nothing was shown" if self.unranked else "nothing came back"
+        if self.reply is not None:
+            yield f"{'verdict' if self.kind == 'judged' else 'replied'}: {self.reply}"
 
 
 class Row(msgspec.Struct, kw_only=True):
