@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from pytest_memorybench.core.errors import Unavailable
-from pytest_memorybench.providers.remote.configured import Configured, request_headers
+from pytest_memorybench.core.types import Memory, Query, Reply, ToolCall
+from pytest_memorybench.providers.remote.base import rfc3339, unix_time
+from pytest_memorybench.providers.remote.configured import Configured, hits_in, request_headers
 from pytest_memorybench.providers.remote.errors import Refused, excerpt
 from pytest_memorybench.providers.remote.http_client import HttpClient, check_url, segment, unless_status
 from pytest_memorybench.providers.remote.replies import JsonReply
@@ -21,6 +23,7 @@ from pytest_memorybench.providers.remote.steps import (
     fill,
     fill_text,
     placeholders,
+    used_by,
 )
 from pytest_memorybench.support.errors import UsageError, unknown_name
 from pytest_memorybench.support.secrets import redact
@@ -37,6 +40,8 @@ _PROTOCOL: Mapping[str, Step] = {
 }
 # Made only where the settings ask for it: a server that lacks one must be known before a test relies on it.
 _ON_REQUEST: Mapping[str, Step] = {
+    "context": {"path": "/context", "body": {**_NAMESPACE, "query": "{query}", "time": "{time}"}},
+    "chat": {"path": "/chat", "body": {**_NAMESPACE, "thread": "{thread}", "message": "{message}", "time": "{time}"}},
     "forget": {"path": "/forget", "body": {**_NAMESPACE, "turn_id": "{turn_id}"}},
     "memories": {"path": "/memories", "body": {**_NAMESPACE, "cursor": "{cursor}"}, "next": "next"},
 }
@@ -50,6 +55,38 @@ class GenericHttp(Configured):
 
     class Options(Tables, kw_only=True):
         version: Step | None = None
+        context: Step | None = None
+        chat: Step | None = None
+
+    @classmethod
+    def is_agent(cls, **options: Any) -> bool:
+        return options.get("chat") is not None
+
+    def context(self, query: Query) -> list[Memory]:
+        reply = self._run("context", query=query.text, time=rfc3339(query.time), timestamp=unix_time(query.time))
+        step = self._steps["context"]
+        whole = reply.get(step.get("results", "results"))
+        if isinstance(whole, str) and "separator" not in step:
+            return [Memory(whole)]
+        return [self._memory(hit, step) for hit in hits_in(reply, "context", step)]
+
+    def chat(self, thread: str, message: Query) -> Reply:
+        self._begin_writing()
+        step, time = self._steps["chat"], message.time
+        reply = self._run("chat", thread=thread, message=message.text, time=rfc3339(time), timestamp=unix_time(time))
+        if "ready" in self._steps and "id" not in used_by(self._steps["ready"], self.request_keys):
+            self._expect(())
+        # A reply may leave out the list of calls when there were none.
+        calls = [
+            ToolCall(call.text(step.get("call_name", "name")), call.get(step.get("call_arguments", "arguments")) or {})
+            for call in reply.each(step.get("calls", "calls"), optional=True)
+        ]
+        text, saw = reply.text(step.get("text", "text")), step.get("saw", "saw")
+        if "saw" not in step and reply.get(saw) is None:
+            return Reply(text, calls)
+        shown = [reply.at(saw)] if isinstance(reply.get(saw), str) else reply.each(saw)
+        # A model's message that only calls a tool has no text.
+        return Reply(text, calls, [self._memory(each, {"time": ""}) for each in shown if not _is_textless(each)])
 
     def _connect(self) -> None:
         options = self.options
@@ -95,9 +132,13 @@ class GenericHttp(Configured):
                 fill_text(step["path"], values, segment),
                 fill(step.get("body"), values),
                 params={key: as_text(value) for key, value in params.items()},
-                repeatable=name not in ("create", "add"),
+                repeatable=name not in ("create", "add", "chat"),
             )
         return None
+
+
+def _is_textless(message: JsonReply) -> bool:
+    return message.has("role") and message.get("content") is None and message.get("text") is None
 
 
 def _method(step: Step) -> str:
@@ -107,7 +148,10 @@ def _method(step: Step) -> str:
 def _steps(options: Tables) -> dict[str, Step]:
     """A table without a path amends the protocol's step. A system with paths of its own gets no step unasked."""
     tables = options.steps("http")
-    own_api = any("path" in tables.get(name, {}) for name in ("add", "search"))
-    steps = {name: step for name, step in _PROTOCOL.items() if not own_api or name in ("add", "search")}
+    own_api = any("path" in tables.get(name, {}) for name in ("add", "search", "context", "chat"))
+    needed = () if "chat" in tables else ("add",) if "context" in tables else ("add", "search")
+    steps = {
+        name: step for name, step in _PROTOCOL.items() if (name in needed if name in ("add", "search") else not own_api)
+    }
     defaults = {**_PROTOCOL, **_ON_REQUEST}
     return steps | {name: t if "path" in t else {**defaults.get(name, {}), **t} for name, t in tables.items()}

@@ -41,13 +41,11 @@ class Configured(RemoteStore):
         self._unconfirmed: deque[str | None] = deque()
         self._written: dict[str, list[tuple[str, datetime | None]]] = {}
         self.concurrent_searches = self.options.concurrent_searches
-        for method in {"delete", "forget", "memories"} - set(steps):
+        for method in {"add", "search", "context", "chat", "delete", "forget", "memories"} - set(steps):
             setattr(self, method, None)
 
     def add(self, session: Session) -> None:
-        if "create" in self._steps and not self._has_written:
-            self._run("create")
-        self._has_written = True
+        self._begin_writing()
         step = self._steps["add"]
         for turns in _batches(session, step):
             reply = self._run("add", **_write_values(session, turns))
@@ -65,10 +63,10 @@ class Configured(RemoteStore):
     def search(self, query: Query, k: int) -> list[Memory]:
         reply = self._run("search", query=query.text, k=k, time=rfc3339(query.time), timestamp=unix_time(query.time))
         step = self._steps["search"]
-        return [self._memory(hit, step) for hit in _hits(reply, "search", step)[:k]]
+        return [self._memory(hit, step) for hit in hits_in(reply, "search", step)[:k]]
 
     def memories(self) -> list[Memory]:
-        step = {key: value for key, value in self._steps["search"].items() if key in RESULT_KEYS}
+        step = {key: value for key, value in self._steps.get("search", {}).items() if key in RESULT_KEYS}
         step |= self._steps["memories"]
         paging = used_by(step, self.request_keys) & PAGING
         pages = read = 0
@@ -76,7 +74,7 @@ class Configured(RemoteStore):
         def page(cursor: Any) -> tuple[list[JsonReply], Any]:
             nonlocal pages, read
             reply = self._run("memories", cursor=cursor, offset=read, page=pages + 1)
-            hits = _hits(reply, "memories", step)
+            hits = hits_in(reply, "memories", step)
             pages, read = pages + 1, read + len(hits)
             more = reply.get(step["next"]) if "next" in step else bool(paging and hits)
             said_to_end = "next" in step and reply.has(step["next"])
@@ -97,6 +95,11 @@ class Configured(RemoteStore):
         for write in [write for write, origins in self._written.items() if turn_id in dict(origins)]:
             self._run("forget", turn_id=turn_id, id=write)
             del self._written[write]
+
+    def _begin_writing(self) -> None:
+        if "create" in self._steps and not self._has_written:
+            self._run("create")
+        self._has_written = True
 
     def _delete(self) -> None:
         self._unconfirmed.clear()
@@ -199,7 +202,7 @@ def _write_values(session: Session, turns: tuple[Turn, ...]) -> dict[str, Any]:
     }
 
 
-def _hits(reply: JsonReply, name: str, step: Step) -> list[JsonReply]:
+def hits_in(reply: JsonReply, name: str, step: Step) -> list[JsonReply]:
     path = step.get("results", "")
     if "separator" in step and isinstance(text := reply.get(path), str):
         return [JsonReply(part.strip(), reply.request) for part in text.split(step["separator"]) if part.strip()]

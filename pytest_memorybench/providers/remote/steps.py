@@ -30,6 +30,8 @@ _READING: Mapping[str, Keys] = {
     "add": {"each": (Granularity, '"session" or "turn"'), "max_bytes": _BYTES, "id": TEXT},
     "ready": {"status": TEXT, "done": (_STATE | _SOME, "one value or more"), "failed": (_STATE | list, "values")},
     "search": {"results": TEXT, **RESULT_KEYS},
+    "context": {"results": TEXT, **RESULT_KEYS},
+    "chat": {"text": TEXT, "calls": TEXT, "call_name": TEXT, "call_arguments": TEXT, "saw": TEXT},
     "memories": {"results": TEXT, "next": TEXT, **RESULT_KEYS},
     "delete": {},
     "namespaces": {"results": TEXT, "next": TEXT},
@@ -44,6 +46,8 @@ _PLACEHOLDERS = {
     "add": _OF_WRITE,
     "ready": {"namespace", "id"},
     "search": {"namespace", "query", "k", "time", "timestamp"},
+    "context": {"namespace", "query", "time", "timestamp"},
+    "chat": {"namespace", "thread", "message", "time", "timestamp"},
     "memories": {"namespace", *PAGING},
     "delete": {"namespace"},
     "namespaces": {"cursor"},
@@ -109,7 +113,7 @@ def check_steps(provider: str, steps: Mapping[str, Step], request_keys: Keys, is
             if name == "add" and placeholder in _OF_TURN:
                 raise UsageError(f'{{{placeholder}}} in {where} needs each = "turn".')
             raise unknown_name(f"placeholder in {where}:", placeholder, _PLACEHOLDERS[name] | of_turn)
-        of_one_history = name in ("add", "search", "memories", "delete", "forget")
+        of_one_history = name in ("add", "search", "context", "chat", "memories", "delete", "forget")
         if of_one_history and not used & {"namespace", "id"} and name not in isolated:
             raise UsageError(f"The request in {where} must use {{namespace}}, or it would reach other memories.")
         _check_needs(where, name, steps, used)
@@ -117,13 +121,17 @@ def check_steps(provider: str, steps: Mapping[str, Step], request_keys: Keys, is
 
 def _check_needs(where: str, name: str, steps: Mapping[str, Step], used: set[str]) -> None:
     """Refuse settings that would run, but give a wrong score."""
-    step, add = steps[name], steps["add"]
+    step, add = steps[name], steps.get("add", {})
     if name == "add" and not used & {"text", "turns", "messages", "turn_text"}:
         raise UsageError(
             f"The request in {where} sends nothing that was said. Use {{text}}, {{turns}} or {{messages}}."
         )
     if name == "search" and "query" not in used:
         raise UsageError(f"The request in {where} must use {{query}}.")
+    if name == "chat" and "message" not in used:
+        raise UsageError(f"The request in {where} must use {{message}}.")
+    if name == "forget" and not add:
+        raise UsageError(f"{where.capitalize()} needs a table `add`, since `chat` is not sent the ids of turns.")
     if ("id" in used or "ids" in step) and "id" not in add:
         raise UsageError(f"{where.capitalize()} uses a write's id, so the table `add` must say where it is: id = ...")
     if name == "forget" and not used & {"turn_id", "id"}:
