@@ -5,18 +5,18 @@ import json
 import os
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import metadata
-from itertools import chain
 from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from pytest_memorybench.cli.shared import add_flags, comma_separated
 from pytest_memorybench.config.options import given
-from pytest_memorybench.config.project import parse_toml
+from pytest_memorybench.config.project import parse_toml, read_table
 from pytest_memorybench.config.settings import resolve
-from pytest_memorybench.support.errors import UsageError, unknown_name
+from pytest_memorybench.support.errors import MemorybenchError, UsageError, unknown_name
 from pytest_memorybench.support.files import atomic_open, replacing
 from pytest_memorybench.support.git import quiet_git
 from pytest_memorybench.support.paths import bundled
@@ -25,6 +25,8 @@ TEMPLATES = Path(__file__).with_name("templates")
 # The suites that the workflow gates, none of which needs a download.
 _GATED = ("smoke", "synthetic", "behaviour", "conformance")
 SUITES = (*_GATED, "locomo")
+# Every message to an agent costs money, so it starts with little.
+_GATED_FOR_AGENTS = ("smoke", "agent")
 _WORKFLOW = ".github/workflows/memorybench.yml"
 _DRIFT_WORKFLOW = ".github/workflows/memorybench-drift.yml"
 _IGNORED = (".memorybench/", ".benchmarks/")
@@ -56,6 +58,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--suite", action="append", metavar="NAME", help="write only this suite and what it needs, or `all`; repeatable"
     )
+    parser.add_argument("--provider", dest="use", metavar="NAME", help="your provider, in place of a template for one")
+    parser.add_argument(
+        "--agent", action="store_true", help="start from an agent; not needed if --provider names one that imports"
+    )
     add_flags(parser, *_SETTINGS)
 
 
@@ -63,21 +69,46 @@ def run(args: argparse.Namespace) -> int:
     root: Path = args.folder.resolve()
     if not root.is_dir():
         raise UsageError(f"{args.folder} is no folder. Name the project's folder, or make it first.")
-    settings, suites = _chosen_settings(args, root), _chosen_suites(args.suite)
-    recorded = "recordings" in given(args)
-    files = _suite_files(suites) if suites else chain(_suite_files(SUITES), _project_files(root, recorded))
-    for name, content in files:
+    suites = _chosen_suites(args.suite)
+    if suites and (args.use or args.agent):
+        raise UsageError("--suite only adds a suite to a project. Leave it out, or else --provider and --agent.")
+    agent = args.agent or (args.use is not None and _is_agent(args.use, root))
+    chosen = {**({"recordings": "recordings"} if agent else {}), **given(args)}
+    start = _Start(args.use, agent, "recordings" in chosen)
+    settings = _as_toml(chosen, root)
+    for name, content in _suite_files(suites) if suites else _project_files(root, start):
         print(_create(root, name, content))
     if settings or not suites:
-        print(_add_settings(root, settings))
-    print("\nNext:", *(_commands(suites) if suites else _steps(root, recorded)), *_advice(root), sep="\n")
+        print(_add_settings(root, settings, start))
+    print("\nNext:", *(_commands(suites) if suites else _steps(root, start)), *_advice(root), sep="\n")
     return 0
 
 
-def _chosen_settings(args: argparse.Namespace, root: Path) -> str:
+class _Start(NamedTuple):
+    """What a project starts from. `use` is None where its provider is still to be written."""
+
+    use: str | None
+    agent: bool
+    recorded: bool
+
+    @property
+    def suites(self) -> str:
+        return " ".join(f"suites/{suite}" for suite in (_GATED_FOR_AGENTS if self.agent else _GATED))
+
+
+def _is_agent(name: str, root: Path) -> bool:
+    from pytest_memorybench.hosting.registry import find_provider
+
+    try:
+        return find_provider(name, resolve({}, read_table(root), root, root)).is_agent
+    except MemorybenchError as error:
+        raise UsageError(f"{error} If it is an agent that cannot be loaded here, add --agent.") from None
+
+
+def _as_toml(flags: Mapping[str, Any], root: Path) -> str:
     """The flags as lines of TOML. A path stays as typed, and so is relative to the project."""
-    checked = resolve(given(args), {}, root, Path())
-    values = {name: getattr(checked, name) for name in given(args)}
+    checked = resolve(flags, {}, root, Path())
+    values = {name: getattr(checked, name) for name in flags}
     plain = {name: value.as_posix() if isinstance(value, Path) else value for name, value in values.items()}
     return "".join(f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in plain.items())
 
@@ -101,12 +132,16 @@ def _suite_files(suites: Iterable[str]) -> Iterator[tuple[str, bytes]]:
                     yield name.as_posix(), path.read_bytes()
 
 
-def _project_files(root: Path, recorded: bool) -> Iterator[tuple[str, bytes]]:
-    yield "memory_provider.py", (TEMPLATES / "memory_provider.py").read_bytes()
+def _project_files(root: Path, start: _Start) -> Iterator[tuple[str, bytes]]:
+    yield from _suite_files(["smoke"] if start.agent else SUITES)
+    if start.agent:
+        yield "suites/agent/test_agent.py", (TEMPLATES / "agent_scenario.py").read_bytes()
+    if start.use is None:
+        yield "memory_provider.py", (TEMPLATES / f"{'agent' if start.agent else 'memory'}_provider.py").read_bytes()
     yield ".github/actions/memorybench/action.yml", bundled("action.yml").read_bytes()
-    yield _WORKFLOW, filled(TEMPLATES / "workflow.yml", root).encode()
-    if recorded:
-        yield _DRIFT_WORKFLOW, filled(TEMPLATES / "drift.yml", root).encode()
+    for name, template in [(_WORKFLOW, "workflow.yml"), *[(_DRIFT_WORKFLOW, "drift.yml")] * start.recorded]:
+        text = filled(TEMPLATES / template, root)
+        yield name, text.replace(_Start(None, False, False).suites, start.suites).encode()
 
 
 def _commands(suites: Iterable[str]) -> Iterator[str]:
@@ -114,20 +149,23 @@ def _commands(suites: Iterable[str]) -> Iterator[str]:
         yield f"  pytest suites/{suite}" + (" --mb-data fixtures/example.yaml" if suite == "custom" else "")
 
 
-def _steps(root: Path, recorded: bool) -> Iterator[str]:
+def _steps(root: Path, start: _Start) -> Iterator[str]:
     install = "Check" if _install_commands(root) else "Fill in"
-    command = "pytest " + " ".join(f"suites/{suite}" for suite in _GATED)
+    command = f"pytest {start.suites}"
+    and_name = "" if start.agent else ', and set provider = "mine" in pyproject.toml'
     steps = (
-        command,
-        'Fill in memory_provider.py, and set provider = "mine" in pyproject.toml.',
+        *([] if start.use else [command, f"Fill in memory_provider.py{and_name}."]),
         f"{command} --update-snapshots",
         f"{install} the Install step of {_WORKFLOW}, and commit it all, with snapshots/.",
     )
     yield from (f"  {number}. {step}" for number, step in enumerate(steps, 1))
-    if recorded:
+    if start.recorded:
         yield "Commit the recordings too. Their replies quote the dataset, so its licence applies to them."
         yield f"{_DRIFT_WORKFLOW} needs the same Install step, and your model's key as a secret."
-    yield "A bare `pytest` also runs suites/locomo, which downloads its data, unless `testpaths` is set."
+    if start.agent:
+        yield "`memorybench init --suite behaviour` adds many more scenarios, each of which calls your model."
+    else:
+        yield "A bare `pytest` also runs suites/locomo, which downloads its data, unless `testpaths` is set."
 
 
 def _create(root: Path, name: str, content: bytes) -> str:
@@ -142,9 +180,13 @@ def _create(root: Path, name: str, content: bytes) -> str:
     return f"wrote   {name}"
 
 
-def _add_settings(root: Path, chosen: str) -> str:
+def _add_settings(root: Path, chosen: str, start: _Start) -> str:
     path, template = root / "pyproject.toml", (TEMPLATES / "settings.toml").read_text(encoding="utf-8")
-    table = template.replace("\n\n", f"\n{chosen}\n", 1)
+    if start.use or start.agent:
+        use = start.use or "memory_provider.py:Assistant"
+        named = f"provider = {json.dumps(use, ensure_ascii=False)}\n"
+        template, chosen = "[tool.memorybench]\n\n", named + chosen
+    table = template.replace("\n\n", f"\n{chosen}\n", 1).rstrip() + "\n"
     if not os.path.lexists(path):
         return _create(root, path.name, table.encode())
     try:

@@ -124,7 +124,7 @@ def test_every_suite_and_fixture_that_the_manual_names_can_be_written(tmp_path):
     text = "".join(page.read_text(encoding="utf-8") for page in pages)
     named = set(re.findall(r"\bsuites/[a-z][a-z_-]+|\bfixtures/[a-z_-]+\.[a-z]+", text))
 
-    assert main(["init", str(tmp_path), "--suite=all"]) == 0
+    assert main(["init", str(tmp_path), "--suite=all"]) == main(["init", str(tmp_path), "--agent"]) == 0
     assert {"suites/conformance", "fixtures/example.yaml"} <= named
     assert [name for name in named if not (tmp_path / name).exists()] == []
 
