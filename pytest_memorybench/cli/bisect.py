@@ -95,7 +95,8 @@ def _chosen_loss(args: argparse.Namespace, settings: Settings) -> ResultLoss:
     loss = next((each for each in losses if each.record.provider in named), losses[0])
     if others := [f"{each.record.provider} on {each.record.dataset}" for each in losses if each is not loss]:
         _say(f"Questions were also lost by {one_line(listed(others), 300)}. Choose with --provider and --dataset.")
-    if loss.needs_answers and not settings.answerer:
+    of_agent = any(row.tracing and row.tracing.of_agent for row in loss.rows.values())
+    if loss.needs_answers and not (settings.answerer or of_agent):
         raise UsageError("The run lost only answers. Name its model with --answerer, and its judge with --judge.")
     return loss
 

@@ -32,7 +32,12 @@ _MEANINGS: dict[Stage, str] = {
     "outranked": "the evidence is stored, and other results come first",
     "cut-off": "too few results came, or there was no room in the budget",
     "unsupported": "more of the results say what nobody said in this history",
-    "misanswered": "the search is as good as it was, and the answer is not",
+    "misanswered": "what came back is as good as it was, and the answer is not",
+    "left-out": "the context no longer holds the evidence",
+    "never-saved": "the agent did not save the evidence",
+    "never-looked-up": "the agent did not read its memory",
+    "not-found": "the agent read its memory, and did not get the evidence",
+    "shown-not-used": "the model was shown the evidence, and the reply is wrong",
     "scenario": "a scenario's assertion fails",
     "unknown": "neither the rows nor a probe could tell",
 }
@@ -93,7 +98,7 @@ def _blocks(result: DiagnosedResult, in_full: bool) -> Iterator[Block]:
             if stage == "scenario":
                 yield from (f'- {loss.lost.id} "{one_line(loss.question.text, 160)}"', Verbatim(told(loss.row)))
                 continue
-            before, now = before_and_after(msgspec.structs.replace(loss.lost, after=loss.now))
+            before, now = before_and_after(msgspec.structs.replace(loss.lost, after=loss.now), entry.unranked)
             change = f" Before: {before}. Now: {now}." if now else ""
             yield f'- {loss.lost.id} "{one_line(loss.question.text, 160)}"{change} {result.stages[loss.lost.id].reason}'
     if result.remarks:

@@ -79,6 +79,8 @@ class Costs:
     # So do replayed model calls.
     replayed: bool | None = None
     under_load: bool | None = None
+    # The times of a search are those of an agent's whole replies.
+    of_replies: bool | None = None
     model_calls: int | None = None
     cached_calls: int | None = None
     model_cost: float | None = None

@@ -5,13 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pytest_memorybench.config.settings import Settings
-from pytest_memorybench.core.steps import Add
+from pytest_memorybench.core.steps import Add, Ask, steps_of
+from pytest_memorybench.engine.agents import transcript_of
 from pytest_memorybench.engine.plan import Job
 from pytest_memorybench.engine.row_builder import context_of
 from pytest_memorybench.engine.workbench import Workbench
 from pytest_memorybench.hosting.registry import ProviderSpec, find_provider
 from pytest_memorybench.models import runtime
 from pytest_memorybench.providers.catalog import BUILT_IN
+from pytest_memorybench.scoring.official import posed
+from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
 from pytest_memorybench.scoring.tracing import Tracer
 
 _BASELINES = ("bm25", "dense", "none", "recent", "full-context")
@@ -29,6 +32,20 @@ def can_price_itself(spec: ProviderSpec) -> bool:
     if is_free(spec) or "python" in spec.options:
         return False
     return spec.target in (BUILT_IN["dense"], BUILT_IN["mem0"])
+
+
+def messages_to(jobs: Iterable[Job]) -> tuple[int, int, int]:
+    """How many sessions and questions an agent would be sent in these jobs, and about how many tokens they have."""
+    sessions, questions, chars = 0, 0, 0
+    for job in jobs:
+        steps = steps_of(job.dataset.load(job.unit.history))
+        asks = [
+            place for place, step in enumerate(steps) if isinstance(step, Ask) and step.question.id in job.questions
+        ]
+        told = [transcript_of(step.session) for step in steps[: max(asks, default=0)] if isinstance(step, Add)]
+        asked = [posed(step.question).text for place in asks if isinstance(step := steps[place], Ask)]
+        sessions, questions, chars = sessions + len(told), questions + len(asked), chars + sum(map(len, told + asked))
+    return sessions, questions, chars // CHARS_PER_TOKEN
 
 
 def estimate(jobs: Iterable[Job], settings: Settings, pricing: runtime.Runtime) -> None:

@@ -20,6 +20,7 @@ from pytest_memorybench.gate.retrieved import searches_differ, with_retrieved, w
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.summary import Summary, summarize
 from pytest_memorybench.gate.verdict import Decision, Verdict
+from pytest_memorybench.scoring.in_context import RECALL_IN_CONTEXT
 from pytest_memorybench.scoring.metrics import check_metric, find_metric, measurable
 from pytest_memorybench.storage.manifest import ResultRecord
 from pytest_memorybench.storage.saved import SavedRun, with_metrics
@@ -138,9 +139,12 @@ def conclude(run: SavedRun, gate: GateSettings | None) -> Summary:
             decision = replace(decision, failed=True).adding(f"It missed {count(len(missed))}, under --mb-strict.")
         if all(each.status == "skipped" for each in results):
             decision = replace(decision, failed=True).adding("The run measured nothing.")
-        summary.results.append(summarize(run, record, result, decision))
-        if gate and not gate.update and any(finding.lost for finding in decision.findings):
-            summary.results[-1].lost = lost_in(decision.findings, result, *reversed(baselines_of(*record.key, gate)))
+        # Read again only where the summary needs more of them than the findings.
+        wanted = any(finding.lost or finding.metric == RECALL_IN_CONTEXT for finding in decision.findings)
+        baselines = baselines_of(*record.key, gate)[::-1] if gate and not gate.update and wanted else ()
+        summary.results.append(summarize(run, record, result, decision, next(filter(None, baselines), None)))
+        if baselines and any(finding.lost for finding in decision.findings):
+            summary.results[-1].lost = lost_in(decision.findings, result, *baselines)
     # Shards are compared once they are merged.
     pairs = () if run.manifest.shard else pairs_within(results)
     compared = (compare(a, b, thresholds=gate.thresholds if gate else None) for a, b in pairs)

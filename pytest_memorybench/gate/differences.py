@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_memorybench.core.scored import OVERALL, Costs, Result, Status
+from pytest_memorybench.core.scored import OVERALL, PASS_RATE, Costs, Result, Status
 from pytest_memorybench.gate.comparison import DIGITS, Comparison, Pairs
 from pytest_memorybench.gate.edits import edits_between, fingerprints
 from pytest_memorybench.gate.power import Z_POWER
@@ -14,10 +14,12 @@ from pytest_memorybench.gate.settings import overriding
 from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.gate.wording import differences
 from pytest_memorybench.scoring.aggregate import Score, score_of
+from pytest_memorybench.scoring.in_context import CONTENT_IN_CONTEXT, RECALL_IN_CONTEXT
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.statistics import Z_95, group_numbers
 
 _BETWEEN_SYSTEMS = {Verdict.IMPROVED: Verdict.BETTER, Verdict.REGRESSION: Verdict.WORSE}
+_OF_SEARCH = {RECALL_IN_CONTEXT: "recall", CONTENT_IN_CONTEXT: "content_hit"}
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,27 @@ def why_incomparable(a: Result, b: Result) -> list[str]:
     return unfinished + why_unlike(a, b)
 
 
+def on_common_ground(results: Sequence[Result]) -> list[Result]:
+    """Beside a result that has no search, a store's k results count as its context, so that the two compare."""
+    names = [{name for question in each.questions for name in question.metrics} for each in results]
+    is_ranked = [any("@" in name for name in own) for own in names]
+    has_context = [bool(own & _OF_SEARCH.keys()) for own in names]
+    if not any(is_ranked) or not any(has and not ranked for has, ranked in zip(has_context, is_ranked, strict=True)):
+        return list(results)
+
+    def changed(result: Result, has: bool) -> Result:
+        taken = {} if has else {name: f"{source}@{result.retrieval.get('k')}" for name, source in _OF_SEARCH.items()}
+        questions = [
+            replace(q, metrics={**q.metrics, **{name: q.metrics[of] for name, of in taken.items() if of in q.metrics}})
+            for q in result.questions
+        ]
+        # That test looks at a store's first ten results, and at the whole of a context.
+        gated = tuple(name for name in result.gated if name != f"{PASS_RATE}test_retrieval")
+        return replace(result, questions=questions, gated=gated)
+
+    return list(map(changed, results, has_context))
+
+
 def compare(
     a: Result, b: Result, metrics: Sequence[str] | None = None, thresholds: Mapping[str, float] | None = None
 ) -> ComparisonRecord:
@@ -109,6 +132,7 @@ def compare(
     For one provider the question is "did it change?", which needs no test if it is deterministic. For two it is
     "which is better?", and then the choice of questions is itself chance.
     """
+    a, b = on_common_ground([a, b])
     # Only of the gated metrics is it known whether they rest on answers.
     of_retrieval = {*a.gated, *b.gated} - a.answer_metrics - b.answer_metrics
     certain = of_retrieval if a.provider == b.provider and a.deterministic and b.deterministic else set()

@@ -34,6 +34,8 @@ class Latency:
     # Searches overlapped, and the median of the few that were timed alone.
     under_load: bool = False
     search_alone_p50: float | None = None
+    # What the fields of a search time: for a provider without one, its "context" or its whole "reply".
+    timed: str = "search"
 
 
 def timings(run: SavedRun, record: ResultRecord) -> dict[str, list[float]]:
@@ -59,10 +61,20 @@ def latency_of(run: SavedRun, record: ResultRecord) -> Latency:
     workers, cached = run.manifest.workers, cached_share(record)
     replayed = pace_of(call_totals(record)) != "live"
     latency = Latency(p50, p95, len(searches), total, percentile(ingests, 50), len(ingests), workers, cached, replayed)
+    latency = replace(latency, timed=_what_is_timed(run, record))
     alone = [each["search"] for each in searched if UNDER_LOAD not in each]
     if len(alone) == len(searched):
         return latency
     return replace(latency, under_load=True, search_alone_p50=percentile(alone, 50))
+
+
+def _what_is_timed(run: SavedRun, record: ResultRecord) -> str:
+    row = next((row for row in run.rows_of(record) if row.tracing and "search" in row.timings), None)
+    if not (row and row.tracing and row.tracing.unranked):
+        return "search"
+    # An agent that also has `context` is timed on that.
+    is_reply = row.tracing.of_agent and row.timings.get("answer", row.timings["search"]) == row.timings["search"]
+    return "reply" if is_reply else "context"
 
 
 def cached_share(record: ResultRecord) -> float:
@@ -98,7 +110,8 @@ def with_slowdowns(decision: Decision, run: SavedRun, record: ResultRecord, limi
         if cached := cached_share(record):
             unlike += f" In this run {cached:.0%} of the embeddings were cached."
         change = f"{duration(before)} to {duration(now)}, {now / max(before, 1e-9):.2f} times"
-        sentences.append(f"Median {phase} latency went from {change}; the limit is {limit.factor:g}.{unlike}")
+        name = _what_is_timed(run, record) if phase == "search" else phase
+        sentences.append(f"Median {name} latency went from {change}; the limit is {limit.factor:g}.{unlike}")
         slower |= now > limit.factor * before
     decision = replace(decision, messages=(*sentences, *decision.messages))
     return replace(decision, verdict=Verdict.REGRESSION, failed=True) if slower and not decision.failed else decision

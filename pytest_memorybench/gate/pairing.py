@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pytest_memorybench.core.scored import Costs, Result
 from pytest_memorybench.gate.baseline import read_baseline
-from pytest_memorybench.gate.differences import ComparisonRecord, compare, why_unlike
+from pytest_memorybench.gate.differences import ComparisonRecord, compare, on_common_ground, why_unlike
 from pytest_memorybench.gate.latency import latency_of
 from pytest_memorybench.gate.limits import Limit, parse_limits
 from pytest_memorybench.gate.ranking import Ranking, at_any_k, leading_metric, rank
@@ -76,7 +76,7 @@ def compare_inputs(
             why = " ".join(record.unlike)
             raise UsageError(one_line(f"{a.name} and {b.name} do not compare. {why} To compare anyway, add --force."))
         known = set.intersection(
-            *({name for question in side.questions for name in question.metrics} for side in (a, b))
+            *({name for question in side.questions for name in question.metrics} for side in on_common_ground([a, b]))
         )
         for metric in sorted(set(metrics or ()) - known):
             raise unknown_name("metric for these two results:", metric, known)
@@ -110,6 +110,7 @@ def with_costs(result: Result, run: SavedRun, record: ResultRecord) -> Result:
         cached_embeddings=took.cached_embeddings or None,
         replayed=took.replayed or None,
         under_load=took.under_load or None,
+        of_replies=took.timed == "reply" or None,
     )
     own = [spend for spend in record.spending if spend.phase != "judge"]
     if ingester := next(filter(None, (each.shared_from for each in record.histories.values())), None):

@@ -9,10 +9,11 @@ from typing import TypeVar
 
 from pytest_memorybench.core.scored import OVERALL, Costs, Result, Scored, shown_name
 from pytest_memorybench.gate.comparison import Comparison
-from pytest_memorybench.gate.differences import why_unlike
+from pytest_memorybench.gate.differences import on_common_ground, why_unlike
 from pytest_memorybench.gate.limits import LATENCIES, Limit, figure_of
 from pytest_memorybench.gate.rule import FALSE_ALARMS, Rule, assess_changes
 from pytest_memorybench.scoring.aggregate import Score, aggregate
+from pytest_memorybench.scoring.in_context import RECALL_IN_CONTEXT
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
 from pytest_memorybench.support.wording import listed
@@ -75,7 +76,7 @@ def rank(
     """None if no result can be ranked. Results may differ in k, and with `force` in anything."""
     notes = [f"Not ranked: {each.name} is {each.status}." for each in results if each.status != "complete"]
     notes += [f"Not ranked: {each.name} is contaminated." for each in results if each.contamination]
-    finished = [each for each in results if each.status == "complete" and not each.contamination]
+    finished = on_common_ground([each for each in results if each.status == "complete" and not each.contamination])
     metric = metric or _metric_for(finished, limits)
     rivals = list(_comparable(finished, metric, force, notes))
     shared = set.intersection(*({q.id for q in counted(each, metric)} for each in rivals)) if rivals else set()
@@ -150,7 +151,8 @@ def _comparable(results: Sequence[Result], metric: str, force: bool, notes: list
     first: Result | None = None
     for result in results:
         if not counted(result, metric):
-            notes.append(f"Not ranked: {result.name} has no {metric}.")
+            hint = f" `compare --metric={RECALL_IN_CONTEXT}` ranks it too." * bool(counted(result, RECALL_IN_CONTEXT))
+            notes.append(f"Not ranked: {result.name} has no {metric}.{hint * metric_named(metric).of_retrieval}")
             continue
         first = first or result
         # Answers do not bear on a ranking by retrieval.

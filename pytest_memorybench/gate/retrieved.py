@@ -42,7 +42,7 @@ def retrieved_of(row: FullRow, k: int, traceable: bool) -> Retrieved:
     first = {
         turn: rank if is_ranked else 1 for rank, hit in reversed(list(enumerate(hits, 1))) for turn in hit.evidence
     }
-    evidence = row.question.evidence if row.question and traceable else ()
+    evidence = row.question.evidence if row.question and traceable and (is_ranked or row.seen is not None) else ()
     unmatched = sum(hit.unsupported and not hit.sources for hit in hits)
     chars, in_store = sum(len(hit.text) for hit in hits), round(row.store_unmatched, 4)
     return Retrieved(tuple(map(first.get, evidence)), len(hits), chars, unmatched, in_store)

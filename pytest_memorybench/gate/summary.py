@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import msgspec
 
 from pytest_memorybench.core.scored import Result, Status, shown_name
+from pytest_memorybench.gate.ages import AgeBand, recall_by_age
 from pytest_memorybench.gate.differences import ComparisonRecord
 from pytest_memorybench.gate.latency import Latency, latency_of
 from pytest_memorybench.gate.losses import LostQuestion, lost_in
@@ -70,6 +71,10 @@ class ResultSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     # Whether its questions are scored scenarios, and those of them that failed, lost or not.
     of_scenarios: bool = False
     missed: list[MissedScenario] = []
+    # Whether it is an agent; and whether it has no search, so that nothing is ranked.
+    of_agent: bool = False
+    unranked: bool = False
+    by_age: list[AgeBand] = []
 
     @property
     def shown(self) -> str:
@@ -96,7 +101,9 @@ class Summary(msgspec.Struct, kw_only=True):
         return any(result.gate.failed for result in self.results)
 
 
-def summarize(run: SavedRun, record: ResultRecord, result: Result, decision: Decision) -> ResultSummary:
+def summarize(
+    run: SavedRun, record: ResultRecord, result: Result, decision: Decision, baseline: Result | None = None
+) -> ResultSummary:
     rows = run.rows_of(record)
     statuses = Counter(row.status for row in rows)
     counters: Counter[str] = Counter()
@@ -133,6 +140,9 @@ def summarize(run: SavedRun, record: ResultRecord, result: Result, decision: Dec
         imported_from=record.system.imported_from,
         of_scenarios=of_scenarios,
         missed=missed_scenarios(run, record) if of_scenarios else [],
+        of_agent=any(row.tracing and row.tracing.of_agent for row in rows),
+        unranked=any(row.tracing and row.tracing.unranked for row in rows),
+        by_age=recall_by_age(run, record, result, baseline),
     )
 
 

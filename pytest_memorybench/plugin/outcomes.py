@@ -8,15 +8,16 @@ import pytest
 from pytest_memorybench.core.question import Question, ScoringRules
 from pytest_memorybench.core.types import Memory
 from pytest_memorybench.scoring.hits import holds
-from pytest_memorybench.scoring.metrics import check_metric, measure_named, metric_named
+from pytest_memorybench.scoring.metrics import check_metric, metric_named
 from pytest_memorybench.scoring.ranks import first_rank
-from pytest_memorybench.storage.rows import FullRow, found_evidence
+from pytest_memorybench.storage.rows import FullRow, found_evidence, written_call
 from pytest_memorybench.support.secrets import redact_if_holding
 from pytest_memorybench.support.text import one_line
 
 _WIDTH = 160
 _RESULTS_SHOWN = 5
 _EVIDENCE_SHOWN = 8
+_UNSEEN = "No model call came through the gateway, so what the agent was shown is not known."
 
 
 class _Outcome:
@@ -38,6 +39,33 @@ class _Outcome:
         yield f"gold: {self._line(question.answer or '') if question.answerable else '(not in the history)'}"
 
     def _search(self) -> Iterator[str]:
+        tracing = self._row.tracing
+        if not (tracing and tracing.unranked):
+            yield from self._ranked()
+        if tracing and (tracing.in_context or tracing.of_agent):
+            yield from self._shown()
+
+    def _shown(self) -> Iterator[str]:
+        row, seen = self._row, self._row.seen
+        for call in row.calls[:_RESULTS_SHOWN]:
+            yield f"called: {self._line(written_call(call))}"
+        if seen is None:
+            yield "what its model was shown could not be seen"
+            return
+        shown = {turn for hit in seen for turn in hit.evidence}
+        yield "evidence:" if row.evidence else "evidence: none is marked"
+        for turn in row.evidence[:_EVIDENCE_SHOWN]:
+            yield f"  {self._line(turn.id)} ({'shown' if turn.id in shown else 'not shown'}) {self._line(turn.text)}"
+        for text in self.question.never:
+            if any(holds(hit, text) for hit in seen):
+                yield f"must never come back, but is shown: {self._line(text)}"
+        gap = f" ({row.gap})" if row.gap else ""
+        yield (
+            f"shown{gap}, the last {min(len(seen), _RESULTS_SHOWN)} of {len(seen)}:" if seen else f"shown{gap}: nothing"
+        )
+        yield from (f"  {self._line(hit.text)}" for hit in seen[-_RESULTS_SHOWN:])
+
+    def _ranked(self) -> Iterator[str]:
         hits = self._row.hits
         ranks = {turn: rank for rank, hit in reversed(list(enumerate(hits, 1))) for turn in hit.evidence}
         yield "evidence:" if self._row.evidence else "evidence: none is marked"
@@ -71,7 +99,10 @@ class Retrieval(_Outcome):
 
     @property
     def memories(self) -> list[Memory]:
-        """The memories that the search returned, best first. One without sources has those its text was traced to."""
+        """The memories that the search returned, best first. One without sources has those its text was traced to.
+
+        For a provider without a search: all that its model was shown.
+        """
         return [Memory(hit.text, hit.claimed or hit.sources, hit.time) for hit in self._row.hits]
 
     @property
@@ -80,14 +111,14 @@ class Retrieval(_Outcome):
 
         def measure(name: str) -> dict[str, float]:
             names = [check_metric(name, self._k).name] if metric_named(name).of_retrieval else []
-            return measure_named(names, self._row.search(self._rules))
+            return self._row.measure(names, self._rules)
 
         stored = {name: value for name, value in self._row.metrics.items() if metric_named(name).of_retrieval}
         return _AnyDepth(stored, measure)
 
     @property
     def seconds(self) -> float:
-        """How long the search took."""
+        """How long the search took: without one, the context or the agent's reply."""
         return self._row.timings["search"]
 
     @property
@@ -98,7 +129,8 @@ class Retrieval(_Outcome):
         """
         found = found_evidence(self._row, self._rules)
         if found is None:
-            pytest.skip("The question has neither evidence nor an answer to look for.")
+            unseen = self._row.tracing and self._row.tracing.unranked and self._row.seen is None
+            pytest.skip(_UNSEEN if unseen else "The question has neither evidence nor an answer to look for.")
         return found
 
     def explain(self) -> str:
@@ -129,7 +161,7 @@ class Answer(_Outcome):
 
     @property
     def cause(self) -> str | None:
-        """Why the answer is wrong: not-stored, not-retrieved, partly-retrieved, misanswered, abstained or unknown."""
+        """Why the answer is wrong, such as `not-retrieved` or, for an agent, `never-saved`. None if it is right."""
         return self._row.cause
 
     @property

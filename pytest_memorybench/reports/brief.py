@@ -10,7 +10,9 @@ from pytest_memorybench.gate.summary import ResultSummary
 from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.gate.wording import move
 from pytest_memorybench.reports.layout import Block, Table, Verbatim, signed
+from pytest_memorybench.scoring.in_context import RECALL_IN_CONTEXT
 from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
 from pytest_memorybench.scoring.store.metrics import STORED
 from pytest_memorybench.support.wording import count, listed
 
@@ -83,6 +85,22 @@ def where_evidence_went(entry: ResultSummary) -> Iterator[str]:
         )
 
 
+def what_was_kept(entry: ResultSummary) -> Iterator[str]:
+    """The evidence that a model is shown against the tokens that this takes, and for a history manager by its age."""
+    scores = entry.scores.get(OVERALL, {})
+    if RECALL_IN_CONTEXT not in scores or "context_chars" not in scores:
+        return
+    kept, chars = scores[RECALL_IN_CONTEXT], scores["context_chars"]
+    before = {each.metric: each.baseline for each in entry.gate.findings if each.slice == OVERALL and each.delta}
+    was = before.get(RECALL_IN_CONTEXT, kept.value), before.get("context_chars", chars.value) / CHARS_PER_TOKEN
+    moved = before.keys() & {RECALL_IN_CONTEXT, "context_chars"}
+    past = f"; the baseline {was[0]:.1%}, in {was[1]:,.0f}" if moved else ""
+    yield f"The model is shown {kept.value:.1%} of the evidence, in {chars.value / CHARS_PER_TOKEN:,.0f} tokens{past}."
+    if not entry.of_agent and len({band.score.value for band in entry.by_age}) > 1:
+        bands = (f"{band.youngest:,}-{band.oldest:,}: {band.score.value:.0%}" for band in entry.by_age)
+        yield f"By the turns said since: {' | '.join(bands)}"
+
+
 def what_was_lost(entry: ResultSummary) -> Iterator[Block]:
     if entry.of_scenarios:
         yield from _lost_and_flaky_scenarios(entry)
@@ -95,7 +113,7 @@ def what_was_lost(entry: ResultSummary) -> Iterator[Block]:
         yield f"Lost {count(len(entry.lost))}{ids}: {stages}.{slipped(entry)}"
         yield from (f"Pattern: {pattern}" for pattern in entry.patterns)
         yield from unsupported_memories(entry)
-        rows = [[each.id, each.text or "", *before_and_after(each), each.stage or "to probe"] for each in quoted]
+        rows = [[q.id, q.text or "", *before_and_after(q, entry.unranked), q.stage or "to probe"] for q in quoted]
         yield Table(["lost", "question", "before", "now", "stage"], rows, "lllll")
 
 
@@ -142,15 +160,22 @@ def stage_counts(stages: Iterable[Stage | None]) -> str:
     return ", ".join(f"{number:,} {stage or 'to probe'}" for stage, number in Counter(stages).most_common())
 
 
-def before_and_after(question: LostQuestion) -> tuple[str, str]:
+def before_and_after(question: LostQuestion, unranked: bool = False) -> tuple[str, str]:
     """Its evidence's ranks. Where those did not move, or are not known, also the first score that fell."""
-    before, after = _ranks(question.before), _ranks(question.after)
+    before, after = map(_shown if unranked else _ranks, (question.before, question.after))
     metric, values = next(iter(question.fell.items()))
     if (before and before != after) or None in values:
         return before or "no record", after
     scores = (f"{metric} {value:{',.0f' if metric_named(metric).is_amount else '.2g'}}" for value in values)
     was, now = ("; ".join(filter(None, side)) for side in zip((before, after), scores, strict=True))
     return was, now
+
+
+def _shown(retrieved: Retrieved | None) -> str:
+    if not (retrieved and retrieved.ranks):
+        return ""
+    shown, wanted = sum(map(bool, retrieved.ranks)), len(retrieved.ranks)
+    return "shown" if shown == wanted else f"{shown} of {wanted} shown" if shown else "not shown"
 
 
 def _ranks(retrieved: Retrieved | None) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 
 from pytest_memorybench.core.scored import OVERALL
+from pytest_memorybench.gate.ages import AgeBand
 from pytest_memorybench.gate.recorded_calls import pace_of
 from pytest_memorybench.gate.summary import ResultSummary, Summary
 from pytest_memorybench.gate.verdict import Finding, Verdict
@@ -14,11 +15,13 @@ from pytest_memorybench.reports.brief import (
     headline,
     other_missed_scenarios,
     what_moved,
+    what_was_kept,
     what_was_lost,
     where_evidence_went,
 )
 from pytest_memorybench.reports.comparison.blocks import comparison_blocks
 from pytest_memorybench.reports.layout import Block, Commands, Folded, Heading, Table, Unwrapped, as_markdown, signed
+from pytest_memorybench.scoring.in_context import RECALL_IN_CONTEXT
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.folder import SUMMARY, SUMMARY_PAGE, RunFolder
 from pytest_memorybench.support.files import write_json, write_text
@@ -78,6 +81,7 @@ def _brief(entry: ResultSummary) -> Iterator[Block]:
     yield from what_was_lost(entry)
     yield from entry.junk
     yield from where_evidence_went(entry)
+    yield from what_was_kept(entry)
     if any(entry.scores.values()) and not gist(entry):
         yield from _costs(entry)
     if entry.spending:
@@ -96,6 +100,8 @@ def _details(entry: ResultSummary) -> Iterator[Block]:
         yield _score_table(entry)
         if gist(entry):
             yield from _costs(entry)
+    if entry.by_age:
+        yield _age_table(entry.by_age)
     if entry.causes:
         yield _cause_table(entry.causes)
     if entry.spending:
@@ -140,9 +146,8 @@ def _cells_to_show(entry: ResultSummary, findings: Mapping[tuple[str, str], Find
     leading = [*retrieval[:1], "stale_hit@10", "accuracy", "trap_given"]
     cells = [(name, metric) for metric in leading for name in scores if metric in scores[name]]
     for metric in (*entry.gated, *_BESIDE):
-        if metric in scores[OVERALL] or (
-            metric_named(metric).needs_evidence and metric in entry.gated and entry.latency.searches
-        ):
+        searched = entry.latency.searches and not entry.unranked
+        if metric in scores[OVERALL] or (metric_named(metric).needs_evidence and metric in entry.gated and searched):
             cells.append((OVERALL, metric))
     cells += [cell for cell, finding in findings.items() if finding.verdict != Verdict.PASS and cell[0] in scores]
     return list(dict.fromkeys(cells))
@@ -153,7 +158,7 @@ def _costs(entry: ResultSummary) -> Iterator[str]:
     scores = entry.scores[OVERALL] or next(scores for scores in entry.scores.values() if scores)
     parts = []
     if latency.search_p50 is not None and latency.search_p95 is not None:
-        parts.append(f"search p50 {duration(latency.search_p50)}, p95 {duration(latency.search_p95)}")
+        parts.append(f"{latency.timed} p50 {duration(latency.search_p50)}, p95 {duration(latency.search_p95)}")
         if latency.under_load:
             alone = latency.search_alone_p50
             parts[-1] += " under load" + ("" if alone is None else f", p50 {duration(alone)} alone")
@@ -178,6 +183,20 @@ def _costs(entry: ResultSummary) -> Iterator[str]:
         yield f"Scores are means of {entry.questions.repeats} repeats. Highest less lowest: {spreads}."
     if counted := {name: total for name, total in entry.counters.items() if not name.startswith("embeddings_")}:
         yield "Counted: " + ", ".join(f"{name} {total:,.0f}" for name, total in counted.items()) + "."
+
+
+def _age_table(bands: Sequence[AgeBand]) -> Table:
+    rows = [
+        [
+            f"{band.youngest:,} to {band.oldest:,}",
+            f"{band.score.n:,}",
+            f"{band.score.value:.3f}",
+            "-" if band.baseline is None else f"{band.baseline:.3f}",
+            "=" * round(20 * band.score.value),
+        ]
+        for band in bands
+    ]
+    return Table(["turns since the evidence", "n", RECALL_IN_CONTEXT, "baseline", ""], rows, "lrrrl")
 
 
 def _cause_table(causes: Mapping[str, Mapping[str, int]]) -> Table:

@@ -1,6 +1,6 @@
 """A line of `questions.jsonl`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -15,8 +15,8 @@ from pytest_memorybench.scoring.in_context import (
     RECALL_IN_CONTEXT,
     SHARED_WITH_SEARCH,
 )
-from pytest_memorybench.scoring.metrics import metric_named
-from pytest_memorybench.scoring.retrieval import Search, Surplus, score_retrieval
+from pytest_memorybench.scoring.metrics import measure_named, metric_named
+from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN, Search, Surplus, score_retrieval
 from pytest_memorybench.scoring.store.listing import Listing
 from pytest_memorybench.scoring.store.metrics import STORE_METRICS
 from pytest_memorybench.support.encoding import encode
@@ -223,6 +223,13 @@ class FullRow(Row, kw_only=True):
         search.is_ranked = not (self.tracing and self.tracing.unranked)
         return search
 
+    def measure(self, names: Sequence[str], rules: ScoringRules) -> dict[str, float]:
+        """Those of the named retrieval metrics that it has, also at depths and budgets that are not stored."""
+        found = measure_named(names, self.search(rules), traceable=are_traceable([self]))
+        if "context_tokens" in names and self.seen is not None:
+            found["context_tokens"] = self.metrics["context_chars"] / CHARS_PER_TOKEN
+        return found
+
     def retrieval_metrics(self, k: int, rules: ScoringRules) -> dict[str, float]:
         """Those of its search, worked out anew, and those of the store and of a context, as they are."""
         assert self.question is not None and self.tracing is not None
@@ -265,6 +272,11 @@ class RowEncoder:
 def _redacted(hit: Hit) -> Hit:
     words = hit.words and {turn: redact(text) for turn, text in hit.words.items()}
     return msgspec.structs.replace(hit, text=redact(hit.text), words=words)
+
+
+def written_call(call: ToolCall) -> str:
+    """As in `book_taxi(address="7 Oak Avenue")`."""
+    return f"{call.name}({', '.join(f'{name}={encode(value).decode()}' for name, value in call.arguments.items())})"
 
 
 def are_traceable(rows: Iterable[Row]) -> bool:

@@ -16,7 +16,6 @@ from pytest_memorybench.scoring.metrics import (
     added_gates,
     check_metric,
     measurable,
-    measure_named,
     metric_named,
 )
 from pytest_memorybench.storage.folder import PENDING, QUESTIONS, RunFolder
@@ -216,7 +215,6 @@ def with_metrics(run: SavedRun, names: Iterable[str]) -> SavedRun:
     rows = dict(run.rows)
     for row in run.full_rows():
         if row.metrics and row.question and row.tracing and missing[row.result_key]:
-            search = row.search(results[row.result_key].data.rules)
-            added = measure_named(missing[row.result_key], search, traceable=not row.tracing.withheld)
+            added = row.measure(missing[row.result_key], results[row.result_key].data.rules)
             rows[row.key] = msgspec.structs.replace(rows[row.key], metrics=added | row.metrics)
     return replace(run, rows=rows)

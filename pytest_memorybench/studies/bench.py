@@ -85,7 +85,14 @@ class StudyBench(Workbench):
     def ask(
         self, spec: ProviderSpec, account: str, history: History, held: Sequence[Session] | None = None
     ) -> list[FullRow]:
-        return self.measure(spec, self.dataset, history, held, self.grader, account)
+        # An agent is refused before it has spent anything.
+        rows = [] if spec.is_agent else self.measure(spec, self.dataset, history, held, self.grader, account)
+        if spec.is_agent or any(row.tracing and (row.tracing.in_context or row.tracing.of_agent) for row in rows):
+            raise UsageError(
+                f"The forgetting and efficiency suites study a search, and {spec.name} has chat() or context(). Any "
+                "dataset's suite gives its recall_in_context against its tokens, and by the evidence's age."
+            )
+        return rows
 
     def about(self, spec: ProviderSpec) -> dict[str, Any]:
         """What it takes to repeat the study."""

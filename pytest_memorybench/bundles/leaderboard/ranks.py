@@ -9,6 +9,7 @@ from pytest_memorybench.bundles.verifying import Checked, Verification
 from pytest_memorybench.core.scored import OVERALL, Result
 from pytest_memorybench.gate.ranking import counted, differ, shared_ranks
 from pytest_memorybench.scoring.aggregate import Score, aggregate
+from pytest_memorybench.scoring.in_context import RECALL_IN_CONTEXT
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.storage.saved import SavedRun
 from pytest_memorybench.support.grouping import grouped
@@ -86,7 +87,7 @@ def _leading(group: Sequence[Entrant]) -> list[str]:
     if sizes and max(sizes) > 2 * min(sizes):
         # Bigger chunks buy recall at k, so a ranking in which they buy nothing stands beside it.
         firsts.add("recall@1k_tokens")
-    return [*(metric for metric in gated if metric in firsts), "accuracy"]
+    return [*(metric for metric in gated if metric in firsts), RECALL_IN_CONTEXT, "accuracy"]
 
 
 def _boards(group: Sequence[Entrant], metric: str) -> Iterator[RankedTable]:

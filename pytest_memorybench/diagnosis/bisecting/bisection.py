@@ -127,6 +127,8 @@ def cost_of(loss: ResultLoss, commits: int, replay_only: bool) -> Iterator[str]:
     if calls:
         price = "of unknown price" if math.isnan(cost) else f"or ${cost:,.2f}"
         yield f"At the run's rate that is {math.ceil(calls):,} model calls, {price}, if none is replayed or cached."
+    elif not replay_only and any(row.tracing and row.tracing.of_agent for row in loss.rows.values()):
+        yield "None of the agent's model calls was counted in the run, so what the trials cost is unknown."
     else:
         yield "The run shows no model call that a trial would pay for."
 

@@ -1,6 +1,6 @@
 """Comparisons and rankings as a person reads them: in full for `memorybench compare`, and in brief after a run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pytest_memorybench.core.scored import OVERALL, Costs, shown_name
 from pytest_memorybench.gate.differences import ComparedResult, ComparisonRecord, Difference
@@ -84,12 +84,18 @@ def _rows_to_show(rows: Sequence[Difference]) -> Sequence[Difference]:
     return [row for row in rows if row.metric in leading or row.slice == OVERALL or row.verdict != Verdict.PASS]
 
 
+def _timed(costs: Iterable[Costs]) -> str:
+    return " or ".join(sorted({"reply" if each.of_replies else "search" for each in costs}))
+
+
 def _side_table(sides: Mapping[str, ComparedResult]) -> Table:
+    timed = _timed(sides.values())
+
     def cells(side: ComparedResult) -> dict[str, str]:
         calls = side.model_calls
         cached = f" (+{side.cached_calls:,} cached)" if side.cached_calls else ""
         warm = " (replayed)" if side.replayed else " (cached)" if side.cached_embeddings else ""
-        times = {"search p50": side.search_p50, "search p95": side.search_p95, "ingest p50": side.ingest_p50}
+        times = {f"{timed} p50": side.search_p50, f"{timed} p95": side.search_p95, "ingest p50": side.ingest_p50}
         return {
             "provider": shown_name(side.provider, side.mode)
             + ("" if side.status == "complete" else f" ({side.status})"),
@@ -140,6 +146,8 @@ def _caveats(pair: ComparisonRecord, a: str, b: str) -> Iterator[str]:
         if side.context_chars and other.context_chars and side.context_chars >= 2 * other.context_chars:
             times = side.context_chars / other.context_chars
             yield f"{letter} returns {times:.1f} times the context, which flatters every score but {AT_EQUAL_TOKENS}."
+        if side.of_replies and not other.of_replies:
+            yield f"{letter}'s times are those of whole replies."
         if side.under_load:
             yield f"{letter}'s searches overlapped, so their times are under load."
         if side.cached_embeddings:
@@ -198,6 +206,8 @@ def ranking_blocks(ranking: Ranking) -> Iterator[Block]:
 def _cells(standing: Standing, ranking: Ranking) -> dict[str, str]:
     score, costs = standing.score, standing.costs
     tied = sum(other.rank == standing.rank for other in ranking.standings) > 1
+    # An agent has a model, so without a count its calls went unseen.
+    is_free = costs.model_calls is None and costs.workers and not costs.of_replies
     accuracy = {"accuracy": "-" if standing.accuracy is None else f"{standing.accuracy:.3f}"}
     return {
         "rank": f"{'=' * tied}{standing.rank}" if standing.rank else "-",
@@ -206,8 +216,10 @@ def _cells(standing: Standing, ranking: Ranking) -> dict[str, str]:
         "95% interval": "-" if score.low is None else f"{score.low:.3f} to {score.high:.3f}",
         **({} if ranking.metric == "accuracy" else accuracy),
         "context tokens": "-" if standing.context_tokens is None else f"{standing.context_tokens:,.0f}",
-        "search p95": "-" if costs.search_p95 is None else duration(costs.search_p95),
-        "model cost": "no calls" if costs.model_calls is None and costs.workers else _model_cost(costs),
+        f"{_timed(each.costs for each in ranking.standings)} p95": "-"
+        if costs.search_p95 is None
+        else duration(costs.search_p95),
+        "model cost": "no calls" if is_free else _model_cost(costs),
         "outside": ", ".join(standing.broken_limits) or "-",
     }
 

@@ -16,8 +16,9 @@ from pytest_memorybench.reports.html.listings import browsable
 from pytest_memorybench.reports.html.plots import history_scores, percentiles, recall_curves, system_cost
 from pytest_memorybench.reports.html.questions import ColumnRows, Library
 from pytest_memorybench.reports.layout import Heading, Table
+from pytest_memorybench.scoring.in_context import CONTENT_IN_CONTEXT, RECALL_IN_CONTEXT, SHARED_WITH_SEARCH
 from pytest_memorybench.scoring.metrics import metric_named
-from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
+from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN, RetrievalMetric
 from pytest_memorybench.scoring.store.listing import Listing
 from pytest_memorybench.scoring.store.metrics import STORE_SIZE
 from pytest_memorybench.storage.rows import are_traceable
@@ -97,6 +98,8 @@ def _column(column: Column, board: Board, found: ColumnRows, metrics: Sequence[s
         "status",
         "questions",
         "of_scenarios",
+        "of_agent",
+        "unranked",
         "gated",
         "scores",
         "latency",
@@ -123,6 +126,7 @@ def _column(column: Column, board: Board, found: ColumnRows, metrics: Sequence[s
         "comparisons": comparisons(column, board),
         "changes": setup_changes(column),
         "curves": recall_curves(result.questions, found.reaches, column.subject.k),
+        "by_age": column.stored.by_age,
         "percentiles": percentiles(timings(column.run, column.subject)["search"]),
         "cost": system_cost(result.costs),
         "histories": history_scores(result.questions, result.gated),
@@ -145,10 +149,15 @@ def _why_absent(metric: str, column: Column, traceable: bool) -> str:
     """What to say wherever the column has no score for the metric."""
     if not column.result.questions:
         return "nothing was measured"
-    if metric_named(metric).reads == "store" and not any(STORE_SIZE in row.metrics for row in column.rows):
+    if metric in (RECALL_IN_CONTEXT, CONTENT_IN_CONTEXT):
+        if not any(row.tracing and row.tracing.in_context for row in column.rows):
+            return "no model call came through the gateway" if column.entry.of_agent else "it has only a search"
+    elif metric_named(metric).reads == "store" and not any(STORE_SIZE in row.metrics for row in column.rows):
         return "the provider did not list its memories"
     if metric_named(metric).of_retrieval and not any(row.tracing for row in column.rows):
         return "the run has no searches"
+    if column.entry.unranked and isinstance(metric_named(metric), RetrievalMetric) and metric not in SHARED_WITH_SEARCH:
+        return "it has no search, so nothing is ranked"
     if metric_named(metric).needs_evidence and not traceable:
         return "the memories cannot be traced to turns"
     if column.result.answers is None and _rests_on_answers(metric, column):

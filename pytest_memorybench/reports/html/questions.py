@@ -3,7 +3,7 @@
 import bisect
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -14,7 +14,7 @@ from pytest_memorybench.reports.html.plots import Reach, reach_of
 from pytest_memorybench.scoring.aggregate import slices
 from pytest_memorybench.scoring.hits import Hit
 from pytest_memorybench.scoring.store.listing import Listing
-from pytest_memorybench.storage.rows import FullRow, Row, are_traceable, found_evidence
+from pytest_memorybench.storage.rows import FullRow, Row, are_traceable, found_evidence, written_call
 from pytest_memorybench.support.wording import listed
 
 # Above a whole LoCoMo conversation in one memory.
@@ -160,20 +160,29 @@ class Library:
         )
 
     def _outcome(self, row: FullRow, column: Column, traceable: bool) -> dict[str, Any]:
-        hits = (row.retrieved or [])[: column.subject.k]
+        unranked = row.tracing and row.tracing.unranked
+        hits = [] if unranked else row.hits[: column.subject.k]
         outcome = _present(
             state=_state(row, column, traceable),
             error=row.error,
             failed=[name for name, passed in row.tests.items() if not passed],
             covers=[(rank, hit.evidence) for rank, hit in enumerate(hits, 1) if hit.evidence and traceable],
             stale=[rank for rank, hit in enumerate(hits, 1) if hit.stale and traceable],
-            unsupported=sum(hit.unsupported for hit in hits),
+            unsupported=sum(hit.unsupported for hit in (*hits, *(row.seen or ()))),
             past_k=row.tracing and row.tracing.past_k,
             reason=row.verdict and row.verdict.reason,
             cause=row.cause,
             cut=row.cut,
+            gap=row.gap,
+            calls=[self.texts.number(written_call(call)) for call in row.calls],
         )
-        if row.state == "searched":
+        if row.seen is not None:
+            outcome["seen"] = {
+                "runs": _runs(map(self._memory, row.seen)),
+                "covers": [(place, hit.evidence) for place, hit in enumerate(row.seen, 1) if hit.evidence],
+                "stale": [place for place, hit in enumerate(row.seen, 1) if hit.stale],
+            }
+        if row.state == "searched" and not unranked:
             outcome["hits"] = [self._memory(hit) for hit in hits]
         if row.stored is not None:
             outcome["stored"] = row.stored
@@ -200,6 +209,17 @@ class Library:
                 (text, quoted, shown_time(hit.time), *(traced if any(traced) else ()))
             )
         return self._hits[key]
+
+
+def _runs(numbers: Iterable[int]) -> list[list[int]]:
+    """Each stretch of consecutive numbers as its first and its length: a context is mostly the same long stretch."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and sum(runs[-1]) == number:
+            runs[-1][1] += 1
+        else:
+            runs.append([number, 1])
+    return runs
 
 
 def _causes(column: Column) -> dict[str, Counter[str]]:

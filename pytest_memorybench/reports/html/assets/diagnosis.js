@@ -6,7 +6,12 @@ const STAGES = {
   outranked: "The evidence is stored, but other memories now rank above it.",
   "cut-off": "There were too few results, or no room in the budget.",
   unsupported: "More of the results say what nobody said in this history.",
-  misanswered: "The search did as well as before, and the answer is wrong.",
+  misanswered: "What came back is as good as before, and the answer is wrong.",
+  "left-out": "The context no longer holds the evidence.",
+  "never-saved": "Nothing that the agent was seen to save says the evidence.",
+  "never-looked-up": "The agent did not read its memory while it replied.",
+  "not-found": "The agent read its memory, and the evidence was not in what came back.",
+  "shown-not-used": "The model was shown the evidence, and the reply is wrong.",
   scenario: "A scenario's assertion fails. Its transcript shows what was said, asked and returned.",
   unknown: "The stage could not be told.",
 };

@@ -9,14 +9,28 @@ const lengthOf = (text) => own(DATA.cut, text) ?? [...DATA.texts[text]].length;
 const cutNote = (text) => own(DATA.cut, text) && h("em.muted", ` … cut to keep the page small; questions.jsonl has all ${whole(DATA.cut[text])} characters.`);
 const sizeOf = (hits) => hits.reduce((sum, hit) => sum + lengthOf(DATA.memories[hit][0]), 0);
 const retrievedHeading = (number, chars) => h("h4", "Retrieved", h("span.muted", `${whole(number)} ${number === 1 ? "memory" : "memories"}, ${tokens(chars)}`));
+const shownHeading = (number, chars) => h("h4", "Shown to the model", h("span.muted", `${count(number, "text")}, ${tokens(chars)}`));
+
+function shownToModel(board, question, seen) {
+  const hits = seen.runs.flatMap(([first, length]) => Array.from({ length }, (_, step) => first + step));
+  return [shownHeading(hits.length, sizeOf(hits)), hits.length ? memoryList(board, question, { ...seen, hits }, false) : h("p.absent", "It was shown nothing but the question.")];
+}
 
 function retrieved(board, question, outcome) {
   const { hits } = outcome;
   if (!hits.length) return [h("h4", "Retrieved"), h("p.absent", "The search returned nothing.")];
+  return [
+    retrievedHeading(hits.length, sizeOf(hits)), memoryList(board, question, outcome, true),
+    outcome.past_k && h("p.caption", `${whole(outcome.past_k)} more came back than were asked for. They count only toward the context's size, and scores at a budget.`),
+  ];
+}
+
+function memoryList(board, question, outcome, ranked) {
+  const { hits } = outcome;
   const covers = new Map(outcome.covers ?? []);
   // A run holds the text of a turn only where that is some question's evidence.
   const turns = new Map(board.questions.filter(({ history }) => history === question.history).flatMap(({ evidence }) => evidence ?? []));
-  const item = (rank) => memoryItem(turns, hits[rank - 1], rank, covers.get(rank), outcome.stale?.includes(rank));
+  const item = (rank) => memoryItem(turns, hits[rank - 1], ranked && rank, covers.get(rank), outcome.stale?.includes(rank));
   const ranks = hits.map((_, index) => index + 1);
   const first = ranks.filter((rank) => rank <= FIRST_MEMORIES || covers.has(rank) || memoryOf(hits[rank - 1]).unsupported);
   const list = h("ol.memories", first.map(item));
@@ -25,11 +39,7 @@ function retrieved(board, question, outcome) {
     target.replaceWith(h("span"));
     fill(list, { tabindex: -1 }, []).focus({ preventScroll: true });
   };
-  return [
-    retrievedHeading(hits.length, sizeOf(hits)), list,
-    first.length < hits.length && h("button.button.quiet", { onclick: showAll }, `Show all ${hits.length}`),
-    outcome.past_k && h("p.caption", `${whole(outcome.past_k)} more came back than were asked for. They count only toward the context's size, and scores at a budget.`),
-  ];
+  return [list, first.length < hits.length && h("button.button.quiet", { onclick: showAll }, `Show all ${hits.length}`)];
 }
 
 function memoryOf(hit) {
@@ -51,7 +61,7 @@ function memoryItem(turns, hit, rank, covered = [], stale = false) {
     fill(body, { tabindex: 0, class: "text unfolded" }, all()).focus({ preventScroll: true });
     target.remove();
   };
-  return h(covered.length ? "li.evidence" : unsupported ? "li.unsupported" : "li", h("span.rank", String(rank)),
+  return h(covered.length ? "li.evidence" : unsupported ? "li.unsupported" : "li", h("span.rank", rank ? String(rank) : "·"),
     h("", text.trim() ? body : h("p.absent", "This memory has no text."),
       h("p.meta", covered.length > 0 && pill("evidence", "good"), stale && pill("stale", "warn"), unsupported && pill("unsupported"),
         quoted && h("code", quoted), cited && h("span", "cited ", h("code", cited)), time && h("span", time),

@@ -2,8 +2,10 @@
 
 const CAUSES = {
   "not-stored": "evidence not stored", "not-retrieved": "evidence not retrieved", "partly-retrieved": "evidence partly retrieved",
+  "never-saved": "never saved", "never-looked-up": "never looked up", "not-found": "looked up, not found", "shown-not-used": "shown, not used",
   misanswered: "misanswered", abstained: "abstained", unknown: "cause unknown",
 };
+const BASELINE = { name: "the baseline", look: { "--colour": "var(--before)", "--filling": "var(--card)", "--dashes": "4 5" } };
 const MOST_HISTORIES = 12;
 
 // `absent` pairs each column that is left out with the reason.
@@ -44,18 +46,39 @@ function recallPlot({ board }, slice, axis) {
   });
 }
 
-function tradeOffPlot(view, slice, { id, title, unit, price, why, format, axis, caveat }) {
+// The baseline is drawn only where no earlier run is, and for the chosen result.
+function agePlot({ board, column: chosen }) {
+  const title = "Evidence shown, by its age";
+  const { drawn, absent } = drawable(board, (column) => !column.by_age.length && whyAbsent(column, IN_CONTEXT));
+  const curves = drawn.map((column) => [column, column.by_age.map((band) => ({ ...band, ...band.score, at: middleOf(band) }))]);
+  const past = chosen.by_age.filter(({ baseline }) => baseline != null).map((band) => ({ ...band, value: band.baseline, n: band.score.n, at: middleOf(band) }));
+  if (past.length > 0 && !chosen.comparisons.some(({ kind }) => kind === "before")) curves.unshift([BASELINE, past]);
+  const ages = (band) => `${whole(band.youngest)} to ${whole(band.oldest)}`;
+  const across = logAxis(curves.flatMap(([, points]) => points.map(({ at }) => at)), "turns said since the evidence", compact);
+  return plotCard("ages", title, `${IN_CONTEXT}, overall, in bands of age.`, {
+    drawn: curves.map(([column]) => column), absent,
+    body: drawn.length > 0 && chart(title, across, shareAxis(), (x, y) =>
+      curves.map(([column, points]) => series(column, line(points, x, y, (band) => `${column.name}, ${ages(band)} turns old: ${amount(band.value)}`)))),
+    numbers: () => table(["run", "turns since", IN_CONTEXT, "n"],
+      curves.flatMap(([column, points]) => points.map((band) => [column.name, ages(band), amount(band.value), whole(band.n)])), (index) => index > 0),
+  });
+}
+
+const middleOf = ({ youngest, oldest }) => (youngest + oldest + 1) / 2;
+
+function tradeOffPlot(view, slice, { id, title, unit, price, why, format, axis, caveat, past }) {
   const { board, metric } = view;
-  const [, alike] = byJudging(view).find(([, columns]) => columns.includes(view.column));
+  const alike = metric.name === IN_CONTEXT ? board.columns : byJudging(view).find(([, columns]) => columns.includes(view.column))[1];
   const score = (column) => scoreOf(column, slice, metric.name);
   const { drawn, absent } = drawable(board, (column) =>
     !score(column) ? whyAbsent(column, metric.name) : !alike.includes(column) ? "it has another answerer or judge" : price(column) == null && why(column));
   const up = linearAxis(barEnd(drawn.map(score)), "", metric.count ? compact : (value) => value.toFixed(1));
   const describe = (column) => `${column.name}: ${scoreText(score(column))} at ${format(price(column))}`;
   return plotCard(id, title, `${metric.name}, ${slice}, with its 95% interval.${caveat(drawn)}`, {
-    drawn, absent,
-    body: drawn.length > 0 && chart(title, axis(drawn.map(price), unit, format), up, (x, y) =>
-      drawn.map((column) => series(column, whisker(price(column), score(column), x, y, describe(column))))),
+    drawn: past ? [BASELINE, ...drawn] : drawn, absent,
+    body: drawn.length > 0 && chart(title, axis([...drawn.map(price), ...(past ? [past.price] : [])], unit, format), up, (x, y) => [
+      past && series(BASELINE, whisker(past.price, past, x, y, `the baseline: ${amount(past.value)} at ${format(past.price)}`)),
+      drawn.map((column) => series(column, whisker(price(column), score(column), x, y, describe(column))))]),
     numbers: () => table(["run", unit, ...SCORE_HEADERS],
       drawn.map((column) => [column.name, format(price(column)), ...scoreCells(score(column))]), (index) => index > 0),
   });
@@ -77,8 +100,15 @@ function costCaveat(columns) {
   return new Set(asked).size > 1 ? ` Each cost is of a whole run, and these asked ${whole(Math.min(...asked))} to ${whole(Math.max(...asked))} questions.` : "";
 }
 
+// "search", "reply" or "context"; all that occur, where the runs differ.
+const timedIn = ({ columns }) => [...new Set(columns.filter(({ latency }) => latency.searches).map(({ latency }) => latency.timed))].join(" or ") || "search";
+
+const BY_TOKENS = {
+  id: "kept-tokens", title: "Evidence shown against tokens spent", unit: "tokens shown for a question", format: whole,
+  axis: (prices, ...rest) => linearAxis(Math.max(5, ...prices), ...rest), why: () => "no size was measured", caveat: () => "",
+};
 const BY_LATENCY = {
-  id: "quality-latency", title: "Quality against latency", unit: "median search time", format: duration, axis: logAxis,
+  id: "quality-latency", title: "Quality against latency", format: duration, axis: logAxis,
   price: (column) => column.latency.search_p50, why: () => "no search was timed", caveat: timeCaveat,
 };
 const BY_COST = {
@@ -89,12 +119,13 @@ const BY_COST = {
 
 function latencyPlot({ board }) {
   const { drawn, absent } = drawable(board, (column) => !column.percentiles.length && "no search was timed");
-  const across = logAxis(drawn.flatMap((column) => column.percentiles), "search time", duration);
+  const across = logAxis(drawn.flatMap((column) => column.percentiles), `${timedIn(board)} time`, duration);
   const points = (column) => column.percentiles.map((at, index) => ({ at, value: index / 100 }));
   const describe = (column) => ({ at, value }) => `${column.name}: ${Math.round(100 * value)}% within ${duration(at)}`;
-  return plotCard("latency", "Search latency", `Share of all searches that ended within a time.${timeCaveat(drawn)}`, {
+  const title = timedIn(board).replace(/^./, (first) => first.toUpperCase()) + " latency";
+  return plotCard("latency", title, `Share of all ${timedIn(board) === "search" ? "searches" : "calls"} that ended within a time.${timeCaveat(drawn)}`, {
     drawn, absent,
-    body: drawn.length > 0 && chart("Search latency", across, shareAxis((value) => `${Math.round(100 * value)}%`), (x, y) =>
+    body: drawn.length > 0 && chart(title, across, shareAxis((value) => `${Math.round(100 * value)}%`), (x, y) =>
       drawn.map((column) => series(column, line(points(column), x, y, describe(column))))),
     numbers: () => table(["run", "p50", "p95", "slowest", "n", "workers"], drawn.map((column) =>
       [column.name, ...[50, 95, 100].map((index) => duration(column.percentiles[index])), whole(column.latency.searches), whole(column.latency.workers)]), (index) => index > 0),
@@ -171,9 +202,15 @@ function causePlot(view) {
 
 function plots(view) {
   const slice = view.slice ?? OVERALL;
+  const { board } = view;
+  const tokensOf = (column) => scoreOf(column, slice, CONTEXT) && scoreOf(column, slice, CONTEXT).value / DATA.chars_per_token;
+  const [kept, spent] = [IN_CONTEXT, CONTEXT].map((name) => view.comparison?.kind === "baseline" && !view.other && findingOf(view.comparison, slice, name));
+  const past = kept && spent && { value: kept.baseline, price: spent.baseline / DATA.chars_per_token };
+  const ofContexts = board.metrics.some(({ name }) => name === IN_CONTEXT);
   const cards = [
-    recallPlot(view, slice, "k"), recallPlot(view, slice, "tokens"), historyPlot(view),
-    tradeOffPlot(view, slice, BY_LATENCY), latencyPlot(view), tradeOffPlot(view, slice, BY_COST), causePlot(view),
+    ...(ofContexts ? [agePlot(view), tradeOffPlot({ ...view, metric: metricOf(board, IN_CONTEXT) }, slice, { ...BY_TOKENS, price: tokensOf, past })] : []),
+    ...(board.columns.every(({ unranked }) => unranked) ? [] : [recallPlot(view, slice, "k"), recallPlot(view, slice, "tokens")]), historyPlot(view),
+    tradeOffPlot(view, slice, { ...BY_LATENCY, unit: `median ${timedIn(board)} time` }), latencyPlot(view), tradeOffPlot(view, slice, BY_COST), causePlot(view),
   ];
   const empty = (card) => card.classList.contains("empty");
   return !cards.every(empty) && [

@@ -1,7 +1,5 @@
 // One question: its gold, its evidence, and what each side of the chosen comparison retrieved and answered.
 
-const BASELINE_LOOK = { "--colour": "var(--before)", "--filling": "var(--card)" };
-
 const prose = (text) => h("p.text", { dir: "auto" }, DATA.texts[text], cutNote(text));
 const bullets = (items) => items && h("ul", items.map((item) => h("li", item)));
 
@@ -33,7 +31,7 @@ function questionDetail(view, index, ways) {
       fact("Must not come back", question.never?.join("; ")),
       fact("Traps", question.traps?.join("; ")),
       fact("Evidence", question.evidence
-        ? question.evidence.map((turn, place) => evidenceTurn(turn, [past && rankBefore(past, place, question), runs.map((side) => [storedIn(view, question, side, turn[0], two), rankIn(side, turn[0], two)])]))
+        ? question.evidence.map((turn, place) => evidenceTurn(turn, [past && rankBefore(past, place, question, column), runs.map((side) => [storedIn(view, question, side, turn[0], two), rankIn(side, turn[0], two), shownIn(side, turn[0], two)])]))
         : question.sessions && `sessions ${question.sessions.join(", ")}`)),
     loss && stageNote(loss),
     notices(comparison?.notes ?? []),
@@ -43,9 +41,10 @@ function questionDetail(view, index, ways) {
 
 const evidenceTurn = ([id, text, time], ranks) => h(".turn", prose(text), h("p.meta", h("code", id), time && h("span", time)), h("p.meta", ranks));
 
-function rankBefore({ retrieved }, place, question) {
+function rankBefore({ retrieved }, place, question, { unranked }) {
   if (retrieved?.ranks.length !== question.evidence.length) return null;
   const rank = retrieved.ranks[place];
+  if (unranked) return shownPill("baseline: ", rank);
   return pill(`baseline: ${rank ? `rank ${rank}` : "not retrieved"}`, !rank ? "bad" : rank <= 10 ? "good" : "warn");
 }
 
@@ -75,6 +74,10 @@ function rankIn({ column, outcome }, turn, named) {
   return pill(`${lead}rank ${rank}, within ${tokens(used)}`, rank <= 10 && used <= 1000 * DATA.chars_per_token ? "good" : "warn");
 }
 
+const shownPill = (lead, shown) => (shown ? pill(`${lead}shown`, "good") : pill(`${lead}not shown`, "bad"));
+const shownIn = ({ column, outcome }, turn, named) =>
+  outcome?.seen && shownPill(named ? `${column.label}: ` : "", outcome.seen.covers.some(([, turns]) => turns.includes(turn)));
+
 // An arrow points the way that the value went, and its colour says whether that is worse.
 function arrow(board, metric, ways) {
   const way = WAYS.find((each) => ways[each]?.includes(metric));
@@ -94,10 +97,10 @@ function howToGetBefore({ column }) {
 
 function baselinePanel(view, { was, retrieved }, metrics) {
   const unknown = "The run's folder keeps the baseline's values only for lost questions, and not at all if the first release wrote it.";
-  return h("section.side", h("h3", seriesName({ look: BASELINE_LOOK, name: view.comparison.label })),
+  return h("section.side", h("h3", seriesName({ look: BASELINE.look, name: view.comparison.label })),
     h("", was ? valueList(metrics, (metric) => own(was, metric)) : h("p.caption", unknown)),
     h(""),
-    h("", retrieved && retrievedHeading(retrieved.results, retrieved.chars), howToGetBefore(view)));
+    h("", retrieved && (view.column.unranked ? shownHeading : retrievedHeading)(retrieved.results, retrieved.chars), howToGetBefore(view)));
 }
 
 function sidePanel(board, question, { column, outcome }, metrics, ways) {
@@ -113,21 +116,27 @@ function sidePanel(board, question, { column, outcome }, metrics, ways) {
       rest.length > 0 && fold(`more-values-${column.label}`, count(rest.length, "more metric"), () => valueList(rest, valueOf)),
       outcome.failed && h("p.caption", `Failed: ${outcome.failed.join(", ")}`),
       repeats > 1 && h("p.caption", `Values are means of ${repeats} repeats. Below is the first that failed, or else the first.`, causes.length > 0 && ` Wrong answers: ${causes.join(", ")}.`)),
-    h("", outcome.answer != null && answerPanel(outcome), outcome.failure != null && h(".answer.failure", h("h4", "What failed"), prose(outcome.failure))),
-    h("", whatCameBack(board, question, outcome)));
+    h("", outcome.answer != null && answerPanel(outcome, column), column.of_agent && toolCalls(outcome), outcome.failure != null && h(".answer.failure", h("h4", "What failed"), prose(outcome.failure))),
+    h("", whatCameBack(board, question, outcome, column)));
 }
 
-function whatCameBack(board, question, outcome) {
-  if (outcome.hits) return retrieved(board, question, outcome);
+function toolCalls({ calls, seen, gap, cause }) {
+  const why = own(STAGES, gap ?? (cause === "shown-not-used" && cause));
+  return (calls || seen) && h(".answer.calls", h("h4", "Tool calls"), calls ? calls.map(prose) : h("p.absent", "It called no tool."), why && h("p.caption", why));
+}
+
+function whatCameBack(board, question, outcome, column) {
+  if (outcome.hits || outcome.seen) return [outcome.hits && retrieved(board, question, outcome), outcome.seen && shownToModel(board, question, outcome.seen)];
+  if (column.of_agent && outcome.answer != null) return h("p.caption.hint", "No model call came through the gateway, so what its model was shown is not known.");
   if (DATA.texts[outcome.transcript]) return h(".transcript", h("h4", "What was said, asked and returned"), prose(outcome.transcript));
   return !outcome.error && h("p.caption.hint", "This run holds no retrieved memories.");
 }
 
 const causeName = (cause) => own(CAUSES, cause) ?? cause;
 
-function answerPanel(outcome) {
+function answerPanel(outcome, column) {
   return h(".answer",
-    h("h4", "Answer", outcome.graded && pill(outcome.graded), outcome.cause && h("span.muted", causeName(outcome.cause))),
+    h("h4", column.of_agent ? "Reply" : "Answer", outcome.graded && pill(outcome.graded), outcome.cause && h("span.muted", causeName(outcome.cause))),
     DATA.texts[outcome.answer].trim() ? prose(outcome.answer) : h("p.absent", "The answer was empty."),
     outcome.reason && h("p.caption.text", { dir: "auto" }, `Judge: ${outcome.reason}`),
     outcome.published && h("p.caption", `Its authors' verdict: ${outcome.published}`),

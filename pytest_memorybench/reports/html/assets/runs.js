@@ -11,7 +11,7 @@ function runCard(column) {
     h("dl.facts",
       fact("folder", run.folder), fact("started", run.started), fact("command", h("code", run.command)),
       fact("questions", `${scopeOf(column)}; ${whole(questionsIn(column, "error"))} with an error`),
-      fact("search", latency.searches ? `p50 ${duration(latency.search_p50)}, p95 ${duration(latency.search_p95)}, ${count(latency.workers, "worker")}` : null),
+      fact(latency.timed, latency.searches ? `p50 ${duration(latency.search_p50)}, p95 ${duration(latency.search_p95)}, ${count(latency.workers, "worker")}` : null),
       fact("load", latency.under_load ? `searches overlapped; alone, p50 is ${known(latency.search_alone_p50, duration)}` : null),
       fact("ingest", latency.ingests ? `${duration(latency.ingest_p50)} a history, ${duration(latency.ingest_total)} in all` : null),
       fact("embeddings", latency.cached_embeddings ? `${Math.round(100 * latency.cached_embeddings)}% cached, which shortens these times` : null),

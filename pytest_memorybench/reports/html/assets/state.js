@@ -3,6 +3,7 @@
 const DATA = JSON.parse(document.getElementById("data").textContent);
 const OVERALL = "overall";
 const CONTEXT = "context_chars";
+const IN_CONTEXT = "recall_in_context";
 const EQUAL_TOKENS = "recall@1k_tokens";
 const FALLS = ["regression", "accepted"];
 const WAYS = ["lost", "slipped", "won"];
