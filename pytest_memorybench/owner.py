@@ -62,7 +62,7 @@ class Owner(contextlib.ExitStack):
         return gate_settings(self.settings, "" if update.is_python else shell_command(update.command()))
 
     def serving(self) -> "Owner":
-        """Start the gateway, if the run has recordings. That must precede the import of a provider."""
+        """Start the gateway, if the run needs it throughout. That must precede the import of a provider."""
         self.enter_context(gateway_for(self.settings))
         return self
 

@@ -114,8 +114,7 @@ class Options:
         SYSTEM, "REGEX", values.patterns, (), "Text in a request that changes from run to run, beside dates and UUIDs.",
         repeatable=True, needs="recordings")
     gateway = Option(
-        SYSTEM, "HOST:PORT", values.address, None, "A fixed address for the gateway, for a server of your own.",
-        needs="recordings")
+        SYSTEM, "HOST:PORT", values.address, None, "A fixed address for the gateway, for a server of your own.")
 
     data = Option(DATA, "FILE", values.path, None, "This file or folder in place of the suite's dataset.")
     variant = Option(DATA, "NAME", values.text, None, "A variant of the dataset.")

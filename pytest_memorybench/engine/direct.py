@@ -64,7 +64,9 @@ class DirectRun:
         with contextlib.closing(ThreadCaller()) as caller:
             for number, job in enumerate(jobs, 1):
                 self._progress(f"{job.unit.provider}, {job.unit.dataset}: history {number}/{len(jobs)}")
-                maker = Maker(job.spec.create, caller, job.spec.list_namespaces, job.spec.named_servers)
+                maker = Maker(
+                    job.spec.create, caller, job.spec.list_namespaces, job.spec.named_servers, job.spec.is_agent
+                )
                 waiting.append((job, runner.measure(job, maker)))
                 # The next history is searched while answers are awaited, unless a local model needs the cores.
                 while waiting and not (0 < runner.pool.backlog < runner.pool.depth and runner.may_work_ahead):

@@ -5,6 +5,7 @@ import itertools
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Literal
 
 from pytest_memorybench.config.settings import Settings
@@ -15,6 +16,7 @@ from pytest_memorybench.core.steps import Add, Ask, Forget, Step
 from pytest_memorybench.core.types import Memory, NotTold, Query, Session
 from pytest_memorybench.engine import events
 from pytest_memorybench.engine.agents import Replied, Trail, saved_by, thread_name, transcript_of
+from pytest_memorybench.engine.replay import is_sealed_repeat, sealed
 from pytest_memorybench.engine.reported_usage import ReportedUsage
 from pytest_memorybench.hosting.callers import Caller
 from pytest_memorybench.hosting.handle import ProviderHandle, ProviderHung
@@ -42,6 +44,8 @@ class Maker:
     list_namespaces: Callable[[], Any] | None = None
     # Where the gateway is to send a built-in provider's model calls.
     named_servers: Sequence[tuple[str, Spec]] = ()
+    # Whether it is known to make agents, before any is made.
+    is_agent: bool = False
 
 
 class LiveProvider:
@@ -56,6 +60,7 @@ class LiveProvider:
         self._handle: ProviderHandle | None = None
         self._tap: Tap | None = None
         self._watcher: Watcher | None = None
+        self._seal = contextlib.ExitStack()
         self.trail = Trail()
         self._unit = unit
         self._settings = settings
@@ -90,19 +95,41 @@ class LiveProvider:
         self._link.tell(events.Opening(self._unit))
         self._maker = maker
         self._reused = self._kept = begun.reuse is not None
-        namespace = begun.reuse or namespace or new_namespace(run_id)
-        if self._settings.recordings:
-            from pytest_memorybench.recordings.tap import Tap
-
-            self._tap = Tap(self._settings, self._runtime, self._unit, namespace, maker.named_servers, self._report)
+        given = begun.reuse or namespace
+        known = self._runtime.shared(("agent", self._unit.provider), lambda: SimpleNamespace(warnings=[], chat=False))
+        expects_agent = maker.is_agent or known.chat
+        self._start(given or new_namespace(run_id), expects_agent)
+        known.chat = self.handle.abilities.chat
+        if known.chat != expects_agent and (is_sealed_repeat() or not self._settings.recordings):
+            # Only the instance showed what it is, and it may have read its model's address by now.
+            self._discard(delete=not given)
+            self._start(given or new_namespace(run_id), known.chat)
         with self.doing("ingest", "starting"):
-            self._handle = ProviderHandle(maker.create, namespace, self._settings.timeout, maker.caller, self._tick)
             version = self.handle.attribute("version")
         if self._tap and self.handle.abilities.chat:
             self._watcher = self._tap.watch()
         self._version = None if version is None else redact(str(version))
         if begun.version is not None and self._version != begun.version:
             raise ProviderError(f"Its version was {begun.version} earlier in this run, and is {self._version} now.")
+
+    def _start(self, namespace: str, as_agent: bool) -> None:
+        maker = self._maker
+        if as_agent and is_sealed_repeat():
+            self._seal.enter_context(sealed())
+        if as_agent or self._settings.recordings:
+            from pytest_memorybench.recordings.tap import Tap
+
+            self._tap = Tap(self._settings, self._runtime, self._unit, namespace, maker.named_servers, self._report)
+        with self.doing("ingest", "starting"):
+            self._handle = ProviderHandle(maker.create, namespace, self._settings.timeout, maker.caller, self._tick)
+
+    def _discard(self, delete: bool) -> None:
+        handle, self._handle = self.handle, None
+        with self._seal:
+            handle.close(delete=delete)
+        tap, self._tap = self._tap, None
+        if tap:
+            tap.close(wait=True)
 
     def pass_to(self, unit: events.Unit, tuning: Mapping[str, Any]) -> None:
         """Hand this ingest to another arm of a sweep, with its own search options. It replaces `open`."""
@@ -295,6 +322,7 @@ class LiveProvider:
             except MemorybenchError as error:
                 self._report(str(error), "problem")
             self._handle = None
+        self._seal.close()
         for warning in self._runtime.warnings:
             self._report(warning, "warning")
         closed, tap, self._tap = events.Closed(self._unit, counters), self._tap, None

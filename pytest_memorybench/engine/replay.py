@@ -5,9 +5,11 @@ the process gets no new reply from a model, another hash seed, and another date.
 """
 
 import contextlib
+import functools
 import os
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -36,6 +38,9 @@ from pytest_memorybench.support.wording import count, listed
 LEFT_OUT = ["record", *options_of(ANSWERS, GATE, RUN, but=["shard", "snapshot-dir"])]
 # Set in a replay's process. It names a file with the dataset, provider and id of each question to ask.
 _QUESTIONS = "MEMORYBENCH_REPLAY_OF"
+# Set in a repeat that has no recorded replies.
+_SEALED = "MEMORYBENCH_REPLAY_SEALED"
+_WAYS_OUT = ("socket.connect", "subprocess.Popen", "os.system", "os.posix_spawn")
 # The part that is repeated for a baseline is the first histories that have this many questions.
 _SMALL_PART = 20
 # Back, since a store that lets memories expire might act on a later date. It is no whole number of days or weeks.
@@ -106,6 +111,32 @@ def set_clock_back() -> None:
     time_machine.travel(time.time() - _CLOCK_SHIFT_SECONDS).start()
 
 
+def is_sealed_repeat() -> bool:
+    return _SEALED in os.environ
+
+
+@contextlib.contextmanager
+def sealed() -> Iterator[None]:
+    """Refuse connections and new processes, through which an agent could reach a model that the gateway never saw."""
+    _open_seals().append(None)
+    try:
+        yield
+    finally:
+        _open_seals().pop()
+
+
+@functools.cache
+def _open_seals() -> list[None]:
+    seals: list[None] = []
+
+    def refuse(event: str, arguments: object) -> None:
+        if seals and event in _WAYS_OUT:
+            raise PermissionError("a repeat lets an agent reach no server or other process, which may charge for it")
+
+    sys.addaudithook(refuse)
+    return seals
+
+
 def _obstacle(record: ResultRecord, settings: Settings) -> str | None:
     """Why a result without replies to replay cannot be repeated for free."""
     calls = [each.calls for each in record.histories.values() if each.calls]
@@ -144,7 +175,12 @@ def _offline() -> Iterator[dict[str, str]]:
             ("http_proxy", "https_proxy", "all_proxy"), f"http://127.0.0.1:{closed.getsockname()[1]}"
         )
         proxies["no_proxy"] = "localhost,127.0.0.1,::1"
-        yield {**proxies, **{name.upper(): value for name, value in proxies.items()}, "HF_HUB_OFFLINE": "1"}
+        yield {
+            **proxies,
+            **{name.upper(): value for name, value in proxies.items()},
+            "HF_HUB_OFFLINE": "1",
+            _SEALED: "1",
+        }
 
 
 def _replayed(

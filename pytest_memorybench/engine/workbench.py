@@ -91,7 +91,7 @@ class Workbench(contextlib.ExitStack):
 
     def _maker(self, spec: ProviderSpec) -> Maker:
         ours = spec if spec.runtime is self.runtime else replace(spec, runtime=self.runtime)
-        return Maker(ours.create, self._caller, named_servers=ours.named_servers)
+        return Maker(ours.create, self._caller, named_servers=ours.named_servers, is_agent=spec.is_agent)
 
     def _hear(self, worker: str, event: events.Event, reply: Callable[[object], None]) -> None:
         match event:

@@ -33,7 +33,8 @@ class CallTotals(msgspec.Struct, frozen=True, omit_defaults=True):
 def call_totals(record: ResultRecord) -> CallTotals | None:
     """None without --mb-recordings."""
     calls = [history.calls for history in record.histories.values() if history.calls]
-    if not calls:
+    # Without recordings, an agent's history has an entry only to keep a failure.
+    if all(c.failure and not (c.replayed or c.paid or c.untied) for c in calls):
         return None
     counts = sum(c.replayed for c in calls), sum(c.paid for c in calls), sum(c.untied for c in calls)
     return CallTotals(*counts, any(c.bypassed for c in calls))

@@ -11,6 +11,7 @@ from pytest_memorybench.config.options import given
 from pytest_memorybench.config.project import project_root, read_table
 from pytest_memorybench.config.settings import Settings, resolve
 from pytest_memorybench.plugin.running import REMOTE_LINK
+from pytest_memorybench.recordings.starting import TAKE_TURNS, lasts_the_run
 from pytest_memorybench.support.errors import UsageError
 
 
@@ -23,16 +24,16 @@ def start_early(config: pytest.Config, args: list[str]) -> None:
     # A wrong setting is reported later, in the usual way.
     with contextlib.suppress(UsageError):
         settings = resolve(given(parsed), read_table(root), root, cwd, "--mb-")
-        if settings.recordings and settings.gateway and getattr(parsed, "numprocesses", None):
+        if lasts_the_run(settings) and settings.gateway and getattr(parsed, "numprocesses", None):
             args.append("-n0")
         start_for(config, settings)
 
 
 def start_for(config: pytest.Config, settings: Settings, workers: int = 1) -> None:
-    if settings.recordings is None:
+    if not lasts_the_run(settings):
         return
     if settings.gateway and workers > 1:
-        raise UsageError("With a fixed address for the gateway, histories take turns in one process. Pass -n0.")
+        raise UsageError(TAKE_TURNS)
     if not config.pluginmanager.has_plugin(_Serving.name):
         config.pluginmanager.register(_Serving(config, settings), _Serving.name)
 

@@ -34,6 +34,7 @@ from pytest_memorybench.plugin.misses import Misses
 from pytest_memorybench.plugin.outcomes import Answer, Retrieval
 from pytest_memorybench.plugin.root import root_of
 from pytest_memorybench.plugin.running import REMOTE_LINK, RUNNING
+from pytest_memorybench.recordings.starting import import_agents
 from pytest_memorybench.storage.rows import FullRow
 from pytest_memorybench.support.errors import UsageError, describe_exception
 from pytest_memorybench.support.secrets import known_secrets, redact
@@ -79,6 +80,7 @@ class Worker:
         except UsageError as error:
             self.collector.error = str(error)
             return
+        import_agents(self.settings)
         self._secrets = known_secrets()
         self._misses = Misses(self._measurements, self._secrets)
         config.pluginmanager.register(self._misses, "memorybench-misses")
@@ -191,7 +193,7 @@ class Worker:
         if (spec.name, inline) not in self._callers:
             self._callers[spec.name, inline] = InlineCaller(self._give_up) if inline else ThreadCaller()
         create = factory_of(self._item) if from_fixture else spec.create
-        return Maker(create, self._callers[spec.name, inline], spec.list_namespaces, spec.named_servers)
+        return Maker(create, self._callers[spec.name, inline], spec.list_namespaces, spec.named_servers, spec.is_agent)
 
     def question(self, case: Case) -> Question:
         question = self._searched(case, with_result=False)[1].question

@@ -4,9 +4,12 @@ import contextlib
 import gc
 import json
 import os
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from pytest_memorybench.models.spec import GATEWAY_TOKEN, GATEWAY_URL, OPENAI_URL
 from pytest_memorybench.support import variables
@@ -42,30 +45,50 @@ ANTHROPIC = Vendor(
     ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"),
     ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
 )
-_REPLACED = [name for vendor in (OPENAI, ANTHROPIC) for name in (*vendor.url_variables, *vendor.key_variables)]
+_VENDORS = (OPENAI, ANTHROPIC)
+_REPLACED = [name for vendor in _VENDORS for name in (*vendor.url_variables, *vendor.key_variables)]
 _REPLACED += ["OPENAI_COMPAT_API_KEY", "NO_PROXY", "no_proxy", GATEWAY_URL, GATEWAY_TOKEN]
 
 
 @contextlib.contextmanager
 def pointing_at(url: str, token: str) -> Iterator[None]:
-    before = dict(os.environ)
+    """For recordings: the token takes the place of the keys, so that a replay needs none."""
     changes: dict[str, str | None] = {"OPENAI_COMPAT_API_KEY": None, GATEWAY_URL: url, GATEWAY_TOKEN: token}
-    for vendor in (OPENAI, ANTHROPIC):
+    for vendor in _VENDORS:
         changes |= dict.fromkeys(vendor.url_variables, url + vendor.path)
         changes |= {**dict.fromkeys(vendor.key_variables), vendor.key_variables[0]: token}
     # `redact` finds keys by the variables that hold them, which these no longer will.
     for name in changes:
-        register_secret(before.get(name, "").strip() if name.endswith(("KEY", "TOKEN")) else "")
-    if any(name.lower() in ("http_proxy", "all_proxy") for name in before):
-        host = url.removeprefix("http://").rpartition(":")[0].strip("[]")
-        for name in ("NO_PROXY", "no_proxy"):
-            changes[name] = ",".join(filter(None, (before.get("no_proxy") or before.get("NO_PROXY"), host)))
-    with variables.replaced(changes), contextlib.ExitStack() as undo:
-        for vendor in (OPENAI, ANTHROPIC):
-            for client in _clients(vendor, vendor.url):
-                undo.callback(_point, client, client.base_url, client.api_key)
-                _point(client, url + vendor.path, token)
+        register_secret(os.environ.get(name, "").strip() if name.endswith(("KEY", "TOKEN")) else "")
+    with variables.replaced(changes | _past_the_proxy(url)), _redirecting_clients(url, token):
         yield
+
+
+@contextlib.contextmanager
+def listening_at(url: str, token: str, folders: Iterable[Path]) -> Iterator[None]:
+    """For an agent without recordings. The keys stay, since it may use them at an address of its own too."""
+    address, later = _with_token(url, token), _named_in_dotenv(folders) - os.environ.keys()
+    changes: dict[str, str | None] = {}
+    # A `.env` file would not replace our value, and the agent's calls would go to another server than its own.
+    for vendor in (vendor for vendor in _VENDORS if later.isdisjoint(vendor.url_variables)):
+        changes |= dict.fromkeys(vendor.url_variables, address + vendor.path)
+        # The SDKs insist on a key, which a server of the user's own may not need.
+        if vendor.url != vendor.default_url and not any(variables.get(n) or n in later for n in vendor.key_variables):
+            changes[vendor.key_variables[0]] = token
+    with variables.replaced(changes | _past_the_proxy(url)), _redirecting_clients(address, None):
+        yield
+
+
+@contextlib.contextmanager
+def importing_with(url: str, token: str) -> Iterator[None]:
+    """For an agent's import. A module may set these variables itself, so only those that the user set are changed."""
+    address = _with_token(url, token)
+    changes = {name: address + each.path for each in _VENDORS for name in each.url_variables if variables.get(name)}
+    changes |= _past_the_proxy(url)
+    with variables.replaced(changes):
+        yield
+        its_own = {name: os.environ.get(name) for name in changes if os.environ.get(name) != changes[name]}
+    variables.update(its_own)
 
 
 def for_worker() -> dict[str, str]:
@@ -76,6 +99,37 @@ def for_worker() -> dict[str, str]:
 
 def as_worker() -> None:
     variables.update(json.loads(os.environ.pop(_HANDED_DOWN, "{}")))
+
+
+def _with_token(url: str, token: str) -> str:
+    return f"{url}/{quote(token, safe='')}"
+
+
+def _named_in_dotenv(folders: Iterable[Path]) -> set[str]:
+    names: set[str] = set()
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            text = (folder / ".env").read_text("utf-8-sig", "replace")
+            names.update(re.findall(r"(?m)^[ \t]*(?:export +)?(\w+) *= *\S", text))
+    return names
+
+
+def _past_the_proxy(url: str) -> dict[str, str]:
+    if not any(name.lower() in ("http_proxy", "all_proxy") for name in variables.current()):
+        return {}
+    host = url.removeprefix("http://").rpartition(":")[0].strip("[]")
+    hosts = filter(None, (variables.get("no_proxy") or variables.get("NO_PROXY"), host))
+    return dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join(hosts))
+
+
+@contextlib.contextmanager
+def _redirecting_clients(url: str, key: str | None) -> Iterator[None]:
+    with contextlib.ExitStack() as undo:
+        for vendor in _VENDORS:
+            for client in _clients(vendor, vendor.url):
+                undo.callback(_point, client, client.base_url, client.api_key)
+                _point(client, url + vendor.path, key or client.api_key)
+        yield
 
 
 def _clients(vendor: Vendor, url: str) -> list[Any]:

@@ -23,6 +23,7 @@ from pytest_memorybench.recordings.files import UNTIED, content_of, recorded_in
 from pytest_memorybench.recordings.held import Held
 from pytest_memorybench.recordings.listener import Listener, TurnedAway
 from pytest_memorybench.recordings.masking import Clock
+from pytest_memorybench.recordings.relay import Relay
 from pytest_memorybench.recordings.tape import NotRecorded, Tape
 from pytest_memorybench.recordings.upstream import Upstream
 from pytest_memorybench.recordings.watcher import Watcher
@@ -43,7 +44,7 @@ _loopback: Listener | None = None
 class OpenHistory:
     """An open history, as the gateway sees it."""
 
-    tape: Tape
+    relay: Relay
     upstream: Upstream
     namespace: str
     account: Account
@@ -58,6 +59,8 @@ class OpenHistory:
 
 
 class Gateway:
+    listener: Listener
+
     def __init__(self, settings: Settings) -> None:
         self.clock = Clock()
         self.held = Held()
@@ -67,17 +70,26 @@ class Gateway:
         self.ending = contextlib.ExitStack()
         self._settings = settings
         self._open: list[OpenHistory] = []
+        # Without recordings, the variables point here only while an agent is open.
+        self._pointing = contextlib.ExitStack()
         self._latest: OpenHistory | None = None
         self._holders: dict[Path, dict[str, list[Path]]] = {}
         self._lock = threading.Lock()
         # For calls that belong to no history. Until one has been opened, they are charged and reported here.
-        self._untied: Tape | None = None
+        self._untied: Relay | None = None
         self._untied_calls = 0
         self._early_budget: Budget = budget_for(settings)
         self._early_reports: list[tuple[str, Literal["warning", "problem"]]] = []
 
+    @property
+    def is_pointed_at(self) -> bool:
+        return bool(self._open or self._settings.recordings)
+
     def attach(self, caller: OpenHistory) -> None:
         with self._lock:
+            if not self.is_pointed_at:
+                url, token, folders = self.listener.url, self.listener.token, (self._settings.cwd, self._settings.root)
+                self._pointing.enter_context(environment.listening_at(url, token, folders))
             first, self._latest = self._latest is None, caller
             self._open.append(caller)
         if first:
@@ -91,6 +103,8 @@ class Gateway:
         """Return how many calls belonged to no history, since the last one was closed."""
         with self._lock:
             self._open = [other for other in self._open if other is not caller]
+            if not self._open:
+                self._pointing.close()
             untied, self._untied_calls = self._untied_calls, 0
         return untied
 
@@ -118,7 +132,7 @@ class Gateway:
                 reply = self._reply_untied(request)
             else:
                 with charging(caller.account):
-                    reply = caller.tape.reply_to(request, caller.step or "", caller.upstream)
+                    reply = caller.relay.reply_to(request, caller.step or "", caller.upstream)
                 if caller.watcher:
                     caller.watcher.note(request, reply)
             return reply
@@ -160,11 +174,12 @@ class Gateway:
         return callers[0] if len(callers) == 1 else None
 
     def _reply_untied(self, request: wire.ModelRequest) -> wire.Reply:
-        assert self._settings.recordings is not None
-        path: Path = self._settings.recordings / UNTIED
         with self._lock:
-            # How often a process makes such a call depends on -n, so a replay may use a reply again.
-            self._untied = self._untied or Tape(self._settings, path, self.clock, lambda key: [path])
+            if self._untied is None and self._settings.recordings:
+                path: Path = self._settings.recordings / UNTIED
+                # How often a process makes such a call depends on -n, so a replay may use a reply again.
+                self._untied = Tape(self._settings, path, self.clock, lambda key: [path])
+            self._untied = self._untied or Relay()
             self._untied_calls += 1
             latest = self._latest
         upstream = latest.upstream if latest else Upstream(runtime_for(self._settings, self._early_budget))
@@ -208,22 +223,44 @@ def serving(settings: Settings) -> Iterator[Gateway]:
                 gateway.close()
 
 
-def _start(settings: Settings) -> Gateway:
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """Give an agent's module the gateway's address. Its calls are only forwarded, until the agent is opened."""
+    with _lock:
+        listener = _on_loopback()
+    if _running and _running.is_pointed_at:
+        yield
+        return
+    with environment.importing_with(listener.url, listener.token):
+        yield
+
+
+def _on_loopback() -> Listener:
     global _loopback
-    assert settings.recordings is not None
-    if settings.recordings.exists() and not settings.recordings.is_dir():
+    _loopback = _loopback or Listener("127.0.0.1", 0, f"mb-{secrets.token_hex(24)}", _running or _BetweenRuns())
+    register_secret(_loopback.token)
+    return _loopback
+
+
+def _start(settings: Settings) -> Gateway:
+    if settings.recordings and settings.recordings.exists() and not settings.recordings.is_dir():
         raise UsageError(f"--mb-recordings needs a folder, and {settings.recordings} is a file.")
     gateway = Gateway(settings)
+    listener = gateway.listener = _listen_at(*settings.gateway, gateway) if settings.gateway else _on_loopback()
     if settings.gateway:
-        listener = _listen_at(*settings.gateway, gateway)
         gateway.ending.callback(listener.close)
-    else:
-        listener = _loopback = _loopback or Listener("127.0.0.1", 0, f"mb-{secrets.token_hex(24)}", gateway)
-        listener.service = gateway
-        gateway.ending.callback(setattr, listener, "service", _BetweenRuns())
-    register_secret(listener.token)
-    gateway.ending.enter_context(environment.pointing_at(listener.url, listener.token))
+        register_secret(listener.token)
+    if _loopback:
+        _loopback.service = gateway
+    gateway.ending.callback(_stand_down)
+    if settings.recordings:
+        gateway.ending.enter_context(environment.pointing_at(listener.url, listener.token))
     return gateway
+
+
+def _stand_down() -> None:
+    if _loopback:
+        _loopback.service = _BetweenRuns()
 
 
 def _listen_at(host: str, port: int, gateway: Gateway) -> Listener:

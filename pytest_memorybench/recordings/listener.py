@@ -10,8 +10,10 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Protocol
+from urllib.parse import unquote
 
 from pytest_memorybench.recordings import wire
+from pytest_memorybench.support.secrets import register_secret
 
 LARGEST_REQUEST = 32 << 20
 _PASSED_ON = ("anthropic-version", "anthropic-beta")
@@ -89,10 +91,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _request(self) -> wire.ModelRequest:
-        offered = (self.headers.get("authorization", "").partition(" ")[2], self.headers.get("x-api-key", ""))
-        if not any(hmac.compare_digest(key.strip().encode(), self.server.token.encode()) for key in offered):
-            raise TurnedAway(401, "The gateway takes only its own token as the API key.")
-        path = self.path.partition("?")[0]
+        path, key = self._admitted()
         route = path.removeprefix("/v1")
         if self.command != "POST" or route not in wire.ROUTES:
             served = ", ".join(f"/v1{route}" for route in wire.ROUTES)
@@ -107,7 +106,27 @@ class _Handler(BaseHTTPRequestHandler):
         if not (messages and isinstance(messages, list) and all(isinstance(each, dict) for each in messages)):
             raise TurnedAway(400, f"A request to {route} must have a list of messages.")
         headers = {name: self.headers[name] for name in _PASSED_ON if name in self.headers}
-        return wire.ModelRequest(route, body, headers, self._hung_up)
+        return wire.ModelRequest(route, body, headers, self._hung_up, key)
+
+    def _admitted(self) -> tuple[str, wire.ApiKey | None]:
+        """The path, and the caller's own key. The token is either the API key or the first part of the path."""
+        path = self.path.partition("?")[0]
+        first, _, rest = path.removeprefix("/").partition("/")
+        offered = [
+            wire.ApiKey(self.headers.get("x-api-key", "").strip(), is_bearer=False),
+            wire.ApiKey(self.headers.get("authorization", "").partition(" ")[2].strip(), is_bearer=True),
+        ]
+        has_token = any(self._is_token(key.text) for key in offered)
+        if not self._is_token(unquote(first)):
+            if not has_token:
+                raise TurnedAway(401, "The gateway takes only its own token as the API key.")
+            return path, None
+        own = None if has_token else next((key for key in offered if key.text), None)
+        register_secret(own.text if own else "")
+        return f"/{rest}", own
+
+    def _is_token(self, text: str) -> bool:
+        return hmac.compare_digest(text.encode(), self.server.token.encode())
 
     def _content(self) -> bytes:
         if "chunked" not in self.headers.get("transfer-encoding", "").lower():

@@ -13,6 +13,8 @@ from pytest_memorybench.models.runtime import Account, Estimated, Runtime
 from pytest_memorybench.models.spec import GATEWAY_TOKEN, Spec
 from pytest_memorybench.recordings import files, wire
 from pytest_memorybench.recordings.gateway import OpenHistory, Report, serving
+from pytest_memorybench.recordings.relay import Relay
+from pytest_memorybench.recordings.starting import TAKE_TURNS
 from pytest_memorybench.recordings.tape import NotRecorded, Tape
 from pytest_memorybench.recordings.upstream import Upstream
 from pytest_memorybench.recordings.watcher import Watcher
@@ -44,12 +46,11 @@ class Tap:
         report: Report,
     ) -> None:
         """`unit` is the dataset, provider, history and repeat. `servers` are those that the options name, by role."""
-        assert settings.recordings is not None
+        if settings.gateway and runtime.workers > 1:
+            raise UsageError(TAKE_TURNS)
         dataset, provider, history, self._repeat = unit
-        self._root, self._given_data = settings.recordings, False
-        folder = files.folder_of(self._root, dataset or "no-dataset", provider)
-        self._path = folder / files.file_name(history or "unnamed", self._repeat)
-        self._replays_only = settings.record == "none"
+        self._given_data = False
+        self._replays_only = bool(settings.recordings) and settings.record == "none"
         self._steps_taken: set[str] = set()
         self._raised: set[str] = set()
         self._failed_openly = self._interrupted = False
@@ -57,9 +58,14 @@ class Tap:
         named = {(routes[role], spec.model): spec for role, spec in servers}
         with contextlib.ExitStack() as opening:
             gateway = opening.enter_context(serving(settings))
-            self._tape = Tape(settings, self._path, gateway.clock, self._lenders)
+            self._tape: Tape | None = None
+            if settings.recordings:
+                folder = files.folder_of(settings.recordings, dataset or "no-dataset", provider)
+                self._path = folder / files.file_name(history or "unnamed", self._repeat)
+                self._tape = Tape(settings, self._path, gateway.clock, self._lenders)
+            self._relay = self._tape or Relay()
             account = Account(dataset, provider, "ingest")
-            self._caller = OpenHistory(self._tape, Upstream(runtime, named), namespace, account, report)
+            self._caller = OpenHistory(self._relay, Upstream(runtime, named), namespace, account, report)
             gateway.attach(self._caller)
             self._gateway, self._serving = gateway, opening.pop_all()
 
@@ -71,7 +77,7 @@ class Tap:
     @property
     def used(self) -> dict[str, list[str]]:
         """For pruning: by file, the ids of the entries that were given out."""
-        return {**self._tape.lent, self._path.name: sorted(self._tape.used)}
+        return {**self._tape.lent, self._path.name: sorted(self._tape.used)} if self._tape else {}
 
     def watch(self) -> Watcher:
         """From now on, keep what the calls show of an agent."""
@@ -99,22 +105,23 @@ class Tap:
         finally:
             self._caller.step = None
 
-    def close(self, wait: bool, *, ingested: bool = False, bypassed: bool = False) -> RecordedCalls:
+    def close(self, wait: bool, *, ingested: bool = False, bypassed: bool = False) -> RecordedCalls | None:
         """End the history, and `wait` for calls that the provider left running.
 
         `ingested` says that it was given the whole history, and `bypassed` that it reported calls which never came.
+        Without recordings, there is a result only for a failure that a resume must not forget.
         """
-        tape, problem, wait = self._tape, None, wait and not self._interrupted
+        relay, problem, wait = self._relay, None, wait and not self._interrupted
         with self._serving:
             untied = self._gateway.detach(self._caller)
             try:
-                if not tape.close(_PATIENCE_SECONDS if wait else 0) and wait:
+                if not relay.close(_PATIENCE_SECONDS if wait else 0) and wait:
                     problem = "A model call was still under way long after its history had ended."
             except UsageError as error:
                 problem = str(error)
         if (failure := self._failure("")) and not isinstance(failure, Estimated) and str(failure) not in self._raised:
             problem = str(failure)
-        if self._caller.wrong_tokens and not (tape.replayed or tape.paid):
+        if self._caller.wrong_tokens and not (relay.replayed or relay.paid):
             problem = _WRONG_TOKEN
         elif self._replays_only and (sign := self._sign_of_bypass(ingested, bypassed)):
             problem, bypassed = sign, True
@@ -124,12 +131,16 @@ class Tap:
             self._caller.report(problem, "problem")
         # Where the provider failed openly, its questions are errors, and a resume ingests again.
         lasting = None if self._failed_openly else problem
+        if (tape := self._tape) is None:
+            return RecordedCalls(0, 0, 0, "", lasting) if lasting else None
         untied += tape.borrowed
         return RecordedCalls(tape.replayed, tape.paid, untied, tape.digest, lasting, bypassed, tape.recorded_digest)
 
     def learn(self, given: Session | Query) -> None:
         """The dates and UUIDs in what the provider is given are the same in every run."""
         self._given_data = True
+        if self._tape is None:
+            return
         if isinstance(given, Session):
             texts = (text for turn in given.turns for text in (turn.id, turn.speaker, turn.text))
             self._tape.masker.learn([given.id, *texts], [given.time])
@@ -137,6 +148,7 @@ class Tap:
             self._tape.masker.learn([given.text], [given.time])
 
     def _sign_of_bypass(self, ingested: bool, reported: bool) -> str | None:
+        assert self._tape is not None
         if reported:
             return f"The provider's usage() reports calls that the gateway did not see. {_WENT_ROUND}"
         # What a system does once in a process may have been recorded here, and now have fallen to another history.
@@ -149,7 +161,7 @@ class Tap:
         return None
 
     def _failure(self, step: str) -> Exception | None:
-        failure = self._tape.take_failure(step)
+        failure = self._relay.take_failure(step)
         if failure is None or isinstance(failure, (RunStopped, Estimated)):
             return failure
         kind = ReplyMissing if isinstance(failure, NotRecorded) else ProviderError
@@ -161,6 +173,7 @@ class Tap:
             raise failure from None
 
     def _lenders(self, key: str) -> list[Path]:
+        assert self._tape is not None
         own = self._tape.recording.entries
         # A history that was never recorded must not live on the replies of one that looks like it.
         if key in own or (self._given_data and not own):

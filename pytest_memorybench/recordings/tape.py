@@ -2,10 +2,7 @@
 
 import contextlib
 import itertools
-import threading
-import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -15,46 +12,35 @@ from pytest_memorybench.core.errors import ModelError
 from pytest_memorybench.recordings import nearest, wire
 from pytest_memorybench.recordings.files import Recording, TapedReply
 from pytest_memorybench.recordings.masking import Clock, Masked, Masker, digest
+from pytest_memorybench.recordings.relay import Call, Relay
 from pytest_memorybench.recordings.upstream import NoKey, Upstream
 from pytest_memorybench.support.errors import UsageError
 
 _ADVICE = "Record it with --mb-record=new. If that text changes in every run, name it with --mb-record-ignore."
 
 
-@dataclass(eq=False)
-class _Call:
-    request: wire.ModelRequest
-    step: str
-    key: str = ""
-    started: float = field(default_factory=time.perf_counter)
-
-
 class NotRecorded(ModelError):
     """A request has no recorded reply, and the model may not or cannot be called."""
 
 
-class Tape:
-    """Any thread may call it."""
+class Tape(Relay):
+    """Forwards only the calls that its recording lacks, and keeps their replies."""
 
     def __init__(self, settings: Settings, path: Path, clock: Clock, lenders: Callable[[str], list[Path]]) -> None:
         """`lenders` gives, for a request's key, the other recordings in which a replay may look for it."""
         assert settings.recordings is not None
+        super().__init__()
         self.masker = Masker(clock, settings.record_ignore)
         self.recording = Recording(settings.recordings, path)
-        self.replayed = self.paid = self.borrowed = 0
+        self.borrowed = 0
         self._root, self._mode, self._lenders = settings.recordings, settings.record, lenders
         # The entries that have been given out: the step that got each, and its id.
         self._given: set[tuple[str, str]] = set()
         self.used: set[str] = set()
         self.lent: dict[str, list[str]] = {}
         self._received: list[str] = []
-        # By key: what failed in which step, until a repeat of the request succeeds; and when one last did.
-        self._failures: dict[str, tuple[str, Exception]] = {}
-        self._succeeded: dict[str, float] = {}
         # By a response's id: its request, which the server remembers.
         self._remembered: dict[str, Masked] = {}
-        self._in_flight: list[_Call] = []
-        self._changed = threading.Condition()
 
     @property
     def digest(self) -> str:
@@ -69,7 +55,7 @@ class Tape:
         return digest(sorted(digest(wire.substance(entry.reply)) for entry in entries), 64)
 
     def reply_to(self, request: wire.ModelRequest, step: str, upstream: Upstream) -> wire.Reply:
-        with self._tracking(_Call(request, step)) as call:
+        with self._tracking(Call(request, step)) as call:
             compared = {**request.compared(), **upstream.settings_for(request)}
             earlier = self._remembered.get(str(request.body.get("previous_response_id")))
             masked = Masked(self.masker, compared, earlier)
@@ -88,47 +74,11 @@ class Tape:
             reply: wire.Reply = entry.reply if request.route == wire.EMBEDDINGS else masked.restore(entry.reply)
             return reply
 
-    def take_failure(self, step: str) -> Exception | None:
-        """The first failure. Those of this step are then forgotten, but one in the ingest spoils every question."""
-        with self._changed:
-            for call in self._in_flight:
-                if call.request.abandoned():
-                    self._fail(call, _Abandoned(call.request))
-            first = next((error for _, error in self._failures.values()), None)
-            self._failures = {key: failure for key, failure in self._failures.items() if failure[0] != step or not step}
-        return first
-
     def close(self, patience: float) -> bool:
-        """Wait so many seconds for the calls in flight, which are paid for. Return whether all have ended."""
         with self._changed:
-            ended = self._changed.wait_for(lambda: not self._in_flight, patience)
+            ended = super().close(patience)
             self.recording.tidy()
         return ended
-
-    @contextlib.contextmanager
-    def _tracking(self, call: _Call) -> Iterator[_Call]:
-        with self._changed:
-            self._in_flight.append(call)
-        failure = None
-        try:
-            yield call
-        except Exception as error:
-            failure = error
-            raise
-        finally:
-            with self._changed:
-                if failure:
-                    self._fail(call, failure)
-                else:
-                    self._succeeded[call.key] = time.perf_counter()
-                    self._failures.pop(call.key, None)
-                self._in_flight.remove(call)
-                self._changed.notify_all()
-
-    def _fail(self, call: _Call, failure: Exception) -> None:
-        # A system that stops waiting may have asked again meanwhile.
-        if not (isinstance(failure, _Abandoned) and self._succeeded.get(call.key, 0) > call.started):
-            self._failures.setdefault(call.key, (call.step, failure))
 
     def _take(self, masked: Masked, step: str) -> TapedReply | None:
         fitting = _fitting(self.recording, masked)
@@ -159,13 +109,9 @@ class Tape:
 
     def _record(self, request: wire.ModelRequest, masked: Masked, step: str, upstream: Upstream) -> TapedReply:
         try:
-            reply = upstream.send(request)
+            reply = self._send(request, upstream)
         except NoKey as lacking:
-            raise NotRecorded(f"{self._missing(request, masked)} {lacking}") from None
-        with self._changed:
-            self.paid += 1
-        if request.abandoned():
-            raise _Abandoned(request)
+            raise NotRecorded(f"{self._missing(request, masked)} To record it, set {lacking}.") from None
         wire.drop_prompt(request, reply)
         parts = nearest.parts_of(nearest.texts_of(masked.shown()))
         entry = TapedReply(
@@ -194,13 +140,6 @@ class Tape:
             return f"{start} as often as it is now made: its {len(same)} recorded replies are used up."
         differing = nearest.difference(nearest.texts_of(masked.shown()), entries, parts)
         return f"{start}. It differs from the nearest recorded one in {differing}."
-
-
-class _Abandoned(ModelError):
-    """The system never got this reply, so a replay must not give it either."""
-
-    def __init__(self, request: wire.ModelRequest) -> None:
-        super().__init__(f"The provider stopped waiting for a reply from {request.model}. Raise its own time limit.")
 
 
 def _fitting(recording: Recording, masked: Masked) -> list[TapedReply]:

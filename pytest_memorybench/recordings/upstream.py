@@ -25,7 +25,7 @@ _SHORTEST_KEY = 8
 
 
 class NoKey(Exception):
-    """The maker would refuse the call, so it is not made."""
+    """The maker would refuse the call, so it is not made. Its text is the variable to set."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,10 @@ class Upstream:
         key_variable = next(filter(variables.get, vendor.key_variables), vendor.key_variables[0])
         # A server that the user named may need no key, and may know only the older names of some parameters.
         kind = "openai" if url == OPENAI.default_url else "openai-compat"
-        return Spec(kind, request.model, endpoint_at(url, key_variable))
+        if not request.key:
+            return Spec(kind, request.model, endpoint_at(url, key_variable))
+        key_variable = vendor.key_variables[-1 if request.key.is_bearer else 0]
+        return Spec(kind, request.model, replace(endpoint_at(url, key_variable), key=request.key.text))
 
     def settings_for(self, request: wire.ModelRequest) -> dict[str, Any]:
         """What the model's table in pyproject.toml adds to the request, and so to its key."""
@@ -62,7 +65,7 @@ class Upstream:
         if self.runtime.estimate:
             meter.charge_estimate(TokenUsage(tokens.likely(_text(request)), _LIKELY_OUTPUT * writes))
         if not endpoint.key and endpoint.url.startswith((OPENAI.default_url, ANTHROPIC.default_url)):
-            raise NoKey(f"To record it, set {endpoint.key_variable}.")
+            raise NoKey(endpoint.key_variable)
         if request.route == wire.CHAT:
             return _without_key(self._chat(request, client), endpoint)
         if request.route == wire.EMBEDDINGS and self._named(request):

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_memorybench.models import streams
 from pytest_memorybench.models.calls import TokenUsage, usage_in
@@ -22,6 +22,12 @@ _PROMPT_FIELDS = ("__verbose", "prompt", "prompt_logprobs", "prompt_token_ids")
 _INCIDENTAL = ("id", "created", "created_at", "completed_at", "usage", "timings", "system_fingerprint", "obfuscation")
 
 
+class ApiKey(NamedTuple):
+    text: str
+    # Whether it came in `authorization`, and not in `x-api-key`.
+    is_bearer: bool
+
+
 @dataclass(frozen=True)
 class ModelRequest:
     route: str
@@ -30,6 +36,8 @@ class ModelRequest:
     headers: Mapping[str, str] = field(default_factory=dict)
     # Whether the caller has given up waiting.
     abandoned: Callable[[], bool] = lambda: False
+    # The caller's own key, where it gave one in place of the token.
+    key: ApiKey | None = field(default=None, repr=False)
 
     @property
     def model(self) -> str:

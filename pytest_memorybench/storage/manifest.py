@@ -116,7 +116,7 @@ class HistoryRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
     ingest_seconds: float | None = None
     kept: bool = False
     counters: dict[str, float] = {}
-    # None without --mb-recordings.
+    # Without --mb-recordings, None unless an agent's call failed.
     calls: RecordedCalls | None = None
     # The arm of a sweep that made the memories, where this one only searched them.
     shared_from: str | None = None
