@@ -1,9 +1,7 @@
 """Memora: weeks of short chats in which a user adds, changes and withdraws things. It is unrelated to the provider."""
 
 import hashlib
-import json
 import re
-import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +9,13 @@ from typing import Any, NamedTuple
 
 from pytest_memorybench.core.question import History, Question, ScoringRules
 from pytest_memorybench.core.types import Session, Turn
+from pytest_memorybench.datasets.archives import RepositoryFile, check_digest, read_files, sources_in
 from pytest_memorybench.datasets.assemble import from_histories
 from pytest_memorybench.datasets.base import About, Dataset, DatasetRequest, Pin
 from pytest_memorybench.datasets.download import cached, ensure
 from pytest_memorybench.datasets.fields import Field
 from pytest_memorybench.datasets.history_cache import cached_histories
 from pytest_memorybench.datasets.outline import digest_of
-from pytest_memorybench.datasets.reading import most_unpacked, open_bytes, unpacks_too_far
-from pytest_memorybench.support.decoding import decode
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.paths import data_dir
 
@@ -44,10 +41,11 @@ ABOUT = About(
 _ROLES = {"user_agent": "user", "ai_agent": "assistant"}
 _EXPECTED = {"memory_presence": "yes", "forgetting_absence": "no"}
 
-MAX_FILE_BYTES = 16_000_000
-_NAME = re.compile(
-    rf"(?:^|/)({'|'.join(PERIODS)})/([^/]+)/(conversations/session_\d+|evaluation_questions_[^/]+)\.json\Z"
-)
+
+def _files_of(period: str | None) -> re.Pattern[str]:
+    """Matches a file's period, its persona, and its name below the persona's folder."""
+    names = r"conversations/session_\d+|evaluation_questions_[^/]+"
+    return re.compile(rf"(?:^|/)({period or '|'.join(PERIODS)})/([^/]+)/({names})\.json\Z")
 
 
 class _Marks(NamedTuple):
@@ -59,26 +57,11 @@ class _Marks(NamedTuple):
     stated: dict[str, list[Turn]]
 
 
-class _MemoraFile(NamedTuple):
-    period: str
-    persona: str
-    # Below the persona's folder, without its extension.
-    name: str
-    content: bytes
-    place: str
-
-    def parsed(self, encoding: str | None) -> Field:
-        try:
-            return Field(json.loads(decode(self.content, self.place, encoding)), self.place)
-        except (ValueError, RecursionError) as error:
-            raise UsageError(f"{self.place} is not JSON ({error}). Copy or fetch it again.") from None
-
-
 def open_dataset(request: DatasetRequest) -> Dataset:
     """Without a variant it is the weekly histories, or all that the user's own data holds."""
     period, sha256 = request.variant, None
     if request.data:
-        sources = _sources_in(request.data)
+        sources = sources_in(request.data, _files_of(period))
     else:
         period = period or PERIODS[0]
         sources = [_own_archive(period) if _own_archive(period).is_file() else ensure(ARCHIVE)]
@@ -97,28 +80,25 @@ def _own_archive(period: str) -> Path:
 def _read(
     sources: Sequence[Path], encoding: str | None, period: str | None, sha256: str | None, where: str
 ) -> Iterator[History]:
-    by_history: dict[tuple[int, str], dict[str, _MemoraFile]] = {}
-    for file in _read_files(sources, period):
-        by_history.setdefault((PERIODS.index(file.period), file.persona), {})[file.name] = file
+    by_history: dict[tuple[int, str], dict[str, RepositoryFile]] = {}
+    for file in read_files(sources, _files_of(period), "Memora"):
+        own_period, persona, name = file.parts
+        by_history.setdefault((PERIODS.index(own_period), persona), {})[name] = file
     if not by_history:
         raise UsageError(
             f"{where} holds no {period or 'PERIOD'}/PERSONA/conversations. Name Memora's archive or folder."
         )
     files = [file for history in by_history.values() for file in history.values()]
-    found = digest_of(sorted((f.persona, f.name, hashlib.sha256(f.content).hexdigest()) for f in files))
-    if sha256 not in (None, found):
-        raise UsageError(
-            f"{where} does not hold the pinned files: their SHA-256 is {found}, not {sha256}. "
-            "Delete it to download it again, or name it with --mb-data to use it as it is."
-        )
+    found = digest_of(sorted((*file.parts[1:], hashlib.sha256(file.content).hexdigest()) for file in files))
+    check_digest(found, sha256, where)
     for key in sorted(by_history):
         yield _history(list(by_history[key].values()), encoding)
 
 
-def _history(files: list[_MemoraFile], encoding: str | None) -> History:
-    period, name = files[0].period, f"{files[0].period}-{files[0].persona}"
-    chats = [file.parsed(encoding) for file in files if file.name.startswith("conversations/")]
-    probes = [file.parsed(encoding)["questions"] for file in files if not file.name.startswith("conversations/")]
+def _history(files: list[RepositoryFile], encoding: str | None) -> History:
+    period, name = files[0].parts[0], "-".join(files[0].parts[:2])
+    chats = [file.parsed(encoding) for file in files if file.parts[2].startswith("conversations/")]
+    probes = [file.parsed(encoding)["questions"] for file in files if not file.parts[2].startswith("conversations/")]
     if not probes:
         raise UsageError(f"{files[0].place}: its persona has no evaluation_questions file. Copy or fetch it again.")
     sessions, marks = [], {}
@@ -171,46 +151,6 @@ def _question(item: Field, history: str, task: str, period: str, marks: Mapping[
         absent_checks=tuple(checks["no"]),
         tags=(f"{task}-{period}",),
     )
-
-
-def _sources_in(data: Path) -> list[Path]:
-    """The file itself, or a folder's unpacked files, or else its archives."""
-    if not data.is_dir():
-        return [data]
-    unpacked = [path for path in data.rglob("*.json") if _NAME.search(path.resolve().as_posix())]
-    return sorted(unpacked or (path for path in data.iterdir() if path.name.endswith((".tar", ".tar.gz", ".tgz"))))
-
-
-def _read_files(sources: Sequence[Path], period: str | None) -> Iterator[_MemoraFile]:
-    for source in sources:
-        if found := _NAME.search(source.resolve().as_posix()):
-            if period in (None, found[1]):
-                _check_size(str(source), source.stat().st_size)
-                yield _MemoraFile(found[1], found[2], found[3], source.read_bytes(), str(source))
-        else:
-            yield from _in_archive(source, period)
-
-
-def _in_archive(path: Path, period: str | None) -> Iterator[_MemoraFile]:
-    """The files of an archive, which is never unpacked to disk."""
-    limit = most_unpacked(path)
-    try:
-        with open_bytes(path) as file, tarfile.open(fileobj=file, mode="r|") as archive:
-            for member in archive:
-                if member.offset_data + member.size > limit:
-                    raise unpacks_too_far(path)
-                found, place = _NAME.search(member.name), f"{path}: {member.name}"
-                if found and period in (None, found[1]) and member.isfile():
-                    _check_size(place, member.size)
-                    content = archive.extractfile(member)
-                    yield _MemoraFile(found[1], found[2], found[3], content.read() if content else b"", place)
-    except tarfile.TarError as error:
-        raise UsageError(f"{path} is not a whole tar archive ({error}). Name Memora's archive or folder.") from None
-
-
-def _check_size(place: str, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise UsageError(f"{place} has more than {MAX_FILE_BYTES:,} bytes, the limit. Check that it is Memora's.")
 
 
 def _marks_of(session: Field, marked: list[Turn]) -> _Marks:
