@@ -10,6 +10,7 @@ from pytest_memorybench.config.options import ANSWERS, DATA, SPENDING, command_o
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.datasets.answer_files import read_answers
 from pytest_memorybench.datasets.answer_files.matching import Questions
+from pytest_memorybench.datasets.answer_files.memorycode import holds_outputs, read_outputs
 from pytest_memorybench.datasets.base import DatasetRequest
 from pytest_memorybench.datasets.registry import open_dataset
 from pytest_memorybench.engine.published import Agreement, from_files
@@ -41,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     folder = RunFolder(args.out)
     with owner_of(args) as owner, liveness.writing_to(folder.path):
         settings, models = owner.settings, owner.runtime
-        earlier = next(filter(None, [_saved_run(source) for source in args.source]), None)
+        earlier = next(filter(None, [_saved_run(source, args.dataset) for source in args.source]), None)
         if earlier and len(args.source) > 1:
             raise UsageError("A run's folder is scored alone. To set it beside others, use `memorybench compare`.")
         if earlier and earlier.folder.path.resolve() == folder.path.resolve():
@@ -63,9 +64,11 @@ def run(args: argparse.Namespace) -> int:
         return show_ending(owner, owner.end(saved, gated=False), folder.path)
 
 
-def _saved_run(source: Path) -> SavedRun | None:
+def _saved_run(source: Path, dataset: str | None) -> SavedRun | None:
     if not source.exists():
         raise UsageError(f"{source} does not exist. Name a run's folder, or a file of answers.")
+    if dataset == "memorycode" and not RunFolder(source).holds_run() and source.is_dir():
+        return None
     return open_run(folder) if (folder := run_folder_at(source)) else None
 
 
@@ -74,8 +77,12 @@ def _rescoring(args: argparse.Namespace, earlier: SavedRun | None, settings: Set
         request = DatasetRequest(args.dataset or "locomo", settings.data, settings.variant, settings.data_option)
         questions = Questions(open_dataset(request))
         named = (_for_each_file(args, name) for name in ("reply", "verdict"))
-        each = zip(args.source, *named, strict=True)
-        files = [read_answers(path, questions, reply, verdict, request.encoding) for path, reply, verdict in each]
+        files = []
+        for path, reply, verdict in zip(args.source, *named, strict=True):
+            if reply is None and holds_outputs(path, questions):
+                files += read_outputs(path, questions, request.encoding)
+            else:
+                files.append(read_answers(path, questions, reply, verdict, request.encoding))
         return from_files(files, questions.dataset, settings, runtime)
     names = {name for record in earlier.manifest.results for name in (record.dataset, record.data.name)}
     # `encoding` may be meant for the prompts.

@@ -17,8 +17,21 @@ from pytest_memorybench.core.types import Query, Session
 #   substring  the normalized reply must hold the normalized answer
 #   choice     the reply must name the label of the one of `Question.choices` that is `answer`
 #   checks     `Question.checklist` has checks on the reply to be answered yes, and `Question.absent_checks` no
+#   letter     as `choice`, read more leniently; the answerer is also asked with no memories
+#   code       the reply is Python, and scores the share that it follows of the `CodeRule`s in `Question.checklist`
 Grading = Literal[
-    "fact", "temporal", "update", "preference", "rubric", "checklist", "ordering", "substring", "choice", "checks"
+    "fact",
+    "temporal",
+    "update",
+    "preference",
+    "rubric",
+    "checklist",
+    "ordering",
+    "substring",
+    "choice",
+    "checks",
+    "letter",
+    "code",
 ]
 
 
@@ -89,4 +102,4 @@ class ScoringRules:
     # Adds `support_both@5`, `support_one@5` and `support_none@5`, over the evidence turns.
     count_supports: bool = False
     # A prompt in `scoring/prompts/answers`, for a dataset that the usual one does not suit.
-    answer_prompt: Literal["newest", "choice", "request"] | None = None
+    answer_prompt: Literal["newest", "choice", "request", "letter", "code"] | None = None

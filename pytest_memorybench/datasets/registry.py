@@ -25,6 +25,8 @@ BUILT_IN = (
     "factconsolidation",
     "personamem",
     "memora-bench",
+    "memorycode",
+    "prefeval",
     "synthetic",
     "smoke",
     "custom",

@@ -125,7 +125,8 @@ def _without_memories(file: AnswerFile) -> AnswerFile:
 
 def _filled(row: FullRow, question: Question, answer: PublishedAnswer) -> FullRow:
     """Put a published answer into its row. A blank or an error message is an outage, and not a wrong answer."""
-    if not answer.reply:
+    # MemoryCode's replies are published as the model gave them, and an empty one scores 0.
+    if not answer.reply and question.grading != "code":
         row.error = f"The file's answer is blank. {_FIX}"
     elif _FAILURE.match(answer.reply[:300]) and not _may_be_an_error(question):
         row.error = f"The file's answer is an error message, {one_line(answer.reply, 80)!r}. {_FIX}"

@@ -164,6 +164,10 @@ def fill_answer(row: FullRow, grader: "AnswerGrader", memories: Sequence[Memory]
     assert row.question is not None
     with runtime.charging(runtime.Account(row.dataset, row.provider, "answer")):
         answered = grader.answer(row.question, memories, turns)
+        if memories:
+            row.answer_without_memory = grader.answer_without_memory(row.question)
+        elif row.question.grading == "letter":
+            row.answer_without_memory = answered.text
     row.answer, row.shown, row.cut = answered.text, answered.shown, answered.cut
     if answered.seconds is not None:
         row.timings["answer"] = answered.seconds
@@ -177,7 +181,7 @@ def fill_verdict(row: FullRow, grader: "AnswerGrader", memories: Sequence[Memory
         graded = grader.grade(row.question, row.answer, None if unseen else memories, _evidence_seen(row))
     row.timings["judge"] = time.perf_counter() - started
     # A new dict, since a test on another thread may be reading the old one.
-    row.metrics = {**row.metrics, **graded.metrics}
+    row.metrics = {**row.metrics, **graded.metrics, **_without_memory(row.question, row.answer_without_memory)}
     row.verdict, row.cause = Judgement(graded.correct, graded.reason), graded.cause
     if row.cause and row.tracing and row.tracing.of_agent and row.question.answerable:
         was_shown = RECALL_IN_CONTEXT in row.metrics or CONTENT_IN_CONTEXT in row.metrics
@@ -187,6 +191,12 @@ def fill_verdict(row: FullRow, grader: "AnswerGrader", memories: Sequence[Memory
     elif row.cause == "not-retrieved" and row.shown is None and row.metrics.get("empty"):
         # The provider's own answer() need not use its search, so an empty search does not say what it saw.
         row.cause = "unknown"
+
+
+def _without_memory(question: Question, reply: str | None) -> dict[str, float]:
+    from pytest_memorybench.scoring.letters import WITHOUT_MEMORY, grade_letter
+
+    return {} if reply is None else {WITHOUT_MEMORY: grade_letter(question, reply).score}
 
 
 def _evidence_seen(row: FullRow) -> float | None:

@@ -17,6 +17,7 @@ from pytest_memorybench.gate.verdict import Decision, Verdict
 from pytest_memorybench.gate.warnings import warnings_for
 from pytest_memorybench.models.budget import Spend
 from pytest_memorybench.scoring.aggregate import Score, aggregate
+from pytest_memorybench.scoring.code_checks import official_means
 from pytest_memorybench.storage.folder import SUMMARY
 from pytest_memorybench.storage.manifest import UNFINISHED, Fingerprint, ResultRecord
 from pytest_memorybench.storage.rows import RUN_FORMAT
@@ -47,6 +48,8 @@ class ResultSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     gated: list[str]
     # By slice, then metric.
     scores: dict[str, dict[str, Score]]
+    # By category, for MemoryCode: `rules_followed`, averaged as its authors do.
+    official: dict[str, float] = {}
     gate: Decision
     noise: Mapping[str, Mapping[str, float]]
     latency: Latency
@@ -127,6 +130,7 @@ def summarize(
         ),
         gated=list(result.gated),
         scores=aggregate(result.questions),
+        official=official_means(result.questions),
         gate=decision,
         noise=result.noise,
         latency=latency_of(run, record),

@@ -11,6 +11,7 @@ from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.gate.wording import move
 from pytest_memorybench.reports.layout import Block, Table, Verbatim, signed
 from pytest_memorybench.scoring.in_context import RECALL_IN_CONTEXT
+from pytest_memorybench.scoring.letters import CHANCE, LONGEST_OPTION, WITHOUT_MEMORY
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
 from pytest_memorybench.scoring.store.metrics import STORED
@@ -71,6 +72,20 @@ def headline(entry: ResultSummary) -> Iterator[str]:
     if parts:
         so_far = "" if entry.status == "complete" else "so far: "
         yield ("" if name == OVERALL else f"{name}: ") + so_far + " | ".join(parts)
+
+
+def beside_accuracy(entry: ResultSummary) -> Iterator[str]:
+    """What a dataset's accuracy is to be read with: the score without memory, or its authors' own average."""
+    scores = {metric: f"{score.value:.3f}" for metric, score in entry.scores.get(OVERALL, {}).items()}
+    if CHANCE in scores:
+        floors = f"Chance gives {scores[CHANCE]}, and always taking the longest option {scores[LONGEST_OPTION]}."
+        if WITHOUT_MEMORY in scores:
+            yield f"With no memory (none), the same answerer's accuracy is {scores[WITHOUT_MEMORY]}. {floors}"
+        else:
+            yield f"The provider none was not run, since the system wrote its own answers. {floors}"
+    if entry.official:
+        means = ", ".join(f"{category} {value:.4f}" for category, value in entry.official.items())
+        yield f"Averaged as MemoryCode's authors do (by dialogue, then by length): {means}."
 
 
 def where_evidence_went(entry: ResultSummary) -> Iterator[str]:

@@ -11,6 +11,7 @@ from pytest_memorybench.gate.summary import ResultSummary, Summary
 from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.models.budget import Spend
 from pytest_memorybench.reports.brief import (
+    beside_accuracy,
     gist,
     headline,
     other_missed_scenarios,
@@ -78,6 +79,7 @@ def _brief(entry: ResultSummary) -> Iterator[Block]:
     if not gist(entry):
         yield from headline(entry)
     yield from what_moved(gate.findings)
+    yield from beside_accuracy(entry)
     yield from what_was_lost(entry)
     yield from entry.junk
     yield from where_evidence_went(entry)
@@ -143,7 +145,7 @@ def _cells_to_show(entry: ResultSummary, findings: Mapping[tuple[str, str], Find
     scores = entry.scores
     measured = {metric for by_metric in scores.values() for metric in by_metric}
     retrieval = [metric for metric in entry.gated if metric in measured and metric != "accuracy"]
-    leading = [*retrieval[:1], "stale_hit@10", "accuracy", "trap_given"]
+    leading = [*retrieval[:1], "stale_hit@10", "accuracy", "accuracy_without_memory", "trap_given"]
     cells = [(name, metric) for metric in leading for name in scores if metric in scores[name]]
     for metric in (*entry.gated, *_BESIDE):
         searched = entry.latency.searches and not entry.unranked

@@ -39,6 +39,9 @@ ANSWER_METRICS = [
     *(Metric(name, "answer") for name in ("published_accuracy", "judged_by_model")),
     # The judge `rules` cannot grade the question; neither the rules nor F1 find the key in a model-judged reply.
     *(Metric(name, "answer", lower_is_better=True) for name in ("unscored", "unmatched")),
+    # MemoryCode's score as its authors count it; and what PrefEval's options score with no memory.
+    Metric("rules_followed", "answer", conditional=True),
+    *(Metric(name, "answer") for name in ("accuracy_without_memory", "chance", "longest_option")),
     Metric("answer_words", "answer", lower_is_better=True, range=AMOUNT),
     Metric("trap_given", "answer", lower_is_better=True),
     Metric("similarity", "answer", range=(-1.0, 1.0)),

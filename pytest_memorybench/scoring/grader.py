@@ -17,6 +17,7 @@ from pytest_memorybench.models.embedding import embedder
 from pytest_memorybench.models.runtime import Estimated, Runtime, account, charging
 from pytest_memorybench.models.window import refitting
 from pytest_memorybench.scoring.answers import METRICS_VERSION, overlap_metrics
+from pytest_memorybench.scoring.code_checks import MOST_CODE_CHARS
 from pytest_memorybench.scoring.context import CONTEXT_VERSION, FORMATS, Turns, fit_context
 from pytest_memorybench.scoring.judges import make_judge, model_of
 from pytest_memorybench.scoring.judges.abstention import abstains
@@ -37,6 +38,8 @@ from pytest_memorybench.support.errors import UsageError, unknown_name
 from pytest_memorybench.support.secrets import redact
 
 ANSWER_TOKENS = 512
+# Code that is cut short does not parse, and would fail every check.
+CODE_TOKENS = 2_048
 Cause = Literal["not-retrieved", "partly-retrieved", "misanswered", "abstained", "unknown"]
 # Below this token F1, an answer shares next to nothing with its key.
 _LEAST_F1 = 0.25
@@ -142,6 +145,10 @@ class AnswerGrader:
     def answer(self, question: Question, memories: Sequence[Memory], turns: Turns) -> Answered:
         return refitting(lambda window: self._answer(question, memories, turns, window))
 
+    def answer_without_memory(self, question: Question) -> str | None:
+        """What the provider `none` would get, for a question whose score says little without that."""
+        return self.answer(question, (), {}).text if question.grading == "letter" else None
+
     def _answer(self, question: Question, memories: Sequence[Memory], turns: Turns, window: int | None) -> Answered:
         model = self._answerer
         if model is None:
@@ -149,6 +156,7 @@ class AnswerGrader:
 
         # The question and each option have one line, so that none can end itself and write on.
         asked = "\n".join(" ".join(line.split()) for line in (question.text, *question.choices))
+        most = CODE_TOKENS if question.grading == "code" else ANSWER_TOKENS
         values = {"question": asked, "date": date_line(question.time)}
         templates = answer_prompt(self._prompts, question.category), self._prompts.get("system")
 
@@ -157,11 +165,11 @@ class AnswerGrader:
 
         def fits(context: str) -> bool:
             prompt, system = prompts(context)
-            return model.fits(prompt, system=system, max_tokens=ANSWER_TOKENS, window=window)
+            return model.fits(prompt, system=system, max_tokens=most, window=window)
 
         context = fit_context(self._settings.context, memories, turns, fits, self._prompts["speaker"])
         prompt, system = prompts(context.text)
-        reply = model.complete(prompt, system=system, max_tokens=ANSWER_TOKENS)
+        reply = model.complete(prompt, system=system, max_tokens=most)
         return Answered(reply.text.strip(), context.cut, None if reply.cached else reply.seconds, context.shown)
 
     def grade(
@@ -170,7 +178,7 @@ class AnswerGrader:
         grade = grade_reply(self._judge, question, text)
         correct = grade is not None and grade.correct
         # Where the judge's verdict tells whether the reply declined, it outranks the rules.
-        abstained = not correct and abstains(text, question.text) if question.answerable else correct
+        abstained = not correct and _declines(question, text, grade) if question.answerable else correct
         metrics = {
             **({"accuracy": grade.score} if grade else {}),
             **overlap_metrics(question, text, self._rules),
@@ -207,6 +215,9 @@ class AnswerGrader:
         if self._answerer is not None:
             with charging(account()._replace(phase="answer")), contextlib.suppress(Estimated):
                 text = self.answer(question, memories, turns).text
+            if memories:
+                with charging(account()._replace(phase="answer")), contextlib.suppress(Estimated):
+                    self.answer_without_memory(question)
         with charging(account()._replace(phase="judge")), contextlib.suppress(Estimated):
             for part in judged_parts(question):
                 self._judge.estimate(part, text)
@@ -233,6 +244,12 @@ class AnswerGrader:
         schema = reply_schema("verdict", ("YES", "NO")) if self._prompts["context"].is_ours else None
         reply = model.complete(prompt(context.text), max_tokens=JUDGE_TOKENS, check=read_verdict, schema=schema)
         return {"context_holds_answer": float(read_verdict(reply.text)), "context_judge_cut": float(context.cut > 0)}
+
+
+def _declines(question: Question, reply: str, grade: Grade | None) -> bool:
+    """Code is an answer, whatever its comments and error messages say."""
+    is_code = question.grading == "code" and (len(reply) > MOST_CODE_CHARS or "```" in reply or (grade and grade.score))
+    return not is_code and abstains(reply, question.text)
 
 
 def _is_unmatched(question: Question, reply: str, token_f1: float) -> bool:

@@ -1,4 +1,4 @@
-"""The official scoring of FactConsolidation, PersonaMem and Memora."""
+"""The official scoring of FactConsolidation, PersonaMem, Memora, MemoryCode and PrefEval."""
 
 import re
 from collections.abc import Iterator
@@ -7,12 +7,16 @@ from dataclasses import replace
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.core.types import Query
 from pytest_memorybench.scoring.answers import tokens
+from pytest_memorybench.scoring.code_checks import RULES_FOLLOWED, check_code
 from pytest_memorybench.scoring.judges.base import Grade, Judge
+from pytest_memorybench.scoring.letters import floors, grade_letter
 
 _FINAL_MARK = "<final_answer>"
 _INSTRUCTIONS = {
     "substring": "A fact with a higher number is newer. Go by the newest, not the real world. Answer very briefly.",
     "choice": f"Choose the best reply to this message. End with {_FINAL_MARK} and its label, such as {_FINAL_MARK}(b).",
+    "letter": "Choose the one option that suits me best. Reply with its letter alone, between <choice> and </choice>.",
+    "code": "Write this in Python, by the latest coding rules that you were given. Reply with one fenced code block.",
 }
 
 
@@ -29,6 +33,12 @@ def grade_reply(judge: Judge, question: Question, reply: str) -> Grade | None:
         return Grade(float(holds), f"The reply {'holds' if holds else 'does not hold'} the key.")
     if question.grading == "choice":
         return _grade_choice((question.answer or "")[1:2], reply)
+    if question.grading == "letter":
+        return grade_letter(question, reply)
+    if question.grading == "code":
+        share, reason = check_code(question.checklist, reply)
+        # The authors leave out a reply that no rule applies to. Here it counts, so that no score rises by evasion.
+        return Grade(share or 0.0, reason)
     if question.grading == "checks":
         return _grade_checks(judge, question, reply)
     return judge.judge(question, reply)
@@ -48,6 +58,11 @@ def judged_parts(question: Question) -> Iterator[Question]:
 def official_metrics(question: Question, reply: str, grade: Grade | None) -> dict[str, float]:
     if question.grading == "checks" and grade:
         return {"fama": grade.score}
+    if question.grading == "letter":
+        return floors(question.choices, question.answer)
+    if question.grading == "code":
+        share = check_code(question.checklist, reply).share
+        return {} if share is None else {RULES_FOLLOWED: share}
     if question.grading != "substring":
         return {}
     # A reply that names both values holds the key, so these two are needed beside the accuracy.

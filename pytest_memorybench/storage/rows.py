@@ -197,6 +197,8 @@ class FullRow(Row, kw_only=True):
     # The store itself, in one row of each history.
     listing: Listing | None = None
     answer: str | None = None
+    # Where the answerer is also asked with no memories.
+    answer_without_memory: str | None = None
     verdict: Judgement | None = None
     transcript: list[Exchange] = []
     # Of a scenario that did not pass: its failed assertion, or why it was skipped.
@@ -264,6 +266,7 @@ class RowEncoder:
                 surplus=list(map(_redacted, row.surplus)),
                 context=list(map(_redacted, row.context)),
                 answer=row.answer and redact(row.answer),
+                answer_without_memory=row.answer_without_memory and redact(row.answer_without_memory),
                 verdict=row.verdict and replace(row.verdict, reason=redact(row.verdict.reason)),
             )
         )

@@ -10,7 +10,7 @@ import pytest_memorybench
 from pytest_memorybench.cli.main import main
 from pytest_memorybench.support.decoding import decode
 from pytest_memorybench.support.errors import UsageError
-from tests.datasets import changing, samples
+from tests.datasets import changing, doing, samples
 from tests.own_data.support import custom, histories, saved
 from tests.support import SUITE
 
@@ -118,6 +118,8 @@ LAYOUTS = {
     "factconsolidation": (_unpacked_facts, "Esker"),
     "personamem": (changing.personamem, "play"),
     "memora-bench": (changing.memora, "Nice"),
+    "memorycode": (doing.memorycode, "lunch"),
+    "prefeval": (doing.prefeval, "stairs"),
 }
 
 

@@ -9,6 +9,7 @@ from pytest_memorybench.core.scored import Adapter
 from pytest_memorybench.gate.latency import timings
 from pytest_memorybench.gate.losses import Diagnosed, Diagnosis, LostQuestion
 from pytest_memorybench.gate.pairing import rankings_of
+from pytest_memorybench.reports.brief import beside_accuracy
 from pytest_memorybench.reports.comparison.blocks import ranking_blocks
 from pytest_memorybench.reports.html.changes import comparisons, setup, setup_changes
 from pytest_memorybench.reports.html.columns import Board, Column
@@ -104,11 +105,11 @@ def _column(column: Column, board: Board, found: ColumnRows, metrics: Sequence[s
         "scores",
         "latency",
         "spending",
-        "warnings",
         "answers",
     )
     traceable = are_traceable(column.rows)
     return {name: getattr(column.entry, name) for name in kept} | {
+        "warnings": [*beside_accuracy(column.entry), *column.entry.warnings],
         "label": column.label,
         "superseded": column.superseded,
         "leading": column.leading,
