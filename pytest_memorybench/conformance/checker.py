@@ -74,10 +74,12 @@ class Checker:
         trials = Examples(self._sandbox, name, skips_unrecorded=checked.only_if_listing)
         left = self._sandbox.begin(name)
         try:
+            if checked.needs:
+                trials.run(lambda _: _require(trials, *checked.needs))
             if checked.only_if_deterministic:
                 trials.run(require_claim)
             if checked.only_if_listing:
-                trials.run(_require_listing)
+                trials.run(lambda _: _require(trials, "memories"))
             if trials.smallest is None:
                 trials.run(explore)
         except DoesNotApply as reason:
@@ -112,10 +114,10 @@ def replay(spec: ProviderSpec, name: str, steps: Iterable[Sequence[str]]) -> Non
         raise UsageError(f"The steps were not all taken: {outcome.explanation or 'they pass the bound on calls'}.")
 
 
-def _require_listing(trials: Examples) -> None:
+def _require(trials: Examples, *methods: str) -> None:
     with trials.watching(0):
-        if not trials.sandbox.new().handle.abilities.memories:
-            raise DoesNotApply("it has no memories()")
+        if not any(getattr(trials.sandbox.abilities(), method) for method in methods):
+            raise DoesNotApply(f"it has no {' or '.join(f'{method}()' for method in methods)}")
 
 
 def _step(words: Sequence[str]) -> Step:

@@ -11,6 +11,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from pytest_memorybench.conformance.facts import PETS, Fact, crowd, pet_of, session
+from pytest_memorybench.conformance.recall import require_forget
 from pytest_memorybench.conformance.sandbox import DoesNotApply, K, Namespace, Sandbox, shorten
 from pytest_memorybench.conformance.trials import Violation
 from pytest_memorybench.core.errors import ProviderError
@@ -102,9 +103,9 @@ class Life:
             self._list(step, user)
         elif user.store is None:
             return
-        elif step.action == "forget" and Fault.UNFORGOTTEN in self._faults and not user.store.handle.abilities.forget:
-            raise DoesNotApply("it has no forget()")
-        elif step.action == "forget" and step.pet in user.held and user.store.handle.abilities.forget:
+        elif step.action == "forget" and Fault.UNFORGOTTEN in self._faults and not user.store.can_forget:
+            require_forget(user.store)
+        elif step.action == "forget" and step.pet in user.held and user.store.can_forget:
             user.store.forget(user.told[step.pet])
             user.held.remove(step.pet)
             user.found.clear()
@@ -164,10 +165,13 @@ class Life:
         fact, store = pet_of(step.user, step.pet), self._store(step.user)
         memories = _read(lambda: store.search(fact.question), bool(user.held))
         self._raise_first(self._faults_in(memories, step, user))
-        if step.pet in user.held and fact.is_in(memories[:K]):
+        may_stray = not {Fault.LEAKED, Fault.UNDELETED, Fault.REVIVED}.isdisjoint(self._faults)
+        replies = _read(lambda: store.other_replies(fact.question), bool(user.held)) if may_stray else []
+        self._raise_first((fault, f"In a reply: {text}") for fault, text in self._strays(replies, step, user))
+        if step.pet in user.held and fact.is_in(store.leading(memories)):
             user.found.add(step.pet)
             self._found_any = True
-        elif step.pet in user.told and step.pet not in user.held and not fact.is_in(memories):
+        elif step.pet in user.told and step.pet not in user.held and not fact.is_in([*memories, *replies]):
             user.gone.add(step.pet)
 
     def _list(self, step: Step, user: _User) -> None:
@@ -185,7 +189,8 @@ class Life:
         self._found_any |= len(unlisted) < len(held)
         # A system may keep only some facts, so the list is wrong only if a search finds one that it lacks.
         for fact in _spread(unlisted, _FOLLOW_UPS) if Fault.UNLISTED in self._faults else ():
-            results = store.search(f"{fact.question} Is it {fact.name}?", 3 * K)
+            # An agent could repeat the name from the question.
+            results = store.search(fact.question if store.only_chats else f"{fact.question} Is it {fact.name}?", 3 * K)
             if found := next((each for each in unlisted if each.is_in(results)), None):
                 raise Violation(f"A search finds {found.name!r}, which is not among the {len(memories)} listed.")
 

@@ -18,11 +18,15 @@ class Property:
     explore: Callable[[Examples], None]
     only_if_deterministic: bool = False
     only_if_listing: bool = False
+    # The provider needs one of these methods.
+    needs: tuple[str, ...] = ()
 
 
 _ABSENT_OR_PRESENT = (0, 1)
 # At its largest, a history has more turns than the 30 results that a run asks for.
 _SESSIONS, _TURNS = (1, 8), (1, 4)
+# An agent may remember what it is asked, so nothing is expected of how its replies repeat.
+_SEARCH, _SEARCH_OR_CONTEXT = ("search",), ("search", "context")
 _CHANGES = ("add", "forget", "delete")
 
 
@@ -73,16 +77,19 @@ PROPERTIES = {
         "a search gives k results where it has them, and no more",
         "A hidden limit or threshold lowers recall at the larger k. Results past k count only at a token budget.",
         over(recall.honours_k, sessions=_SESSIONS, turns=_TURNS, k=(1, 30)),
+        needs=_SEARCH,
     ),
     "sources": Property(
         "sources name the turns that a result came from",
         "sources_right falls, and a result may be taken for another turn that says the same.",
         over(provenance.names_real_sources, sessions=_SESSIONS, turns=_TURNS),
+        needs=_SEARCH,
     ),
     "dates": Property(
         "a result's time, if it has one, is its session's; a session may have none",
         "The answerer is shown the wrong date, and gets questions about time wrong. Undated data cannot be run.",
         over(provenance.keeps_dates, sessions=_SESSIONS, turns=_TURNS, undated=_ABSENT_OR_PRESENT),
+        needs=_SEARCH,
     ),
     "both-speakers": Property(
         "what the assistant said is found",
@@ -146,6 +153,7 @@ PROPERTIES = {
         "what a search recalled is not stored again",
         "In a conversation, copies of old memories fill the k results. A run that searches last does not show it.",
         Lives((Fault.REPEATED,), ("; ".join(f"add user1 {pet}; search user1" for pet in PETS[:4]),), ("add",)),
+        needs=_SEARCH_OR_CONTEXT,
     ),
     # Two sizes, so that a store which fails the larger one can still be seen to get worse.
     "neighbour": _not_crowded_out("small-crowd"),
@@ -222,11 +230,13 @@ PROPERTIES = {
         "The gate takes chance for a regression. Break ties in a fixed way, or do not declare deterministic.",
         over(determinism.orders_alike, sessions=(1, 3), turns=_TURNS),
         only_if_deterministic=True,
+        needs=_SEARCH_OR_CONTEXT,
     ),
     "read-only-search": Property(
         "one search does not change the next",
         "A question's score depends on which were asked before it, so a selection shows regressions that are none.",
         determinism.explore_searches,
         only_if_deterministic=True,
+        needs=_SEARCH_OR_CONTEXT,
     ),
 }

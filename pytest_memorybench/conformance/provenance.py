@@ -25,7 +25,10 @@ def starts_empty(sandbox: Sandbox, earlier_turns: int) -> None:
         raise
     except ProviderError as error:
         raise DoesNotApply(f"it cannot search an empty namespace, which no run does: {error}") from None
-    if any(memory.text.strip() or memory.sources for memory in memories):
+    # A prompt or a reply is never empty, so there only a fact counts.
+    if any(fact.is_in(memories) for fact in FACTS) or (
+        store.is_ranked and any(memory.text.strip() or memory.sources for memory in memories)
+    ):
         raise Violation("A namespace to which nothing was added gave results.")
 
 

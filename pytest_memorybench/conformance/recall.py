@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pytest_memorybench.conformance.facts import BROAD_QUESTION, FACTS, Fact, history, session, small_talk
-from pytest_memorybench.conformance.sandbox import DoesNotApply, K, Namespace, Sandbox
+from pytest_memorybench.conformance.sandbox import DoesNotApply, Namespace, Sandbox
 from pytest_memorybench.conformance.trials import Violation
 from pytest_memorybench.scoring.tracing import Tracer
 
@@ -13,8 +13,15 @@ _FOLLOW_UPS = 3
 
 
 def expect(store: Namespace, fact: Fact, question: str | None = None) -> None:
-    if not fact.is_in(store.search(question or fact.question)[:K]):
+    if not fact.is_in(store.leading(store.search(question or fact.question))):
         raise Violation(f"No result holds {fact.name!r}.")
+
+
+def require_forget(store: Namespace) -> None:
+    if not store.handle.abilities.forget:
+        raise DoesNotApply("it has no forget()")
+    if not store.can_forget:
+        raise DoesNotApply("it has no add(), so it is never told the id of a turn to forget")
 
 
 def finds_the_newest(sandbox: Sandbox, sessions: int, turns: int) -> None:
@@ -68,14 +75,14 @@ def survives_other_scripts(sandbox: Sandbox, emoji: int, **scripts: int) -> None
     facts = facts or [FACTS[0]]
     store = sandbox.new().fill([session(1, [fact.statement + " 🦦" * emoji for fact in facts])])
     for fact in facts:
-        expect(store, fact, f"Is Mira's pet {fact.animal} called {fact.name}?")
+        # An agent could repeat the name from the question.
+        expect(store, fact, None if store.only_chats else f"Is Mira's pet {fact.animal} called {fact.name}?")
 
 
 def forgets_one_turn(sandbox: Sandbox, turns: int, other_namespace: int) -> None:
     """Check that `forget` deletes one turn: all of it, and nothing else."""
     store = sandbox.new()
-    if not store.handle.abilities.forget:
-        raise DoesNotApply("it has no forget()")
+    require_forget(store)
     sessions = history(1, turns)
     # The other namespace holds the same turns under the same ids.
     bystanders = [sandbox.new().fill(sessions)] if other_namespace else []
@@ -90,6 +97,8 @@ def forgets_one_turn(sandbox: Sandbox, turns: int, other_namespace: int) -> None
     memories = store.search(fact.question)
     if fact.is_in(memories):
         raise Violation(f"{fact.name!r} still comes back.")
+    if fact.is_in(store.other_replies(fact.question)):
+        raise Violation(f"{fact.name!r} is gone from the results, and still in a reply or in what its model is shown.")
     if any(turn in Tracer(sessions).real(memory.sources) for memory in memories):
         raise Violation(f"A result still names {turn} as a source.")
     for holder, other in found_before:

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 from pytest_memorybench.conformance.facts import ASKED_AT, FACTS, history
 from pytest_memorybench.core.errors import ProviderError
-from pytest_memorybench.core.provider import spoken
+from pytest_memorybench.core.provider import Abilities, spoken
 from pytest_memorybench.core.types import Memory, Query, Session
 from pytest_memorybench.engine.live_provider import LiveProvider
 from pytest_memorybench.engine.workbench import Workbench
 from pytest_memorybench.hosting.registry import ProviderSpec
+from pytest_memorybench.support.credentials import masked
 from pytest_memorybench.support.secrets import redact
 from pytest_memorybench.support.text import inert
 
@@ -51,6 +52,10 @@ class Namespace:
         self.closing = ExitStack()
         self._sandbox, self._provider = sandbox, self.closing.enter_context(opening)
         self.handle, self.sessions = self._provider.handle, self._provider.sessions
+        can = self.handle.abilities
+        self.is_ranked, self.only_chats = can.search, not (can.search or can.context)
+        # Only `add` is told the ids of our turns.
+        self.can_forget = can.forget and can.add
 
     def fill(self, sessions: Sequence[Session]) -> "Namespace":
         self._pay_for(sessions)
@@ -61,6 +66,8 @@ class Namespace:
         return self
 
     def fill_at_once(self, sessions: Sequence[Session]) -> None:
+        if not self.handle.abilities.add:
+            raise DoesNotApply("it has no add()")
         if self.handle.attribute("concurrent_writes") is not True:
             raise DoesNotApply("it does not declare concurrent_writes")
         if self._sandbox.is_recorded:
@@ -79,10 +86,30 @@ class Namespace:
         self._provider.wait_until_searchable()
 
     def search(self, question: str, k: int = K) -> list[Memory]:
-        """All that the provider returned, which may be more than k."""
+        """All that a search returned, which may be more than k. Else the context, or a reply and what its model saw."""
         self._sandbox.allowance.take(1)
-        self._sandbox.note(self, f"search {question!r}, k={k}")
-        memories = self._provider.search(Query(question, ASKED_AT), k)
+        query = Query(question, ASKED_AT)
+        self._sandbox.note(self, f"search {question!r}, k={k}" if self.is_ranked else f"ask {question!r}")
+        if self.only_chats:
+            return self._noted(self._provider.ask(self._sandbox.new_thread(), query).everything())
+        return self._noted(self._provider.search(query, k) if self.is_ranked else self._provider.context(query))
+
+    def leading(self, memories: list[Memory]) -> list[Memory]:
+        """Those of a search's results among which a fact counts as found."""
+        return memories[:K] if self.is_ranked else memories
+
+    def other_replies(self, question: str) -> list[Memory]:
+        """What the question brings out by the methods that `search` did not use."""
+        can = self.handle.abilities
+        of_context, of_chat = can.context and can.search, can.chat and not self.only_chats
+        if not (calls := of_context + of_chat + can.answer):
+            return []
+        self._sandbox.allowance.take(calls)
+        self._sandbox.note(self, f"ask for a reply to {question!r}")
+        query, thread = Query(question, ASKED_AT), self._sandbox.new_thread()
+        return self._noted(self._provider.other_replies(thread, query, of_context=of_context, of_chat=of_chat))
+
+    def _noted(self, memories: list[Memory]) -> list[Memory]:
         shown = ", ".join(shorten(memory.text, 50) for memory in memories[:2])
         self._sandbox.note(self, f"  gave {len(memories)}: {shown}{', ...' * (len(memories) > 2)}".removesuffix(": "))
         return memories
@@ -107,15 +134,16 @@ class Sandbox:
         self._spec, self._workbench = spec, workbench
         self.broken: ProviderError | None = None
         self.is_recorded = bool(workbench.settings.recordings)
-        self._property, self._named = "", 0
+        self._property, self._named, self._threads = "", 0, 0
         self._tried_basics = False
+        self._abilities: Abilities | None = None
         self._open: list[Namespace] = []
         self._shared: dict[tuple[Session, ...], Namespace] = {}
         self._steps: list[tuple[Namespace, str]] = []
 
     def begin(self, name: str) -> Allowance:
         """Start on the property of this name, and return its allowance."""
-        self._property, self._named, self.allowance = name, 0, Allowance()
+        self._property, self._named, self._threads, self.allowance = name, 0, 0, Allowance()
         return self.allowance
 
     @functools.cached_property
@@ -124,6 +152,15 @@ class Sandbox:
         listing = self._spec.list_namespaces
         # The stand-in for another interpreter always has the method, and returns None where the provider has not.
         return listing is not None and ("python" not in self._spec.options or listing() is not None)
+
+    def abilities(self) -> Abilities:
+        """Those of an earlier instance, or else of a new one."""
+        return self._abilities or self.new().handle.abilities
+
+    def new_thread(self) -> str:
+        """An unused label, so that an agent cannot answer from the thread of an earlier question."""
+        self._threads += 1
+        return f"{self._property} question {self._threads}"
 
     def new_prefix(self) -> str:
         return self._workbench.new_namespace()
@@ -147,6 +184,7 @@ class Sandbox:
         history = f"{self._property}-{self._named}" if name else ""
         store = Namespace(self, self._workbench.opened(self._spec, history, namespace=name))
         self._open.append(store)
+        self._abilities = store.handle.abilities
         return store
 
     def holding(self, sessions: tuple[Session, ...]) -> Namespace:
@@ -215,7 +253,7 @@ def _describe(sessions: Sequence[Session]) -> list[str]:
 
 
 def shorten(text: str, most: int = 80) -> str:
-    text = redact(text)
+    text = masked(text)
     if len(text) <= most:
         return repr(text)
     return f"{text[: most // 2]!r} ... {text[-most // 2 :]!r} ({len(text):,} characters)"
