@@ -209,7 +209,9 @@ def answer_metrics(result: Result, baseline: Baseline) -> frozenset[str]:
 def _answers_compare(result: Result, baseline: Baseline, found: Assessment) -> bool:
     if result.answers is None:
         unchecked = "; the baseline's answers were not checked" if baseline.answers is not None else ""
-        found.add(_NOTE, f"This run has no answers, so it is gated on retrieval alone{unchecked}.")
+        # Each scenario names its own models.
+        if SCENARIO_RATE not in result.gated:
+            found.add(_NOTE, f"This run has no answers, so it is gated on retrieval alone{unchecked}.")
     elif baseline.answers is None:
         if any(rounded(question.metrics, result.answer_metrics) for question in result.questions):
             found.add(Verdict.NO_BASELINE, "The baseline has no answers, so this run is gated on retrieval alone.")

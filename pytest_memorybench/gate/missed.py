@@ -4,6 +4,7 @@ from collections import Counter
 
 import msgspec
 
+from pytest_memorybench.core.scored import LACKS_MODEL
 from pytest_memorybench.storage.manifest import ResultRecord
 from pytest_memorybench.storage.rows import FullRow
 from pytest_memorybench.storage.saved import SavedRun
@@ -28,7 +29,7 @@ def missed_scenarios(run: SavedRun, record: ResultRecord) -> list[MissedScenario
     repeats = Counter(row.id for row in run.rows_of(record) if row.tests)
     missed: dict[str, MissedScenario] = {}
     for row in run.full_rows():
-        if row.result_key == record.key and False in row.tests.values():
+        if row.result_key == record.key and False in row.tests.values() and LACKS_MODEL not in row.tags:
             if row.id not in missed:
                 missed[row.id] = MissedScenario(id=row.id, failed=0, repeats=repeats[row.id], lines=told(row))
             missed[row.id].failed += 1

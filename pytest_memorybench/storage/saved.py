@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from pytest_memorybench.core.scored import DEFAULT, KEPT_IN_STORE, PASS_RATE, SCENARIO_RATE, Result, Scored
+from pytest_memorybench.core.scored import DEFAULT, KEPT_IN_STORE, LACKS_MODEL, PASS_RATE, SCENARIO_RATE, Result, Scored
 from pytest_memorybench.datasets.sampling import is_drawn
 from pytest_memorybench.scoring.aggregate import slices, values_in
 from pytest_memorybench.scoring.in_context import CONTEXT_METRICS
@@ -166,7 +166,8 @@ def _decide_status(record: ResultRecord, rows: Sequence[Row], repeats: int, prob
 
 def scored(row: Row) -> Scored:
     metrics = dict(row.metrics)
-    for name, passed in row.tests.items():
+    # A scenario that lacked its answerer or judge has no outcome. The gate names it by its tag.
+    for name, passed in () if LACKS_MODEL in row.tags else row.tests.items():
         metrics[PASS_RATE + name] = float(passed)
     return Scored(row.id, row.history, row.category, row.cluster, metrics, row.in_overall, row.tags)
 

@@ -118,3 +118,20 @@ def test_under_pytest_an_agent_is_answered_without_a_flag_also_in_another_interp
 
     assert (done.score("pass_rate:test_answer"), done.score("recall_in_context")) == ((1, 12), (1, 12)), done
     assert done.rows[0]["calls"] == [{"name": "searchNotes", "arguments": {"query": "box0"}}]
+
+
+def test_an_answer_beside_an_empty_search_has_one_cause(run):
+    class Answering(Window):
+        context = None
+
+        def search(self, query, k):
+            return []
+
+        def answer(self, query):
+            return " ".join(line for line in self.said[: self.turns] if query.text.split()[3] in line.split()) or "Tin."
+
+    assert run(Answering, answerer="provider", update_snapshots=True).score("accuracy") == (1, 12)
+
+    bad = run(Answering, {"turns": 0}, answerer="provider")
+
+    assert {row["cause"] for row in bad.rows} == {each["stage"] for each in bad.result["lost"]} == {"unknown"}

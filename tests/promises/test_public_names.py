@@ -21,6 +21,7 @@ from pytest_memorybench.plugin import entry, outcomes, studies
 from pytest_memorybench.providers.catalog import BUILT_IN as PROVIDERS
 from pytest_memorybench.scenarios.memory import AgentMemory
 from pytest_memorybench.scenarios.recalled import Recalled
+from pytest_memorybench.scenarios.reply import ScenarioReply
 
 PINNED = Path(__file__).with_name("public-names.json")
 REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
@@ -40,6 +41,7 @@ def public_names():
                 names[f"{module.__name__}.{name}"] = list(inspect.signature(kind).parameters)
     for kind in (outcomes.Retrieval, outcomes.Answer):
         names[f"fixture {kind.__name__.lower()}"] = [name for name in dir(kind) if name[0] != "_"]
+    names["fixture agent_memory.ask"] = ["text", *(name for name in vars(ScenarioReply) if name[0] != "_")]
     for kind, fixture in ((AgentMemory, "agent_memory"), (Recalled, "agent_memory.recall")):
         methods = [method for name, method in vars(kind).items() if name[0] != "_"]
         names[f"fixture {fixture}"] = [

@@ -115,9 +115,12 @@ def test_a_scenario_is_gated_only_under_the_models_of_its_baseline(project):
         assert project.pytest(*judged, "--update-snapshots").score("pass_rate:scenario") == (1, 2)
 
         unjudged = project.pytest(*answering)
+        alone = project.pytest("--provider=talkers:Window", "-k", "judged")
         harsh = project.pytest(*answering, f"--mb-judge={model.spec('harsh')}", "-rx")
 
     assert (unjudged.code, unjudged.verdict) == (1, "incomparable"), unjudged
     assert unjudged.says("could not run without --mb-answerer or --mb-judge: a-judged."), unjudged
+    assert unjudged.score("pass_rate:scenario") == (1, 1)
+    assert (alone.code, alone.verdict) == (1, "incomparable"), alone
     assert (harsh.code, harsh.verdict) == (1, "incomparable") and harsh.says("the judge was"), harsh
     assert harsh.says("not met: It is too curt."), harsh
