@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import functools
 import json
 import logging
 import os
 import threading
 import time
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from pytest_memorybench.config.model_table import ModelTerms
@@ -28,6 +30,8 @@ _OPENAI_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OP
 _CONNECT_TIMEOUT = 10.0
 _LARGEST_REPLY = 4 << 20
 _LARGEST_EMBEDDINGS = 64 << 20
+# A stream takes some 300 bytes for each token, and another system's reply may hold images.
+_LARGEST_FORWARDED = 256 << 20
 _LARGEST_REFUSAL = 1 << 20
 _SILENCE = replace(SERVER_FAULT, tries=2)
 _lock = threading.Lock()
@@ -35,6 +39,31 @@ _lock = threading.Lock()
 
 class Unreachable(Fatal):
     """Fatal once waiting has not helped: a server that is down would hold up every question in turn."""
+
+
+@dataclass
+class Forwarded:
+    """What another system's request brings beside its body, and how the server last refused it."""
+
+    path: str
+    method: str
+    headers: Mapping[str, str]
+    query: tuple[tuple[str, str], ...]
+    # The status and the body.
+    refusal: tuple[int, str] | None = None
+
+
+_forwarded: ContextVar[Forwarded | None] = ContextVar("memorybench_forwarded", default=None)
+
+
+@contextlib.contextmanager
+def forwarding(request: Forwarded) -> Iterator[None]:
+    """Apply this to the block's requests for its path."""
+    token = _forwarded.set(request)
+    try:
+        yield
+    finally:
+        _forwarded.reset(token)
 
 
 def post(endpoint: Endpoint, path: str, body: Mapping[str, Any] | None, *, timeout: float) -> dict[str, Any]:
@@ -69,22 +98,27 @@ def send(
     headers = {name.lower(): value for name, value in (headers or {}).items()}
     authorization = {} if "x-api-key" in headers else _authorization(endpoint)
     deadline, accepted = time.monotonic() + timeout, False
+    other, largest = _forwarded.get(), _LARGEST_FORWARDED
+    if other is None or other.path != path:
+        other = Forwarded(path, "GET" if body is None else "POST", {}, ())
+        largest = _LARGEST_EMBEDDINGS if "embeddings" in path else _LARGEST_REPLY
     try:
         with client.stream(
-            "GET" if body is None else "POST",
+            other.method,
             endpoint.url + path,
-            params=endpoint.query or None,
+            params=(*endpoint.query, *(pair for pair in other.query if pair not in endpoint.query)) or None,
             content=None if body is None else json.dumps(body).encode("ascii"),
-            headers={**_usual_headers(endpoint), **authorization, **headers},
+            headers={**_usual_headers(endpoint), **other.headers, **authorization, **headers},
             timeout=(min(timeout, _CONNECT_TIMEOUT), timeout, timeout, None),
         ) as response:
             if accepted := response.status_code < 300:
-                return _read(response, _LARGEST_EMBEDDINGS if "embeddings" in path else _LARGEST_REPLY, deadline)
+                return _read(response, largest, deadline)
             said = _read(response, _LARGEST_REFUSAL, deadline).decode("utf-8", "replace")
     except Failed:
         raise
     except Exception as error:
         raise _explained(error, endpoint, accepted, timeout) from None
+    other.refusal = response.status_code, said
     raise refusal(response.status_code, said, retry_after(response.headers), endpoint)
 
 

@@ -25,14 +25,18 @@ def post(endpoint: Endpoint, path: str, body: Mapping[str, Any], **options: Any)
     content = server.send(endpoint, path, body, **options)
     if not body.get("stream") or content.lstrip().startswith(b"{"):
         return server.decoded(content, endpoint)
-    blocks = (block.splitlines() for block in re.split(rb"\r?\n\r?\n", content))
-    data = (b"\n".join(line[5:].strip() for line in lines if line.startswith(b"data:")) for lines in blocks)
-    events = [server.decoded(each, endpoint) for each in data if each and each != b"[DONE]"]
+    events = events_in(content, endpoint)
     if path == "/chat/completions":
         return completion_of(events)
     if not any(event.get("type") in _LAST_EVENTS for event in events):
         raise TransientError(Failed("the reply's stream ended before the reply did", billed=TokenUsage()), SERVER_FAULT)
     return join_deltas(events)
+
+
+def events_in(content: bytes, endpoint: Endpoint) -> list[Event]:
+    blocks = (block.splitlines() for block in re.split(rb"\r?\n\r?\n", content))
+    data = (b"\n".join(line[5:].strip() for line in lines if line.startswith(b"data:")) for lines in blocks)
+    return [server.decoded(each, endpoint) for each in data if each and each != b"[DONE]"]
 
 
 def render(events: Iterable[Event], named: bool) -> bytes:
@@ -108,7 +112,8 @@ def _merge(whole: Event, delta: Event) -> None:
 
 def _extend(items: list[Any], more: list[Any]) -> list[Any]:
     for item in more:
-        if same := next((held for held in reversed(items) if _continues(item, held)), None):
+        earlier = reversed(items) if isinstance(item, dict) and "index" in item else ()
+        if same := next((held for held in earlier if _continues(item, held)), None):
             _merge(same, item)
         else:
             items.append(item)
@@ -116,7 +121,7 @@ def _extend(items: list[Any], more: list[Any]) -> list[Any]:
 
 
 def _continues(item: Any, held: Any) -> bool:
-    if not (isinstance(item, dict) and "index" in item and item["index"] == held.get("index")):
+    if item["index"] != held.get("index"):
         return False
     # Some servers give every tool call the index 0.
     return not item.get("id") or item["id"] == (held.get("id") or item["id"])

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import importlib.util
 import json
 import os
 import re
@@ -45,9 +46,10 @@ ANTHROPIC = Vendor(
     ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"),
     ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
 )
+_AZURE_KEYS = ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN")
 _VENDORS = (OPENAI, ANTHROPIC)
 _REPLACED = [name for vendor in _VENDORS for name in (*vendor.url_variables, *vendor.key_variables)]
-_REPLACED += ["OPENAI_COMPAT_API_KEY", "NO_PROXY", "no_proxy", GATEWAY_URL, GATEWAY_TOKEN]
+_REPLACED += ["OPENAI_COMPAT_API_KEY", "NO_PROXY", "no_proxy", GATEWAY_URL, GATEWAY_TOKEN, _AZURE_KEYS[0]]
 
 
 @contextlib.contextmanager
@@ -55,8 +57,11 @@ def pointing_at(url: str, token: str) -> Iterator[None]:
     """For recordings: the token takes the place of the keys, so that a replay needs none."""
     changes: dict[str, str | None] = {"OPENAI_COMPAT_API_KEY": None, GATEWAY_URL: url, GATEWAY_TOKEN: token}
     for vendor in _VENDORS:
-        changes |= dict.fromkeys(vendor.url_variables, url + vendor.path)
+        changes |= dict.fromkeys(_url_variables(vendor), url + vendor.path)
         changes |= {**dict.fromkeys(vendor.key_variables), vendor.key_variables[0]: token}
+    # LangChain's clients for Azure fall back on OpenAI's variable, and their calls do not come here.
+    if variables.get("AZURE_OPENAI_ENDPOINT") and not any(map(variables.get, _AZURE_KEYS)):
+        changes[_AZURE_KEYS[0]] = variables.get(OPENAI.key_variables[0]) or None
     # `redact` finds keys by the variables that hold them, which these no longer will.
     for name in changes:
         register_secret(os.environ.get(name, "").strip() if name.endswith(("KEY", "TOKEN")) else "")
@@ -71,7 +76,7 @@ def listening_at(url: str, token: str, folders: Iterable[Path]) -> Iterator[None
     changes: dict[str, str | None] = {}
     # A `.env` file would not replace our value, and the agent's calls would go to another server than its own.
     for vendor in (vendor for vendor in _VENDORS if later.isdisjoint(vendor.url_variables)):
-        changes |= dict.fromkeys(vendor.url_variables, address + vendor.path)
+        changes |= dict.fromkeys(_url_variables(vendor), address + vendor.path)
         # The SDKs insist on a key, which a server of the user's own may not need.
         if vendor.url != vendor.default_url and not any(variables.get(n) or n in later for n in vendor.key_variables):
             changes[vendor.key_variables[0]] = token
@@ -83,7 +88,7 @@ def listening_at(url: str, token: str, folders: Iterable[Path]) -> Iterator[None
 def importing_with(url: str, token: str) -> Iterator[None]:
     """For an agent's import. A module may set these variables itself, so only those that the user set are changed."""
     address = _with_token(url, token)
-    changes = {name: address + each.path for each in _VENDORS for name in each.url_variables if variables.get(name)}
+    changes = {name: address + each.path for each in _VENDORS for name in _url_variables(each) if variables.get(name)}
     changes |= _past_the_proxy(url)
     with variables.replaced(changes):
         yield
@@ -99,6 +104,21 @@ def for_worker() -> dict[str, str]:
 
 def as_worker() -> None:
     variables.update(json.loads(os.environ.pop(_HANDED_DOWN, "{}")))
+
+
+def _url_variables(vendor: Vendor) -> list[str]:
+    """Those to set. LangChain's clients for Azure raise if OPENAI_API_BASE is set, and LlamaIndex reads no other."""
+    if old := variables.get("OPENAI_API_BASE"):
+        may_be_azure = ".azure." in old and "/openai/v1" not in old
+    elif any(map(variables.get, (*_AZURE_KEYS, "AZURE_OPENAI_ENDPOINT"))):
+        may_be_azure = True
+    else:
+        may_be_azure = _is_installed("langchain_openai") and not _is_installed("llama_index")
+    return [name for name in vendor.url_variables if not (may_be_azure and name == "OPENAI_API_BASE")]
+
+
+def _is_installed(package: str) -> bool:
+    return package in sys.modules or importlib.util.find_spec(package) is not None
 
 
 def _with_token(url: str, token: str) -> str:

@@ -24,7 +24,7 @@ FORMAT = 1
 UNTIED = "untied.jsonl"
 _HEADER = b'{"format":%d}\n' % FORMAT
 
-Action = Literal["list", "read", "add", "replace", "tidy"]
+Action = Literal["list", "read", "add", "replace", "tidy", "delete"]
 # Set on a remote worker, which keeps no recording itself: it calls `Shelf.serve` on the controller.
 at_controller: Callable[[Action, str, list[bytes]], list[bytes]] | None = None
 
@@ -144,6 +144,13 @@ class Recording:
                 self._rewrite()
         self._written = False
 
+    def delete(self) -> None:
+        if at_controller:
+            at_controller("delete", self.path.relative_to(self._root).as_posix(), [])
+        else:
+            self.keep_only(())
+        self._written = False
+
     def keep_only(self, ids: Collection[str]) -> int:
         """Return how many entries were dropped."""
         with self._writing():
@@ -225,8 +232,8 @@ class Shelf:
         if action == "read":
             return [content_of(self._root, path)]
         recording = self._open[path] = self._open.get(path) or Recording(self._root, path)
-        if action == "tidy":
-            self._open.pop(path).tidy()
+        if action in ("tidy", "delete"):
+            getattr(self._open.pop(path), action)()
             return []
         entry, *parts = map(_record, lines)
         return [_line(recording.add(entry, parts, replace=action == "replace"))]

@@ -15,16 +15,18 @@ from pathlib import Path
 from typing import Literal
 
 from pytest_memorybench.config.settings import Settings
+from pytest_memorybench.core.errors import ModelError
 from pytest_memorybench.models.budget import Budget
 from pytest_memorybench.models.runtime import Account, Runtime, budget_for, charging, runtime_for
 from pytest_memorybench.models.spec import GATEWAY_TOKEN
 from pytest_memorybench.recordings import environment, wire
 from pytest_memorybench.recordings.files import UNTIED, content_of, recorded_in
 from pytest_memorybench.recordings.held import Held
-from pytest_memorybench.recordings.listener import Listener, TurnedAway
+from pytest_memorybench.recordings.listener import Listener, Stranger, TurnedAway
 from pytest_memorybench.recordings.masking import Clock
+from pytest_memorybench.recordings.refused import Refused
 from pytest_memorybench.recordings.relay import Relay
-from pytest_memorybench.recordings.tape import NotRecorded, Tape
+from pytest_memorybench.recordings.tape import NotRecorded, Outdated, Tape
 from pytest_memorybench.recordings.upstream import Upstream
 from pytest_memorybench.recordings.watcher import Watcher
 from pytest_memorybench.support.errors import UsageError, describe_exception
@@ -137,19 +139,23 @@ class Gateway:
                     caller.watcher.note(request, reply)
             return reply
         except Exception as error:
-            if caller is None:
+            if caller is None and not (isinstance(error, Refused) and error.is_an_answer_to(request)):
                 self._report(f"A model call outside any history failed: {redact(describe_exception(error))}", "problem")
-            if isinstance(error, NotRecorded):
-                raise TurnedAway(404, str(error)) from None
-            # The server's own words may hold a part of the key.
-            raise TurnedAway(424, "The call failed for good. The summary of the benchmark says why.") from None
+            raise _as_reply(error, "The call failed for good. The summary of the benchmark says why.") from None
         finally:
-            self._count(request, reply, [caller] if caller else self._open)
+            if not request.is_free:
+                self._count(request, reply, [caller] if caller else self._open)
 
     def turned_away(self, refusal: TurnedAway) -> None:
-        for caller in self._open:
+        """The system may carry on without the reply, and would then be scored as another system."""
+        text, callers = f"A call was turned away. {refusal}", self._open
+        for caller in callers:
             caller.wrong_tokens += refusal.status == 401
-        self._report(f"A call was turned away. {refusal}", "problem" if refusal.status == 413 else "warning")
+        if isinstance(refusal, Stranger) or not callers:
+            self._report(text, "warning" if isinstance(refusal, Stranger) else "problem")
+            return
+        for caller in [caller for caller in callers if caller.step is not None] or callers:
+            caller.relay.fail(caller.step or "", ModelError(text))
 
     def close(self) -> None:
         with self.ending:
@@ -193,14 +199,23 @@ class Gateway:
             self._early_reports.append((text, kind))
 
 
+def _as_reply(error: Exception, failed: str) -> TurnedAway:
+    if isinstance(error, Refused):
+        return TurnedAway(error.status, failed, error.error)
+    if isinstance(error, NotRecorded | Outdated):
+        return TurnedAway(404, str(error))
+    # The server's own words may hold a part of the key.
+    return TurnedAway(424, failed)
+
+
 class _BetweenRuns:
     """A client that kept the gateway's address still reaches its model, and nothing is recorded."""
 
     def reply_to(self, request: wire.ModelRequest) -> wire.Reply:
         try:
             return Upstream(Runtime()).send(request)
-        except Exception:
-            raise TurnedAway(424, "The call failed. This client was made during a benchmark: make it again.") from None
+        except Exception as error:
+            raise _as_reply(error, "The call failed. This client was made during a benchmark: make it again.") from None
 
     def turned_away(self, refusal: TurnedAway) -> None:
         pass

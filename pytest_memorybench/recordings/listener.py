@@ -1,30 +1,47 @@
-"""The gateway's HTTP server. It lets through only a JSON request to a listed endpoint, with the token."""
+"""The gateway's HTTP server. It lets through only a request with the token, whose body is JSON."""
 
 import contextlib
 import hmac
 import json
+import re
 import selectors
 import socket
 import socketserver
 import sys
 import threading
+from collections.abc import Mapping
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Protocol
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
+from pytest_memorybench.models.spec import GATEWAY_TOKEN
 from pytest_memorybench.recordings import wire
-from pytest_memorybench.support.secrets import register_secret
+from pytest_memorybench.support.secrets import is_secret_name, redact, register_secret
 
 LARGEST_REQUEST = 32 << 20
-_PASSED_ON = ("anthropic-version", "anthropic-beta")
+WRONG_TOKEN = (
+    "The provider's model calls came with another API key than the gateway's token. Let its client read "
+    f"OPENAI_API_KEY or ANTHROPIC_API_KEY, or give a server of its own the value of {GATEWAY_TOKEN}."
+)
+# These headers belong to one connection or one try, or hold the key. All others are passed on.
+_NOT_PASSED_ON = re.compile(
+    r"host|connection|keep-alive|te|trailer|transfer-encoding|expect|accept(-encoding)?|content-.*|proxy-.*"
+    r"|authorization|x-api-key|idempotency-key|x-stainless-.*"
+)
+_ROUTE = re.compile(r"(/[\w@:~-][\w@:~.-]*)+", re.ASCII)
+_OWN_ADDRESS = "Give the client that makes this call its server's address and key in the code."
 
 
 class TurnedAway(Exception):
-    """The caller gets this message as an error."""
+    """The caller gets this message as an error, with what the model's server `said`."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, said: Mapping[str, Any] | None = None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.said = status, said or {}
+
+
+class Stranger(TurnedAway):
+    """A request with no key at all, which need not be the provider's."""
 
 
 class Service(Protocol):
@@ -77,13 +94,13 @@ class _Handler(BaseHTTPRequestHandler):
         except TurnedAway as refusal:
             self.close_connection = True
             self.server.service.turned_away(refusal)
-            self._send(refusal.status, "application/json", wire.encode_error(str(refusal)))
+            self._send(refusal.status, "application/json", wire.encode_error(str(refusal), refusal.said))
             self._let_the_caller_finish()
             return
         try:
             self._send(200, *wire.encode(request, self.server.service.reply_to(request)))
         except TurnedAway as refusal:
-            self._send(refusal.status, "application/json", wire.encode_error(str(refusal)))
+            self._send(refusal.status, "application/json", wire.encode_error(str(refusal), refusal.said))
 
     do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
 
@@ -93,20 +110,40 @@ class _Handler(BaseHTTPRequestHandler):
     def _request(self) -> wire.ModelRequest:
         path, key = self._admitted()
         route = path.removeprefix("/v1")
-        if self.command != "POST" or route not in wire.ROUTES:
-            served = ", ".join(f"/v1{route}" for route in wire.ROUTES)
-            raise TurnedAway(404, f"The gateway does not serve {self.command} {path[:80]!a}, only POST to {served}.")
+        named = f"{self.command} {redact(path)[:80]!a}"
+        if not _ROUTE.fullmatch(route) or self.headers.get("upgrade", "").lower() == "websocket":
+            raise TurnedAway(404, f"The gateway does not serve {named}. {_OWN_ADDRESS}")
         try:
-            body = json.loads(self._content())
+            body = json.loads(self._content() or b"{}")
         except (ValueError, RecursionError):
             body = None
-        if not isinstance(body, dict) or not isinstance(body.get("model"), str):
-            raise TurnedAway(400, "A request to the gateway must be a JSON object that names its model.")
+        if not isinstance(body, dict):
+            raise TurnedAway(400, f"The gateway takes only JSON objects, and {named} sent none. {_OWN_ADDRESS}")
+        if route in wire.ROUTES:
+            self._check(route, body)
+        query = tuple(parse_qsl(self.path.partition("?")[2], keep_blank_values=True))
+        return wire.ModelRequest(route, body, self._passed_on(), self._hung_up, key, self.command, query)
+
+    def _check(self, route: str, body: dict[str, Any]) -> None:
+        if self.command != "POST":
+            raise TurnedAway(404, f"The gateway serves only POST to {route}. {_OWN_ADDRESS}")
+        # A stored prompt or a thread may hold the rest.
+        if body.get("thread") or (route == wire.RESPONSES and body.get("prompt")):
+            return
+        if not isinstance(body.get("model"), str):
+            raise TurnedAway(400, f"A request to {route} must name its model.")
         messages = body.get("messages") if route in (wire.CHAT, wire.MESSAGES) else [{}]
         if not (messages and isinstance(messages, list) and all(isinstance(each, dict) for each in messages)):
             raise TurnedAway(400, f"A request to {route} must have a list of messages.")
-        headers = {name: self.headers[name] for name in _PASSED_ON if name in self.headers}
-        return wire.ModelRequest(route, body, headers, self._hung_up, key)
+
+    def _passed_on(self) -> dict[str, str]:
+        headers: dict[str, str] = {}
+        for name, value in ((name.lower(), value.strip()) for name, value in self.headers.items()):
+            is_plain = value.isascii() and value.isprintable()
+            if is_plain and not _NOT_PASSED_ON.fullmatch(name) and self.server.token not in value:
+                headers[name] = f"{headers[name]},{value}" if name in headers else value
+                register_secret(value if is_secret_name(name) else "")
+        return headers
 
     def _admitted(self) -> tuple[str, wire.ApiKey | None]:
         """The path, and the caller's own key. The token is either the API key or the first part of the path."""
@@ -119,7 +156,8 @@ class _Handler(BaseHTTPRequestHandler):
         has_token = any(self._is_token(key.text) for key in offered)
         if not self._is_token(unquote(first)):
             if not has_token:
-                raise TurnedAway(401, "The gateway takes only its own token as the API key.")
+                kind = TurnedAway if any(key.text for key in offered) else Stranger
+                raise kind(401, WRONG_TOKEN)
             return path, None
         own = None if has_token else next((key for key in offered if key.text), None)
         register_secret(own.text if own else "")

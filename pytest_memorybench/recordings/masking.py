@@ -24,6 +24,7 @@ _SHORTEST_VOLATILE = 8
 # Shorter declared text is taken for an echo only where the reply matches the pattern too.
 _SHORTEST_ECHO = 6
 _CLOCK_SKEW_SECONDS = 3600
+_SIGNED = ("thinking", "redacted_thinking", "thinking_delta", "signature_delta")
 
 
 class _Span(NamedTuple):
@@ -133,7 +134,7 @@ class Masked:
         return _rewritten(reply, self._hide)
 
     def restore(self, stored: Any) -> Any:
-        return _rewritten(stored, self._restore)
+        return _rewritten(stored, self._restore, spare_signed=False)
 
     def _replaced(self, text: str, replacement: Callable[[_Span, str], str]) -> str:
         if len(text) < _SHORTEST_VOLATILE and not self._masker.ignore:
@@ -227,15 +228,21 @@ def _spliced(text: str, replacements: Iterable[tuple[int, int, str]]) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def _rewritten(value: Any, rewrite: Callable[[str], str], sort: bool = False, field: str = "") -> Any:
-    """JSON data with each of its texts rewritten."""
-    if isinstance(value, str):
-        return rewrite(value)
-    if isinstance(value, list):
-        return [_rewritten(item, rewrite, sort) for item in value]
-    if not isinstance(value, dict):
-        return value
-    # Only in a schema and in a tool's input are the names the system's own, and does the model see their order.
-    if field in ("properties", "input"):
-        return {rewrite(name): _rewritten(item, rewrite, sort, field) for name, item in value.items()}
-    return {name: _rewritten(value[name], rewrite, sort, name) for name in (sorted(value) if sort else value)}
+def _rewritten(value: Any, rewrite: Callable[[str], str], sort: bool = False, spare_signed: bool = True) -> Any:
+    """JSON data with each of its texts rewritten, but for signed ones, which the server takes back only unchanged."""
+
+    def walk(value: Any, rewrite: Callable[[str], str], field: str = "") -> Any:
+        if isinstance(value, str):
+            return rewrite(value)
+        if isinstance(value, list):
+            return [walk(item, rewrite) for item in value]
+        if not isinstance(value, dict):
+            return value
+        # Only in a schema and in a tool's input are the names the system's own, and does the model see their order.
+        if field in ("properties", "input"):
+            return {rewrite(name): walk(item, rewrite, field) for name, item in value.items()}
+        if spare_signed and (value.get("type") in _SIGNED or ("type" in value and value.get("signature"))):
+            rewrite = str
+        return {name: walk(value[name], rewrite, name) for name in (sorted(value) if sort else value)}
+
+    return walk(value, rewrite)

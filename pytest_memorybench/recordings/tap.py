@@ -10,9 +10,10 @@ from pytest_memorybench.core.errors import ProviderError, ReplyMissing, RunStopp
 from pytest_memorybench.core.types import Query, Session
 from pytest_memorybench.hosting.handle import ProviderHung
 from pytest_memorybench.models.runtime import Account, Estimated, Runtime
-from pytest_memorybench.models.spec import GATEWAY_TOKEN, Spec
+from pytest_memorybench.models.spec import Spec
 from pytest_memorybench.recordings import files, wire
 from pytest_memorybench.recordings.gateway import OpenHistory, Report, serving
+from pytest_memorybench.recordings.listener import WRONG_TOKEN
 from pytest_memorybench.recordings.relay import Relay
 from pytest_memorybench.recordings.starting import TAKE_TURNS
 from pytest_memorybench.recordings.tape import NotRecorded, Tape
@@ -25,10 +26,6 @@ from pytest_memorybench.support.secrets import redact
 # Follows a question's id in the step of the calls that answer it.
 ANSWER_STEP = " answer"
 _PATIENCE_SECONDS = 120.0
-_WRONG_TOKEN = (
-    "The provider's model calls came with another API key than the gateway's token. Let its client read "
-    f"OPENAI_API_KEY or ANTHROPIC_API_KEY, or give a server of its own the value of {GATEWAY_TOKEN}."
-)
 _WENT_ROUND = (
     "So its model calls went round the gateway, which --mb-record=none does not allow. Let each client read "
     "OPENAI_BASE_URL and OPENAI_API_KEY, or ANTHROPIC_BASE_URL and ANTHROPIC_API_KEY, with no address in its code."
@@ -122,7 +119,7 @@ class Tap:
         if (failure := self._failure("")) and not isinstance(failure, Estimated) and str(failure) not in self._raised:
             problem = str(failure)
         if self._caller.wrong_tokens and not (relay.replayed or relay.paid):
-            problem = _WRONG_TOKEN
+            problem = WRONG_TOKEN
         elif self._replays_only and (sign := self._sign_of_bypass(ingested, bypassed)):
             problem, bypassed = sign, True
             # Each further history would pay too.

@@ -6,20 +6,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pytest_memorybench.models import streams, tokens
-from pytest_memorybench.models.calls import Failed, Meter, TokenUsage, as_count, quoted
+from pytest_memorybench.core.errors import ModelError, RunStopped
+from pytest_memorybench.models import server, streams, tokens
+from pytest_memorybench.models.base import PromptTooLong
+from pytest_memorybench.models.calls import Failed, Fatal, Meter, TokenUsage, as_count, quoted
 from pytest_memorybench.models.encoders import encoder_for
 from pytest_memorybench.models.openai_client import CutOff, OpenAIClient, client_for
-from pytest_memorybench.models.runtime import Runtime
+from pytest_memorybench.models.runtime import Estimated, Runtime
 from pytest_memorybench.models.spec import Endpoint, Spec, endpoint_at
 from pytest_memorybench.recordings import wire
 from pytest_memorybench.recordings.environment import ANTHROPIC, OPENAI
+from pytest_memorybench.recordings.refused import Refused
 from pytest_memorybench.support import variables
+from pytest_memorybench.support.decoding import json_or_raw
+from pytest_memorybench.support.retries import retry
 from pytest_memorybench.support.secrets import HIDDEN
 
 # What is reserved for the reply to a request that sets no limit, and what an estimate assumes.
 _MOST_OUTPUT, _LIKELY_OUTPUT = 32768, 150
 _EMBEDDING_FIELDS = ("model", "input", "encoding_format")
+_TOO_LONG = {"type": "invalid_request_error", "code": "context_length_exceeded"}
 # A shorter key is a placeholder, such as "ollama", and may be a word of the reply.
 _SHORTEST_KEY = 8
 
@@ -37,7 +43,8 @@ class Upstream:
     def spec_for(self, request: wire.ModelRequest) -> Spec:
         if named := self._named(request):
             return named
-        vendor = ANTHROPIC if request.route == wire.MESSAGES else OPENAI
+        by_header = request.route not in wire.ROUTES and "anthropic-version" in request.headers
+        vendor = ANTHROPIC if by_header or request.route.startswith(wire.MESSAGES) else OPENAI
         url = vendor.url.rstrip("/") + ("/v1" if vendor is ANTHROPIC else "")
         key_variable = next(filter(variables.get, vendor.key_variables), vendor.key_variables[0])
         # A server that the user named may need no key, and may know only the older names of some parameters.
@@ -53,30 +60,62 @@ class Upstream:
         return {"the model's settings": settings} if settings else {}
 
     def charge_replay(self, request: wire.ModelRequest) -> None:
-        self._offline(request).charge_cached()
+        if not request.is_free:
+            self._offline(request).charge_cached()
+
+    def require_key(self, request: wire.ModelRequest) -> None:
+        endpoint = self.spec_for(request).endpoint
+        if endpoint and not endpoint.key and endpoint.url.startswith((OPENAI.default_url, ANTHROPIC.default_url)):
+            raise NoKey(endpoint.key_variable)
 
     def send(self, request: wire.ModelRequest) -> wire.Reply:
-        """A whole reply. Raises `NoKey`, `Estimated`, `RunStopped`, `ModelError` or `UsageError`."""
+        """A whole reply. Raises `NoKey`, `Estimated`, `Refused`, `RunStopped`, `ModelError` or `UsageError`."""
+        # The headers of a built-in provider's client are not meant for the server that its options name.
+        headers = {} if self._named(request) else request.headers
+        forwarded = server.Forwarded(request.route, request.method, headers, request.query)
+        try:
+            with server.forwarding(forwarded):
+                return self._send(request, forwarded)
+        except (ModelError, RunStopped) as error:
+            if forwarded.refusal and forwarded.refusal[0] >= 400:
+                raise Refused.of(*forwarded.refusal, error) from None
+            if isinstance(error, PromptTooLong):
+                raise Refused(400, {**_TOO_LONG, "message": str(error)}, error) from None
+            raise
+
+    def _send(self, request: wire.ModelRequest, forwarded: server.Forwarded) -> wire.Reply:
         spec = self.spec_for(request)
         client = client_for(spec, self.runtime)
-        meter = client.meter
-        endpoint, writes = spec.endpoint, request.route != wire.EMBEDDINGS
+        meter, endpoint = client.meter, spec.endpoint
+        writes = request.route != wire.EMBEDDINGS and not request.route.endswith("rerank")
         assert endpoint is not None
+        if self.runtime.estimate and request.is_free:
+            raise Estimated(spec.name)
         if self.runtime.estimate:
             meter.charge_estimate(TokenUsage(tokens.likely(_text(request)), _LIKELY_OUTPUT * writes))
-        if not endpoint.key and endpoint.url.startswith((OPENAI.default_url, ANTHROPIC.default_url)):
-            raise NoKey(endpoint.key_variable)
+        self.require_key(request)
         if request.route == wire.CHAT:
             return _without_key(self._chat(request, client), endpoint)
         if request.route == wire.EMBEDDINGS and self._named(request):
             return self._vectors(request, spec)
+
+        def post() -> tuple[wire.Reply, TokenUsage]:
+            try:
+                return _post(request, endpoint, meter.terms.timeout)
+            except Fatal:
+                status, said = forwarded.refusal or (0, "")
+                if status == 404 and _names_more_than_a_model(request, said):
+                    raise Failed(f"{endpoint.url} does not know what {request.route} names: {quoted(said)}") from None
+                raise
+
+        if request.is_free:
+            return _without_key(retry(post)[0], endpoint)
         limit = (
             as_count(request.body.get("max_tokens")) or as_count(request.body.get("max_output_tokens")) or _MOST_OUTPUT
         )
         text = _text(request)
         meter.writes_cache |= '"cache_control"' in text
-        most = TokenUsage(tokens.at_most(text), limit * writes)
-        return _without_key(meter.call(most, lambda: _post(request, endpoint, meter.terms.timeout)), endpoint)
+        return _without_key(meter.call(TokenUsage(tokens.at_most(text), limit * writes), post), endpoint)
 
     def _named(self, request: wire.ModelRequest) -> Spec | None:
         named = self.named.get((request.route, request.model)) or self.named.get((request.route, ""))
@@ -115,9 +154,15 @@ def _text(request: wire.ModelRequest) -> str:
 
 
 def _post(request: wire.ModelRequest, endpoint: Endpoint, timeout: float) -> tuple[wire.Reply, TokenUsage]:
-    headers = dict(request.headers)
-    if endpoint.key and endpoint.key_variable == ANTHROPIC.key_variables[0]:
-        headers["x-api-key"] = endpoint.key
+    headers = (
+        {"x-api-key": endpoint.key} if endpoint.key and endpoint.key_variable == ANTHROPIC.key_variables[0] else {}
+    )
+    if request.route not in wire.ROUTES:
+        body = request.body if request.body or request.method == "POST" else None
+        other = _decoded(
+            request, server.send(endpoint, request.route, body, headers=headers, timeout=timeout), endpoint
+        )
+        return other, wire.usage(request, other)
     reply = streams.post(endpoint, request.route, request.body, headers=headers, timeout=timeout)
     usage, (last,) = wire.usage(request, reply), wire.bodies(reply)[-1:] or [{}]
     needed = {wire.EMBEDDINGS: "data", wire.RESPONSES: "output", wire.MESSAGES: "content"}[request.route]
@@ -126,6 +171,26 @@ def _post(request: wire.ModelRequest, endpoint: Endpoint, timeout: float) -> tup
     if last.get("status") not in (None, "completed", "incomplete"):
         raise Failed(f"the reply did not finish: its status is {quoted(str(last['status']))}.", billed=usage)
     return reply, usage
+
+
+def _decoded(request: wire.ModelRequest, content: bytes, endpoint: Endpoint) -> wire.Reply:
+    """The reply of a route whose form is not known."""
+    data = json_or_raw(content.decode("utf-8-sig", "replace")) if content.strip() else None
+    if isinstance(data, dict):
+        # What is looked up may have an error of its own, as a failed response does.
+        return data if request.is_free else server.decoded(content, endpoint)
+    if not isinstance(data, str):
+        return {wire.BARE: data}
+    if events := streams.events_in(content, endpoint):
+        return streams.join_deltas(events)
+    raise Failed(f"the gateway passes on only JSON, and {request.route} gave none.", billed=TokenUsage())
+
+
+def _names_more_than_a_model(request: wire.ModelRequest, said: str) -> bool:
+    """Whether a 404 may be for something of this request alone, and so is no reason to stop the run."""
+    is_of_an_item = request.route == wire.RESPONSES and "item" in said.lower()
+    named = request.route not in wire.ROUTES or request.earlier_reply or request.body.get("conversation")
+    return bool(named or is_of_an_item) and "model_not_found" not in said
 
 
 def _without_key(reply: wire.Reply, endpoint: Endpoint) -> wire.Reply:

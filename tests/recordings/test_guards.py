@@ -50,9 +50,8 @@ def test_another_key_is_turned_away_and_does_not_pass_unseen(history, model, pos
 @pytest.mark.parametrize(
     ("request_", "status"),
     [
-        ({"route": "/files"}, 404),
-        ({"route": "/chat/completions/x"}, 404),
-        ({"route": "/models", "method": "GET"}, 404),
+        ({"route": "/%2e%2e/files"}, 404),
+        ({"method": "GET"}, 404),
         ({"content": b"{"}, 400),
         ({"content": b"[]"}, 400),
         ({"messages": "Hi"}, 400),
@@ -60,12 +59,12 @@ def test_another_key_is_turned_away_and_does_not_pass_unseen(history, model, pos
     ],
     ids=lambda value: str(value)[:30],
 )
-def test_only_a_sound_request_to_a_listed_endpoint_is_forwarded(history, model, post, request_, status):
+def test_only_a_sound_request_is_forwarded(history, model, post, request_, status):
     with history() as seen:
         assert post(**request_).status_code == status
         assert post(content=iter([json.dumps(BODY).encode()])).status_code == 200
     assert len(model.requests) == 1
-    assert "turned away" in seen.reports[0][0]
+    assert "turned away" in seen.calls.failure
 
 
 def test_the_default_upstream_is_the_maker(monkeypatch):
@@ -131,7 +130,7 @@ def test_a_stream_that_breaks_off_is_an_error_and_is_not_kept(history, model, po
 def test_a_failure_is_forgiven_if_the_same_request_then_succeeds(history, model, post):
     model.script(Fault.http(400))
     with history() as seen, seen.tap.during("ingest", ""):
-        assert [post().status_code, post().status_code] == [424, 200]
+        assert [post().status_code, post().status_code] == [400, 200]
     assert seen.calls.failure is None
 
 
