@@ -5,6 +5,7 @@ the process gets no new reply from a model, another hash seed, and another date.
 """
 
 import contextlib
+import errno
 import functools
 import os
 import socket
@@ -131,7 +132,7 @@ def _open_seals() -> list[None]:
 
     def refuse(event: str, arguments: object) -> None:
         if seals and event in _WAYS_OUT:
-            raise PermissionError("a repeat lets an agent reach no server or other process, which may charge for it")
+            raise PermissionError(errno.EACCES, "a repeat lets an agent reach no server or process, which may charge")
 
     sys.addaudithook(refuse)
     return seals

@@ -128,3 +128,18 @@ def test_a_store_in_the_same_run_keeps_its_environment_also_on_workers(run, syst
 def test_the_source_shows_which_targets_are_agents():
     names = ["Agent", "make", "Offline", "Store", "make_store", "missing"]
     assert [name for name in names if defines_an_agent(f"{agents.__file__}:{name}", Path())] == names[:3]
+
+
+def test_a_scenario_sees_an_agent_that_a_fixture_makes(run, system, model):
+    system.write(
+        "test_suite.py",
+        "import pytest, agents\n"
+        "@pytest.fixture\n"
+        "def provider_factory():\n"
+        "    return lambda namespace: agents.Agent(namespace)\n"
+        "def test_it(agent_memory):\n"
+        "    agent_memory.say('Listen.\\n\\nMy plot is 14.')\n"
+        "    assert agent_memory.ask('Which plot?').saw.has('plot is 14')\n",
+    )
+    done = system.pytest()
+    assert (done.code, len(model.requests)) == (0, 2), done

@@ -10,6 +10,7 @@ from pytest_memorybench.cli.ci.job import GateJob, files_at
 from pytest_memorybench.gate.baseline import baseline_at, baseline_path, find_baseline
 from pytest_memorybench.gate.conclude import gated_result
 from pytest_memorybench.gate.decide import decide
+from pytest_memorybench.gate.recorded_calls import call_totals
 from pytest_memorybench.gate.settings import GateSettings
 from pytest_memorybench.gate.summary import Summary
 from pytest_memorybench.gate.verdict import Verdict
@@ -93,7 +94,7 @@ def recording_problems(job: GateJob, run: SavedRun, changed: list[str]) -> Itera
             "This pull request comes from a fork and changes recordings, where hand-written replies could buy a pass. "
             f"Review them or record them anew, and add the label {job.label}."
         )
-    replayed = any(history.calls for record in run.manifest.results for history in record.histories.values())
+    replayed = any(map(call_totals, run.manifest.results))
     if replayed and not (job.recordings or job.recordings_cache):
         yield (
             "The run used recordings that this job was not told of, so it cannot show changes to them. "
