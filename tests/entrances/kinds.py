@@ -54,6 +54,7 @@ KINDS = {
     "questions": Kind(f"{_PYTEST} test_suite.py", 12, answers=True, workers=(*_LOCAL, "ssh")),
     # Two workers may leave three histories of three calls each to the resume.
     "sweep": Kind(f"{_PYTEST} test_suite.py --mb-sweep bonus=1,2", 9, workers=_LOCAL),
+    "agent": Kind(f"{_PYTEST.replace(':Paying', ':Agent')} test_suite.py", 5),
     "scenarios": Kind(f"{_PYTEST} test_habits.py", 8, workers=_LOCAL),
     "run()": Kind("python script.py {flags} {gate}", 12, prefix="--", answers=True),
     "shards": Kind(

@@ -5,7 +5,7 @@ import os
 import re
 import urllib.request
 
-from pytest_memorybench import Memory
+from pytest_memorybench import Memory, Reply, Session, Turn
 
 KEPT_TURNS = slice(None)
 
@@ -35,3 +35,20 @@ class Paying:
 
     def usage(self):
         return {"model": "small", "calls": self._calls}
+
+
+class Agent:
+    """The same memory behind `chat`. It does not report its calls, so only the gateway can count them."""
+
+    deterministic = True
+
+    def __init__(self, namespace, api_key):
+        self._store = Paying(namespace, api_key)
+
+    def chat(self, thread, message):
+        if not message.text.startswith("What"):
+            turns = tuple(Turn(id="", speaker="", role="user", text=line) for line in message.text.splitlines()[2:])
+            self._store.add(Session("", None, turns))
+            return "Noted."
+        saw = [getattr(each, "text", each) for each in self._store.search(message, 30)]
+        return Reply(saw[0], saw=saw)
