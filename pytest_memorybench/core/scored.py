@@ -81,6 +81,8 @@ class Costs:
     under_load: bool | None = None
     # The times of a search are those of an agent's whole replies.
     of_replies: bool | None = None
+    # An agent has a model, so if none of its calls was counted, they went unseen.
+    of_agent: bool | None = None
     model_calls: int | None = None
     cached_calls: int | None = None
     model_cost: float | None = None

@@ -61,10 +61,9 @@ def figure_of(result: Result, name: str) -> float | None:
         seconds: float | None = getattr(costs, name)
         return seconds
     if name in _COSTS:
-        # A baseline says nothing of calls. A run that counted none made none that we know of, unless it is
-        # of an agent.
+        # A baseline says nothing of calls. A run that counted none made none that we know of.
         if costs.model_calls is None:
-            return None if costs.workers is None or costs.of_replies else 0.0
+            return None if costs.workers is None or costs.of_agent else 0.0
         if name == "model_calls":
             return costs.model_calls
         return math.inf if costs.model_cost is None else costs.model_cost

@@ -111,6 +111,7 @@ def with_costs(result: Result, run: SavedRun, record: ResultRecord) -> Result:
         replayed=took.replayed or None,
         under_load=took.under_load or None,
         of_replies=took.timed == "reply" or None,
+        of_agent=any(row.tracing and row.tracing.of_agent for row in run.rows_of(record)) or None,
     )
     own = [spend for spend in record.spending if spend.phase != "judge"]
     if ingester := next(filter(None, (each.shared_from for each in record.histories.values())), None):

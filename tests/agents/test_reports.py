@@ -6,6 +6,7 @@ import pytest
 
 import pytest_memorybench as mb
 from pytest_memorybench.cli.main import main
+from pytest_memorybench.reports.html.columns import open_boards
 from tests.agents.reporting import Agent, Silent, Window
 from tests.agents.test_questions import run  # noqa: F401
 
@@ -71,6 +72,8 @@ def test_a_store_is_compared_with_a_context_on_all_its_results(run, project, cap
     (pair,) = json.loads(capsys.readouterr().out)["comparisons"]
     overall = {d["metric"]: (d["a"]["value"], d["b"]["value"]) for d in pair["differences"] if d["slice"] == "overall"}
     assert overall == dict.fromkeys(("recall_in_context", "content_in_context"), pytest.approx((5 / 6, 2 / 6)))
+    (board,) = open_boards([project.root / store, project.root / "run"])
+    assert board.columns[0].entry.scores["overall"]["recall_in_context"].value == pytest.approx(5 / 6)
 
 
 def test_limits_know_an_agents_tokens_and_do_not_take_its_unseen_calls_for_free(run, project, capsys):
@@ -78,7 +81,6 @@ def test_limits_know_an_agents_tokens_and_do_not_take_its_unseen_calls_for_free(
     tokens = mb.open_run("run").score("context_tokens").value
     assert tokens == done.score("context_chars")[0] / 4 > 0
 
-    run(Agent)
     main(["compare", "run", "--metric=recall_in_context", "--within=context_tokens<=100,cost<=1", "--format=json"])
     (ranking,) = json.loads(capsys.readouterr().out)["rankings"]
     assert ranking["standings"][0]["broken_limits"] == ["model_cost unknown"]
@@ -89,3 +91,11 @@ def test_an_estimate_counts_an_agents_messages_and_names_no_price(run, project):
 
     assert done.says("It would be sent 6 sessions and 12 questions") and done.says("Estimated cost: unknown"), done
     assert not done.says("$")
+
+
+def test_a_study_refuses_an_agent_and_a_history_manager(run, project):
+    assert main(["init", "--suite=efficiency"]) == 0
+
+    done = project.pytest("suites/efficiency", "--provider=reporting.py:Agent,reporting.py:Window", "--mb-histories=1")
+
+    assert done.code == 1 and all(done.says(f"{name} has chat() or context()") for name in ("Agent", "Window")), done

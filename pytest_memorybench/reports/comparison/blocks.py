@@ -206,8 +206,7 @@ def ranking_blocks(ranking: Ranking) -> Iterator[Block]:
 def _cells(standing: Standing, ranking: Ranking) -> dict[str, str]:
     score, costs = standing.score, standing.costs
     tied = sum(other.rank == standing.rank for other in ranking.standings) > 1
-    # An agent has a model, so without a count its calls went unseen.
-    is_free = costs.model_calls is None and costs.workers and not costs.of_replies
+    is_free = costs.model_calls is None and costs.workers and not costs.of_agent
     accuracy = {"accuracy": "-" if standing.accuracy is None else f"{standing.accuracy:.3f}"}
     return {
         "rank": f"{'=' * tied}{standing.rank}" if standing.rank else "-",

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from pytest_memorybench.core.scored import Result
 from pytest_memorybench.gate.conclude import measured
+from pytest_memorybench.gate.differences import on_common_ground
 from pytest_memorybench.gate.losses import Diagnosis, read_diagnosis
 from pytest_memorybench.gate.pairing import with_costs
 from pytest_memorybench.gate.summary import ResultSummary, read_summary, summarize
+from pytest_memorybench.scoring.aggregate import aggregate
 from pytest_memorybench.storage.manifest import ResultRecord
 from pytest_memorybench.storage.rows import Row
 from pytest_memorybench.storage.saved import SavedRun, open_run
@@ -61,6 +63,10 @@ def open_boards(paths: Sequence[Path]) -> list[Board]:
     groups = grouped(found, lambda column: (column.subject.dataset, column.subject.data.data_hash))
     if not groups:
         raise UsageError(f"{paths[-1]} holds no result to draw. Run a suite, and name its folder.")
+    for columns in groups.values():
+        for column, result in zip(columns, on_common_ground([each.result for each in columns]), strict=True):
+            if result is not column.result:
+                column.entry.scores = aggregate(result.questions)
     named = Counter(name for name, _ in groups)
     return [
         Board(name if named[name] == 1 else f"{name} (data {data_hash[:8]})", _by_provider(columns))
