@@ -89,6 +89,8 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self) -> None:
+        # The Agents SDK shares its connections in a process, and one that is kept would fail on the next event loop.
+        self.close_connection |= self.headers.get("x-stainless-async", "").startswith("async")
         try:
             request = self._request()
         except TurnedAway as refusal:

@@ -46,7 +46,7 @@ def as_list(value: object) -> list[Any]:
 
 
 def instructions_in(body: dict[str, Any]) -> list[Part]:
-    """What a request shows beside its messages. A server does not carry it over to the next request."""
+    """What a request shows beside its messages."""
     variables = list(as_dict(as_dict(body.get("prompt")).get("variables")).values())
     return list(parts_in([body.get("system"), body.get("instructions"), variables], "system"))
 

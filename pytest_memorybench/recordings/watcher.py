@@ -66,7 +66,9 @@ class Watcher:
         conversation = as_dict(body.get("conversation")).get("id") or body.get("conversation")
         previous = body.get("previous_response_id") or as_dict(body.get("thread")).get("previous_message_id")
         earlier = self._recalled(previous, [_UNSEEN]) if previous else self._recalled(conversation, [])
-        messages = [*earlier, *self._resolved(parts_in([body.get("messages"), body.get("input")]))]
+        instructions, given = instructions_in(body), parts_in([body.get("messages"), body.get("input")])
+        # Anthropic's thread keeps the system prompt of its first request. OpenAI keeps no instructions.
+        messages = [*earlier, *(instructions if body.get("thread") else ()), *self._resolved(given)]
         # A compaction repeats some of its input, which the model did not write.
         compacts = request.route.endswith("/compact")
         output: list[Part] = []
@@ -82,7 +84,8 @@ class Watcher:
             self._keep(_id_of(reply), [*messages, *output], len(earlier))
         self._keep(conversation, [*messages, *output])
         start = max((place for place, part in enumerate(messages) if part.kind == "summary"), default=0)
-        return _Exchange([*instructions_in(body), *messages[start:]], output)
+        kept = (part for place, part in enumerate(messages) if place >= start or part.kind == "system")
+        return _Exchange([*(() if body.get("thread") else instructions), *kept], output)
 
     def _note_conversation(self, request: wire.ModelRequest, reply: wire.Reply) -> None:
         name = request.route.removeprefix(_CONVERSATIONS).strip("/").partition("/")[0]

@@ -128,7 +128,7 @@ def test_an_extraction_is_written_and_the_reply_that_it_reads_is_not_shown():
 @pytest.mark.parametrize(
     ("route", "first", "then"),
     [
-        (wire.RESPONSES, {}, {"previous_response_id": "resp_1"}),
+        (wire.RESPONSES, {"instructions": "Not kept."}, {"previous_response_id": "resp_1"}),
         (wire.RESPONSES, {"conversation": "conv_1"}, {"conversation": {"id": "conv_1"}}),
         (
             wire.MESSAGES,
@@ -140,12 +140,22 @@ def test_an_extraction_is_written_and_the_reply_that_it_reads_is_not_shown():
 def test_messages_that_the_server_holds_are_shown_also_to_another_user_who_names_them(route, first, then, stream):
     held, field = Held(), "input" if route == wire.RESPONSES else "messages"
     ana, bo, cy = Watcher(held), Watcher(held), Watcher(held)
-    call(ana, route, {**first, "instructions": "Old rules.", field: [said("user", FACT)]}, "Noted.", stream=stream)
+    call(ana, route, {**first, field: [said("user", FACT)]}, "Noted.", stream=stream)
     ana.take(FACT, "Noted.")
 
     for watcher, named, shown in ((bo, {}, []), (cy, then, [FACT, "Noted."]), (ana, then, [FACT, "Noted."])):
         call(watcher, route, {**named, field: [said("user", ASKED)]}, number=2, stream=stream)
         assert watcher.take(ASKED, "OK")[0].saw == shown
+
+
+def test_anthropics_thread_keeps_its_system_prompt():
+    watcher = Watcher()
+    call(watcher, wire.MESSAGES, {"thread": {"type": "create"}, "system": FACT, "messages": [said("user", "Hi")]})
+    watcher.take("Hi", "OK")
+    thread = {"type": "continue", "previous_message_id": "msg_1"}
+    call(watcher, wire.MESSAGES, {"thread": thread, "messages": [said("user", ASKED)]}, number=2)
+
+    assert watcher.take(ASKED, "OK")[0].saw == [FACT, "Hi", "OK"]
 
 
 def test_an_encrypted_summary_stands_for_its_input_and_a_readable_one_replaces_it():
