@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pytest_memorybench.core.types import Reply, ToolCall
 from pytest_memorybench.recordings import wire
 from pytest_memorybench.recordings.held import Held
-from pytest_memorybench.recordings.parts import Part, as_dict, instructions_in, output_of, parts_in
+from pytest_memorybench.recordings.parts import Part, as_dict, as_list, instructions_in, output_of, parts_in
 from pytest_memorybench.recordings.prompt_texts import texts_of, unpacked, without_echo, without_message, without_output
 
 _CONVERSATIONS = "/conversations"
@@ -88,9 +88,19 @@ class Watcher:
         return _Exchange([*(() if body.get("thread") else instructions), *kept], output)
 
     def _note_conversation(self, request: wire.ModelRequest, reply: wire.Reply) -> None:
-        name = request.route.removeprefix(_CONVERSATIONS).strip("/").partition("/")[0]
-        added = self._resolved(parts_in(request.body.get("items")))
-        self._keep(name or _id_of(reply), [*self._recalled(name, []), *added])
+        name, _, item = request.route.removeprefix(_CONVERSATIONS).strip("/").partition("/items/")
+        name = name.removesuffix("/items")
+        parts = [*self._recalled(name, []), *self._resolved(parts_in(request.body.get("items")))]
+        for listed in as_list(as_dict(reply).get("data")):
+            self._keep(as_dict(listed).get("id"), list(parts_in(listed)))
+        # Deleting an item gives the conversation back.
+        if item and as_dict(reply).get("object") == "conversation":
+            for part in self._recalled(item, [_UNSEEN]):
+                if part == _UNSEEN:
+                    parts.append(part)
+                elif part in parts:
+                    parts.remove(part)
+        self._keep(name or _id_of(reply), parts)
 
     def _resolved(self, parts: Iterable[Part]) -> Iterator[Part]:
         for part in parts:

@@ -11,7 +11,7 @@ _FACT = re.compile(r"\bIn room\d+ I keep \w+ inside box\d+ these days\.")
 
 
 class Scripted(FakeOpenAI):
-    """It understands the sentences of `tiny_locomo`. It speaks chat completions only to summarise."""
+    """It understands the sentences of `tiny_locomo`, and repeats others. It speaks chat completions only to summarise."""
 
     def __init__(self):
         super().__init__()
@@ -37,8 +37,9 @@ def _summary(prompt):
 
 
 def _answer(question, results):
-    box = re.search(r"box\d+", question)[0]
-    found = re.search(rf"keep (\w+) inside {box}\b", " ".join(results))
+    if not (box := re.search(r"box\d+", question)):
+        return " ".join(results) or "I do not know.", None
+    found = re.search(rf"keep (\w+) inside {box[0]}\b", " ".join(results))
     return (found[1] if found else "I do not know."), None
 
 
@@ -47,7 +48,7 @@ def _with_notes(body):
     message, tools = body["input"][0]["content"], [tool["name"] for tool in body["tools"]]
     results = [item["output"] for item in body["input"] if item.get("type") == "function_call_output"]
     if not message.endswith("?"):
-        unsaved = _FACT.findall(message)[len(results) :]
+        unsaved = (_FACT.findall(message) or [message])[len(results) :]
         if unsaved and "save_note" in tools and "Save each" in body["instructions"]:
             return json.dumps({"text": unsaved[0]}), "save_note"
         return "Noted.", None
@@ -63,7 +64,7 @@ def _with_files(body):
     has_memory = any(tool["name"] == "memory" for tool in body.get("tools", ()))
     if not first.endswith("?"):
         if not results and has_memory and "Save each" in body["system"]:
-            path, text = f"/memories/{zlib.crc32(first.encode())}.md", "\n".join(_FACT.findall(first))
+            path, text = f"/memories/{zlib.crc32(first.encode())}.md", "\n".join(_FACT.findall(first) or [first])
             return json.dumps({"command": "create", "path": path, "file_text": text}), "memory"
         return "Noted.", None
     unread = ["/memories", *re.findall(r"/memories/\S+", "".join(results[:1]))][len(results) :]

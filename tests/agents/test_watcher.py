@@ -148,6 +148,19 @@ def test_messages_that_the_server_holds_are_shown_also_to_another_user_who_names
         assert watcher.take(ASKED, "OK")[0].saw == shown
 
 
+def test_a_conversation_holds_what_was_put_into_it_and_not_deleted():
+    watcher, old = Watcher(), said("user", "I live on Elm Street.")
+    for route, body, reply in (
+        ("", {"items": [said("system", RULES)]}, {"id": "conv_1", "object": "conversation"}),
+        ("/conv_1/items", {"items": [old, said("user", FACT)]}, {"data": [{"id": "msg_1", **old}]}),
+        ("/conv_1/items/msg_1", {}, {"id": "conv_1", "object": "conversation"}),
+    ):
+        watcher.note(wire.ModelRequest(f"/conversations{route}", body), reply)
+    call(watcher, wire.RESPONSES, {"conversation": "conv_1", "input": ASKED})
+
+    assert watcher.take(ASKED, "OK")[0].saw == [RULES, FACT]
+
+
 def test_anthropics_thread_keeps_its_system_prompt():
     watcher = Watcher()
     call(watcher, wire.MESSAGES, {"thread": {"type": "create"}, "system": FACT, "messages": [said("user", "Hi")]})
