@@ -6,7 +6,9 @@ MODEL is a folder or a name at Hugging Face; the default downloads 6.2 GB. It ne
 The model runs in this process, greedily and on one thread, behind a loopback server that speaks Responses.
 """
 
+import itertools
 import json
+import operator
 import os
 import re
 import subprocess
@@ -47,7 +49,8 @@ class Served(FakeOpenAI):
         )
         tokens = prompt["input_ids"][0].tolist()
         # Only what differs from the last call is read again.
-        if stale := self.cache.get_seq_length() - len(os.path.commonprefix([self.cached, tokens[:-1]])):
+        same = list(itertools.takewhile(bool, map(operator.eq, self.cached, tokens[:-1])))
+        if stale := self.cache.get_seq_length() - len(same):
             self.cache.crop(-stale)
         made = self.model.generate(**prompt, cache=self.cache, do_sample=False, max_new_tokens=MOST_TOKENS)
         self.cached = made[0, :-1].tolist()

@@ -11,7 +11,7 @@ _FACT = re.compile(r"\bIn room\d+ I keep \w+ inside box\d+ these days\.")
 
 
 class Scripted(FakeOpenAI):
-    """It understands the sentences of `tiny_locomo`, and repeats others. It speaks chat completions only to summarise."""
+    """It understands the sentences of `tiny_locomo`, and repeats others. In chat completions it summarises."""
 
     def __init__(self):
         super().__init__()

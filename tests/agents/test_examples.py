@@ -62,6 +62,10 @@ def break_in_turn(example, again, monkeypatch, faults):
 def test_the_agents_sdk(record, monkeypatch):
     example = importlib.import_module("examples.openai_agent")
 
+    @example.function_tool
+    def search_notes(query: str) -> str:
+        return f"No notes match {query!r}."
+
     rows, again = record(example.Assistant)
 
     assert all(row["metrics"]["accuracy"] == 1 for row in rows)
@@ -74,7 +78,7 @@ def test_the_agents_sdk(record, monkeypatch):
         ("TOOLS", [example.save_note], "never-looked-up"),
         ("TOOLS", [example.search_notes], "never-saved"),
         ("INSTRUCTIONS", example.INSTRUCTIONS.replace("Save each", "Enjoy each"), "never-saved"),
-        ("words", lambda text: set(), "not-found"),
+        ("TOOLS", [example.save_note, search_notes], "not-found"),
     ]
     break_in_turn(example, again, monkeypatch, faults)
 
