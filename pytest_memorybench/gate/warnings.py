@@ -12,9 +12,9 @@ def warnings_for(rows: Sequence[Row], counters: Mapping[str, float], k: int) -> 
     counts = [row.tracing for row in rows if row.tracing]
     if unseen := sum(count.of_agent and not count.in_context for count in counts):
         yield (
-            f"For {unseen:,} of {len(counts):,} replies no model call came through the gateway, so they have no "
-            "recall_in_context and no cause. Let the agent's client read OPENAI_BASE_URL or ANTHROPIC_BASE_URL, or "
-            "have chat() return Reply(text, calls, saw)."
+            f"For {unseen:,} of {len(counts):,} replies no model call came through the gateway, or one continued a "
+            "response that did not, so they have no recall_in_context and no cause. Let the agent's client read "
+            "OPENAI_BASE_URL or ANTHROPIC_BASE_URL, or have chat() return Reply(text, calls, saw)."
         )
     counts = [count for count in counts if not count.unranked]
     if not counts:
