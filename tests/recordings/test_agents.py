@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import pytest_memorybench as mb
+from pytest_memorybench.cli.main import main
 from pytest_memorybench.hosting.sources import defines_an_agent
 from tests.recordings import agents
 from tests.recordings.model import OPENAI_KEY
@@ -143,3 +144,8 @@ def test_a_scenario_sees_an_agent_that_a_fixture_makes(run, system, model):
     )
     done = system.pytest()
     assert (done.code, len(model.requests)) == (0, 2), done
+
+
+def test_check_counts_an_agents_calls(run, model, capsys):
+    assert main(["check", "--provider=agents.py:make", "--property=isolation"]) == 0
+    assert model.requests and f"{len(model.requests):,} model calls" in capsys.readouterr().out
