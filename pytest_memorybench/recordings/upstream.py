@@ -15,7 +15,7 @@ from pytest_memorybench.models.openai_client import CutOff, OpenAIClient, client
 from pytest_memorybench.models.runtime import Estimated, Runtime
 from pytest_memorybench.models.spec import Endpoint, Spec, endpoint_at
 from pytest_memorybench.recordings import wire
-from pytest_memorybench.recordings.environment import ANTHROPIC, OPENAI
+from pytest_memorybench.recordings.environment import ANTHROPIC, OPENAI, Vendor
 from pytest_memorybench.recordings.refused import Refused
 from pytest_memorybench.support import variables
 from pytest_memorybench.support.decoding import json_or_raw
@@ -43,8 +43,7 @@ class Upstream:
     def spec_for(self, request: wire.ModelRequest) -> Spec:
         if named := self._named(request):
             return named
-        by_header = request.route not in wire.ROUTES and "anthropic-version" in request.headers
-        vendor = ANTHROPIC if by_header or request.route.startswith(wire.MESSAGES) else OPENAI
+        vendor = _vendor_of(request)
         url = vendor.url.rstrip("/") + ("/v1" if vendor is ANTHROPIC else "")
         key_variable = next(filter(variables.get, vendor.key_variables), vendor.key_variables[0])
         # A server that the user named may need no key, and may know only the older names of some parameters.
@@ -67,6 +66,13 @@ class Upstream:
         endpoint = self.spec_for(request).endpoint
         if endpoint and not endpoint.key and endpoint.url.startswith((OPENAI.default_url, ANTHROPIC.default_url)):
             raise NoKey(endpoint.key_variable)
+        vendor = _vendor_of(request)
+        if request.key and endpoint and vendor.url == vendor.default_url and not _is_of(vendor, request.key.text):
+            # The client's code may name another server for when the variable is unset, which the gateway has set.
+            raise ModelError(
+                f"The agent's API key does not look like one of {vendor.client}, so it was not sent there. Set "
+                f"{vendor.url_variables[0]} to its server's address, or put the key in {vendor.key_variables[0]}."
+            )
 
     def send(self, request: wire.ModelRequest) -> wire.Reply:
         """A whole reply. Raises `NoKey`, `Estimated`, `Refused`, `RunStopped`, `ModelError` or `UsageError`."""
@@ -147,6 +153,16 @@ class Upstream:
         vectors = (base64.b64encode(row.tobytes()).decode() if packed else row.tolist() for row in rows)
         data = [{"object": "embedding", "index": place, "embedding": row} for place, row in enumerate(vectors)]
         return {"object": "list", "model": request.model, "data": data}
+
+
+def _vendor_of(request: wire.ModelRequest) -> Vendor:
+    by_header = request.route not in wire.ROUTES and "anthropic-version" in request.headers
+    return ANTHROPIC if by_header or request.route.startswith(wire.MESSAGES) else OPENAI
+
+
+def _is_of(vendor: Vendor, key: str) -> bool:
+    beginnings = ("sk-ant-",) if vendor is ANTHROPIC else ("sk-proj-", "sk-svcacct-")
+    return key.startswith(beginnings) or key in [(variables.get(name) or "").strip() for name in vendor.key_variables]
 
 
 def _text(request: wire.ModelRequest) -> str:

@@ -1,5 +1,6 @@
 """For an agent the gateway listens, with or without recordings."""
 
+import contextlib
 import os
 import shutil
 import socket
@@ -10,7 +11,11 @@ import pytest
 
 import pytest_memorybench as mb
 from pytest_memorybench.cli.main import main
+from pytest_memorybench.core.errors import ModelError
 from pytest_memorybench.hosting.sources import defines_an_agent
+from pytest_memorybench.models.runtime import Runtime
+from pytest_memorybench.recordings import wire
+from pytest_memorybench.recordings.upstream import Upstream
 from tests.recordings import agents
 from tests.recordings.model import OPENAI_KEY
 from tests.support import Run
@@ -149,3 +154,12 @@ def test_a_scenario_sees_an_agent_that_a_fixture_makes(run, system, model):
 def test_check_counts_an_agents_calls(run, model, capsys):
     assert main(["check", "--provider=agents.py:make", "--property=isolation"]) == 0
     assert model.requests and f"{len(model.requests):,} model calls" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("key", "is_sent"), [("gsk_other", False), (OPENAI_KEY, True), ("sk-proj-own", True)])
+def test_another_makers_key_is_not_sent_to_openai(monkeypatch, key, is_sent):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    request = wire.ModelRequest(wire.CHAT, {"model": "m"}, key=wire.ApiKey(key, is_bearer=True))
+
+    with contextlib.nullcontext() if is_sent else pytest.raises(ModelError, match="Set OPENAI_BASE_URL"):
+        Upstream(Runtime()).require_key(request)
