@@ -112,7 +112,7 @@ def settings_behind(options: Mapping[str, object], known: Mapping[str, ModelTerm
 def _checked(spec: object) -> str:
     if not isinstance(spec, str) or not spec.strip() or len(spec) > _LONGEST_SPEC or not spec.isprintable():
         raise UsageError(
-            f"A model is named by one line of up to {_LONGEST_SPEC} characters, such as openai:gpt-4o-mini."
+            f"A model is named by one line of up to {_LONGEST_SPEC} characters, such as openai:gpt-6-luna."
         )
     redact_data(spec)  # so that a key in its URL is hidden in every later message
     return spec

@@ -43,7 +43,7 @@ class Graphiti(UsesRuntime):
         if llm is None:
             raise Unavailable(
                 f"{_NAME} calls a language model at least twice for every turn. "
-                "Name one in the option llm, such as llm=openai:gpt-4o-mini."
+                "Name one in the option llm, such as llm=openai:gpt-6-luna."
             )
 
     def __init__(self, namespace: str, llm: str | None = None, embedder: str = DEFAULT_EMBEDDER) -> None:

@@ -191,7 +191,7 @@ def test_the_how_to_turns_a_papers_code_into_a_run(project, command, server):
     server.reply = lambda request: right_answer(request) if request.system else '{"label": "CORRECT"}'
 
     flags = re.search(r"pytest suites/locomo (.*?)\n```", page, re.DOTALL)[1].replace("\\\n", "")
-    run = project.pytest(*shlex.split(flags.replace("openai:gpt-4o-mini", server.spec())))
+    run = project.pytest(*shlex.split(flags.replace("openai:gpt-6-luna", server.spec())))
 
     assert run.code == 0 and run.score("accuracy") == (1, 12), run
     system = next(chat.system for chat in server.chats if chat.prompt == "What is in box0 of room0?")

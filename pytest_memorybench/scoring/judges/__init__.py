@@ -54,6 +54,6 @@ def make_judge(spec: str, rubric: str, votes: int, prompts: Prompts, runtime: Ru
             raise UsageError("A rubric and votes are for a model as judge, and the judge is 'rules'. Name a model.")
         return RulesJudge()
     if ":" not in model:
-        raise UsageError(f"Unknown judge {spec!r}. Use 'rules', a model such as openai:gpt-4o-mini, or rules+MODEL.")
+        raise UsageError(f"Unknown judge {spec!r}. Use 'rules', a model such as openai:gpt-6-luna, or rules+MODEL.")
     judge = ModelJudge(chat_model(model, runtime), prompts, rubric, votes)
     return judge if model == spec else CombinedJudge(judge)
