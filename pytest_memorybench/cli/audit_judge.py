@@ -40,7 +40,11 @@ class Audited:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", nargs="?", type=Path, metavar="FILE", help="your labelled answers, in JSON Lines or CSV (built-in ones)"
+        "file",
+        nargs="?",
+        type=Path,
+        metavar="FILE",
+        help="your labelled answers, in JSON, CSV or .xlsx (built-in ones)",
     )
     parser.add_argument("--passes", type=int, default=3, metavar="N", help="how often each answer is judged (3)")
     parser.add_argument("--show", action="store_true", help="list the misjudged answers, with the judge's reasons")

@@ -1,12 +1,11 @@
 """The usual names of a memory's fields. Letter case, spaces and punctuation never matter."""
 
 import contextlib
-import functools
-import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
+from pytest_memorybench.datasets.tables import plain_heading
 from pytest_memorybench.support.dates import unix_time
 from pytest_memorybench.support.text import encodable
 
@@ -24,13 +23,8 @@ RETIRED = ("expiredat", "invalidat")
 _NOTHING = frozenset(("", "none", "null", "nan", "nat", "n/a", "\\n"))
 
 
-@functools.lru_cache(maxsize=1024)
-def plain(key: str) -> str:
-    return re.sub(r"[\W_]+", "", key.casefold())
-
-
 def by_plain_name(record: Mapping[Any, Any]) -> dict[str, Any]:
-    return {plain(str(key)): value for key, value in record.items()}
+    return {plain_heading(str(key)): value for key, value in record.items()}
 
 
 def first_of(fields: Mapping[str, Any], names: Iterable[str]) -> str:

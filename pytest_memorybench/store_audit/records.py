@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from pytest_memorybench.datasets.custom.records import clean_text
+from pytest_memorybench.datasets.tables import plain_heading
 from pytest_memorybench.store_audit import fields as names
 from pytest_memorybench.store_audit.exported import AGENT, RUN, Export, Exported
-from pytest_memorybench.store_audit.fields import by_plain_name, first_of, plain, time_in
+from pytest_memorybench.store_audit.fields import by_plain_name, first_of, time_in
 from pytest_memorybench.store_audit.users import users_of_namespaces
 from pytest_memorybench.support.credentials import masked
 from pytest_memorybench.support.decoding import json_or_raw
@@ -138,8 +139,8 @@ class RecordReader:
 
 
 def _text_keys(record: Mapping[str, Any]) -> list[str]:
-    return [key for key in record if plain(key) in names.TEXTS] or [
-        key for key in record if plain(key) in names.OTHER_TEXTS
+    return [key for key in record if plain_heading(key) in names.TEXTS] or [
+        key for key in record if plain_heading(key) in names.OTHER_TEXTS
     ]
 
 
@@ -184,7 +185,7 @@ def _spelt_out(value: Any) -> tuple[str, tuple[str, ...]]:
     """The text of a LangGraph value and, if that is made of several fields, their values."""
     # LangMem wraps a memory in `content`, once or twice.
     while isinstance(value, dict) and len(keys := _text_keys(value)) == 1:
-        if plain(keys[0]) not in names.TEXTS and len(value) > 1:
+        if plain_heading(keys[0]) not in names.TEXTS and len(value) > 1:
             break
         value = value[keys[0]]
     if not isinstance(value, (dict, list)):

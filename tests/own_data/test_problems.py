@@ -64,7 +64,7 @@ BROKEN = {
     "header-only": (CSV.splitlines()[0], "it holds no questions"),
     "prose": ("Dear team,\nhere is the data.", "this is not JSON, YAML"),
     "empty": (" \n", "it is empty"),
-    "workbook": (b"PK\x03\x04...", "Save it as CSV"),
+    "workbook": (b"PK\x03\x04...", "Save it as .xlsx or CSV"),
     "no-known-encoding": (CSV.encode("utf-8") + b"\x81\x8d\x90", "is not UTF-8: .* --mb-data-option encoding="),
     "cut-gzip": (gzip.compress(CSV.encode("utf-8"))[:90], "cannot be unpacked"),
 }

@@ -130,7 +130,7 @@ def test_an_export_that_stops_early_is_named(page, note, tmp_path):
         ("a.json", [["ann", CAT]], "is a list"),
         ("a.json", [1, 2], "is a number"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n{"text": "b"}\n', "line"),
-        ("a.csv", f"user,memory\nann,{TEA}\n", "line 2: it has more cells"),
+        ("a.csv", f"user,memory\nann,{TEA}\n", "line 2: 'never coffee' is beyond the last named column"),
         ("a.csv", f"memory,Memory\n{CAT},{OSLO}\n", "two columns"),
         ("a.csv", 'user,memory\nann,"open\n', "quotes"),
         ("a.json", "", "is empty"),

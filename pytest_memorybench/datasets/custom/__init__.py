@@ -1,4 +1,4 @@
-"""A team's own conversations and questions, in JSON, JSON Lines, YAML or CSV."""
+"""A team's own conversations and questions, in JSON, JSON Lines, YAML, CSV or .xlsx."""
 
 import re
 from collections.abc import Mapping
@@ -13,12 +13,13 @@ from pytest_memorybench.datasets.custom.dates import DATE_ORDERS, Calendar
 from pytest_memorybench.datasets.custom.decoding import read_text
 from pytest_memorybench.datasets.custom.expectations import never_said, with_distinct_tags
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
-from pytest_memorybench.datasets.custom.from_csv import find_header, parse_csv
 from pytest_memorybench.datasets.custom.from_json import parse_json
+from pytest_memorybench.datasets.custom.from_table import header_line, parse_table
 from pytest_memorybench.datasets.custom.from_yaml import parse_yaml
 from pytest_memorybench.datasets.custom.histories import HistoryReader, dates_in
 from pytest_memorybench.datasets.custom.layouts import drafts_of
 from pytest_memorybench.datasets.custom.records import Record, records_in
+from pytest_memorybench.datasets.tables import is_workbook
 from pytest_memorybench.support.decoding import encoding_in
 from pytest_memorybench.support.errors import UsageError, unknown_name
 from pytest_memorybench.support.wording import listed
@@ -92,7 +93,7 @@ def read_file(path: Path, options: Mapping[str, Any], needs_questions: bool = Tr
 
 
 def _read(path: Path, order: str | None, encoding: str | None, findings: Findings, needs_questions: bool) -> ParsedFile:
-    syntax, records = _parse(read_text(path, encoding, findings), path, findings)
+    syntax, records = _parse(path, encoding, findings)
     drafts = drafts_of(records)
     calendar = Calendar(order, dates_in(drafts))
     reader = HistoryReader(calendar)
@@ -114,13 +115,16 @@ def _read(path: Path, order: str | None, encoding: str | None, findings: Finding
     )
 
 
-def _parse(text: str, path: Path, findings: Findings) -> tuple[str, list[Record]]:
+def _parse(path: Path, encoding: str | None, findings: Findings) -> tuple[str, list[Record]]:
     """The syntax's name, and the top-level objects or the rows.
 
     The syntax is told from the content. The file's name matters only where JSON and YAML look alike.
     """
-    header = find_header(text)
-    above = text if header is None else "\n".join(text.split("\n", header.line + 1)[: header.line + 1])
+    if is_workbook(path):
+        return "a workbook", records_in(parse_table(path, encoding, findings), "", findings)
+    text = read_text(path, encoding, findings)
+    header = header_line(text)
+    above = text if header is None else "\n".join(text.split("\n", header + 1)[: header + 1])
     bracketed = text.lstrip().startswith(("{", "["))
     yaml_name = bool({".yaml", ".yml"} & {suffix.lower() for suffix in path.suffixes})
     if bracketed and yaml_name:
@@ -131,7 +135,7 @@ def _parse(text: str, path: Path, findings: Findings) -> tuple[str, list[Record]
     elif _YAML_FIELD.search(above) or (yaml_name and header is None):
         syntax, values = "YAML", parse_yaml(text, findings)
     elif header is not None:
-        syntax, values = "CSV", [parse_csv(text, header, findings)]
+        syntax, values = "CSV", [parse_table(path, encoding, findings)]
     else:
         raise findings.fatal(
             "",

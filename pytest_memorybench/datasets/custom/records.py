@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
+from pytest_memorybench.datasets.tables import plain_heading
 from pytest_memorybench.support.text import encodable
 
 EXPECTATIONS = ("stale", "never", "after", "accept", "tags")
@@ -48,16 +49,20 @@ _PLAIN_ID = re.compile(rf"(?!{POOLED})[\w.:-]{{1,64}}")
 class KeyValues:
     """An object or a table's row, with any repeated keys. `line` is where it starts, if the parser knows."""
 
-    __slots__ = ("items", "line")
+    __slots__ = ("_place", "items", "line")
 
-    def __init__(self, items: list[tuple[str, Any]], line: int | None = None) -> None:
+    def __init__(self, items: list[tuple[str, Any]], line: int | None = None, place: str | None = None) -> None:
         self.items = items
         self.line = line
+        self._place = place
+
+    @property
+    def place(self) -> str | None:
+        return self._place or (None if self.line is None else f"line {self.line}")
 
 
-@functools.lru_cache(maxsize=1024)
 def field_of(key: str) -> str:
-    plain = re.sub(r"[\W_]+", "", key.casefold())
+    plain = plain_heading(key)
     return FIELDS.get(plain, plain)
 
 
@@ -65,7 +70,7 @@ class Record:
     """One object or row, read by field name. A wrong value is reported as a problem, and then reads as absent."""
 
     def __init__(self, pairs: KeyValues, path: str, findings: Findings) -> None:
-        self.place = path if pairs.line is None else f"line {pairs.line}"
+        self.place = pairs.place or path
         self._findings = findings
         self._values: dict[str, Any] = {}
         self._keys: dict[str, str] = {}

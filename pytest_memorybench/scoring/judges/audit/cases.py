@@ -1,5 +1,6 @@
 """Answers whose truth is known: our own, or those of a user's file."""
 
+import itertools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -9,13 +10,15 @@ import msgspec
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.datasets.custom.decoding import read_text
 from pytest_memorybench.datasets.custom.findings import Findings
-from pytest_memorybench.datasets.custom.from_csv import find_header, parse_csv
 from pytest_memorybench.datasets.custom.from_json import parse_json
+from pytest_memorybench.datasets.custom.from_table import record_of, rows_in
 from pytest_memorybench.datasets.custom.records import KeyValues, field_of
+from pytest_memorybench.datasets.tables import Headings, is_workbook
 from pytest_memorybench.support.errors import UsageError
 
 MOST_CASES = 100_000
 _COLUMNS = "question, gold, answer, correct"
+_HEADINGS = Headings(("question", "answer"), ("gold", "correct", "answerable", "grading", "kind"))
 _TRUTH = {
     **dict.fromkeys(("true", "yes", "y", "1", "1.0", "correct", "right"), True),
     **dict.fromkeys(("false", "no", "n", "0", "0.0", "incorrect", "wrong"), False),
@@ -72,15 +75,16 @@ def built_in_cases() -> list[LabelledAnswer]:
 
 
 def read_cases(path: Path, encoding: str | None = None) -> list[LabelledAnswer]:
-    """Read labelled answers from JSON Lines, a JSON list or CSV, told apart by content."""
+    """Read labelled answers from JSON Lines, a JSON list, CSV or .xlsx, told apart by content."""
     findings = Findings(path)
-    text = read_text(path, encoding, findings)
+    text = "" if is_workbook(path) else read_text(path, encoding, findings)
     if text.lstrip().startswith(("{", "[")):
         rows = [row for value in parse_json(text, findings) for row in (value if isinstance(value, list) else [value])]
-    elif header := find_header(text):
-        rows = parse_csv(text, header, findings)
     else:
-        raise UsageError(f"{path} is neither JSON Lines nor a table with the columns {_COLUMNS}.")
+        table = list(itertools.islice(rows_in(path, encoding, _HEADINGS, findings), MOST_CASES + 1))
+        if table and _HEADINGS.known.isdisjoint(map(field_of, table[0].cells)):
+            raise UsageError(f"{path} is neither JSON Lines nor a table with the columns {_COLUMNS}.")
+        rows = [record_of(row, ("answer", "gold").__contains__) for row in table]
     if findings.problems or not 0 < len(rows) <= MOST_CASES:
         raise UsageError([*findings.problems, f"{path} must hold from 1 to {MOST_CASES:,} labelled answers."][0])
     return [_labelled(path, number, row) for number, row in enumerate(rows, 1)]
@@ -88,7 +92,7 @@ def read_cases(path: Path, encoding: str | None = None) -> list[LabelledAnswer]:
 
 def _labelled(path: Path, number: int, row: Any) -> LabelledAnswer:
     pairs = row if isinstance(row, KeyValues) else KeyValues([])
-    place = f"{path}, line {pairs.line}" if pairs.line else f"{path}, record {number}"
+    place = f"{path}, {pairs.place}" if pairs.place else f"{path}, record {number}"
     cells: dict[str, Any] = {}
     for key, value in pairs.items:
         name, cell = field_of(key), value.strip() if isinstance(value, str) else value
