@@ -16,7 +16,7 @@ def saved(folder):
 
 def test_the_example_passes_the_check_and_the_suite_and_leaves_no_user_behind(tmp_path, shell):
     store = runpy.run_path(str(saved(tmp_path)))["Store"]
-    done = shell("memorybench init --suite smoke\n" + blocks(PAGE, "sh")[0], tmp_path)
+    done = shell(blocks(PAGE, "sh")[0], tmp_path)
 
     assert done.returncode == 0, done.stdout + done.stderr
     for name in ("memories.db", "smoke.db"):
