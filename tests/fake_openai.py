@@ -74,6 +74,15 @@ class Fault:
         return cls.http(429, "Too many requests.", retry_after=retry_after, type="requests", code="rate_limit_exceeded")
 
     @classmethod
+    def tools_with_reasoning(cls):
+        said = "Function tools with reasoning_effort are not supported here. Set reasoning_effort to 'none'."
+        return cls.http(400, said, type="invalid_request_error", param="reasoning_effort")
+
+    @classmethod
+    def shut_down(cls, model, status=404):
+        return cls.http(status, f"The model `{model}` has been deprecated.", code="model_not_found")
+
+    @classmethod
     def quota(cls):
         return cls.http(429, "No quota is left.", type="insufficient_quota")
 

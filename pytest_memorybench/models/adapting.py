@@ -28,6 +28,8 @@ class _Rule:
     words: tuple[str, ...]
     change: Callable[[Body], Body]
     needed: Callable[[Any], bool] = lambda value: True
+    # The parameter that it changes, where that is another than the one that calls for it.
+    sets: str = ""
 
     def applies(self, body: Body) -> bool:
         return self.parameter in body and self.needed(body[self.parameter])
@@ -80,8 +82,17 @@ def _system_text_as_the_users(body: Body) -> Body:
     return {**body, "messages": [{**user, "content": f"{system['content']}\n\n{user['content']}"}, *rest]}
 
 
+_TOOLS_WITHOUT_REASONING = _Rule(
+    'reasoning_effort "none" beside tools',
+    "tools",
+    (r"\btools?\b", "reasoning.effort", r"\bnone\b|function tools"),
+    lambda body: {**body, "reasoning_effort": "none"},
+    bool,
+    sets="reasoning_effort",
+)
 # Of those that a refusal names, the first is taken: a server that allows top_p or temperature keeps the temperature.
 _RULES = (
+    _TOOLS_WITHOUT_REASONING,
     _renaming(*LIMITS),
     _renaming(*reversed(LIMITS)),
     *map(_dropping, (*_OPTIONAL, "parallel_tool_calls", "stream_options")),
@@ -111,13 +122,15 @@ _RULES = (
         _system_text_as_the_users,
         _opens_with_system_text,
     ),
+    # Again, since a rule in between drops reasoning_effort for a model that refused another value of it.
+    _TOOLS_WITHOUT_REASONING,
 )
 
 
 class Adapter:
     def __init__(self, fixed: Collection[str]) -> None:
         """The parameters in `fixed` are the user's own choice, so a refusal of them is an error."""
-        self._rules = [rule for rule in _RULES if rule.parameter not in fixed]
+        self._rules = [rule for rule in _RULES if (rule.sets or rule.parameter) not in fixed]
         # What has been changed so far, in words.
         self.changes: set[str] = set()
 

@@ -15,6 +15,11 @@ _NO_CREDIT = re.compile(r"insufficient_quota|credit.balance|billing_hard_limit|i
 # Some services give a rate limit the code of a spent quota.
 _A_RATE = re.compile(r"(\bper|\ba|each|/).?(min|sec)|\b[TR]PM\b|token-limit|allocated quota|(try again|retry) in", re.I)
 _BAD_KEY = re.compile(r"invalid_api_key|api.key.(is.)?(not valid|invalid)", re.I)
+_MODEL_GONE = re.compile(
+    r"model_(not_found|decommissioned|deprecated)|not_found_error.{0,20}model: "
+    r"|\bmodel \S+ (does not exist|(has been|was|is) (deprecated|retired|shut down|decommissioned))",
+    re.I,
+)
 _MODERATED = re.compile(r"moderation|flagged|content.(policy|filter|management)", re.I)
 _IS_LOADING = re.compile(r"\bloading\b|warming up|starting up", re.I)
 _TOO_LONG = re.compile(
@@ -31,6 +36,10 @@ _LIMIT = r"max_(completion_|output_|new_)?tokens"
 _LIMIT_REACHED = re.compile(rf"({_LIMIT}|output limit)[^.]{{0,40}} was reached", re.I)
 _LIMIT_TOO_HIGH = re.compile(
     rf"{_LIMIT}.{{0,80}}?(too (large|high|big)|at most|less than|<=| > |exceed|above|range|maximum)", re.I | re.S
+)
+_NAME_ANOTHER = (
+    " If the model has been shut down, name another, such as openai:gpt-6-luna, in its place: in --mb-answerer, "
+    "--mb-judge, --mb-option llm=... or your system's own settings."
 )
 
 
@@ -58,8 +67,10 @@ def refusal(status: int, body: str, wait: float | None, endpoint: Endpoint) -> E
         return TransientError(spent, RATE_LIMITED, wait, said) if status == 429 and _A_RATE.search(start) else spent
     if status == 401 or _BAD_KEY.search(start) or (status == 403 and not _MODERATED.search(start)):
         return Fatal(f"{endpoint.url} refused the key ({said}). Check {endpoint.key_variable}.")
-    if status in (404, 405) or status < 400:
-        return Fatal(f"{endpoint.url} does not serve this model ({said}). Check the name and the base URL.")
+    gone = status in (400, 404, 410) and lacks_model(start)
+    if gone or status in (404, 405, 410) or status < 400:
+        advice = f"Check the name and the base URL.{_NAME_ANOTHER if gone or status == 410 else ''}"
+        return Fatal(f"{endpoint.url} does not serve this model ({said}). {advice}")
     if status == 429:
         return TransientError(Failed(f"rate limit: {said}"), RATE_LIMITED, wait)
     if status == 503 and _IS_LOADING.search(start):
@@ -68,6 +79,11 @@ def refusal(status: int, body: str, wait: float | None, endpoint: Endpoint) -> E
     if status in (408, 409) or (status >= 500 and not _TOO_LONG.search(start) and "response_format" not in start):
         return TransientError(Failed(said), _UNAVAILABLE if status == 503 else SERVER_FAULT, wait)
     return Rejected(f"the request was refused: {said}", body)
+
+
+def lacks_model(said: str) -> bool:
+    """Whether a refusal says that the model is unknown or has been shut down."""
+    return bool(_MODEL_GONE.search(said))
 
 
 def _message(body: str) -> str:

@@ -81,3 +81,15 @@ def test_a_failed_model_call_is_an_error_in_its_own_words(start, models, session
     with pytest.raises(kind, match=message):
         store.add(sessions[0])
     assert len(models.chats) == 1
+
+
+@pytest.mark.needs("langmem")
+def test_langmem_runs_on_a_model_that_takes_tools_only_without_reasoning(start, models, sessions):
+    def reply(request):
+        fine = request.body.get("reasoning_effort") == "none"
+        return remembering("Ada owns a greyhound") if fine else Fault.tools_with_reasoning()
+
+    models.reply = reply
+    store = start("langgraph", embedder=models.spec("vectors"), llm=models.spec("gpt-6-luna"))
+    store.add(sessions[0])
+    assert [memory.text for memory in store.memories()] == ["Ada owns a greyhound"]
