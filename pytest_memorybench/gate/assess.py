@@ -57,7 +57,12 @@ _CORRECTIONS = (
     _Correction(
         "loader", 2, "The loader was corrected: a list of answers in LoCoMo's layout is of accepted ones.", "custom"
     ),
-    _Correction("adapter", 2, "The provider mem0 was corrected: it now keeps mem0's own threshold and ranking."),
+    _Correction(
+        "adapter",
+        2,
+        "The provider was corrected: mem0 now keeps mem0's own threshold and ranking, and replaces a default model "
+        "that has been shut down; aml now splits a long session.",
+    ),
     _Correction(
         "scorer",
         2,

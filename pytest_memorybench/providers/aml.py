@@ -2,6 +2,7 @@
 
 import contextlib
 import uuid
+from collections.abc import Iterator
 from datetime import datetime, timezone
 from typing import Any
 
@@ -20,6 +21,10 @@ from pytest_memorybench.support.secrets import redact
 
 # A Unix time past this is in milliseconds: in seconds it would be after the year 5000.
 _MOST_SECONDS = 10**11
+# The most that the leaderboard puts into one Add, as its entrants report.
+_MOST_MESSAGES, _MOST_WORDS = 20, 2000
+# Version 1 sent each session whole.
+_ADAPTER_VERSION = 2
 
 
 class Aml(Remote):
@@ -35,7 +40,7 @@ class Aml(Remote):
         super().__init__(namespace)
         self.preflight(**given)
         options = self.Options(**given)
-        self.details = {"url": redact(options.url)}
+        self.details = {"url": redact(options.url), "adapter": _ADAPTER_VERSION, "same_since": _ADAPTER_VERSION}
         self.concurrent_searches = options.concurrent_searches
         self._dated = False
         headers = request_headers("aml", options.headers, options.key_env, namespace)
@@ -57,10 +62,14 @@ class Aml(Remote):
             return
         seconds = unix_time(session.time)
         self._dated |= seconds is not None
-        ids = {"request_id": uuid.uuid4().hex, "user_id": self._namespace, "session_id": session.id}
         messages = [
             present(role=t.role, content=spoken(t), timestamp=seconds and seconds * 1000) for t in session.turns
         ]
+        for batch in _batches(messages):
+            self._add(session.id, batch)
+
+    def _add(self, session_id: str, messages: list[dict[str, Any]]) -> None:
+        ids = {"request_id": uuid.uuid4().hex, "user_id": self._namespace, "session_id": session_id}
         reply = self._http.request("POST", "/add", {**ids, "messages": messages})
         if reply.get("success") is not True:
             raise ProviderError(f'{reply.request} did not reply with "success": true: {excerpt(repr(reply.value))}')
@@ -73,6 +82,20 @@ class Aml(Remote):
         hits = self._http.request("POST", "/search", body, repeatable=True).unless_error().each("data")
         # Where no date was sent, the server's is the day of this run.
         return [Memory(hit.text("content"), (), _created(hit) if self._dated else None) for hit in hits]
+
+
+def _batches(messages: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    """A session's messages, split into Adds. A message that is over the limit by itself goes whole, and alone."""
+    batch: list[dict[str, Any]] = []
+    words = 0
+    for message in messages:
+        length = len(message["content"].split())
+        if batch and (len(batch) == _MOST_MESSAGES or words + length > _MOST_WORDS):
+            yield batch
+            batch, words = [], 0
+        batch.append(message)
+        words += length
+    yield batch
 
 
 def _created(hit: JsonReply) -> datetime | None:

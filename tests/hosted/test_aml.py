@@ -1,9 +1,11 @@
 """The provider `aml`."""
 
+import json
 from datetime import timezone
 
 import pytest
 
+import pytest_memorybench as mb
 from pytest_memorybench import Memory
 from pytest_memorybench.cli.main import main
 from pytest_memorybench.core.errors import ProviderError, Unavailable
@@ -72,3 +74,35 @@ def test_it_is_unavailable_without_a_server(dead_url):
 def test_a_sound_server_passes_conformance(fake, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert main(["check", "--provider", "aml", "--option", f"url={fake.url}", "--option", "key_env=ENTRY_KEY"]) == 0
+
+
+@pytest.mark.parametrize(
+    ("lengths", "sizes"),
+    [
+        ([2] * 20, [20]),
+        ([2] * 41, [20, 20, 1]),
+        ([1000, 1000, 2], [2, 1]),
+        ([1000, 1001], [1, 1]),
+        ([2, 3000, 2], [1] * 3),
+    ],
+)
+def test_a_session_is_split_at_20_messages_or_2000_words(fake, provider, lengths, sizes):
+    texts = [" ".join([f"w{place}"] * (length - 1)) for place, length in enumerate(lengths)]  # the speaker is a word
+    provider.add(session(*texts))
+    adds = [request.body for request in fake.requests[1:]]
+    assert [len(add["messages"]) for add in adds] == sizes
+    assert [message["content"].partition(": ")[2] for add in adds for message in add["messages"]] == texts
+    assert (len({add["request_id"] for add in adds}), {add["session_id"] for add in adds}) == (len(sizes), {"D1"})
+
+
+def test_a_baseline_of_whole_sessions_no_longer_compares(fake, project, monkeypatch):
+    monkeypatch.chdir(project.root)
+    chosen = {"data": "tiny.json", "options": {"url": fake.url, "key_env": "ENTRY_KEY"}, "progress": False}
+    mb.run("locomo", "aml", update_snapshots=True, **chosen)
+    (path,) = project.root.glob("snapshots/*/aml.json")
+    stored = json.loads(path.read_bytes())
+    del stored["adapter"]
+    path.write_text(json.dumps(stored), encoding="utf-8")
+    result = mb.run("locomo", "aml", **chosen)
+    assert result.verdict == "incomparable"
+    assert "aml now splits a long session" in " ".join(str(result).split())
