@@ -252,3 +252,54 @@ def test_it_needs_no_key_and_leaves_no_file_while_another_process_uses_mem0(tmp_
     assert here.deterministic
     assert here.version.startswith("mem0ai 2.")
     here.close()
+
+
+@needs_mem0
+def test_a_forgotten_turn_is_in_no_later_prompt(make, server):
+    server.reply = lambda request: facts()
+    provider = filled(make(infer=True), SESSIONS[:1])
+    provider.forget("a")
+    provider.add(SESSIONS[1])
+    forgotten, kept = (turn.text for turn in SESSIONS[0].turns)
+    assert (forgotten in server.chats[-1].prompt, kept in server.chats[-1].prompt) == (False, True)
+
+
+def imitate(kind, store, monkeypatch):
+    """Make a store answer as mem0's code for Weaviate or Redis does."""
+
+    def trimmed(found):
+        if isinstance(found, (list, tuple)):
+            return [trimmed(each) for each in found]
+        if kind == "weaviate" and hasattr(found, "payload"):
+            found.payload = {key: found.payload[key] for key in ("data", "hash", "created_at", "user_id")}
+        return found
+
+    def changed(method):
+        def call(*arguments, **keywords):
+            if filters := keywords.get("filters"):
+                assert kind == "weaviate" or set(filters) == {"user_id"}, "Unknown field"
+                keywords["filters"] = {"user_id": filters["user_id"]}
+            return trimmed(method(*arguments, **keywords))
+
+        return call
+
+    for name in ("list", "search", "get"):
+        monkeypatch.setattr(store, name, changed(getattr(store, name)))
+
+
+@needs_mem0
+@pytest.mark.parametrize("kind", ["weaviate", "redis"])
+def test_only_that_turn_is_forgotten_on_a_store_that_cannot_filter_by_turn(make, monkeypatch, kind):
+    provider = filled(make())
+    imitate(kind, provider._memory.vector_store, monkeypatch)
+    provider.forget("a")
+    assert [memory.sources for memory in provider.memories()] == [("b",), ("c",), ("d",), ("e",)]
+    assert ask(provider, "violin")[0] == Memory("Ben: My violin broke", ("c",), JUNE)
+    # As for an instance that opens a kept namespace.
+    provider._written.clear()
+    if kind == "weaviate":
+        with pytest.raises(ProviderError, match="Nothing was deleted"):
+            provider.forget("c")
+    else:
+        provider.forget("c")
+    assert len(provider.memories()) == (4 if kind == "weaviate" else 3)

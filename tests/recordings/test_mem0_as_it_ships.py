@@ -12,7 +12,7 @@ import pytest
 
 import pytest_memorybench as mb
 from pytest_memorybench import Memory
-from pytest_memorybench.core.errors import ProviderError
+from pytest_memorybench.core.errors import ProviderError, RunStopped
 from pytest_memorybench.providers.mem0 import Mem0
 from pytest_memorybench.providers.mem0.supervision import keyword_model, package
 from tests.fake_openai import Fault
@@ -63,7 +63,7 @@ def test_a_fault_in_its_search_is_caught_on_replay_with_no_call(run, model, keyw
     model.reply = restate
     shipped = {"provider": "mem0", "options": {"config": {}}, "k": 3}
     assert run(**shipped, update_snapshots=True).score("recall@10").value == 1
-    assert {request.body["model"] for request in model.requests} == {"gpt-5-mini", "text-embedding-3-small"}
+    assert {request.body["model"] for request in model.requests} == {"gpt-6-luna", "text-embedding-3-small"}
     paid = len(model.requests)
     monkeypatch.delenv("OPENAI_API_KEY")
     if fault == "threshold":
@@ -179,3 +179,72 @@ def test_more_turns_in_one_add_do_not_raise_recall(run, model):
     result = run("mem0", {"config": {}, "threshold": 0, "turns_per_add": "session"})
     assert all(found(result).values())
     assert result.score("recall@10").value == 0
+
+
+def without_the_old_default(request):
+    if request.body["model"] == "gpt-5-mini":
+        return Fault.shut_down("gpt-5-mini")
+    return restate(request) if "## New Messages" in request.prompt else "0.5"
+
+
+def test_its_default_model_is_shut_down_and_the_summary_says_what_ran(run, model):
+    model.reply = without_the_old_default
+    result = run("mem0", {"config": {"reranker": {"provider": "llm_reranker"}}, "threshold": 0}, sample=1)
+    assert not result.failed and all(found(result).values())
+    assert {request.body["model"] for request in model.chats} == {"gpt-6-luna"}
+    assert "gpt-6-luna took its place. Name another with options=" in " ".join(str(result).split())
+
+
+@pytest.mark.parametrize("part", ["llm", "reranker"])
+def test_a_model_that_the_config_names_is_not_replaced(model, part):
+    model.reply = without_the_old_default
+    section = {"provider": "openai" if part == "llm" else "llm_reranker", "config": {"model": "gpt-5-mini"}}
+    provider = Mem0("mb-1", config={part: section}, infer=part == "llm", threshold=0)
+    with pytest.raises((ProviderError, RunStopped), match="shut down, name another"):
+        ask(filled(provider, SESSIONS[:1]), "puppy")
+    assert provider.details["same_since"] == 1
+    provider.close()
+
+
+@pytest.mark.parametrize("recordings", [None, "recordings"])
+def test_with_openrouters_key_its_chats_go_there_as_in_mem0(run, system, model, monkeypatch, recordings):
+    own = {"models": ["a/first", "b/second"], "site_url": "https://example.com", "app_name": "Ours"}
+    options = {"config": {"llm": {"config": own}}, "turns_per_add": "session"}
+    with Model() as router:
+        router.reply = restate
+        monkeypatch.setenv("OPENROUTER_API_KEY", "key-of-the-router")
+        monkeypatch.setenv("OPENROUTER_API_BASE", router.url)
+        assert not run("mem0", options, sample=1, recordings=recordings).failed
+    assert (len(router.chats), model.chats) == (3, [])
+    assert {request.headers["authorization"] for request in router.requests} == {"Bearer key-of-the-router"}
+    assert {request.headers["authorization"] for request in model.requests} == {f"Bearer {OPENAI_KEY}"}
+    body = router.chats[0].body
+    assert (body["model"], body["models"], "extra_headers" in body) == ("a/first", own["models"], False)
+    assert b"key-of-the-router" not in b"".join(path.read_bytes() for path in system.root.glob("[r.]*/**/*.*"))
+
+
+@pytest.mark.needs("anthropic")
+def test_its_anthropic_client_fails_on_its_default_model_and_the_advice_works(model):
+    import anthropic
+
+    if int(anthropic.__version__.partition(".")[0]) < 2:
+        pytest.skip("needs anthropic 2")
+    model.reply = lambda request: json.dumps({"memory": [{"text": "Has a puppy"}]})
+    broken, advised = (
+        Mem0("mb-1", config={"llm": {"provider": "anthropic", "config": own}})
+        for own in ({}, {"enable_sampling_parameters": False})
+    )
+    with pytest.raises(ProviderError, match="Set enable_sampling_parameters to false"):
+        broken.add(SESSIONS[0])
+    assert ask(filled(advised, SESSIONS[:1]), "puppy")[0].text == "Has a puppy"
+    broken.close(), advised.close()
+
+
+def test_recordings_of_the_old_default_replay_once_it_is_named(run, model, monkeypatch):
+    model.reply = restate
+    options = {"config": {}, "turns_per_add": "session"}
+    with monkeypatch.context() as earlier:
+        earlier.setattr("pytest_memorybench.providers.mem0.assembly.SHUT_DOWN", "another")
+        recorded = run("mem0", options, sample=1)
+    replayed = run("mem0", {**options, "llm": "openai:gpt-5-mini"}, sample=1, record="none")
+    assert (replayed.failed, found(replayed)) == (False, found(recorded))

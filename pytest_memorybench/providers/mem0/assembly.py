@@ -32,6 +32,8 @@ _TRIES = 3
 _FORM = '{"memory": [{"text": ...}]}'
 # For an estimate: a turn yields a few one-line facts.
 _LIKELY_REPLY_TOKENS = 150
+# mem0 2.2.1's default model, which OpenAI shut down on 2026-12-11, and the one that succeeds it.
+SHUT_DOWN, SUCCESSOR = "gpt-5-mini", "gpt-6-luna"
 
 
 def check_models(chosen: Mem0Options, runtime: Runtime) -> None:
@@ -57,6 +59,8 @@ def assemble(
     config, chat, vectors = dict(chosen.mem0_config), chosen.chat_spec, chosen.embedder_spec
     if chat or not chosen.extracts:
         config["llm"] = configuration.with_our_client(config["llm"], chat.model if chat else None)
+    if chosen.llm:  # mem0 would send OpenRouter's list of fallbacks to any server
+        config["llm"]["config"].pop("models", None)
     if vectors:
         config["embedder"] = configuration.with_our_client(config["embedder"], vectors.model)
         embedder = _embedder(
@@ -66,7 +70,7 @@ def assemble(
         size = len(_vectors(embedder, ["size"])[0])
         config["vector_store"] = _sized(config["vector_store"], size)
     memory = _from_config(config, closing)
-    models: dict[str, object] = {}
+    models: dict[str, object] = {"shut_down": SHUT_DOWN} if _replace_shut_down_defaults(memory, chosen) else {}
     if vectors:
         memory.embedding_model = _embedding_model(embedder, supervisor)
         models |= {"embedder": embedder.name, "backend": embedder.backend}
@@ -84,6 +88,24 @@ def assemble(
         _prepare_qdrant(memory.vector_store, chosen, supervisor)
         closing.callback(memory.vector_store.client.close)
     return memory, models
+
+
+def _replace_shut_down_defaults(memory: Any, chosen: Mem0Options) -> bool:
+    """Return whether there was one. A model that the user named stays, since its recordings still replay."""
+    config, chat = chosen.mem0_config, chosen.chat_spec
+    defaults = []
+    own_server = config["llm"]["config"].get("openai_base_url")
+    if chosen.extracts and not (chat and chat.model) and not own_server and configuration.names_no_model(config["llm"]):
+        defaults.append(memory.llm)
+    if "reranker" in config and configuration.names_no_model(config["reranker"]):
+        defaults.append(memory.reranker.llm)
+    gone = [llm for llm in defaults if llm.config.model == SHUT_DOWN]
+    for llm in gone:
+        llm.config.model = SUCCESSOR
+        if not (chat and llm is memory.llm):
+            # mem0's own client would send it max_tokens and a temperature, and cannot adapt to a refusal.
+            llm.config.is_reasoning_model = True
+    return bool(gone)
 
 
 def _require_counted(chosen: Mem0Options, runtime: Runtime) -> None:
@@ -175,6 +197,7 @@ def _chat_client(chat: OpenAIClient, supervisor: Supervisor) -> SimpleNamespace:
 
     @supervisor.watched
     def create(**body: Any) -> SimpleNamespace:
+        body.pop("extra_headers", None)  # an argument of the SDK, with which mem0 names the app to OpenRouter
         if chat.meter.runtime.estimate:
             _estimate(chat.meter, body)
         return SimpleNamespace(choices=[SimpleNamespace(message=SimpleNamespace(content=_extract(chat, body)))])

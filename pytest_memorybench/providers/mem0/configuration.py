@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_memorybench.models.spec import KEY_VARIABLES, Spec, endpoint_at, openai_url
+from pytest_memorybench.support import variables
 from pytest_memorybench.support.errors import UsageError, unknown_name
 from pytest_memorybench.support.secrets import redact_data
 
@@ -17,6 +18,7 @@ _NAMES = (*_SECTIONS, "custom_instructions", "history_db_path", "version")
 _DEFAULT_PROVIDERS = {"llm": "openai", "embedder": "openai", "vector_store": "qdrant"}
 _EMBEDDED_STORES = ("qdrant", "faiss", "chroma")
 _LARGEST_FILE = 1 << 20
+_OPENROUTER_KEY, _OPENROUTER_URL = "OPENROUTER_API_KEY", "https://openrouter.ai/api/v1"
 # mem0 builds its clients even where it needs none. They are replaced before any use.
 _UNUSED_CLIENT = {"api_key": "unused", "openai_base_url": "http://unused.invalid"}
 
@@ -50,10 +52,24 @@ def server_of(config: Mapping[str, Any], role: str) -> Spec | None:
     if config[role]["provider"] != "openai":
         return None
     own = config[role]["config"]
+    if role == "llm" and variables.get(_OPENROUTER_KEY):
+        # As in mem0, this overrides the config's address and key, and a list of models overrides its model.
+        url = own.get("openrouter_base_url") or variables.get("OPENROUTER_API_BASE") or _OPENROUTER_URL
+        model = listed[0] if isinstance(listed := own.get("models"), list) and listed else own.get("model")
+        return Spec("openai-compat", str(model or ""), endpoint_at(str(url), _OPENROUTER_KEY))
     kind = "openai-compat" if own.get("openai_base_url") else "openai"
     endpoint = endpoint_at(str(own.get("openai_base_url") or openai_url()), KEY_VARIABLES[kind])
     keyed = replace(endpoint, key=str(own["api_key"])) if own.get("api_key") else endpoint
     return Spec(kind, str(own.get("model") or ""), keyed)
+
+
+def names_no_model(section: Mapping[str, Any]) -> bool:
+    """Whether a section of an LLM or an LLM reranker leaves the choice among OpenAI's models to mem0."""
+    own = section["config"]
+    if isinstance(nested := own.get("llm"), Mapping):
+        own = {**own, **nested, **(nested.get("config") or {})}
+    provider = own.get("provider", "openai") if section.get("provider") == "llm_reranker" else section.get("provider")
+    return provider in ("openai", "openai_structured", "litellm") and not own.get("model")
 
 
 def has_server_store(config: Mapping[str, Any]) -> bool:

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import logging
 import os
+import re
 import shutil
 import tempfile
 import threading
@@ -17,6 +18,7 @@ from typing import Any
 from pytest_memorybench.core.errors import ProviderError
 from pytest_memorybench.models.calls import quoted
 from pytest_memorybench.models.hub import refuse_telemetry
+from pytest_memorybench.models.refusals import lacks_model
 from pytest_memorybench.models.runtime import Estimated
 from pytest_memorybench.support.errors import MemorybenchError
 
@@ -46,7 +48,7 @@ class Supervisor:
         for failure in self.failures[:1]:
             if isinstance(failure, (MemorybenchError, Estimated)):
                 raise failure from None
-            raise ProviderError(f"mem0 failed: {type(failure).__name__} {quoted(str(failure))}") from failure
+            raise ProviderError(f"mem0 failed: {type(failure).__name__} {_explained(str(failure))}") from failure
 
     def watched(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any, **keywords: Any) -> Any:
@@ -65,7 +67,22 @@ class Supervisor:
 class _Complaints(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if supervisor := _active.get():
-            supervisor.failures.append(ProviderError(f"mem0 carried on after a failure: {quoted(record.getMessage())}"))
+            said = _explained(record.getMessage())
+            supervisor.failures.append(ProviderError(f"mem0 carried on after a failure: {said}"))
+
+
+def _explained(said: str) -> str:
+    """A failure of one of mem0's own clients, with the fix where it is known."""
+    if lacks_model(said):
+        return (
+            f"{quoted(said)}. If the model has been shut down, name another as 'model' in that part of mem0's config."
+        )
+    if re.search(r"create\(\) got an unexpected keyword argument '(temperature|top_p)'", said):
+        return (
+            f"{quoted(said)}. mem0 passes a parameter that anthropic 2 no longer takes. Set enable_sampling_parameters "
+            "to false beside that model in mem0's config."
+        )
+    return quoted(said)
 
 
 def package() -> Any:
