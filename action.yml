@@ -95,20 +95,26 @@ runs:
         key: ${{ inputs.name }}/data/
         restore-keys: ${{ inputs.name }}/data/
 
+    # GitHub tries every key in a pull request's own cache before it looks in the base branch's. So a pull request's
+    # keys start with its base commit, and once that moves, only the base's entries match. A push has no such commit.
     - name: Restore model replies
       uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/memorybench-cache
-        key: ${{ inputs.name }}/replies/
-        restore-keys: ${{ inputs.name }}/replies/
+        key: ${{ inputs.name }}/${{ github.event.pull_request.base.sha }}replies/
+        restore-keys: |
+          ${{ inputs.name }}/${{ github.event.pull_request.base.sha }}replies/
+          ${{ inputs.name }}/replies/
 
     - name: Restore recordings
       if: inputs.cache-recordings == 'true'
       uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/memorybench-recordings/${{ inputs.name }}
-        key: ${{ inputs.name }}/recordings/
-        restore-keys: ${{ inputs.name }}/recordings/
+        key: ${{ inputs.name }}/${{ github.event.pull_request.base.sha }}recordings/
+        restore-keys: |
+          ${{ inputs.name }}/${{ github.event.pull_request.base.sha }}recordings/
+          ${{ inputs.name }}/recordings/
 
     - name: Restore the base's run, for the report
       if: github.event_name == 'pull_request'
@@ -202,12 +208,15 @@ runs:
       uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/memorybench-cache
-        key: ${{ inputs.name }}/replies/${{ github.run_id }}-${{ github.run_attempt }}
+        key: ${{ inputs.name }}/${{ github.event.pull_request.base.sha }}replies/${{ github.run_id }}-${{ github.run_attempt }}
 
     # A pull request's cache is its own, so only a run of the base branch changes what others replay.
+    # A run that records nothing, as a fork's, saves nothing: its copy would hide a newer one of the base.
     - name: Save recordings
-      if: ${{ always() && inputs.cache-recordings == 'true' }}
+      if: >-
+        ${{ always() && inputs.cache-recordings == 'true' && inputs.record != 'none'
+        && github.event.pull_request.head.repo.full_name == github.event.pull_request.base.repo.full_name }}
       uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/memorybench-recordings/${{ inputs.name }}
-        key: ${{ inputs.name }}/recordings/${{ github.run_id }}-${{ github.run_attempt }}
+        key: ${{ inputs.name }}/${{ github.event.pull_request.base.sha }}recordings/${{ github.run_id }}-${{ github.run_attempt }}

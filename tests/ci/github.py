@@ -118,6 +118,7 @@ def run_action(workspace, temp, server, event, *, file=ACTION, variables=None, o
     kind = next(iter(event), "push")
     context = {f"inputs.{name}": inputs.get(name, entry.get("default")) for name, entry in action["inputs"].items()}
     context |= {"runner.temp": str(temp), "github.token": TOKEN, "github.event_name": kind}
+    context |= {"github.run_id": temp.name, **dict(_flattened("github.event", event))}
     environment = {
         **os.environ,
         **{name: str(path) for name, path in files.items()},
@@ -155,6 +156,14 @@ def run_action(workspace, temp, server, event, *, file=ACTION, variables=None, o
             context[f"steps.{step['id']}.outputs.{name}"] = outcome.outputs[name] = value
     outcome.summary = files["GITHUB_STEP_SUMMARY"].read_text(encoding="utf-8")
     return outcome
+
+
+def _flattened(name, value):
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from _flattened(f"{name}.{key}", each)
+    elif isinstance(value, str):
+        yield name, value
 
 
 def _runs(condition, context, failed):

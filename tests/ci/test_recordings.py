@@ -156,3 +156,32 @@ def test_the_base_fills_the_cache_and_a_fork_only_replays_it(recorded, server, m
 @pytest.mark.parametrize(("mode", "said"), [("some", "must be new, none or all"), ("all", "needs recordings")])
 def test_a_mode_that_cannot_apply_is_refused(gate, mode, said):
     assert gate(f"--record={mode}").refused(said)
+
+
+@pytest.mark.parametrize("what", ["recordings", "model replies"])
+def test_a_pull_request_keeps_its_own_cache_only_until_its_base_moves(server, tmp_path, what):
+    caches = {"main": [], "own": [], "fork": []}
+
+    def job(name, branch, event):
+        """The job whose entry it restores. GitHub tries all keys in the branch's cache, then all in the base's."""
+        restore, save = (
+            run_action(tmp_path, tmp_path / name, server, event, only=step, **{"cache-recordings": "true"}).used.get(
+                step
+            )
+            for step in (f"Restore {what}", f"Save {what}")
+        )
+        keys = [restore["key"], *restore["restore-keys"].split()]
+        entries = ((key, *entry) for scope in (branch, "main") for key in keys for entry in reversed(caches[scope]))
+        restored = next((saver for key, saved, saver in entries if saved.startswith(key)), None)
+        if save:
+            caches[branch].append((save["key"], name))
+        return restored
+
+    assert job("push1", "main", {}) is None
+    assert job("opened", "own", pull_request_event("aaa", "h1")) == "push1"
+    assert job("labelled", "own", pull_request_event("aaa", "h1")) == "opened"
+    from_a_fork = pull_request_event("bbb", "h3", source="someone/agent")
+    assert job("early", "fork", from_a_fork) == "push1"
+    assert job("push2", "main", {}) == "push1"
+    assert job("rebased", "own", pull_request_event("bbb", "h2")) == "push2"
+    assert job("again", "fork", from_a_fork) == ("push2" if what == "recordings" else "early")
