@@ -13,6 +13,7 @@ from pytest_memorybench.diagnosis.bisecting.bisection import Bisection, Boundary
 from pytest_memorybench.diagnosis.bisecting.loss import ResultLoss, losses_of
 from pytest_memorybench.diagnosis.bisecting.repository import Repository, short
 from pytest_memorybench.diagnosis.bisecting.shrunk_test import check_new_file, write_shrunk_test
+from pytest_memorybench.diagnosis.bisecting.submodules import files_of
 from pytest_memorybench.diagnosis.bisecting.suite import Suite
 from pytest_memorybench.diagnosis.bisecting.trials import Trials
 from pytest_memorybench.diagnosis.bisecting.worktree import Project
@@ -56,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     good, bad = ends_of(repository, loss.run.manifest, args.good, args.bad, _say)
     commits = repository.count(good, bad)
     with tempfile.TemporaryDirectory(prefix="memorybench-bisect-", ignore_cleanup_errors=True) as scratch:
-        committed = {*repository.files(bad), *repository.files("HEAD")}
+        committed = {*files_of(repository, bad), *files_of(repository, "HEAD")}
         project = Project(repository, settings, Path(scratch).resolve(), committed, args.setup)
         suite = Suite(project, loss, given(args), args.suite or ())
         subject = one_line(f"{suite.result_name} on {loss.record.dataset}", 200)

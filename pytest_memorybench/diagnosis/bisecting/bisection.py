@@ -16,6 +16,7 @@ from pytest_memorybench.diagnosis.bisecting.classifier import (
 )
 from pytest_memorybench.diagnosis.bisecting.loss import ResultLoss, Selection, Values, values_in
 from pytest_memorybench.diagnosis.bisecting.repository import Repository, short
+from pytest_memorybench.diagnosis.bisecting.submodules import submodules_of
 from pytest_memorybench.diagnosis.bisecting.trials import Trials, Undecided
 from pytest_memorybench.diagnosis.bisecting.worktree import CannotRun
 from pytest_memorybench.storage.manifest import Manifest
@@ -149,7 +150,7 @@ class Bisection:
                 self._at_an_end, good, bad, (loss.few, loss.many), failed, lambda: trials.deterministic
             )
         except NoDifference as error:
-            raise Undecided(" ".join(self._why_alike(error.cause))) from None
+            raise Undecided(" ".join(self._why_alike(error.cause)) + trials.project.missing_note(good, bad)) from None
         if self.classifier.noise is not None:
             say(f"The provider is noisy, but {END_TRIALS} trials tell the ends apart. Each commit gets several.")
         self._verdicts: dict[str, bool | None] = {good: False, bad: True}
@@ -165,6 +166,7 @@ class Bisection:
             raise Undecided(
                 f"The first bad commit is one of {suspects}: all but the last were skipped. "
                 "If a command would make them run, pass it with --setup."
+                + self._trials.project.missing_note(*found.skipped)
             )
         if not self.classifier.exact:
             self._confirm(found)
@@ -174,6 +176,11 @@ class Bisection:
             )
         if (share := self._positions[found.good] - self._positions[found.bad]) < 0.9 and self.classifier.noise is None:
             self._say(f"This commit accounts for {share:.0%} of the fall in these questions. Others have the rest.")
+        before = {each.path: each.commit for each in submodules_of(self._repository, found.good)}
+        for each in submodules_of(self._repository, found.bad):
+            if (old := before.get(each.path, each.commit)) != each.commit:
+                moved = f"{one_line(each.path)} from {short(old)} to {short(each.commit)}"
+                self._say(f"The first bad commit moves the submodule {moved}.")
         return found
 
     def _at_an_end(self, commit: str, selection: Selection, number: int) -> Values:
@@ -182,6 +189,7 @@ class Bisection:
         except CannotRun as error:
             end = "good" if commit == self._good else "bad"
             advice = f"Name another with --{end}, or prepare each commit with --setup."
+            advice += self._trials.project.missing_note(commit)
             raise Undecided(f"The {end} end, {short(commit)}, cannot run: {str(error).rstrip('.')}. {advice}") from None
 
     def _is_bad(self, commit: str) -> bool | None:

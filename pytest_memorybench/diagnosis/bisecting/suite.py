@@ -71,7 +71,8 @@ class Suite:
         for path in self._files:
             if not path.is_file():
                 raise UsageError(f"--suite takes a test file, and {path} is none.")
-        self._files = self._files or self._marked(repository.top, [*project.committed, *repository.uncommitted_files()])
+        outside_submodules = [*repository.files("HEAD"), *repository.uncommitted_files()]
+        self._files = self._files or self._marked(repository.top, outside_submodules)
         needed = [*self._files, *(folder / "conftest.py" for file in self._files for folder in file.parents)]
         for path in (*needed, Path(self.spec.target.rpartition(":")[0]), settings.root / "pyproject.toml"):
             name = repository.relative(path)

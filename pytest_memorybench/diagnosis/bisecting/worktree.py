@@ -24,6 +24,7 @@ import msgspec
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.diagnosis.bisecting import in_worktree, worktree_imports
 from pytest_memorybench.diagnosis.bisecting.repository import Repository, short
+from pytest_memorybench.diagnosis.bisecting.submodules import Submodule, files_of, submodules_of
 from pytest_memorybench.support.errors import MemorybenchError, UsageError
 from pytest_memorybench.support.files import write_json
 from pytest_memorybench.support.secrets import redact
@@ -49,13 +50,24 @@ class Project:
     repository: Repository
     settings: Settings
     scratch: Path
-    # The files of the bad commit and of HEAD. Any other file of the checkout is the same for every commit.
+    # The files of the bad commit and of HEAD, with their submodules. Any other file is the same for every commit.
     committed: set[str]
     setup: str | None = None
     # Files that the measurement needs and the bad commit lacks. Each worktree gets a copy from the checkout.
     lent: set[Path] = field(default_factory=set)
     # Modules that were never committed, and were imported from the checkout.
     borrowed: set[str] = field(default_factory=set)
+    # By commit, the submodules that could not be checked out.
+    missing: dict[str, list[Submodule]] = field(default_factory=dict)
+
+    def missing_note(self, *commits: str) -> str:
+        """A sentence, after a space, on the first submodule that these commits went without. Empty if none did."""
+        for each in (each for commit in commits for each in self.missing.get(commit, ())):
+            return (
+                f" The submodule {one_line(each.path)} was left empty, since your clone lacks its commit "
+                f"{short(each.commit)}: fetch that, or pass --setup 'git submodule update --init --recursive'."
+            )
+        return ""
 
 
 class Worktree(contextlib.ExitStack):
@@ -81,6 +93,13 @@ class Worktree(contextlib.ExitStack):
         self.callback(self._remove)
         # The user's hooks are for the user's own checkouts.
         repository.git("-c", f"core.hooksPath={self._hook}", "worktree", "add", "--detach", str(self.top), self.commit)
+        # A --setup that fetches them itself needs their folders empty.
+        if "git submodule" not in (self.project.setup or ""):
+            self.project.missing[self.commit] = [
+                each
+                for each in submodules_of(repository, self.commit)
+                if not each.check_out(repository, self.top, self._hook)
+            ]
         self._cwd.mkdir(parents=True, exist_ok=True)
         if self.project.setup:
             self._set_up(self.project.setup)
@@ -138,7 +157,10 @@ class Worktree(contextlib.ExitStack):
     def _redirect_imports(self) -> None:
         project = self.project
         packages: dict[str, str | None] = dict.fromkeys(_packages(project.committed))
-        packages |= {name: str(self.top / at) for name, at in _packages(project.repository.files(self.commit)).items()}
+        # A submodule that --setup has fetched is known only by the names of its files in other commits.
+        fetched = [name for name in project.committed if project.setup and (self.top / name).is_file()]
+        files = {*files_of(project.repository, self.commit), *fetched}
+        packages |= {name: str(self.top / at) for name, at in _packages(files).items()}
         settings = {
             "checkout": str(project.repository.top),
             "worktree": str(self.top),
