@@ -92,6 +92,10 @@ class OpenAIClient:
             raise ModelError(f"{self.name}: the reply was withheld ({quoted(str(reply.finish_reason))}).")
         return reply.data
 
+    def adapts(self, body: Body) -> bool:
+        """Whether the server is known to refuse this request as it is."""
+        return self._adapter.adapted(body) != body
+
     def send(self, body: Body, limit: int | None, *, draw: int = 0, schema: Body | None = None) -> Completion:
         """A reply to the whole prompt, which is finished, cut off at `limit` or withheld. A seed rises by `draw`."""
         self.meter.require_key()

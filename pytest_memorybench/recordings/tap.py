@@ -3,6 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_memorybench.config.settings import Settings
@@ -78,6 +79,7 @@ class Tap:
 
     def watch(self) -> Watcher:
         """From now on, keep what the calls show of an agent."""
+        self._caller.upstream = replace(self._caller.upstream, of_agent=True)
         watcher = self._caller.watcher = Watcher(self._gateway.held)
         return watcher
 

@@ -39,6 +39,8 @@ class Upstream:
     runtime: Runtime
     # The servers that a built-in provider's options name, by route and model. No model stands for any.
     named: Mapping[tuple[str, str], Spec] = field(default_factory=dict)
+    # An agent's request that the server takes only once it is adapted would fail in production, and so fails here.
+    of_agent: bool = False
 
     def spec_for(self, request: wire.ModelRequest) -> Spec:
         if named := self._named(request):
@@ -135,12 +137,18 @@ class Upstream:
         # A stream tells its usage only if asked. The caller gets that part only if it asked too.
         body = {**request.body, "stream_options": {"include_usage": True}} if request.streams else request.body
         try:
-            return client.chat(body)
+            reply = client.chat(body)
         except CutOff as cut:
             # The limit may be what the system wants. It sees the reason, as it would without the gateway.
             if cut.reply.get("id") or cut.reply.get("usage") or cut.reply["choices"][0]["message"].get("content"):
                 return cut.reply
             raise
+        if self.of_agent and client.adapts(request.body):
+            raise ModelError(
+                f"{client.name} refuses the agent's request as it is written, and takes it with: "
+                f"{', '.join(sorted(client.adapted))}. Change the agent's request."
+            )
+        return reply
 
     def _vectors(self, request: wire.ModelRequest, spec: Spec) -> wire.Reply:
         """A built-in provider's texts are batched and fitted, as they are without the gateway."""

@@ -7,6 +7,7 @@ import socket
 import sys
 from pathlib import Path
 
+import openai
 import pytest
 
 import pytest_memorybench as mb
@@ -16,6 +17,7 @@ from pytest_memorybench.hosting.sources import defines_an_agent
 from pytest_memorybench.models.runtime import Runtime
 from pytest_memorybench.recordings import wire
 from pytest_memorybench.recordings.upstream import Upstream
+from tests.fake_openai import Fault
 from tests.recordings import agents
 from tests.recordings.model import OPENAI_KEY
 from tests.support import Run
@@ -163,3 +165,20 @@ def test_another_makers_key_is_not_sent_to_openai(monkeypatch, key, is_sent):
 
     with contextlib.nullcontext() if is_sent else pytest.raises(ModelError, match="Set OPENAI_BASE_URL"):
         Upstream(Runtime()).require_key(request)
+
+
+def test_a_request_that_the_server_refuses_is_not_mended_behind_the_agents_back(run, model):
+    class WithTools(agents.Agent):
+        def chat(self, thread, message):
+            tools = [{"type": "function", "function": {"name": "note"}}]
+            messages = [{"role": "user", "content": message.text}]
+            with openai.OpenAI() as client:
+                return (
+                    client.chat.completions.create(model="m", messages=messages, tools=tools).choices[0].message.content
+                )
+
+    model.reply = lambda request: "OK" if "reasoning_effort" in request.body else Fault.tools_with_reasoning()
+
+    done = run(WithTools)
+
+    assert (done.verdict, done.says("refuses the agent's request as it is written")) == ("incomplete", True), done
