@@ -33,6 +33,7 @@ COMMANDS = {
     "bisect": "find the commit that lost a run's questions, and write a test that shows it",
     "diagnose": "say at which stage a failing run lost each question",
     "compare": "compare runs or baselines, question by question",
+    "trend": "show how scores, latency and cost moved over the commits",
     "report": "draw runs as one HTML page",
     "merge": "join a run's shards, and gate the whole",
     "publish": "pack a run into a bundle that anyone can check",

@@ -12,11 +12,11 @@ class GitFailed(Exception):
     """git ended with an error. The message is what it said, which may be nothing."""
 
 
-def run_git(*arguments: str, folder: Path | None = None, timeout: float | None = 60) -> bytes:
-    """What it printed. It is given no input, so it cannot wait for any."""
+def run_git(*arguments: str, folder: Path | None = None, timeout: float | None = 60, given: bytes = b"") -> bytes:
+    """What it printed. Its input ends after `given`, so it cannot wait for more."""
     try:
         done = subprocess.run(
-            ["git", *arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout, check=False
+            ["git", *arguments], cwd=folder, input=given, capture_output=True, timeout=timeout, check=False
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise GitMissing(str(error)) from None

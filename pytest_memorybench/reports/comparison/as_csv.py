@@ -3,6 +3,7 @@
 import csv
 import io
 import unicodedata
+from collections.abc import Mapping, Sequence
 
 from pytest_memorybench.gate.differences import ComparisonRecord, Difference
 from pytest_memorybench.gate.pairing import Comparisons
@@ -17,6 +18,11 @@ _COSTS = ("context_chars", "search_p50", "search_p95", "ingest_p50", "model_call
 def as_csv(found: Comparisons) -> str:
     lines = [_line(pair, row) for pair in found.comparisons for row in pair.differences]
     lines = lines or [_ranked_line(ranking, each) for ranking in found.rankings for each in ranking.standings]
+    return csv_text(lines)
+
+
+def csv_text(lines: Sequence[Mapping[str, object]]) -> str:
+    """Lines with the same keys as CSV, in which a spreadsheet runs no text as a formula."""
     text = io.StringIO()
     # Quoted text stays one cell also in a spreadsheet that splits at semicolons.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
