@@ -9,6 +9,7 @@ from pathlib import Path
 from pytest_memorybench.config.settings import Settings
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.datasets.answer_files import AnswerFile, PublishedAnswer
+from pytest_memorybench.datasets.answer_files.failures import is_failure
 from pytest_memorybench.datasets.base import Dataset
 from pytest_memorybench.engine.answering import checked_grader
 from pytest_memorybench.engine.events import Unit
@@ -25,21 +26,6 @@ from pytest_memorybench.support.wording import count, listed
 
 _FIX = "Fill it in, or remove its entry to score the rest as a selection."
 _NO_RETRIEVAL = "These answers came without what was retrieved, so there are no retrieval scores."
-# What a harness writes in place of an answer when its call fails.
-_FAILURE = re.compile(
-    r"""[\s\[(<{"'*]*(?:
-        (?:(?:api|http|llm|model|server|internal|unexpected|unknown|request|connection|network|timeout)[ _]){0,2}
-        (?:error|exception|[\w.]+(?-i:Error|Exception))(?:[ ]code)?["']?\s*(?:[:\])>(]|[ ]-[ ]|\d{3}\b|\.?$)
-      | (?:an?[ ](?:\w+[ ])?)?error[ ](?:occurred|while|during|generating|processing|calling|in[ ]\w+:)
-      | traceback[ ]\(most[ ]recent | HTTP[ /][\d. ]*[45]\d\d\b
-      | [45]\d\d[ ](?:bad|internal|service|gateway|too[ ]many|unauthorized|forbidden|client[ ]error|server[ ]error)
-      | (?:(?:the[ ])?(?:request|connection|upstream|call|read)[ ])(?:timed[ ]out|timeout|failed|refused|reset)
-      | (?:timed[ ]out|timeout|failed|internal[ ]server[ ]error|service[ ]unavailable)\W*$
-      | rate[ _]limit(?:ed|[ _](?:exceeded|reached)) | max(?:imum)?[ ]retries[ ]exceeded
-      | failed[ ]to[ ](?:generate|get|call|connect|process|fetch|retrieve)[ ](?:an?[ ]|the[ ])?(?:answer|response|to\b)
-    )""",
-    re.IGNORECASE | re.VERBOSE,
-)
 
 
 @dataclass
@@ -102,7 +88,7 @@ def _systems(files: Sequence[AnswerFile]) -> list[_System]:
     paths = [file.path.resolve() for file in files]
     if len(set(paths)) < len(paths):
         raise UsageError("A file is named twice. Name each once.")
-    names = [re.sub(r"(?<=.)\.(?:jsonl?|ndjson)\b.*|\.gz$", "", file.path.name) for file in files]
+    names = [re.sub(r"(?<=.)\.(?:jsonl?|ndjson|csv|tsv|xlsx)\b.*|\.gz$", "", file.path.name) for file in files]
     if len(files) > 1 and len({id_ for file in files for id_ in file.answers}) == sum(len(f.answers) for f in files):
         if len({answer.memories is None for file in files for answer in file.answers.values()}) > 1:
             files = [_without_memories(file) for file in files]
@@ -128,7 +114,7 @@ def _filled(row: FullRow, question: Question, answer: PublishedAnswer) -> FullRo
     # MemoryCode's replies are published as the model gave them, and an empty one scores 0.
     if not answer.reply and question.grading != "code":
         row.error = f"The file's answer is blank. {_FIX}"
-    elif _FAILURE.match(answer.reply[:300]) and not _may_be_an_error(question):
+    elif is_failure(answer.reply, question):
         row.error = f"The file's answer is an error message, {one_line(answer.reply, 80)!r}. {_FIX}"
     else:
         row.state = "imported"
@@ -136,11 +122,6 @@ def _filled(row: FullRow, question: Question, answer: PublishedAnswer) -> FullRo
     if row.answer is not None and answer.correct is not None:
         row.metrics[PUBLISHED] = float(answer.correct)
     return row
-
-
-def _may_be_an_error(question: Question) -> bool:
-    """Whether the right answer may read like an error message: a question can ask which error came up."""
-    return bool(_FAILURE.match(question.answer or "") or re.search(r"error|exception", question.text, re.IGNORECASE))
 
 
 class Agreement:

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from pytest_memorybench.core.question import Question
+from pytest_memorybench.datasets.answer_files.failures import is_failure
 from tests.support import tiny_locomo
 
 IDS = ["h0-q000", "h0-q001", "h1-q005"]
@@ -23,6 +25,10 @@ LAYOUTS = {
         "1": [{"question": text, "answer": key, "response": reply, "category": 2} for _, text, key, reply in ROWS[2:]],
     },
     "answer is the reply": [{"question": text, "answer": reply, "golden_answer": key} for _, text, key, reply in ROWS],
+    **{
+        f"the reply in {name}": [{"id": i, "answer": key, name: reply} for i, _, key, reply in ROWS]
+        for name in ("memory_response", "answer_with_context", "retrievalAnswer")
+    },
     "names swapped": [{"id": i, "answer": reply, "response": key} for i, _, key, reply in ROWS],
     "names that tell nothing": [{"q": text.upper(), "x": key, "y": reply} for _, text, key, reply in ROWS],
     "under a summary": {
@@ -84,6 +90,8 @@ def test_an_unclear_reply_is_asked_for(score):
     "reply",
     [
         "Error: upstream timed out (HTTP 504)",
+        "API call failed",
+        "Failed after 3 retries",
         "ERROR",
         "[ERROR] no reply",
         "openai.RateLimitError: Error code: 429",
@@ -104,6 +112,56 @@ def test_a_failed_call_is_an_error_and_no_wrong_answer(score, reply):
 @pytest.mark.parametrize("reply", ["Trial and error", "Terror: a novel", "500 marbles", "She failed to get a job."])
 def test_an_answer_that_resembles_an_error_is_judged(score, reply):
     assert score([{"id": IDS[0], "answer": reply}]).score("accuracy") == (0, 1)
+
+
+FAILURES = """API call failed: 502|API request failed after 5 attempts.|LLM call failed|Generation failed
+[FAILED]|TIMEOUT|Empty response
+Max retries exceeded|All retries exhausted|Gave up after 3 attempts|Rate limit exceeded. Try again in 20s.|API_ERROR
+Connection error.|Connection reset by peer|Failed to generate an answer|Failed to get response from OpenAI
+Sorry, I encountered an error while processing your request.|You exceeded your current quota, please check your plan
+No response from model|Context length exceeded|Invalid API key|The server is overloaded|Timed out after 60 seconds
+Error generating answer: boom|[Errno 111] Connection refused|Too many requests|Search failed: no index|#NAME?
+This model's maximum context length is 8192 tokens.|Something went wrong. Please try again.|Internal Server Error"""
+MENTIONS = """The API call failed because Kim had revoked the key.|He failed after 3 attempts at the bar exam.|Failure
+The request failed, so she wrote to the council.|Failed to get a response from the landlord|Her connection failed
+An error occurred in her tax return.|The call failed to cheer him up.|Heart failure|Exceptional service|No connection
+I could not retrieve the answer.|Unable to answer from the context.|No answer|Not available|No information available.
+Insufficient information|Failed the driving test|The model train crashed|3 attempts|Error bars|Empty|Request denied"""
+
+
+@pytest.mark.parametrize(("texts", "expected"), [(FAILURES, True), (MENTIONS, False)], ids=["failures", "mentions"])
+def test_a_failure_is_told_from_a_reply_that_mentions_one(texts, expected):
+    question = Question("q", "h", "c", "What did Kim plant?", "leeks")
+    assert [text for text in texts.replace("\n", "|").split("|") if is_failure(text, question) != expected] == []
+
+
+@pytest.mark.parametrize(
+    ("asked", "key", "reply", "expected"),
+    [
+        ("Which error did Kim see?", "a 404", "Connection refused", False),
+        ("How did the upload end?", "It failed three times", "Failed after 3 retries", False),
+        ("Why was the release late?", "a full disk", "The API call failed.", False),
+        ("Why did the bakery fail?", "the rent", "API call failed", True),
+    ],
+)
+def test_a_failure_that_could_answer_the_question_is_judged(asked, key, reply, expected):
+    assert is_failure(reply, Question("q", "h", "c", asked, key)) == expected
+
+
+@pytest.mark.parametrize("by", ["id", "question"])
+def test_an_answer_that_stands_twice_is_scored_once(score, by):
+    flat = [{by: i if by == "id" else text, "answer": key, "response": reply} for i, text, key, reply in ROWS]
+    judged = [{**entry, "index": n, "llm_score": 1} for n, entry in enumerate(flat)]
+    run = score({"by_category": {"4": flat[:2], "2": flat[2:]}, "all": judged})
+    assert (run.code, run.score("accuracy"), run.score("published_accuracy")) == (0, (1 / 3, 3), (1, 3))
+
+
+def test_the_copy_of_an_answer_is_not_given_to_another_question_of_the_same_text(score, project):
+    samples = tiny_locomo()
+    samples[0]["qa"][1]["question"] = TEXTS[0]
+    project.write("tiny.json", json.dumps(samples))
+    entries = [{"question": TEXTS[0], "answer": "amber", "response": "It holds amber."}]
+    assert [row["id"] for row in score({"4": entries, "all": entries}).rows] == ["h0-q000"]
 
 
 @pytest.mark.parametrize("marks", [("<thought>", "</thought>"), ("[THINK]", "[/THINK]")])
@@ -171,7 +229,12 @@ def test_a_question_that_is_asked_twice_is_told_apart_by_its_key_and_neighbours(
     [
         ([{"question": "Who?", "response": "x"}], "name no question of locomo-tiny, such as 'Who?'"),
         ([*LAYOUTS["ours"], {"id": "h9", "answer": "x"}], "such as 'h9'"),
-        ([{"question": TEXTS[0], "response": "x"}] * 2, "line 2: the question 'What is in box0 of room0?' is repeated"),
+        ([{"question": TEXTS[0], "response": x} for x in "xy"], "line 2: the question 'What is in box0 of room0?' is"),
+        ([{"id": IDS[0], "response": x} for x in "xy"], "line 2: the id 'h0-q000' is repeated, with another answer"),
+        ([{"id": IDS[0], "answer": "amber", "memory": "Madrid"}], "'answer' is the dataset's answer key"),
+        ([{"id": IDS[0], "answer": "amber", "response": [{"text": "Madrid"}]}], "unclear which field"),
+        ([{"id": IDS[0], "question": TEXTS[0], "answer": "amber"}], "'answer' is the dataset's answer key"),
+        ([{"id": IDS[0], "ideal_answer": "amber"}], "'ideal_answer' is the dataset's answer key"),
         ([*LAYOUTS["ours"], {"answer": "x"}], "line 4: an entry lacks 'id'"),
         ([*LAYOUTS["ours"][:2], {"id": IDS[2], "answer": ["x", "y"]}], "line 3: its 'answer' must be text"),
         ({}, "name no question"),

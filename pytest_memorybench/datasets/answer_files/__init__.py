@@ -1,19 +1,24 @@
-"""Reading another harness's results as published: JSON or JSON Lines, nested or flat, with ids or questions' texts."""
+"""Reading another harness's results as published: JSON, nested or flat, or a table, with ids or questions' texts."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pytest_memorybench.core.types import Memory
 from pytest_memorybench.datasets.answer_files.fields import choose_reply, choose_verdicts, copies_key, verdict_of
+from pytest_memorybench.datasets.answer_files.from_table import parse_table
 from pytest_memorybench.datasets.answer_files.matching import Questions, match
 from pytest_memorybench.datasets.answer_files.memories import read_memories
 from pytest_memorybench.datasets.custom.decoding import read_text
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
 from pytest_memorybench.datasets.custom.from_json import parse_json
+from pytest_memorybench.datasets.tables import is_workbook
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.text import encodable
 
+_JSON_START = re.compile(r'[\s\x1e]*(?:\{\s*["}]|\[\s*[\[{\]]|//|/\*)')
 _PROBLEMS_SHOWN = 10
 # Fewer replies could all be the key by merit.
 _TOO_GOOD = 20
@@ -46,7 +51,7 @@ def read_answers(
     encoding: str | None = None,
 ) -> AnswerFile:
     findings = Findings(path)
-    values = parse_json(read_text(path, encoding, findings), findings)
+    values = _parse(path, encoding, questions, findings)
     _raise_problems(findings)
     answered, locator = match(values, questions, findings)
     _raise_problems(findings)
@@ -76,6 +81,15 @@ def read_answers(
         f"{path.name}: took {', '.join(taken)}.{ignored}",
         [*findings.warnings, *findings.notes],
     )
+
+
+def _parse(path: Path, encoding: str | None, questions: Questions, findings: Findings) -> Sequence[Any]:
+    if not is_workbook(path):
+        text = read_text(path, encoding, findings)
+        is_named_table = bool({".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes})
+        if _JSON_START.match(text) or (text.lstrip().startswith(("{", "[")) and not is_named_table):
+            return parse_json(text, findings)
+    return parse_table(path, encoding, questions, findings)
 
 
 def _raise_problems(findings: Findings) -> None:

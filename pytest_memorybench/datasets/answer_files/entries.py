@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
@@ -27,6 +27,12 @@ class ResultEntry:
     def text(self, name: str) -> str:
         value = self.fields.get(name)
         return value.strip() if isinstance(value, str) else ""
+
+    def joined(self, copy: "ResultEntry") -> "ResultEntry":
+        """This entry, with the fields that only its copy has."""
+        own = {name for name, _ in self.record.items}
+        record = KeyValues([*self.record.items, *(item for item in copy.record.items if item[0] not in own)])
+        return replace(self, fields=copy.fields | self.fields, record=record)
 
 
 class _Node(NamedTuple):
@@ -113,7 +119,7 @@ def _check_strays(nodes: Sequence[_Node], entries: Sequence[_Node], field: str, 
     groups, names = {node.group for node in entries}, frozenset().union(*map(_shape, entries))
     for node in nodes:
         if node.group in groups and not node.holders and field not in _shape(node) and _shape(node) <= names:
-            findings.problem(f"line {node.value.line}" if node.value.line else "", f"an entry lacks {quoted(field)}.")
+            findings.problem(node.value.place or "", f"an entry lacks {quoted(field)}.")
 
 
 def _keyed(key: str, value: Any, group: int, findings: Findings) -> ResultEntry:
@@ -122,7 +128,7 @@ def _keyed(key: str, value: Any, group: int, findings: Findings) -> ResultEntry:
 
 
 def _entry(record: KeyValues, name: int | str, group: int, findings: Findings) -> ResultEntry:
-    place = f"line {record.line}" if record.line else f"entry {name}"
+    place = record.place or f"entry {name}"
     fields: dict[str, Value] = {}
     for field, value in _flattened(record, ""):
         if fields.setdefault(field, value) != value:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.datasets.answer_files.entries import OBJECT_VALUE, ResultEntry
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
+from pytest_memorybench.datasets.tables import plain_heading
 from pytest_memorybench.support.errors import unknown_name
 
 Answered = Sequence[tuple[ResultEntry, Question]]
@@ -22,12 +23,20 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 
 _REPLY = _words(r"response|resp|hypothesi|hyp|pred\w*|generat\w+|output|reply|completion|\w+ answer|answer \w+")
-_KEY = _words(r"gold\w*|ground ?truth|gt|expected|reference|ref|target|(?:correct|true|standard|original) answer|key")
+_KEY = _words(
+    r"gold\w*|ground ?truth|gt|expected|reference|ref|target|key|ideal|desired"
+    r"|(?:correct|true|standard|original|real|right|dataset) answer"
+)
 _OTHER = _words(
     r"id|idx|index|question|query|category|type|evidence|context|memor(?:y|ie)|retrieved|source|prompt|adversarial"
     r"|reason\w*|rationale|explanation|thinking|thought|judg\w+|\w*eval\w*|grade|label|verdict|score|metric|error"
     r"|time\w*|date|latency|duration|second|m|token|cost|length|status|name|speaker|user|version|f1|bleu\d?"
 )
+# Unlike "final_answer" or "output", these names are never a key's.
+_SURELY_REPLY = _words(r"response|resp|hypothesi|hyp|pred\w*|generat\w+|reply|completion|(?:model|system|llm) \w+")
+# In "memory_response" and "answer_with_context", these say how the reply was made.
+_MADE_WITH = _words(r"memor(?:y|ie)|context|retriev\w+|source|user|query|question|version|prompt")
+_BOOKKEEPING = _words(r"id|idx|index|number|position|category|type|time\w*|date|latency|duration|token|cost")
 _SETTING = _words(r"model|provider|system|method|dataset|conversation|sample|run")
 _VERDICT = _words(r"grade|label|verdict|judg\w+|correct\w*|score|llm|pass(?:ed)?|acc|accuracy|result|\w*eval\w*")
 _BY_A_JUDGE = _words(r"llm|judg\w+|grade|verdict|autoeval")
@@ -71,12 +80,9 @@ def choose_reply(answered: Answered, locator: str, named: str | None, findings: 
         return Chosen(reply, [field for field in copies if field != reply])
     possible = [field for field in fields if _may_be_reply(answered, field)]
     others = [field for field in possible if field not in copies]
-    likely = _likely(answered, others)
-    if not others:
-        # A system may get every answer right. `{"id", "answer"}` is our own layout, where "answer" is the reply.
-        likely = [field for field in possible if _REPLY.search(spelt(field)) or field == OBJECT_VALUE]
-        has_key = len(copies) > len(possible) or spelt(locator) == "id"
-        likely = likely or [field for field in possible if has_key and spelt(field) == "answer"]
+    if not any(_REPLY.search(spelt(field)) for field in others):
+        others += [field for field in fields if field not in (*possible, *copies) and _is_qualified(answered, field)]
+    likely = _likely(answered, others) if others else _all_right(answered, locator, fields, possible, copies)
     # A field that is never filled in is no rival to one that is, and is named like a reply.
     filled = [field for field in likely if any(entry.text(field) for entry, _ in answered)]
     likely = filled if any(_REPLY.search(spelt(field)) for field in filled) else likely
@@ -85,6 +91,30 @@ def choose_reply(answered: Answered, locator: str, named: str | None, findings: 
     key = f" {quoted(copies[0])} is the dataset's answer key." if copies else ""
     choices = ", ".join(map(quoted, (likely or others or fields)[:12])) or "none"
     raise findings.fatal("", f"it is unclear which field holds the reply.{key} Name one with --reply-field: {choices}.")
+
+
+def _all_right(
+    answered: Answered, locator: str, fields: Sequence[str], possible: Sequence[str], copies: Sequence[str]
+) -> list[str]:
+    """The fields that equal the key and are still the reply, since a system may get every answer right."""
+    if sure := [field for field in possible if _SURELY_REPLY.search(spelt(field)) or field == OBJECT_VALUE]:
+        return sure
+    named = [field for field in possible if is_named_reply(field)]
+    rest = [field for field in fields if field not in copies]
+    if any(_REPLY.search(spelt(field)) and not _BOOKKEEPING.search(spelt(field)) for field in rest):
+        return []
+    if len(copies) > 1:
+        return [field for field in named if spelt(field) != "answer"] or named
+    # `{"id", "answer"}` is our own layout. Beside other texts, or the questions, "answer" is usually the key.
+    texts = [field for field in rest if _holds_text(answered, field) and not _SETTING.search(spelt(field))]
+    is_bare = all(_BOOKKEEPING.search(spelt(field)) for field in texts)
+    return [field for field in named if is_bare and (spelt(locator) == "id" or spelt(field) != "answer")]
+
+
+def is_copy(entry: ResultEntry, other: ResultEntry) -> bool:
+    """Whether two entries are one answer that stands twice, as in a list by category and a list of all."""
+    differing = (name for name, value in entry.fields.items() if other.fields.get(name, value) != value)
+    return all(_BOOKKEEPING.fullmatch(spelt(name).rpartition(" ")[2]) for name in differing)
 
 
 def choose_verdicts(answered: Answered, reply: str, named: str | None, findings: Findings) -> list[str]:
@@ -120,9 +150,10 @@ def _fields(answered: Answered) -> list[str]:
 
 
 def _field_named(name: str, fields: Sequence[str]) -> str:
-    if name not in fields:
+    alike = [name] if name in fields else [field for field in fields if plain_heading(field) == plain_heading(name)]
+    if len(alike) != 1:
         raise unknown_name("field", name, fields)
-    return name
+    return alike[0]
 
 
 def spelt(field: str) -> str:
@@ -138,10 +169,23 @@ def _may_be_reply(answered: Answered, field: str) -> bool:
         return False
     if not any(isinstance(entry.fields.get(field, ()), str | None) for entry, _ in answered):
         return False
-    return _is_named_reply(field) or not (_SETTING.search(name) or _holds_verdicts(answered, field))
+    return is_named_reply(field) or not (_SETTING.search(name) or _holds_verdicts(answered, field))
 
 
-def _is_named_reply(field: str) -> bool:
+def _is_qualified(answered: Answered, field: str) -> bool:
+    """Whether a field is named like a reply, with a word that alone would name something else."""
+    name = spelt(field)
+    is_other = _KEY.search(name) or _OTHER.search(_MADE_WITH.sub("", name))
+    is_text = any(isinstance(entry.fields.get(field, ()), str | None) for entry, _ in answered)
+    return is_named_reply(field) and is_text and not is_other
+
+
+def _holds_text(answered: Answered, field: str) -> bool:
+    texts = (entry.text(field) for entry, _ in answered)
+    return any(re.search(r"[^\W\d]", text) for text in texts) and not _holds_verdicts(answered, field)
+
+
+def is_named_reply(field: str) -> bool:
     name = spelt(field.rpartition(".")[2])
     return name == "answer" or field == OBJECT_VALUE or _REPLY.search(name) is not None
 
@@ -149,7 +193,7 @@ def _is_named_reply(field: str) -> bool:
 def _likely(answered: Answered, fields: Sequence[str]) -> list[str]:
     """Those that are named like a reply, and any other whose text is about as close to the keys."""
     closeness = {field: _closeness(answered, field) for field in fields}
-    named = [field for field in fields if _is_named_reply(field)]
+    named = [field for field in fields if is_named_reply(field)]
     least = max(0.05, 0.75 * max((closeness[field] for field in named), default=0))
     return [field for field in fields if field in named or closeness[field] >= least]
 

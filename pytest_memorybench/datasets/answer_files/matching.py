@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.datasets.answer_files.entries import Located, ResultEntry, first_texts, locate
-from pytest_memorybench.datasets.answer_files.fields import is_key, plain
+from pytest_memorybench.datasets.answer_files.fields import is_copy, is_key, plain
 from pytest_memorybench.datasets.base import Dataset
 from pytest_memorybench.datasets.custom.findings import Findings, quoted
 
 # A published copy may have reworded this share of the questions. More means that it is of another dataset.
 _MOST_UNKNOWN = 0.05
 _LONGEST_QUESTION = 20_000
+_ANOTHER = ", with another answer or verdict. Keep one for each question."
 
 
 class Matched(NamedTuple):
@@ -77,9 +78,12 @@ def _by_id(located: Located, questions: Questions, findings: Findings) -> Matche
         raise findings.fatal("", _unknown(unknown, questions.dataset))
     answered: dict[str, tuple[ResultEntry, Question]] = {}
     for entry, question in zip(located.entries, ids, strict=True):
-        if question in answered:
-            findings.problem(entry.place, f"the id {quoted(question)} is repeated. Keep one answer for each question.")
-        answered[question] = entry, questions[question]
+        if question not in answered:
+            answered[question] = entry, questions[question]
+        elif is_copy(entry, answered[question][0]):
+            answered[question] = answered[question][0].joined(entry), questions[question]
+        else:
+            findings.problem(entry.place, f"the id {quoted(question)} is repeated{_ANOTHER}")
     return Matched(list(answered.values()), located.field)
 
 
@@ -96,10 +100,10 @@ def _by_text(located: Located, questions: Questions, findings: Findings) -> Matc
     answered: dict[str, tuple[ResultEntry, Question]] = {}
     previous = -1
     for entry, found in options:
-        free = [question for question in found if question.id not in answered]
+        free = [each for each in found if each.id not in answered or is_copy(entry, answered[each.id][0])]
         if found and not free:
             text = quoted(entry.text(located.field))
-            findings.problem(entry.place, f"the question {text} is repeated. Keep one answer for each question.")
+            findings.problem(entry.place, f"the question {text} is repeated{_ANOTHER}")
         elif free:
             # A dataset may ask the same twice. The entry's copy of the key and its neighbours tell which is meant.
             ranked = [
@@ -107,12 +111,14 @@ def _by_text(located: Located, questions: Questions, findings: Findings) -> Matc
                     not _has_key(entry.fields.values(), each) if len(free) > 1 else False,
                     not histories[entry.group, each.history],
                     not (each.answerable or has_unanswerable),
+                    each.id in answered,
                     (questions.position[each.id] - previous) % len(questions.position),
                 )
                 for each in free
             ]
             chosen = free[ranked.index(min(ranked))]
-            answered[chosen.id], previous = (entry, chosen), questions.position[chosen.id]
+            whole = answered[chosen.id][0].joined(entry) if chosen.id in answered else entry
+            answered[chosen.id], previous = (whole, chosen), questions.position[chosen.id]
     return Matched(list(answered.values()), located.field)
 
 
