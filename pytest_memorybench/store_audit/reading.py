@@ -10,7 +10,6 @@ from pytest_memorybench.datasets.tables import Headings, Table, is_workbook, pla
 from pytest_memorybench.store_audit import fields, notes
 from pytest_memorybench.store_audit.exported import Export
 from pytest_memorybench.store_audit.records import RecordReader
-from pytest_memorybench.support.credentials import masked
 from pytest_memorybench.support.decoding import open_text
 from pytest_memorybench.support.errors import UsageError
 
@@ -38,7 +37,7 @@ def read_export(path: Path, encoding: str | None, has_logs: Callable[[str], bool
     if not _TEXTS.intersection(map(plain_heading, table.columns)):
         cause = "is in no known layout" if table.columns else "is empty"
         raise UsageError(f"{path} {cause}. Export JSON, or a table with a column `memory`.")
-    export.notes += [masked(f"{place or path.name}: {sentence}") for place, sentence in table.notes[:_NOTES_SHOWN]]
+    export.notes += [f"{place or path.name}: {sentence}" for place, sentence in table.notes[:_NOTES_SHOWN]]
     return export
 
 

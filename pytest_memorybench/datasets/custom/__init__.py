@@ -17,7 +17,7 @@ from pytest_memorybench.datasets.custom.from_json import parse_json
 from pytest_memorybench.datasets.custom.from_table import header_line, parse_table
 from pytest_memorybench.datasets.custom.from_yaml import parse_yaml
 from pytest_memorybench.datasets.custom.histories import HistoryReader, dates_in
-from pytest_memorybench.datasets.custom.layouts import drafts_of
+from pytest_memorybench.datasets.custom.layouts import UnknownLayout, check_has_turns, drafts_of
 from pytest_memorybench.datasets.custom.records import Record, records_in
 from pytest_memorybench.datasets.tables import is_workbook
 from pytest_memorybench.support.decoding import encoding_in
@@ -88,13 +88,19 @@ def read_file(path: Path, options: Mapping[str, Any], needs_questions: bool = Tr
     findings, encoding = Findings(path), encoding_in(options)
     try:
         return _read(path, order, encoding, findings, needs_questions)
+    except UnknownLayout as error:
+        return ParsedFile("", [], [str(findings.fatal("", str(error)))], [], findings.warnings)
     except UsageError as error:
         return ParsedFile("", [], [*findings.problems, str(error)], [*findings.notes], findings.warnings)
 
 
 def _read(path: Path, order: str | None, encoding: str | None, findings: Findings, needs_questions: bool) -> ParsedFile:
     syntax, records = _parse(path, encoding, findings)
+    is_damaged = bool(findings.problems)
     drafts = drafts_of(records)
+    # A few problems, such as a misspelt field, say more than that no turn was found.
+    if not (is_damaged or 0 < len(findings.problems) <= _PROBLEMS_SHOWN):
+        check_has_turns(drafts)
     calendar = Calendar(order, dates_in(drafts))
     reader = HistoryReader(calendar)
     histories = with_distinct_tags([reader.read(draft, number) for number, draft in enumerate(drafts, 1)])

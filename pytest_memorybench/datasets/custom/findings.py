@@ -32,8 +32,8 @@ class Findings:
     def note(self, place: str, message: str) -> None:
         self.notes[self._located(place, message)] = None
 
-    def warn(self, message: str) -> None:
-        if (warning := self._located("", message)) not in self.warnings:
+    def warn(self, message: str, place: str = "") -> None:
+        if (warning := self._located(place, message)) not in self.warnings:
             self.warnings.append(warning)
 
     def fatal(self, place: str, message: str) -> UsageError:

@@ -1,5 +1,6 @@
 """Reading drafts into histories: the fields of turns and questions, their defaults, and what must be unique."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -12,6 +13,7 @@ from pytest_memorybench.datasets.custom.expectations import Expectations
 from pytest_memorybench.datasets.custom.findings import quoted
 from pytest_memorybench.datasets.custom.layouts import ConversationDraft, SessionDraft
 from pytest_memorybench.datasets.custom.records import Record
+from pytest_memorybench.datasets.custom.spoiled import spoiled_key
 from pytest_memorybench.datasets.locomo import CATEGORIES
 
 _ROLES = {
@@ -46,6 +48,11 @@ class HistoryReader:
             expectations.added_to(self._question(draft, record, name, position, citations), record)
             for position, record in enumerate(draft.questions)
         )
+        said = functools.cache(lambda: _all_text(sessions))
+        for question, record in zip(questions, draft.questions, strict=True):
+            for key in filter(None, (question.answer, *question.accept)):
+                if spoiled := spoiled_key(key, question.text, said):
+                    (record.problem if spoiled.is_certain else record.doubt)(spoiled.sentence)
         if questions and not sessions:
             draft.source.problem(f"the conversation {quoted(name)} has questions but no turns. Check its name.")
         if not questions:
@@ -124,6 +131,11 @@ class HistoryReader:
             traps=tuple(record.texts("adversarialanswer")) if draft.locomo else (),
             accept=tuple(dict.fromkeys([*others, *record.several("accept")])),
         )
+
+
+def _all_text(sessions: Sequence[Session]) -> str:
+    days = [str(session.time.date()) for session in sessions if session.time]
+    return "\n".join([*days, *(turn.text for session in sessions for turn in session.turns)])
 
 
 def _turn(draft: ConversationDraft, record: Record, default_id: str, taken: dict[str, Record]) -> Turn | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from pytest_memorybench.datasets.custom.findings import quoted
 from pytest_memorybench.datasets.custom.records import EXPECTATIONS, Record
+from pytest_memorybench.support.wording import listed
 
 FORMAT = 1
 _WHEN = ("date", "time")
@@ -42,6 +43,24 @@ class ConversationDraft:
     second_speaker: str | None = None
 
 
+class UnknownLayout(Exception):
+    """The file is in none of the layouts. One sentence on that helps more than a problem for each record."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"it is in no known layout: {cause}. A conversation holds `questions`, and `sessions` of `turns`, "
+            "each with `speaker` and `text`. For chat logs, use `memorybench import`."
+        )
+
+
+def check_has_turns(drafts: Sequence[ConversationDraft]) -> None:
+    in_sessions = [turn for draft in drafts for session in draft.sessions for turn in session.turns]
+    turns = [*in_sessions, *(turn for draft in drafts for turn in draft.loose_turns)]
+    if drafts and not any(turn.mentions("text") for turn in turns):
+        fields = listed(map(quoted, (turns[0] if turns else drafts[0].source).spellings()))
+        raise UnknownLayout(f"no turn with `text` was found, only fields such as {fields}")
+
+
 def drafts_of(records: Sequence[Record]) -> list[ConversationDraft]:
     drafts: list[ConversationDraft] = []
     rows: list[Record] = []
@@ -65,6 +84,8 @@ def drafts_of(records: Sequence[Record]) -> list[ConversationDraft]:
 def _conversation(record: Record) -> ConversationDraft:
     if record.nests("conversation"):
         return _locomo(record)
+    if not {"sessions", "turns"} & {*record} and any(_LOCOMO_SESSION.fullmatch(key) for key in record):
+        raise UnknownLayout("its numbered sessions stand beside the questions, and not under LoCoMo's `conversation`")
     record.expect((*_CONVERSATION, *_WHEN) if "turns" in record else _CONVERSATION)
     draft = ConversationDraft(
         record, record.name("id") or record.name("conversation"), questions=record.records("questions")

@@ -105,6 +105,14 @@ class Record:
     def warn(self, message: str) -> None:
         self._findings.warn(message)
 
+    def doubt(self, message: str) -> None:
+        """A warning that names this record's place."""
+        self._findings.warn(message, self.place)
+
+    def spellings(self) -> list[str]:
+        """The keys as the file writes them."""
+        return list(self._keys.values())
+
     def text(self, field: str) -> str | None:
         value = self._values.get(field)
         if isinstance(value, list) and len(value) == 1:

@@ -14,6 +14,7 @@ from pytest_memorybench.datasets.tables.cell_formats import DateText
 from pytest_memorybench.datasets.tables.delimited import open_csv
 from pytest_memorybench.datasets.tables.headings import Grid, Headings, is_time_heading, plain_heading
 from pytest_memorybench.datasets.tables.workbook import UNCALCULATED, is_workbook, open_sheets
+from pytest_memorybench.support.credentials import masked
 from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.text import one_line
 
@@ -73,7 +74,7 @@ class Table:
                 header = [plain_heading(cell) for cell in cells]
                 self.columns = names = self._distinct(cells)
             elif self._is_remark(cells, filled, header):
-                self._note(place, f"{one_line(filled[0], 60)!r} stands alone in its row, and was ignored.")
+                self._note(place, f"{_quoted(filled[0])} stands alone in its row, and was ignored.")
             elif self._fits(grid, place, cells[len(names) :]) and (named := self._named(place, names, cells)):
                 yield Row(place, named, grid.sheet)
 
@@ -100,7 +101,7 @@ class Table:
         """Check the cells past the last heading. In CSV they mean that a separator has cut a text in two."""
         if not (extra := next(filter(str.strip, beyond), None)):
             return True
-        cause = f"{one_line(extra, 60)!r} is beyond the last named column"
+        cause = f"{_quoted(extra)} is beyond the last named column"
         if grid.sheet:
             self._note(place, f"{cause}, and was ignored.")
         else:
@@ -114,12 +115,12 @@ class Table:
             text = cell.iso if isinstance(cell, DateText) and is_time_heading(name) else str(cell)
             if name and text == UNCALCULATED:
                 fix = "Open the file in a spreadsheet program and save it, or type the value."
-                self._problem(place, f"{one_line(name, 60)!r} holds a formula that was never calculated. {fix}")
+                self._problem(place, f"{_quoted(name)} holds a formula that was never calculated. {fix}")
                 return {}
             if name and not named.get(name, "").strip():
                 named[name] = text
             elif name and text.strip() not in ("", named[name].strip()):
-                self._problem(place, f"two columns are named {one_line(name, 60)!r}, and differ. Rename one of them.")
+                self._problem(place, f"two columns are named {_quoted(name)}, and differ. Rename one of them.")
                 return {}
         return named
 
@@ -132,3 +133,8 @@ def _repeats(cells: Sequence[str], header: Sequence[str]) -> bool:
     """Whether a row is the header again, as in joined files."""
     pairs = itertools.zip_longest(cells, header, fillvalue="")
     return all(len(cell) < 200 and plain_heading(cell) == name for cell, name in pairs)
+
+
+def _quoted(cell: str) -> str:
+    """A cell in a message. Logs and stores hold keys, which are masked before the cut could hide their shape."""
+    return repr(one_line(masked(cell[:1000]), 60))

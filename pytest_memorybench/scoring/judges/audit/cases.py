@@ -13,6 +13,7 @@ from pytest_memorybench.datasets.custom.findings import Findings
 from pytest_memorybench.datasets.custom.from_json import parse_json
 from pytest_memorybench.datasets.custom.from_table import record_of, rows_in
 from pytest_memorybench.datasets.custom.records import KeyValues, field_of
+from pytest_memorybench.datasets.custom.spoiled import spoiled_key
 from pytest_memorybench.datasets.tables import Headings, is_workbook
 from pytest_memorybench.support.errors import UsageError
 
@@ -106,6 +107,10 @@ def _labelled(path: Path, number: int, row: Any) -> LabelledAnswer:
         record = msgspec.convert(cells, _Record)
     except msgspec.ValidationError as error:
         raise UsageError(f"{place}: {error}. The fields are {_COLUMNS} (true or false).") from None
+    spoiled = spoiled_key(record.gold or "", record.question, lambda: record.answer)
+    # A label may rest on the very difference between the key and the answer, unless it says that they agree.
+    if spoiled and spoiled.is_certain and record.correct:
+        raise UsageError(f"{place}: {spoiled.sentence}")
     asked = Question(place, "", "", record.question, record.gold, answerable=record.answerable, grading=record.grading)
     kind = " ".join(record.kind.lower().split()) or ("right" if record.correct else "wrong")
     return LabelledAnswer(asked, record.answer, record.correct, kind)
