@@ -1,15 +1,28 @@
 """Reading a log's record, in whichever layout, into entries: messages with their user, session, trace and time."""
 
-import contextlib
 import enum
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
 
-from pytest_memorybench.chat_logs.messages import MESSAGE_LISTS, USER, LogMessage, MessageReader, decoded, is_message
+from pytest_memorybench.chat_logs.chatgpt import chatgpt_messages, is_chatgpt
+from pytest_memorybench.chat_logs.claude_code import claude_code_messages, is_claude_code
+from pytest_memorybench.chat_logs.layouts import QUESTIONS, REPLIES, holds_chat, is_embedding, unread_layout
+from pytest_memorybench.chat_logs.messages import (
+    MESSAGE_LISTS,
+    TIMES,
+    USER,
+    LogMessage,
+    MessageReader,
+    is_message,
+    time_in,
+)
 from pytest_memorybench.chat_logs.omissions import Omissions
-from pytest_memorybench.support.dates import unix_time
+from pytest_memorybench.chat_logs.opentelemetry import Span, spans_in
+from pytest_memorybench.chat_logs.stored_text import decoded, object_in, objects_in, whole_response
+from pytest_memorybench.support.errors import UsageError
 from pytest_memorybench.support.text import encodable
 
 _USERS = ("user_id", "userId", "langfuse_user_id", "user", "safety_identifier", "end_user", "customer_id")
@@ -17,13 +30,18 @@ _SESSIONS = (
     "session_id", "sessionId", "langfuse_session_id", "thread_id", "threadId", "conversation_id", "conversationId",
     "chat_id", "session", "conversation",
 )  # fmt: skip
-_TIMES = ("start_time", "startTime", "timestamp", "created_at", "createdAt", "created", "date", "time", "ts")
 _REQUESTS = ("request", "request_body", "body", "params")
-_RESPONSES = ("response", "response_body", "result", "completion", "output", "reply", "answer")
 # The keys under which a page, a download or a trace holds further records.
 _NESTED = ("data", "runs", "child_runs", "trace", "traces", "observations", "sessions", "conversations")
 _OBSERVATIONS = (
     "GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL",
+)  # fmt: skip
+_WHOLE_FLOAT, _ROUNDED = re.compile(r"\A(\d+)\.0+\Z"), re.compile(r"\d[.,]\d+[Ee]\+\d+")
+# The keys that a table's headings may stand for.
+COLUMNS = (
+    "role", "from", "sender", "content", "text", "value", "type", "id", "model", "level", "metadata", "extra", "inputs",
+    "outputs", "run_type", "trace_id", "parent_run_id", "parent_observation_id", "custom_id", "tool_calls",
+    *_USERS, *_SESSIONS, *TIMES, *_REQUESTS, *QUESTIONS, *REPLIES, *MESSAGE_LISTS,
 )  # fmt: skip
 
 
@@ -41,6 +59,8 @@ class EntryKind(enum.IntEnum):
     # The halves of a batch, which come in different files.
     BATCH_REQUEST = 5
     BATCH_RESULT = 6
+    # One message of a model call, in a log record of its own.
+    FRAGMENT = 7
 
 
 _KINDS = {
@@ -63,6 +83,10 @@ class LogEntry(msgspec.Struct, array_like=True):
     previous: str = ""
     # Its own id, if it is a step of a trace with none above it.
     outermost: str = ""
+    # The id of the call that a fragment belongs to.
+    span: str = ""
+    # An id that every copy of the record has, in whichever session.
+    uuid: str = ""
 
     @property
     def carried(self) -> int:
@@ -83,30 +107,62 @@ class EntryReader:
         if not isinstance(record, dict):
             self._omissions.add("records in no known layout", where=where)
             return
-        nested = [item for key in _NESTED for item in _records(record.get(key))]
-        if "messages" in record or "request" in record or any(map(is_message, _records(record.get("conversations")))):
+        if layout := unread_layout(record):
+            self._omissions.add(f"records of {layout}", where=where)
+        elif is_chatgpt(record):
+            messages = chatgpt_messages(record, self._messages, self._omissions)
+            entry = self._entry(EntryKind.CHAT, messages, [record, {"chat_id": record.get("id")}], where)
+            entry.time = entry.time or next((message.time for message in messages), None)
+            yield from [entry] if messages else []
+        elif is_claude_code(record):
+            if messages := claude_code_messages(record, self._messages, self._omissions):
+                entry = self._entry(EntryKind.CHAT, messages, [record, {"session": _file_session(file)}], where)
+                entry.uuid = _name([record], ("uuid",))
+                yield entry
+        elif spans := list(spans_in(record, self._messages)):
+            for place, span in enumerate(spans):
+                yield from self._span(span, f"{where}, span {place + 1}")
+        else:
+            yield from self._of_api(record, file, number, parent)
+
+    def _of_api(self, record: Mapping[str, Any], file: str, number: int, parent: LogEntry | None) -> Iterator[LogEntry]:
+        """A record of a model's API or of a tracing service, and those that it wraps."""
+        where = f"{file}, record {number}"
+        nested = [item for key in _NESTED for item in objects_in(record.get(key))]
+        is_transcript = "messages" in record or any(map(is_message, objects_in(record.get("conversations"))))
+        is_single = is_message(record) or (is_message(record.get("message")) and not any(map(record.get, REPLIES)))
+        if is_transcript or is_single or "request" in record:
             nested = []
-        entry = self._traced(record, where, parent.trace if parent else "") or self._logged(record, where, nested)
+        traced = None if is_single else self._traced(record, where, parent.trace if parent else "")
+        entry = traced or self._logged(record, where, nested)
         if parent:
             entry.user, entry.session = entry.user or parent.user, entry.session or parent.session
-        if entry.kind == EntryKind.CHAT and is_message(record):
-            entry.session = entry.session or f"the messages of {encodable(file)}"
+        if is_single:
+            entry.session = entry.session or _file_session(file)
             yield from [entry] if entry.messages else []
         elif entry.kind != EntryKind.CHAT or any(message.role == USER for message in entry.messages):
             yield entry
         elif not nested:
             known = entry.messages or any(key in record for key in (*MESSAGE_LISTS, *_REQUESTS))
             what = "records without a user's message" if known else "records in no known layout"
-            self._omissions.add(what, where=where)
+            self._omissions.add(what, where=f"{where}, with the fields {', '.join(map(str, list(record)[:12]))}")
         for item in nested:
             yield from self.read(item, file, number, entry)
 
+    def _span(self, span: Span, where: str) -> Iterator[LogEntry]:
+        trace, name = _name([span.fields], ("trace_id",)), _name([span.fields], ("span_id",))
+        if span.is_fragment and not (trace and name):
+            self._omissions.add("GenAI events that belong to no span", where=where)
+            return
+        is_root = span.is_agent and not span.fields["parent_id"]
+        kind = EntryKind.FRAGMENT if span.is_fragment else EntryKind.ROOT if is_root else EntryKind.CALL
+        entry = self._entry(kind if span.messages else EntryKind.STEP, span.messages, [span.fields], where)
+        entry.trace, entry.span = trace or encodable(where), name
+        yield entry
+
     def _traced(self, record: Mapping[str, Any], where: str, outer_trace: str) -> LogEntry | None:
         """A run of LangSmith's, or a trace or an observation of Langfuse's."""
-        name, trace = (
-            _name([record], ("id",)) or encodable(where),
-            _name([record], ("trace_id", "traceId")) or outer_trace,
-        )
+        trace = _name([record], ("trace_id", "traceId")) or outer_trace
         above = _name([record], ("parent_run_id", "parent_observation_id", "parentObservationId"))
         request, response = record.get("input"), record.get("output")
         if "run_type" in record or "inputs" in record:
@@ -120,13 +176,22 @@ class EntryReader:
             step = "trace"
         else:
             return None
+        name = _name([record], ("id",)) or encodable(where)
         outermost = not above or record.get("isRootObservation") is True
         kind = _KINDS.get(step, EntryKind.ROOT if outermost else EntryKind.STEP)
-        request, extra = decoded(request), _object(record.get("extra"))
+        if is_embedding(record):
+            kind = EntryKind.STEP
+        request, extra = decoded(request), object_in(record.get("extra"))
         failed = record.get("level") == "ERROR"
         messages = [] if kind == EntryKind.STEP else self._messages.exchange(request, None if failed else response)
-        arguments = _object(request) if kind != EntryKind.STEP else {}
-        scopes = [record, extra, _object(extra.get("invocation_params")), arguments, _object(arguments.get("kwargs"))]
+        arguments = object_in(request) if kind != EntryKind.STEP else {}
+        scopes = [
+            record,
+            extra,
+            object_in(extra.get("invocation_params")),
+            arguments,
+            object_in(arguments.get("kwargs")),
+        ]
         entry = self._entry(kind, messages, scopes, where)
         entry.trace = trace or above or name
         entry.outermost = name if outermost and kind != EntryKind.TRACE else ""
@@ -134,37 +199,56 @@ class EntryReader:
 
     def _logged(self, record: Mapping[str, Any], where: str, nested: Sequence[Any]) -> LogEntry:
         """A transcript, a message, or a request with its response."""
-        request = next(filter(None, (_object(record.get(key)) for key in _REQUESTS)), record)
-        request = _object(request.get("body")) or request
-        response = next((record[key] for key in _RESPONSES if record.get(key)), None)
-        if response is None and "choices" in record:
+        request = next(filter(None, (object_in(record.get(key)) for key in _REQUESTS)), record)
+        request = object_in(request.get("body")) or request
+        response = whole_response(next((record[key] for key in REPLIES if record.get(key)), None))
+        if response is None and ("choices" in record or "candidates" in record):
             response = record
-        messages = [] if nested else self._messages.exchange(request, response)
-        listed = [item for key in MESSAGE_LISTS for item in _records(request.get(key))]
-        reply = _object(response)
-        entry = self._entry(EntryKind.CHAT, messages, [record, request, reply, *listed[:2]], where)
+        if _failed(record) or _failed(object_in(response)):
+            response = {"error": True}
+        is_chat = holds_chat(request, response, is_wrapped=request is not record)
+        messages = []
+        if not nested and (is_chat or "custom_id" in record):
+            messages = _oldest_first(self._messages.exchange(request if is_chat else None, response))
+        listed = [item for key in MESSAGE_LISTS for item in objects_in(request.get(key))]
+        reply = object_in(response)
+        entry = self._entry(
+            EntryKind.CHAT, messages, [record, request, reply, *listed[:2], object_in(record.get("message"))], where
+        )
         entry.response = _name([reply if reply.get("object") == "response" else {}], ("id",))
         entry.previous = _name([request, reply], ("previous_response_id",))
-        if (batch := _name([record], ("custom_id",))) and messages:
+        if (batch := _name([record], ("custom_id",))) and messages and not is_message(record):
             entry.kind = EntryKind.BATCH_REQUEST if any(m.role == USER for m in messages) else EntryKind.BATCH_RESULT
             entry.trace = f"batch {batch}"
-            entry.time = entry.time or self._time([_object(reply.get("body"))], where)
+            entry.time = entry.time or self._time([object_in(reply.get("body"))], where)
         return entry
 
     def _entry(
         self, kind: EntryKind, messages: list[LogMessage], scopes: Sequence[Mapping[str, Any]], where: str
     ) -> LogEntry:
-        scopes = [each for scope in scopes for each in (scope, _object(scope.get("metadata"))) if each]
+        scopes = [each for scope in scopes for each in (scope, object_in(scope.get("metadata"))) if each]
         return LogEntry(kind, messages, _name(scopes, _USERS), _name(scopes, _SESSIONS), time=self._time(scopes, where))
 
     def _time(self, scopes: Sequence[Mapping[str, Any]], where: str) -> float | None:
-        written = [scope[key] for scope in scopes for key in _TIMES if scope.get(key)]
-        for value in written:
-            with contextlib.suppress(ValueError, TypeError, OverflowError):
-                return unix_time(value)
-        if written:
+        time = time_in(scopes)
+        if time is None and (written := [scope[key] for scope in scopes for key in TIMES if scope.get(key)]):
             self._omissions.add("dates that are unreadable or ambiguous", where=f"{written[0]!r:.40} in {where}")
-        return None
+        return time
+
+
+def _file_session(file: str) -> str:
+    return f"the messages of {encodable(file)}"
+
+
+def _failed(record: Mapping[str, Any]) -> bool:
+    return any(type(status := record.get(key)) is int and status >= 400 for key in ("status", "status_code"))
+
+
+def _oldest_first(messages: list[LogMessage]) -> list[LogMessage]:
+    """Reversed, if the messages' own times run backwards. Two clocks alone can date a reply before its question."""
+    times = [message.time for message in messages if message.time]
+    backwards = len(times) == len(messages) > 1 and times[0] > times[-1] and times == sorted(times, reverse=True)
+    return messages[::-1] if backwards and (len(messages) > 2 or messages[-1].role == USER) else messages
 
 
 def _is_langfuse_trace(record: Mapping[str, Any]) -> bool:
@@ -172,20 +256,18 @@ def _is_langfuse_trace(record: Mapping[str, Any]) -> bool:
     return "id" in record and "timestamp" in record and ("input" in record or "observations" in record) and not own_log
 
 
-def _object(value: Any) -> Mapping[str, Any]:
-    return found if isinstance(found := decoded(value), dict) else {}
-
-
-def _records(value: Any) -> list[Mapping[str, Any]]:
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
-
-
 def _name(scopes: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> str:
     """The first id under one of these keys, as text, a number, or an object with an `id`."""
     for value in (scope[key] for scope in scopes for key in keys if key in scope):
         value = value.get("id") if isinstance(value, dict) else value
-        if type(value) is int or (isinstance(value, str) and not value.startswith("[")):
-            name = encodable(str(value)).strip()
-            if name not in ("", "None", "null"):
+        if type(value) in (int, float) or (isinstance(value, str) and not value.startswith("[")):
+            # A column of numbers with a gap in it is saved as 1042.0 and nan.
+            name = _WHOLE_FLOAT.sub(r"\1", encodable(str(value)).strip())
+            if _ROUNDED.fullmatch(name):
+                raise UsageError(
+                    f"The id {name} in the logs has lost digits, as a long number does in a spreadsheet, so several "
+                    "users or sessions may share it. Export the logs again, with ids as text."
+                )
+            if name not in ("", "None", "null", "NULL", "nan", "NaN"):
                 return name
     return ""

@@ -4,6 +4,9 @@ from collections import Counter
 
 from pytest_memorybench.support.text import one_line
 
+SYSTEM, TOOL, THINKING = "system messages", "tool calls and results", "reasoning blocks"
+MEDIA = "images, audio and other parts without text"
+
 
 class Omissions:
     def __init__(self) -> None:

@@ -25,7 +25,9 @@ PRAGMA synchronous = OFF;
 PRAGMA temp_store = FILE;
 CREATE TABLE parts (trace TEXT, time REAL, place INTEGER, entry BLOB);
 CREATE INDEX parts_by_trace ON parts (trace, time, place);
-CREATE TABLE entries (user TEXT, session TEXT, thread INTEGER, time REAL, carried INTEGER, place INTEGER, key UNIQUE);
+CREATE TABLE entries (
+    user TEXT, session TEXT, thread INTEGER, time REAL, carried INTEGER, place INTEGER, key UNIQUE, asks INTEGER
+);
 CREATE TABLE bodies (number INTEGER PRIMARY KEY, entry BLOB);
 CREATE TABLE sessions (user TEXT, time REAL, place INTEGER, lone INTEGER, messages BLOB);
 CREATE INDEX sessions_in_order ON sessions (user, time IS NULL, time, place);
@@ -130,11 +132,14 @@ class Spool:
         self._name_users()
         self._find_threads()
         rows = self._database.execute(
-            "SELECT user, session, thread, rowid, place, MAX(carried) OVER (PARTITION BY user, session, thread) "
-            f"FROM entries ORDER BY user, session, thread, {_OLDEST_FIRST}"
+            "SELECT user, session, thread, rowid, place, MAX(carried) OVER whole, MAX(asks) OVER whole FROM entries "
+            f"WINDOW whole AS (PARTITION BY user, session, thread) ORDER BY user, session, thread, {_OLDEST_FIRST}"
         )
-        for (user, session, _, carried), group in itertools.groupby(rows, itemgetter(0, 1, 2, 5)):
-            self._store_sessions(user, bool(session), Transcript(bool(carried)), map(itemgetter(3, 4), group))
+        for (user, session, _, carried, asks), group in itertools.groupby(rows, itemgetter(0, 1, 2, 5, 6)):
+            if asks:
+                self._store_sessions(user, bool(session), Transcript(bool(carried)), map(itemgetter(3, 4), group))
+            else:
+                self._omissions.add("replies that no id ties to a user's message", sum(1 for _ in group))
 
     def users(self) -> Iterator[str]:
         """Those with the most sessions first, and last "", for the sessions without a user."""
@@ -150,8 +155,9 @@ class Spool:
         # Only a time of day shows that the same words are the same event, as where two exports overlap.
         identity = msgspec.msgpack.encode((entry.user, entry.session, entry.time, entry.messages))
         key = hashlib.blake2b(identity, digest_size=12).digest() if entry.time and entry.time % _DAY else None
-        row = (entry.user, entry.session, entry.time, entry.carried, place, key)
-        added = self._database.execute("INSERT OR IGNORE INTO entries VALUES (?, ?, 0, ?, ?, ?, ?)", row)
+        asks = any(message.role == USER for message in entry.messages)
+        row = (entry.user, entry.session, entry.time, entry.carried, place, entry.uuid or key, asks)
+        added = self._database.execute("INSERT OR IGNORE INTO entries VALUES (?, ?, 0, ?, ?, ?, ?, ?)", row)
         if added.rowcount:
             self._database.execute("INSERT INTO bodies VALUES (?, ?)", (added.lastrowid, msgspec.msgpack.encode(entry)))
         else:
@@ -169,8 +175,12 @@ class Spool:
                 self._keep(entry, min(places))
 
     def _name_users(self) -> None:
-        """Where only some entries of a session name its user, as before a sign-in, all are that user's."""
+        """Where only some entries of a session name its user, as before a sign-in, all are that user's.
+
+        An id that only ever replies is the assistant's own.
+        """
         self._database.executescript("""
+            UPDATE entries SET user = '' WHERE NOT asks AND user NOT IN (SELECT user FROM entries WHERE asks);
             CREATE TABLE owners (session TEXT PRIMARY KEY, user TEXT);
             INSERT INTO owners SELECT session, MIN(user) FROM entries WHERE user != '' AND session != ''
                 GROUP BY session HAVING MIN(user) = MAX(user);
@@ -201,16 +211,17 @@ class Spool:
             entry = self._entry(number)
             new = transcript.add(entry)
             self._omissions.add("earlier messages that a request repeated", len(entry.messages) - len(new))
-            if not new:
-                continue
-            paused = latest and entry.time and entry.time - latest > _PAUSE
-            if messages and (paused or len(messages) >= _MOST_SESSION_TURNS):
-                store()
-                messages = []
-            if not messages:
-                began, first_place = entry.time, place
-            messages += new
-            latest = entry.time
+            time = next((message.time for message in new if message.time), entry.time)
+            for message in new:
+                time = message.time or time
+                paused = latest and time and time - latest > _PAUSE
+                if messages and (paused or (len(messages) >= _MOST_SESSION_TURNS and message.role == USER)):
+                    store()
+                    messages = []
+                if not messages:
+                    began, first_place = time, place
+                messages.append(message)
+                latest = time
         if messages:
             store()
 
@@ -218,8 +229,8 @@ class Spool:
 def _digests(user: str, messages: Sequence[LogMessage]) -> Iterator[bytes]:
     """That of the first message, of the first two, and so on."""
     digest = hashlib.blake2b(user.encode(), digest_size=12)
-    for role, text in messages:
-        digest.update(f"\0{role}\0{text}".encode())
+    for message in messages:
+        digest.update(f"\0{message.role}\0{message.text}".encode())
         yield digest.digest()
 
 

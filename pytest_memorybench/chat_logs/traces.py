@@ -13,6 +13,7 @@ def conversation_in(parts: Sequence[LogEntry], omissions: Omissions) -> list[Log
     """`parts` are oldest first. Any of them may be the one that names the user or the session."""
     if parts[0].kind in (EntryKind.BATCH_REQUEST, EntryKind.BATCH_RESULT):
         return _batch(parts, omissions)
+    parts = _whole_calls(parts)
     spoken = [part for part in parts if any(message.role == USER for message in part.messages)]
     traces, roots, calls = (
         [p for p in spoken if p.kind == kind] for kind in (EntryKind.TRACE, EntryKind.ROOT, EntryKind.CALL)
@@ -30,6 +31,24 @@ def conversation_in(parts: Sequence[LogEntry], omissions: Omissions) -> list[Log
     session = next((part.session for part in outer_first if part.session), "")
     time = next((part.time for part in parts if part.time), None)
     return [replace(part, user=user, session=session, time=part.time or time) for part in chosen]
+
+
+def _whole_calls(parts: Sequence[LogEntry]) -> list[LogEntry]:
+    """The parts, with the fragments of each call joined."""
+    whole: list[LogEntry] = []
+    calls: dict[str, LogEntry] = {}
+    last: dict[str, LogEntry] = {}
+    for part in parts:
+        if part.kind != EntryKind.FRAGMENT:
+            whole.append(part)
+        elif part.span not in calls:
+            calls[part.span] = replace(part, kind=EntryKind.CALL, messages=list(part.messages))
+            whole.append(calls[part.span])
+        elif part != last[part.span]:
+            calls[part.span].messages += part.messages
+        if part.kind == EntryKind.FRAGMENT:
+            last[part.span] = part
+    return whole
 
 
 def _chosen(roots: Sequence[LogEntry], calls: Sequence[LogEntry]) -> list[LogEntry]:

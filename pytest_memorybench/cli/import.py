@@ -8,7 +8,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pytest_memorybench.chat_logs import drafting, output
-from pytest_memorybench.chat_logs.conversations import log_files, read_conversations
+from pytest_memorybench.chat_logs.conversations import read_conversations
+from pytest_memorybench.chat_logs.layouts import READ
+from pytest_memorybench.chat_logs.log_files import log_files
 from pytest_memorybench.chat_logs.omissions import Omissions
 from pytest_memorybench.chat_logs.planting import plant
 from pytest_memorybench.cli import shared
@@ -30,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="LOGS",
-        help="files, or folders of them, in JSON, JSON Lines, CSV or Parquet",
+        help="files, or folders of them, in JSON, JSON Lines, CSV, .xlsx or Parquet, or ChatGPT's zip",
     )
     add("--out", required=True, type=Path, metavar="FILE", help="the dataset to write; it must not exist")
     add("--plant", type=int, default=0, metavar="N", help="add N facts in all, with near misses and a question each")
@@ -55,10 +57,7 @@ def run(args: argparse.Namespace) -> int:
     room = output.Room(args.plant + (args.draft_passages * drafting.PER_PASSAGE if drafter else 0))
     conversations = read_conversations(files, shared.encoding_from(args), room, omissions)
     if not conversations:
-        cause = (
-            "No conversation was found. The layouts of OpenAI, Anthropic, ShareGPT, Langfuse and LangSmith are read."
-        )
-        raise UsageError("\n".join([cause, *_left_out(omissions)]))
+        raise UsageError("\n".join(["No conversation was found.", *_left_out(omissions), READ]))
     # Planned before any call is paid for, since it can be refused, and inserted after, so that the model sees none.
     insert_facts = plant(conversations, args.plant, args.seed)
     if drafter:

@@ -39,7 +39,7 @@ class Logs:
         return [_within(history.id, session) for history in found for session in history.sessions]
 
     def _named(self, user: str) -> list[History]:
-        """A file of the team's own has the user's id as it is, where `import` may have hashed it."""
+        """`import` hashes the user's id. The team's own file, or an import of 0.2.0, may have it as it is."""
         names = dict.fromkeys([conversation_id_of(user), plain_name(user)] if user else [])
         return [self._histories[name] for name in names if name in self._histories]
 

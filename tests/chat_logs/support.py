@@ -1,6 +1,13 @@
 """Log records for tests."""
 
+import hashlib
+
 START = 1_740_000_000  # 2025-02-19 21:20:00 UTC
+
+
+def hashed(user):
+    """The id of a user's conversation."""
+    return f"user-{hashlib.sha256(user.encode()).hexdigest()[:12]}"
 
 
 def messages(*texts):

@@ -31,11 +31,10 @@ def test_awkward_text_arrives_as_it_was_said(imported, name, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "sk-0123456789")
     said = ['a,"b"\n```\n// c', "\U0001f600 \u2028 \x85 \x1b[0m \x7f 東京", "id,text,question", "null"]
 
-    result = imported([{"messages": messages(*said, "cut \ud83d sk-0123456789", " \u200b\0")}], "--plant=1", out=name)
+    result = imported([{"messages": messages(*said, "cut \ud83d sk-0123456789", " \u200b\0")}], out=name)
 
     texts = result.sessions[0]
-    assert [text for text in texts if text in said] == said
-    assert "cut ? ***" in texts
+    assert texts == [*said, "cut ? ***"]
     assert f"Warning: {name} holds your users' own text" in result.output
 
 
@@ -64,7 +63,7 @@ def test_an_existing_file_is_kept(imported):
     ("arguments", "out", "cause"),
     [
         (["missing.json"], None, "missing.json is not a file"),
-        ([[{"sku": 1}]], None, "records in no known layout: 1 (the first: logs.jsonl, record 1)"),
+        ([[{"sku": 1}]], None, "records in no known layout: 1 (the first: logs.jsonl, record 1, with the fields sku)"),
         ([chats(1, 1), "--plant=500"], None, "These logs have room for"),
         ([chats(1, 1), "--plant=-1"], None, "--plant must be from 0 to 5,000"),
         ([chats(1, 1), "--draft-with=openai:gpt-4o-mini"], None, "OPENAI_API_KEY"),
@@ -99,7 +98,9 @@ def test_records_of_any_shape_never_crash_it(imported):
     dice = random.Random(0)
     keys = (
         "messages role content type id timestamp input inputs outputs run_type trace_id request response choices data "
-        "lc kwargs args user metadata custom_id observations message text delta from conversations session_id"
+        "lc kwargs args user metadata custom_id observations message text delta from conversations session_id "
+        "mapping current_node parent author parts contents candidates isSidechain attributes spanId traceId events "
+        "batches scopeSpans spans key value has_more body name gen_ai.input.messages"
     )
     leaves = [None, True, 0, 1e400, 10**400, "", "user", "assistant", "llm", "GENERATION", "text", "[", "\ud83d", "²"]
 
@@ -109,7 +110,7 @@ def test_records_of_any_shape_never_crash_it(imported):
             return dice.choice([*leaves, *[messages("a", "b", "c")[: dice.randrange(4)]] * 5])
         if kind < 1.2:
             return [junk(depth - 1) for _ in range(dice.randrange(3))]
-        return {key: junk(depth - 1) for key in dice.sample(keys.split(), 7)}
+        return {key: junk(depth - 1) for key in dice.sample(keys.split(), 9)}
 
     result = imported([{}, *(junk(3) for _ in range(1500))], "--plant=3")
 

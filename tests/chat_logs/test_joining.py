@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.chat_logs.support import chats, messages, request
+from tests.chat_logs.support import chats, hashed, messages, request
 
 
 @pytest.mark.parametrize("dated", [True, False])
@@ -26,7 +26,7 @@ def test_interleaved_requests_give_back_the_conversations(imported, ids, window,
     texts = imported(records).texts
 
     assert sorted(session for sessions in texts.values() for session in sessions) == truth
-    assert sorted(texts) == (["u0", "u1"] if ids else ["pooled-1"])
+    assert sorted(texts) == (sorted(map(hashed, ["u0", "u1"])) if ids else ["pooled-1"])
 
 
 @pytest.mark.parametrize("ids", [{"session_id": "s"}, {}])
@@ -75,8 +75,13 @@ def test_sessions_go_by_id_and_time(imported):
     result = imported(records + records[:2])
 
     asked = {name: [session[::2] for session in sessions] for name, sessions in result.texts.items()}
-    assert asked.pop("ana") == [["before signing in"], ["lone", "lone, soon after"], ["lone, hours after"], ["resumed"]]
-    assert asked.pop("7") == [["his"]]
+    assert asked.pop(hashed("ana")) == [
+        ["before signing in"],
+        ["lone", "lone, soon after"],
+        ["lone, hours after"],
+        ["resumed"],
+    ]
+    assert asked.pop(hashed("7")) == [["his"]]
     assert list(asked.values()) == [[["hers"]]]
     assert "example.com" not in result.path.read_text()
     assert "records that were logged twice: 2" in result.output

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.chat_logs.support import START, messages, request
+from tests.chat_logs.support import START, hashed, messages, request
 
 SAID = ["My boat is called Kestrel.", "A fine name.", "Where can I moor it?", "Try the east basin."]
 Q1, A1, Q2, A2 = SAID
@@ -18,7 +18,7 @@ TOOL_CALL = {"id": "c1", "type": "function", "function": {"name": "moorings", "a
 
 
 def assert_is_anas(result):
-    assert result.texts == {"ana": [SAID]}, result.output
+    assert result.texts == {hashed("ana"): [SAID]}, result.output
     (session,) = result.histories[0].sessions
     assert [turn.role for turn in session.turns] == ["user", "assistant"] * 2
     assert session.time == WHEN
@@ -156,7 +156,7 @@ def test_langfuse_folder_of_traces_observations_and_scores(imported):
     result = imported("export")
 
     assert_is_anas(result)
-    assert "records in no known layout: 1 (the first: export/scores/0.jsonl.gz, record 1)" in result.output
+    assert "records in no known layout: 1 (the first: export/scores/0.jsonl.gz, record 1, with the" in result.output
 
 
 def test_langfuse_csv(imported):

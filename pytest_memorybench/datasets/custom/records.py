@@ -43,7 +43,6 @@ _QUOTED_LIST = re.compile(rf"\s*(?:(?:{_IN_QUOTES})[\s;,|]*)+")
 _WHOLE_FLOAT = re.compile(r"(\d+)\.0")
 # The ids of the conversations that `import` makes of logs without a user start with this.
 POOLED = "pooled-"
-_PLAIN_ID = re.compile(rf"(?!{POOLED})[\w.:-]{{1,64}}")
 
 
 class KeyValues:
@@ -196,10 +195,8 @@ def plain_name(text: str) -> str:
 def conversation_id_of(user: str) -> str:
     """The id that `import` gives a user's conversation.
 
-    Baselines name conversations and get committed, so an e-mail address or a person's name is hashed.
+    Baselines name conversations and get committed, and any id may be a name or a phone number, so each is hashed.
     """
-    if _PLAIN_ID.fullmatch(user) and user.isascii() and plain_name(user) == user:
-        return user
     return f"user-{hashlib.sha256(user.encode()).hexdigest()[:12]}"
 
 
