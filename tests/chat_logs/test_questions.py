@@ -37,7 +37,8 @@ def test_each_planted_answer_is_in_its_evidence_alone_and_after_what_it_replaces
             assert all(ids.index(old) < ids.index(question.evidence[0]) for old in question.stale_evidence)
             if sessions > 1:
                 assert question.evidence[0].split(":")[0] not in [old.split(":")[0] for old in question.stale_evidence]
-    assert " ".join(turn.text for turn in turns_of(histories[0])).count("Priya") == 1
+    (first,) = [history for history in histories if history.id == hashed("u0")]
+    assert " ".join(turn.text for turn in turns_of(first)).count("Priya") == 1
 
 
 def test_planting_leaves_the_real_turns_and_adds_no_mark(imported):
@@ -47,12 +48,69 @@ def test_planting_leaves_the_real_turns_and_adds_no_mark(imported):
         assert [(s.id, s.time) for s in before.sessions] == [(s.id, s.time) for s in after.sessions]
         for number, (real, session) in enumerate(zip(before.sessions, after.sessions, strict=True), 1):
             texts = [turn.text for turn in session.turns]
-            exchanges = [pair for pair in zip(texts[::2], texts[1::2], strict=True) if "Ticket" in "".join(pair)]
-            assert [text for pair in exchanges for text in pair] == [turn.text for turn in real.turns]
+            kept = [text for text in texts if "Ticket" in text]
+            assert all(turn.text in text for turn, text in zip(real.turns, kept, strict=True))
             assert [turn.id for turn in session.turns] == [f"D{number}:{n + 1}" for n in range(len(texts))]
             assert [turn.speaker for turn in session.turns] == ["User", "Assistant"] * (len(texts) // 2)
-        # The evidence and at least three near misses for each question.
-        assert len(turns_of(after)) - len(turns_of(before)) >= 8 * len(after.questions) == 80
+
+
+def evidence_of(history):
+    turns = {turn.id: turn for turn in turns_of(history)}
+    return [(question, turns[question.evidence[0]]) for question in history.questions]
+
+
+def test_facts_stand_inside_real_turns_and_in_the_first_person(imported):
+    (history,) = imported(chats(1, 12), "--plant=20").histories
+
+    mine = [(asked, turn) for asked, turn in evidence_of(history) if re.search(r"\b(I|my)\b", asked.text)]
+    assert len(mine) == 12
+    assert {turn.role for _, turn in mine} == {"user"}
+    assert all(re.search(r"\b(I|[Mm]y|me)\b", turn.text) for _, turn in mine)
+    assert sum("Ticket" in turn.text for _, turn in evidence_of(history)) == 16
+
+
+def test_a_user_gets_no_fact_on_a_topic_that_they_spoke_of(imported):
+    records = chats(1, 12)
+    records[3]["messages"][0]["content"] = "I live in Graz, and I am allergic to nothing. My tattoos itch."
+
+    (history,) = imported(records, "--plant=50").histories
+
+    mine = [question.text for question in history.questions if re.search(r"\b(I|my)\b", question.text)]
+    assert len(mine) == 17
+    assert not re.search("live|living|based|allerg|tattoo", " ".join(mine))
+
+
+@pytest.mark.parametrize("long_role", ["user", "assistant"])
+def test_a_store_that_drops_long_turns_loses_recall(imported, long_role):
+    records = chats(2, 10)
+    for message in (message for record in records for message in record["messages"]):
+        message["content"] += " Part of the shipment was held at customs." * 15 * (message["role"] == long_role)
+    histories = imported(records, "--plant=40").histories
+
+    def found(longest):
+        hits = 0
+        for history in histories:
+            kept = [turn for turn in turns_of(history) if len(turn.text) < longest]
+            for question in history.questions:
+                words = set(re.findall(r"\w{4,}", question.text.lower()))
+                ranked = sorted(kept, key=lambda turn: -len(words & set(re.findall(r"\w+", turn.text.lower()))))
+                hits += question.evidence[0] in [turn.id for turn in ranked[:10]]
+        return hits
+
+    assert found(600) <= found(10_000) - 4
+
+
+def test_no_fact_parts_code_or_a_sentence(imported):
+    code = "```\nprint('Stop here. Then go on.')\n```"
+    prose = ["Ask Dr. Lam about the invoice.", "It came on Monday.", "Nobody has paid it."]
+    records = [{"messages": messages(code, " ".join(prose))} for _ in range(8)]
+    for n, record in enumerate(records):
+        record["session_id"] = n
+
+    texts = [text for session in imported(records, "--plant=10").sessions for text in session]
+
+    assert [sum(part in text for text in texts) for part in (code, *prose)] == [8] * 4
+    assert sum(" ".join(prose) in text for text in texts) < 8
 
 
 def test_the_seed_decides_the_facts(imported):
