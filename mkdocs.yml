@@ -17,6 +17,10 @@ theme:
     - { media: "(prefers-color-scheme: light)", scheme: default }
     - { media: "(prefers-color-scheme: dark)", scheme: slate }
 
+extra:
+  # The hooks write it.
+  polyfills: [search/from-disk.js]
+
 markdown_extensions:
   - pymdownx.superfences
   - toc: { permalink: true }

@@ -1,5 +1,6 @@
-"""MkDocs hooks: build the navigation from the folders, and add the two pages that live at the repository's top."""
+"""MkDocs hooks: build the navigation, add the pages at the repository's top, and make search work from disk."""
 
+import json
 import re
 from pathlib import Path
 
@@ -8,6 +9,13 @@ from mkdocs.structure.files import File
 DOCS = Path(__file__).parents[1]
 SECTIONS = {"Start here": "start", "How-to": "how-to", "Reference": "reference", "Results": "results"}
 PROJECT_PAGES = ("CHANGELOG.md", "CONTRIBUTING.md")
+
+# A page opened from disk may not start a worker from a file, but it may from text.
+WORKER_FROM_TEXT = """if (location.protocol === "file:") {
+  const source = URL.createObjectURL(new Blob([%s], { type: "text/javascript" }));
+  window.Worker = class extends Worker { constructor() { super(source); } };
+}
+"""
 
 
 def on_config(config):
@@ -34,3 +42,16 @@ def on_page_markdown(markdown, **_):
     for name in PROJECT_PAGES:
         markdown = markdown.replace(f"../{name}", name)
     return markdown
+
+
+def on_post_build(config):
+    """Write the search's index and worker as scripts, since a page on disk can fetch nothing else.
+
+    The theme's own `offline` plugin would load a script from another host.
+    """
+    site = Path(config.site_dir)
+    index = (site / "search/search_index.json").read_text(encoding="utf-8")
+    (site / "search/search_index.js").write_text(f"var __index = {index};\n", encoding="utf-8")
+    (worker,) = site.glob("assets/javascripts/workers/search*.js")
+    script = WORKER_FROM_TEXT % json.dumps(worker.read_text(encoding="utf-8"))
+    (site / "search/from-disk.js").write_text(script, encoding="utf-8")
