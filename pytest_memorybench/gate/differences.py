@@ -15,6 +15,7 @@ from pytest_memorybench.gate.verdict import Finding, Verdict
 from pytest_memorybench.gate.wording import differences
 from pytest_memorybench.scoring.aggregate import Score, score_of
 from pytest_memorybench.scoring.in_context import CONTENT_IN_CONTEXT, RECALL_IN_CONTEXT
+from pytest_memorybench.scoring.letters import WITHOUT_MEMORY
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.statistics import Z_95, group_numbers
 
@@ -58,6 +59,7 @@ class _Named:
     reason: str | None
     has_answers: bool
     context_chars: float | None
+    accuracy_without_memory: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,11 +156,12 @@ def compare(
 
 def _side(result: Result, shared: Collection[str]) -> ComparedResult:
     counted = [question.metrics for question in result.questions if question.in_overall and question.id in shared]
-    sizes = [metrics["context_chars"] for metrics in counted if "context_chars" in metrics]
     named = {name: getattr(result, name) for name in ("dataset", "provider", "source", "status", "reason")}
     named["mode"] = result.adapter.mode
-    size = statistics.fmean(sizes) if sizes else None
-    return ComparedResult(**named, has_answers=result.answers is not None, context_chars=size, **vars(result.costs))
+    for name in ("context_chars", WITHOUT_MEMORY):
+        values = [metrics[name] for metrics in counted if name in metrics]
+        named[name] = statistics.fmean(values) if values else None
+    return ComparedResult(**named, has_answers=result.answers is not None, **vars(result.costs))
 
 
 def _difference(finding: Finding, comparison: Comparison, rule: Rule) -> Difference:

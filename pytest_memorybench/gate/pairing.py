@@ -106,7 +106,8 @@ def with_costs(result: Result, run: SavedRun, record: ResultRecord) -> Result:
         search_p50=took.search_p50,
         search_p95=took.search_p95,
         ingest_p50=took.ingest_p50,
-        workers=took.workers,
+        # Another harness's results say as little of their cost as a baseline does.
+        workers=None if record.is_imported else took.workers,
         cached_embeddings=took.cached_embeddings or None,
         replayed=took.replayed or None,
         under_load=took.under_load or None,

@@ -14,6 +14,7 @@ from pytest_memorybench.gate.limits import LATENCIES, Limit, figure_of
 from pytest_memorybench.gate.rule import FALSE_ALARMS, Rule, assess_changes
 from pytest_memorybench.scoring.aggregate import Score, aggregate
 from pytest_memorybench.scoring.in_context import RECALL_IN_CONTEXT
+from pytest_memorybench.scoring.letters import WITHOUT_MEMORY
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
 from pytest_memorybench.support.wording import listed
@@ -35,6 +36,9 @@ class Standing:
     rank: int | None = None
     score: Score
     accuracy: float | None
+    accuracy_without_memory: float | None = None
+    # Where the ranking's accuracies do not all compare: what sets this one's apart, such as "judge rules".
+    judging: str = ""
     context_tokens: float | None
     costs: Costs
     # No other is at least as good in score, context, latency and cost, and better in one.
@@ -86,6 +90,7 @@ def rank(
         notes.append(f"Scores are over the {len(shared):,} questions that all have in common.")
     questions = [[q for q in counted(each, metric) if q.id in shared] for each in rivals]
     standings = [_standing(*entry, metric, limits) for entry in zip(_names(rivals), rivals, questions, strict=True)]
+    standings = [replace(each, judging=how) for each, how in zip(standings, _judgings(rivals), strict=True)]
     sign = -1 if metric_named(metric).lower_is_better else 1
     order = sorted(
         range(len(rivals)),
@@ -173,6 +178,23 @@ def _names(results: Sequence[Result]) -> list[str]:
     return [f"{each.provider} ({each.source})" if providers[each.provider] > 1 else each.provider for each in results]
 
 
+def _judgings(results: Sequence[Result]) -> list[str]:
+    """For each result, the fewest parts of its answers' fingerprint that tell the different ones apart."""
+    setups = [each.answers for each in results if each.answers]
+
+    def kinds(parts: Sequence[str]) -> int:
+        return len({tuple(map(setup.get, parts)) for setup in setups})
+
+    telling: list[str] = []
+    for part in dict.fromkeys(["judge", "answerer", *(name for setup in setups for name in setup)]):
+        if kinds([*telling, part]) > kinds(telling):
+            telling.append(part)
+    return [
+        ", ".join(f"{part} {each.answers.get(part) or 'not set'}" for part in telling) if each.answers else ""
+        for each in results
+    ]
+
+
 def _standing(name: str, result: Result, questions: list[Scored], metric: str, limits: Sequence[Limit]) -> Standing:
     chars = figure_of(result, "context_chars")
     return Standing(
@@ -182,6 +204,7 @@ def _standing(name: str, result: Result, questions: list[Scored], metric: str, l
         source=result.source,
         score=aggregate([replace(q, metrics={metric: q.metrics[metric]}, tags=()) for q in questions])[OVERALL][metric],
         accuracy=figure_of(result, "accuracy"),
+        accuracy_without_memory=figure_of(result, WITHOUT_MEMORY),
         context_tokens=None if chars is None else chars / CHARS_PER_TOKEN,
         costs=result.costs,
         broken_limits=list(filter(None, (limit.broken_by(result) for limit in limits))),

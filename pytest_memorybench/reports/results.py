@@ -105,7 +105,7 @@ def _details(entry: ResultSummary) -> Iterator[Block]:
     if entry.by_age:
         yield _age_table(entry.by_age)
     if entry.causes:
-        yield _cause_table(entry.causes)
+        yield _cause_table(entry.causes, entry.questions.repeats)
     if entry.spending:
         yield spending_table(entry.spending)
     yield from entry.gate.moves
@@ -201,8 +201,9 @@ def _age_table(bands: Sequence[AgeBand]) -> Table:
     return Table(["turns since the evidence", "n", RECALL_IN_CONTEXT, "baseline", ""], rows, "lrrrl")
 
 
-def _cause_table(causes: Mapping[str, Mapping[str, int]]) -> Table:
+def _cause_table(causes: Mapping[str, Mapping[str, int]], repeats: int) -> Table:
     usual = _OF_AGENTS if any(cause in _OF_AGENTS for found in causes.values() for cause in found) else _USUAL_CAUSES
     columns = [cause for cause in _CAUSES if cause in usual or any(cause in found for found in causes.values())]
     rows = [[category, *(str(found.get(cause, 0)) for cause in columns)] for category, found in causes.items()]
-    return Table(["wrong answers", *columns], rows, "l" + "r" * len(columns))
+    title = f"wrong answers in {repeats} repeats" if repeats > 1 else "wrong answers"
+    return Table([title, *columns], rows, "l" + "r" * len(columns))

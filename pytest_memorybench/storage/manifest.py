@@ -173,6 +173,11 @@ class ResultRecord(msgspec.Struct, kw_only=True):
         return self.dataset, self.provider
 
     @property
+    def is_imported(self) -> bool:
+        """Whether its answers come from another harness's results file."""
+        return (self.answers or {}).get("answerer") == "external"
+
+    @property
     def k(self) -> int:
         """How many memories each search asked for: the manifest's k, unless a sweep varied it."""
         return int(self.retrieval["k"] or 0)

@@ -7,6 +7,24 @@ from tests.report.building import NOT_FOUND, Search, answered, make_run
 from tests.report.reading import lines
 
 pytestmark = pytest.mark.needs("playwright")
+SCENARIOS = """
+import pytest
+
+pytestmark = pytest.mark.memorybench("behaviour", ability="recall")
+
+def scenario(street):
+    def test(agent_memory):
+        agent_memory.say(f"I live on {street} Street.")
+        assert agent_memory.recall("Where do I live?").has(street)
+    return test
+
+for street in ("Elm", "Oak", "Ash", "Yew", "Fir", "Bay", "Lime", "Pine"):
+    globals()[f"test_{street}"] = scenario(street)
+
+def test_forgetting(agent_memory):
+    agent_memory.forget(agent_memory.say("I live on Elm Street."))
+    assert not agent_memory.recall("Where do I live?").has("Elm")
+"""
 
 
 @pytest.fixture
@@ -68,3 +86,38 @@ def test_accuracy_has_a_table_for_each_judge_and_a_contaminated_result_has_none(
         "accuracy on notes (judge stern)": ["b"],
     }
     assert lines(tab, 'h2:text-is("Not ranked") + div td')[1].startswith("leaky on notes is contaminated")
+
+
+def test_scenarios_are_ranked_on_those_that_every_result_ran(project, visit):
+    project.write("test_suite.py", SCENARIOS)
+    run = project.pytest("--provider=bm25,none,stores.py:Store")
+    assert main(["publish", str(run.folder), f"--out={project.root / 'board' / 'all.zip'}"]) == 0
+    assert main(["leaderboard", str(project.root / "board")]) == 0
+    tab = visit(project.root / "board" / "leaderboard.html")
+    assert lines(tab, "h2") == ["pass_rate:scenario on behaviour", "Where the results come from"]
+    rows = [lines(row, "td") for row in tab.locator("div:first-of-type tbody tr").all()]
+    assert [(*row[:3], row[4]) for row in rows] == [
+        ("1", "bm25", "1.000", "8"),
+        ("2=", "none", "0.000", "8"),
+        ("2=", "stores.py:Store", "0.000", "8"),
+    ]
+    assert "Left out: 1 scenario that some of these results skipped." in lines(tab, "p")
+    assert {row[-1] for row in rows} == {"outcomes not recomputed"}
+
+
+def test_a_table_names_only_conditions_that_bear_on_it(board):
+    def imported(name, k):
+        search = answered(True)
+        search.row |= {"retrieved": None, "tracing": None, "tests": {}, "metrics": {"accuracy": 1.0}}
+        return name, [search] * 8, {"k": k, "answers": {"judge": "kind", "answerer": "external"}}
+
+    own = {"answers": {"judge": "kind", "answerer": "model", "window": None}}
+    tab = board(imported("a", 30), imported("b", 200), ("c", [answered(True, accuracy_without_memory=0.25)] * 8, own))
+    assert lines(tab, "h2 + p") == [
+        "data aaaaaaaaaaaa, judge kind, answerer external.",
+        "k 10, data aaaaaaaaaaaa.",
+        "k 10, data aaaaaaaaaaaa, judge kind, answerer model.",
+    ]
+    assert lines(tab, "div:first-of-type td:nth-child(2)") == ["a", "b"]
+    own_row = dict(zip(lines(tab, "div:nth-of-type(3) th"), lines(tab, "div:nth-of-type(3) td"), strict=True))
+    assert (own_row["accuracy"], own_row["accuracy_without_memory"]) == ("1.000", "0.250")

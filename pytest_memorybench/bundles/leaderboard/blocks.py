@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from pytest_memorybench.bundles.leaderboard.ranks import Entrant, Placing, RankedTable, boards_of
+from pytest_memorybench.bundles.leaderboard.ranks import Entrant, Placing, RankedTable, boards_of, scenario_models
 from pytest_memorybench.gate.warnings import warnings_for
 from pytest_memorybench.reports.layout import Block, Heading, Table
+from pytest_memorybench.scoring.letters import WITHOUT_MEMORY
 from pytest_memorybench.scoring.metrics import metric_named
+from pytest_memorybench.storage.rows import Row
 from pytest_memorybench.support.wording import count, listed
 
 _METHOD = (
@@ -23,21 +25,22 @@ def leaderboard_blocks(
     """`rejected` gives the reason for each file that is left out."""
     boards = boards_of(entrants, metrics)
     yield _METHOD
-    ranked: set[Entrant] = set()
+    # By identity of the check, since a table may hold an entrant narrowed to some of its scenarios.
+    ranked: set[int] = set()
     for board, heading in zip(boards, _headings(boards), strict=True):
         yield Heading(heading)
         yield from _board_blocks(board)
-        for entrant in (place.entrant for place in board.places if place.entrant not in ranked):
+        for entrant in (place.entrant for place in board.places if id(place.entrant.check) not in ranked):
             yield from _warnings(entrant)
-            ranked.add(entrant)
-    left_out = [[each.bundle, _why_unranked(each)] for each in entrants if each not in ranked]
+            ranked.add(id(entrant.check))
+    left_out = [[each.bundle, _why_unranked(each)] for each in entrants if id(each.check) not in ranked]
     left_out += [[name, reason] for name, reason in rejected.items()]
     if left_out:
         yield Heading("Not ranked")
         yield Table(["bundle", "reason"], left_out, "ll")
     if ranked:
         yield Heading("Where the results come from")
-        rows = [_provenance(entrant) for entrant in entrants if entrant in ranked]
+        rows = [_provenance(entrant) for entrant in entrants if id(entrant.check) in ranked]
         yield Table(["provider", "dataset", "version", "options", "date", "commit", "bundle"], rows, "l" * 7)
 
 
@@ -65,6 +68,9 @@ def _title(board: RankedTable) -> str:
     first = board.places[0].entrant
     subject, result = first.check.subject, first.result
     selection = f", a selection of {len(subject.questions):,} of {count(subject.data.total)}" if result.partial else ""
+    if first.of_scenarios and selection:
+        # How many there are in the files that were not collected is not known.
+        selection = f", a selection of {count(len(subject.questions), 'scenario')}"
     return f"{board.metric} on {result.dataset}{selection}"
 
 
@@ -72,14 +78,22 @@ def _conditions(board: RankedTable) -> dict[str, object]:
     """What the table's results have in common, the most telling first."""
     first = board.places[0].entrant
     subject, result = first.check.subject, first.result
-    conditions: dict[str, object] = {"k": subject.k, "data": subject.data.data_hash[:12]}
+    conditions: dict[str, object] = {"k": first.depth_for(board.metric), "data": subject.data.data_hash[:12]}
     seeds = {place.entrant.run.manifest.seed or 0 for place in board.places}
     if result.partial and result.sampled and len(seeds) == 1:
         conditions["seed"] = seeds.pop()
     if not metric_named(board.metric).of_retrieval:
         answers = result.answers or {}
         conditions |= {name: answers[name] for name in ("judge", "answerer", *answers) if name in answers}
-    return conditions
+    if first.of_scenarios:
+        conditions |= {"data": None, "models": ", ".join(scenario_models(first)) or None}
+    if all(row.tracing and row.tracing.unranked for place in board.places for row in _rows(place.entrant)):
+        del conditions["k"]
+    return {name: value for name, value in conditions.items() if value is not None}
+
+
+def _rows(entrant: Entrant) -> list[Row]:
+    return entrant.run.rows_of(entrant.check.subject)
 
 
 def _board_blocks(board: RankedTable) -> Iterator[Block]:
@@ -92,12 +106,18 @@ def _board_blocks(board: RankedTable) -> Iterator[Block]:
         and metric_named(metric).of_retrieval
         and any(metric in place.entrant.overall for place in board.places)
     ]
+    if board.metric == "accuracy" and any(WITHOUT_MEMORY in place.entrant.overall for place in board.places):
+        beside.insert(0, WITHOUT_MEMORY)
     ranks = Counter(place.rank for place in board.places)
     yield Table(
         ["rank", "provider", board.metric, "95% interval", "n", "tied with", *beside, "checked"],
         [_row(place, board.metric, beside, ranks[place.rank] > 1) for place in board.places],
         "llrlrl" + "r" * len(beside) + "l",
     )
+    if board.places[0].entrant.of_scenarios:
+        yield "Scenarios are matched by name, since a bundle does not hold their code."
+    if board.left_out:
+        yield f"Left out: {count(board.left_out, 'scenario')} that some of these results skipped."
     yield from _ties_across_ranks(board)
 
 
@@ -133,6 +153,8 @@ def _row(place: Placing, metric: str, beside: Sequence[str], shared: bool) -> li
 
 
 def _checked(entrant: Entrant, metric: str) -> str:
+    if entrant.of_scenarios:
+        return "outcomes not recomputed"
     if taken := sum(values for (_, name), values in entrant.check.rows.taken.items() if name == metric):
         return f"{count(taken, 'value')} not recomputed"
     return "without the dataset" if entrant.check.without_dataset else "against the dataset"
@@ -162,5 +184,5 @@ def _warnings(entrant: Entrant) -> Iterator[str]:
     counters: Counter[str] = Counter()
     for record in subject.histories.values():
         counters.update(record.counters)
-    for warning in warnings_for(entrant.run.rows_of(subject), counters, subject.k):
+    for warning in warnings_for(_rows(entrant), counters, subject.k):
         yield f"Warning for {entrant.name}: {warning}"

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from pytest_memorybench.bundles.verifying import Checked, Verification
-from pytest_memorybench.core.scored import OVERALL, Result
+from pytest_memorybench.core.scored import ANSWERED_BY, JUDGED_BY, OVERALL, SCENARIO_RATE, Result
 from pytest_memorybench.gate.ranking import counted, differ, shared_ranks
 from pytest_memorybench.scoring.aggregate import Score, aggregate
 from pytest_memorybench.scoring.in_context import RECALL_IN_CONTEXT
@@ -23,6 +23,15 @@ class Entrant:
     check: Checked
     result: Result
     overall: dict[str, Score]
+
+    @property
+    def of_scenarios(self) -> bool:
+        return SCENARIO_RATE in self.overall
+
+    def depth_for(self, metric: str) -> int | None:
+        """Its k, or None where that has no bearing on the metric, as for answers that another harness wrote."""
+        subject = self.check.subject
+        return None if subject.is_imported and not metric_named(metric).of_retrieval else subject.k
 
     @property
     def flaw(self) -> str | None:
@@ -46,6 +55,8 @@ class Placing:
 class RankedTable:
     metric: str
     places: list[Placing]
+    # Scenarios that count for nobody, since one of the entrants skipped them.
+    left_out: int = 0
 
 
 def entrants_of(bundles: Sequence[Verification]) -> list[Entrant]:
@@ -72,36 +83,54 @@ def boards_of(entrants: Sequence[Entrant], metrics: Sequence[str] = ()) -> list[
 
 def _conditions(entrant: Entrant) -> Hashable:
     """With each question's key, so that a bundle which altered one stands alone even where no dataset is at hand."""
-    questions = entrant.result.questions
-    keys = frozenset(
-        (q.id, q.history, q.category, q.cluster, q.in_overall, entrant.check.gold[q.id]) for q in questions
-    )
-    return frozenset(entrant.result.retrieval.items()), entrant.check.subject.data.rules, keys
+    subject = entrant.check.subject
+    # The rows also have the scenarios that it skipped.
+    questions = entrant.run.rows_of(subject) if entrant.of_scenarios else entrant.result.questions
+    gold = entrant.check.gold
+    keys = frozenset((q.id, q.history, q.category, q.cluster, q.in_overall, gold.get(q.id)) for q in questions)
+    return frozenset({**entrant.result.retrieval, "k": entrant.depth_for("accuracy")}.items()), subject.data.rules, keys
 
 
 def _leading(group: Sequence[Entrant]) -> list[str]:
-    """Each result's first gated retrieval metric, which is another where scorer 1 traced nothing; and accuracy."""
+    """Each result's first gated retrieval metric, which is another where scorer 1 traced nothing; and the others."""
     gated = [metric for metric in group[0].check.subject.data.rules.gated if metric_named(metric).of_retrieval]
     firsts = {next((metric for metric in gated if metric in entrant.overall), None) for entrant in group}
     sizes = [entrant.overall["context_chars"].value for entrant in group if "context_chars" in entrant.overall]
     if sizes and max(sizes) > 2 * min(sizes):
         # Bigger chunks buy recall at k, so a ranking in which they buy nothing stands beside it.
         firsts.add("recall@1k_tokens")
-    return [*(metric for metric in gated if metric in firsts), RECALL_IN_CONTEXT, "accuracy"]
+    return [*(metric for metric in gated if metric in firsts), RECALL_IN_CONTEXT, "accuracy", SCENARIO_RATE]
 
 
 def _boards(group: Sequence[Entrant], metric: str) -> Iterator[RankedTable]:
-    rivals: dict[Hashable, list[Entrant]] = {}
-    for entrant in group:
-        if metric in entrant.overall:
-            ids = frozenset(question.id for question in counted(entrant.result, metric))
-            rivals.setdefault((ids, _judging(entrant, metric)), []).append(entrant)
-    return (RankedTable(metric, _places(members, metric)) for members in rivals.values())
+    scored = [entrant for entrant in group if metric in entrant.overall]
+    ids = {entrant: frozenset(question.id for question in counted(entrant.result, metric)) for entrant in scored}
+    left_out = 0
+    if metric == SCENARIO_RATE and scored and (common := frozenset.intersection(*ids.values())):
+        # A system skips the scenarios that need a method which it lacks, so hardly two have the very same.
+        left_out = len(frozenset.union(*ids.values()) - common)
+        scored = [_narrowed(entrant, common) for entrant in scored]
+        ids = dict.fromkeys(scored, common)
+    rivals = grouped(scored, lambda each: (ids[each], each.depth_for(metric), _judging(each, metric)))
+    return (RankedTable(metric, _places(members, metric), left_out) for members in rivals.values())
+
+
+def _narrowed(entrant: Entrant, ids: frozenset[str]) -> Entrant:
+    questions = [question for question in entrant.result.questions if question.id in ids]
+    return replace(entrant, result=replace(entrant.result, questions=questions), overall=aggregate(questions)[OVERALL])
+
+
+def scenario_models(entrant: Entrant) -> list[str]:
+    """The answerers and judges that its scenarios used, as their tags name them."""
+    tags = {tag for question in entrant.result.questions for tag in question.tags}
+    return sorted(tag for tag in tags if tag.startswith((ANSWERED_BY, JUDGED_BY)))
 
 
 def _judging(entrant: Entrant, metric: str) -> Hashable:
     if metric_named(metric).of_retrieval:
         return None
+    if entrant.of_scenarios:
+        return tuple(scenario_models(entrant))
     # The details name the models behind the side metrics, on which accuracy does not depend.
     details = {} if metric == "accuracy" else entrant.check.subject.answer_details
     return frozenset({**(entrant.result.answers or {}), **details}.items())

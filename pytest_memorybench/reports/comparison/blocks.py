@@ -8,6 +8,7 @@ from pytest_memorybench.gate.pairing import Comparisons
 from pytest_memorybench.gate.ranking import AT_EQUAL_TOKENS, Ranking, Standing
 from pytest_memorybench.gate.verdict import Verdict
 from pytest_memorybench.reports.layout import Block, Heading, Table, signed
+from pytest_memorybench.scoring.letters import WITHOUT_MEMORY
 from pytest_memorybench.support.wording import count, duration, listed
 
 _MOST_LISTED = 20
@@ -25,7 +26,7 @@ def comparison_blocks(comparisons: Sequence[ComparisonRecord], rankings: Sequenc
         rows = [row for row in _by_metric(pair) if row.metric in leading]
         yield Heading(f"Comparison on {pair.a.dataset}")
         yield _side_table(sides)
-        yield _difference_table(rows, *sides)
+        yield _difference_table(pair, rows, *sides)
         yield from _detectable(rows)
         yield from _close_calls(rows)
         yield from _caveats(pair, *sides)
@@ -43,7 +44,7 @@ def full_blocks(found: Comparisons) -> Iterator[Block]:
         yield from _caveats(pair, a, b)
         rows = _by_metric(pair)
         shown = _rows_to_show(rows)
-        yield _difference_table(shown, a, b)
+        yield _difference_table(pair, shown, a, b)
         if hidden := len(rows) - len(shown):
             yield f"Left out: {count(hidden, 'row')} of categories that pass (CSV and JSON list all)."
         yield from _detectable(rows)
@@ -130,9 +131,20 @@ def _share(row: Difference) -> str:
     return "-" if row.share is None else f"{round(100 * row.share)}%"
 
 
-def _difference_table(rows: Sequence[Difference], a: str, b: str) -> Table:
+def _difference_table(pair: ComparisonRecord, rows: Sequence[Difference], a: str, b: str) -> Table:
     headers = ["category", "metric", "n", a, b, f"{b} - {a}", "95% interval", "verdict", "won/lost", "of gap"]
-    return Table(headers, [[row.slice, *_figures(row), _share(row)] for row in rows], "llrrrrllrr")
+    floors = [side.accuracy_without_memory for side in (pair.a, pair.b)]
+    lines = []
+    for row in rows:
+        lines.append([row.slice, *_figures(row), _share(row)])
+        if (row.slice, row.metric) == (OVERALL, "accuracy") and floors != [None, None]:
+            # It measures the answerer and not the memory, so it gets no verdict.
+            lines.append([OVERALL, WITHOUT_MEMORY, "", *map(_decimal, floors), *[""] * 5])
+    return Table(headers, lines, "llrrrrllrr")
+
+
+def _decimal(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
 
 
 def _caveats(pair: ComparisonRecord, a: str, b: str) -> Iterator[str]:
@@ -191,15 +203,18 @@ def ranking_blocks(ranking: Ranking) -> Iterator[Block]:
     columns = [name for name in rows[0] if name == "rank" or any(row[name] != "-" for row in rows)]
     align = "".join("l" if name in ("result", "95% interval", "outside") else "r" for name in columns)
     yield Table(columns, [[row[name] for name in columns] for row in rows], align)
+    notes = list(ranking.notes)
+    if sum(name.startswith("accuracy (") for name in columns) > 1:
+        notes.append("The answerer or judge differs, so accuracies in different columns do not compare.")
     if not ranking.ranked:
-        yield from ranking.notes
+        yield from notes
         yield "No result keeps the limits."
         return
     yield (
         f"Over {count(ranking.standings[0].score.n)}. = chance could explain every gap within that rank. "
         "* nothing beats it on score, context, latency and cost at once."
     )
-    yield from ranking.notes
+    yield from notes
     yield from _about_the_winner(ranking)
 
 
@@ -207,13 +222,19 @@ def _cells(standing: Standing, ranking: Ranking) -> dict[str, str]:
     score, costs = standing.score, standing.costs
     tied = sum(other.rank == standing.rank for other in ranking.standings) > 1
     is_free = costs.model_calls is None and costs.workers and not costs.of_agent
-    accuracy = {"accuracy": "-" if standing.accuracy is None else f"{standing.accuracy:.3f}"}
+    accuracy = {
+        f"accuracy ({judging})" if judging else "accuracy": _decimal(
+            standing.accuracy if judging == standing.judging else None
+        )
+        for judging in dict.fromkeys(each.judging for each in ranking.standings)
+    }
     return {
         "rank": f"{'=' * tied}{standing.rank}" if standing.rank else "-",
         "result": standing.shown + " *" * standing.unbeaten,
         ranking.metric: f"{score.value:.3f}",
         "95% interval": "-" if score.low is None else f"{score.low:.3f} to {score.high:.3f}",
         **({} if ranking.metric == "accuracy" else accuracy),
+        **({} if ranking.metric == WITHOUT_MEMORY else {WITHOUT_MEMORY: _decimal(standing.accuracy_without_memory)}),
         "context tokens": "-" if standing.context_tokens is None else f"{standing.context_tokens:,.0f}",
         f"{_timed(each.costs for each in ranking.standings)} p95": "-"
         if costs.search_p95 is None

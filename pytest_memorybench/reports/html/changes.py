@@ -1,5 +1,6 @@
 """What a result is held against: its baseline, its provider's earlier run, and the other providers."""
 
+import itertools
 import json
 import math
 import statistics
@@ -16,6 +17,8 @@ from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
 
 _NOTABLE_SHARE = 0.1
+# The number of pairs grows with the square of a sweep's size.
+_MOST_RIVALS = 10
 
 
 def comparisons(column: Column, board: Board) -> list[dict[str, Any]]:
@@ -26,8 +29,24 @@ def comparisons(column: Column, board: Board) -> list[dict[str, Any]]:
     return found
 
 
+def other_pairs(board: Board, rankings: Sequence[Sequence[int]]) -> list[dict[str, Any]]:
+    """The further rivals to choose from, as comparisons that the page also reads the other way round.
+
+    `rankings` hold columns' positions, best first. In a large sweep the best meet each other, as do each ranking's two.
+    """
+    latest = [at for at, column in enumerate(board.columns) if not column.superseded]
+    orders = [[at for at in ranking if at in latest] for ranking in rankings]
+    best = list(dict.fromkeys(itertools.chain(*orders[:1], latest)))[:_MOST_RIVALS]
+    pairs = {pair for group in (best, *(o[:2] for o in orders)) for pair in itertools.combinations(sorted(group), 2)}
+    return [
+        _paired(board.columns[first], board.columns[second], board) | {"of": second}
+        for first, second in sorted(pairs)
+        if _rival(board.columns[second], board) is not board.columns[first]
+    ]
+
+
 def _rival(column: Column, board: Board) -> Column | None:
-    """The first other provider that compares. Every pair would grow with the square of a sweep's size."""
+    """The rival that the page opens with: the first other provider that compares."""
     others = [] if column.superseded else [each for each in board.columns if each is not column and not each.superseded]
     comparable = (other for other in others if not _why_not_compared(other, column))
     return next(comparable, others[0] if others else None)
@@ -103,14 +122,19 @@ def _symptoms(before: Column, after: Column) -> Iterator[tuple[str, str, str]]:
     """Changes in what came back, which point to a cause where a change of code leaves the setup as it was."""
     if why_incomparable(before.result, after.result):
         return
-    paired = Comparison(before.result.questions, after.result.questions, ["context_chars", "empty"])
+    paired = Comparison(before.result.questions, after.result.questions, ["context_chars"])
     if sizes := paired.overall("context_chars"):
         was, now = (statistics.fmean(side) / CHARS_PER_TOKEN for side in (sizes.before, sizes.after))
         if abs(now - was) > max(_NOTABLE_SHARE * was, 1):
             yield "mean context", f"{was:,.0f} tokens", f"{now:,.0f} tokens"
-    if (empty := paired.overall("empty")) and sum(empty.before) != sum(empty.after):
-        n = len(empty.questions)
-        yield "empty searches", f"{sum(empty.before):g} of {n:,}", f"{sum(empty.after):g} of {n:,}"
+    shared = set(paired.shared)
+    earlier, later = (
+        [row.metrics["empty"] for row in side.rows if row.in_overall and row.id in shared and "empty" in row.metrics]
+        for side in (before, after)
+    )
+    if earlier and later and sum(earlier) * len(later) != sum(later) * len(earlier):
+        was_empty, is_empty = (f"{sum(searches):,.0f} of {len(searches):,}" for searches in (earlier, later))
+        yield "empty searches", was_empty, is_empty
 
 
 def setup(column: Column) -> Iterator[tuple[str, str]]:

@@ -2,21 +2,18 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
-from pytest_memorybench.core.scored import Adapter
 from pytest_memorybench.gate.latency import timings
 from pytest_memorybench.gate.losses import Diagnosed, Diagnosis, LostQuestion
-from pytest_memorybench.gate.pairing import rankings_of
 from pytest_memorybench.reports.brief import beside_accuracy
-from pytest_memorybench.reports.comparison.blocks import ranking_blocks
-from pytest_memorybench.reports.html.changes import comparisons, setup, setup_changes
+from pytest_memorybench.reports.html.changes import comparisons, other_pairs, setup, setup_changes
 from pytest_memorybench.reports.html.columns import Board, Column
+from pytest_memorybench.reports.html.disputes import disputes
 from pytest_memorybench.reports.html.listings import browsable
 from pytest_memorybench.reports.html.plots import history_scores, percentiles, recall_curves, system_cost
 from pytest_memorybench.reports.html.questions import ColumnRows, Library
-from pytest_memorybench.reports.layout import Heading, Table
+from pytest_memorybench.reports.html.rankings import rankings
 from pytest_memorybench.scoring.in_context import CONTENT_IN_CONTEXT, RECALL_IN_CONTEXT, SHARED_WITH_SEARCH
 from pytest_memorybench.scoring.metrics import metric_named
 from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN, RetrievalMetric
@@ -63,10 +60,13 @@ def _board(board: Board, library: Library, stores: list[_Store]) -> dict[str, An
     columns = []
     for column, rows in zip(board.columns, found, strict=True):
         outcomes, of_column = [rows.outcomes.get(q["id"]) for q in questions], list[dict[str, Any]]()
-        columns.append(_column(column, board, rows, metrics) | {"outcomes": outcomes, "stores": of_column})
+        disputed = disputes(column, rows, zip(board.columns, found, strict=True))
+        own = {"outcomes": outcomes, "stores": of_column, "disputes": disputed}
+        columns.append(_column(column, board, rows, metrics) | own)
         for history in () if column.superseded else dict.fromkeys(q["history"] for q in questions):
             if history in rows.listings:
                 stores.append((history, rows.listings[history][1], of_column))
+    ranked = rankings(board, [rows.reaches for rows in found])
     return {
         "name": board.name,
         "licence": record.licence,
@@ -85,7 +85,8 @@ def _board(board: Board, library: Library, stores: list[_Store]) -> dict[str, An
             }
             for name in metrics
         ],
-        "ranking": _ranking(board),
+        "rankings": ranked,
+        "pairs": other_pairs(board, [ranking["ranked"] for ranking in ranked]),
         "questions": questions,
         "columns": columns,
     }
@@ -129,7 +130,7 @@ def _column(column: Column, board: Board, found: ColumnRows, metrics: Sequence[s
         "curves": recall_curves(result.questions, found.reaches, column.subject.k),
         "by_age": column.stored.by_age,
         "percentiles": percentiles(timings(column.run, column.subject)["search"]),
-        "cost": system_cost(result.costs),
+        "cost": system_cost(result.costs, column.subject.spending),
         "histories": history_scores(result.questions, result.gated),
         "run": {
             "folder": column.run.folder.path.resolve().name,
@@ -166,29 +167,6 @@ def _why_absent(metric: str, column: Column, traceable: bool) -> str:
     if metric == "accuracy" and any(row.metrics.get("unscored") for row in column.rows):
         return "the judge left these answers unscored"
     return "no question here has this metric"
-
-
-def _ranking(board: Board) -> dict[str, Any] | None:
-    """The ranking as the terminal words it. None unless the board has over two results, and one can be ranked."""
-    # A label says the mode already.
-    rankings = rankings_of([replace(each.result, provider=each.label, adapter=Adapter()) for each in board.columns])
-    if not rankings:
-        return None
-    (ranking,) = rankings
-    heading, table, *sentences = ranking_blocks(ranking)
-    assert isinstance(heading, Heading) and isinstance(table, Table)
-    labels = [column.label for column in board.columns]
-    return {
-        "title": heading.text,
-        "metric": ranking.metric,
-        "headers": table.headers,
-        "align": table.align,
-        "rows": [
-            {"column": labels.index(each.provider), "score": each.score, "unbeaten": each.unbeaten, "cells": cells}
-            for each, cells in zip(ranking.standings, table.rows, strict=True)
-        ],
-        "sentences": sentences,
-    }
 
 
 def _losses(column: Column) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from pytest_memorybench.support.text import one_line
 
 # They share one scope, in this order.
 _SCRIPTS = (
-    *("dom", "state", "place", "charts", "diagnosis", "verdict", "tiles", "ranking", "scores", "plots"),
+    *("dom", "state", "place", "charts", "diagnosis", "disputes", "verdict", "tiles", "ranking", "scores", "plots"),
     *("memories", "question", "browser", "stores", "runs", "main"),
 )
 _STYLES = ("page", "overview", "questions", "stores")

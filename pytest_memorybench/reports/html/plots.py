@@ -9,10 +9,12 @@ from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 from pytest_memorybench.core.scored import Costs, Scored
+from pytest_memorybench.models.budget import Spend, total_cost
 from pytest_memorybench.scoring.aggregate import aggregate, score_of
 from pytest_memorybench.scoring.retrieval import CHARS_PER_TOKEN
 from pytest_memorybench.scoring.statistics import group_numbers
 from pytest_memorybench.storage.rows import FullRow
+from pytest_memorybench.support.wording import count
 
 # A question has a place on the curves where it has this metric.
 _ON_CURVES = "recall@10"
@@ -53,11 +55,9 @@ def recall_curves(questions: Sequence[Scored], reaches: Mapping[str, Sequence[Re
     budgets = list(_steps_up_to(max(largest / CHARS_PER_TOKEN, 1000)))
 
     def points(repeats: Sequence[Reach]) -> dict[str, float]:
-        share = [1 / (reach.gold * len(repeats)) for reach in repeats for _ in reach.ranks]
-        ranks = list(zip((rank for reach in repeats for rank in reach.ranks), share, strict=True))
-        sizes = list(zip((chars for reach in repeats for chars in reach.chars), share, strict=True))
+        ranks = [(rank, 1 / (reach.gold * len(repeats))) for reach in repeats for rank in reach.ranks]
         values = {f"k@{depth}": _within(ranks, depth) for depth in depths}
-        return values | {f"tokens@{budget}": _within(sizes, budget * CHARS_PER_TOKEN) for budget in budgets}
+        return values | {f"tokens@{budget}": recall for budget, recall in recall_within(repeats, budgets).items()}
 
     scores = aggregate([replace(question, metrics=points(reaches[question.id])) for question in traced])
     return {
@@ -68,6 +68,12 @@ def recall_curves(questions: Sequence[Scored], reaches: Mapping[str, Sequence[Re
         for name, by_point in scores.items()
         if by_point
     }
+
+
+def recall_within(repeats: Sequence[Reach], budgets: Sequence[int]) -> dict[int, float]:
+    """One question's recall within each budget of tokens, as the mean of its repeats."""
+    sizes = [(chars, 1 / (reach.gold * len(repeats))) for reach in repeats for chars in reach.chars]
+    return {budget: _within(sizes, budget * CHARS_PER_TOKEN) for budget in budgets}
 
 
 def _within(places: Sequence[tuple[int, float]], limit: int) -> float:
@@ -90,8 +96,14 @@ def percentiles(seconds: Sequence[float]) -> list[float]:
     return [min(seconds), *statistics.quantiles(seconds, n=100, method="inclusive"), max(seconds)]
 
 
-def system_cost(costs: Costs) -> dict[str, Any]:
+def system_cost(costs: Costs, spending: Sequence[Spend] = ()) -> dict[str, Any]:
     """What ingest, search and answers cost; judging is not the system's. Dollars are None unless all is known."""
+    if costs.model_calls is None and spending:
+        calls, cached = sum(each.calls for each in spending), sum(each.cached for each in spending)
+        cost = total_cost(spending)
+        price = "cost unknown" if cost is None else f"${cost:,.4f}"
+        spent = f"{count(calls, 'call')}, {f'{cached:,} cached, ' * bool(cached)}{price}"
+        return {"dollars": None, "why": f"only the judge's calls were counted ({spent}), and none of the system's"}
     if costs.model_calls is None:
         return {"dollars": None, "why": "no model calls were counted"}
     if costs.model_cost is None:

@@ -79,6 +79,17 @@ class _Traced(NamedTuple):
     unsupported: bool
 
 
+class Answer(NamedTuple):
+    """What identifies one answer across runs."""
+
+    question: str
+    repeat: int
+    text_hash: int
+
+
+Verdicts = dict[Answer, bool]
+
+
 @dataclass
 class ColumnRows:
     """What one column's rows hold, by question id."""
@@ -87,6 +98,9 @@ class ColumnRows:
     reaches: dict[str, list[Reach]] = field(default_factory=lambda: defaultdict(list))
     # By history: the first repeat that listed its store, and the listing.
     listings: dict[str, tuple[int, Listing]] = field(default_factory=dict)
+    # Of every repeat: those of the run's judge, and those that a results file's authors published.
+    verdicts: Verdicts = field(default_factory=dict)
+    published: Verdicts = field(default_factory=dict)
 
 
 class Library:
@@ -133,6 +147,11 @@ class Library:
                 found.reaches[row.id].append(reach)
             if row.listing and row.repeat < found.listings.get(row.history, (math.inf,))[0]:
                 found.listings[row.history] = row.repeat, row.listing
+            if row.verdict and row.verdict.correct is not None:
+                answer = Answer(row.id, row.repeat, hash(row.answer))
+                found.verdicts[answer] = row.verdict.correct
+                if "published_accuracy" in row.metrics:
+                    found.published[answer] = row.metrics["published_accuracy"] == 1
             if row.question and row.id not in questions:
                 questions[row.id] = self._question(row)
             if shown[key][row.id].repeat == row.repeat:

@@ -1,6 +1,6 @@
 // The question browser: filters, the list, and the chosen question beside it.
 
-const SHOWS = ["all", ...WAYS, "missed", "unsupported", "error"];
+const SHOWS = ["all", ...WAYS, "missed", DISPUTED, "unsupported", "error"];
 const PAGE = 100;
 
 // The metrics that decide what is lost and won. A test's name may hold a comma, so names are matched, not split.
@@ -40,6 +40,7 @@ function matching({ board, column, slice, wanted }, moved) {
     if (!words.every((word) => text.includes(word))) return;
     found.all.push(index);
     for (const way of WAYS) if (moved[way].has(question.id)) found[way].push(index);
+    if (disputesOver(column, question.id, wanted.judge).length) found[DISPUTED].push(index);
     if (outcome.unsupported) found.unsupported.push(index);
     if (["missed", "error"].includes(outcome.state)) found[outcome.state].push(index);
   });
@@ -90,7 +91,7 @@ function browserResults(view) {
   const marks = (index) => {
     const [{ id }, { state, unsupported }] = [board.questions[index], column.outcomes[index]];
     const stage = comparison?.kind === "baseline" && moved.lost.has(id) && lossOf(column, id)?.stage;
-    return [WAYS.map((way) => moved[way].has(id) && pill(way)), stage ? pill(stage) : state !== "passed" && pill(state),
+    return [WAYS.map((way) => moved[way].has(id) && pill(way)), stage ? pill(stage) : state !== "passed" && pill(state), disputeMarks(column, id, wanted.judge),
       show === "unsupported" && pill(`${unsupported} unsupported`, TONES.unsupported)];
   };
   // An open question shows every metric in which it moved, whichever the list is narrowed to.
@@ -99,12 +100,12 @@ function browserResults(view) {
     return Object.fromEntries(WAYS.map((way) => [way, [...new Set([everywhere, moved].flatMap((each) => [...(each[way].get(id) ?? [])]))]]));
   };
   const tab = (name) => h("a", { id: `show-${name}`, href: address({ ...wanted, show: name, q: null }), "aria-current": name === show && "true" },
-    name, h("span.tally", compared || !WAYS.includes(name) ? whole(found[name].length) : "–"));
-  const occurs = { slipped: moved.slipped.size > 0, unsupported: column.outcomes.some((outcome) => outcome?.unsupported) };
+    name === DISPUTED ? "judges differ" : name, h("span.tally", compared || !WAYS.includes(name) ? whole(found[name].length) : "–"));
+  const occurs = { slipped: moved.slipped.size > 0, [DISPUTED]: column.disputes.length > 0, unsupported: column.outcomes.some((outcome) => outcome?.unsupported) };
   const narrowed = (name) => wanted[name] && h("a.pill.info", { href: address({ ...wanted, [name]: null, q: null }), title: "Remove this filter" }, `${name}: ${wanted[name]} ×`);
   const nothing = !compared && WAYS.includes(show) ? "There is no baseline or comparable run to hold this one against." : "No question matches these filters.";
   return [
-    h(".shows", h("nav.segments", { "aria-label": "Outcome" }, SHOWS.filter((name) => name === show || (occurs[name] ?? true)).map(tab)), narrowed("history"), narrowed("cause"), narrowed("stage"),
+    h(".shows", h("nav.segments", { "aria-label": "Outcome" }, SHOWS.filter((name) => name === show || (occurs[name] ?? true)).map(tab)), narrowed("history"), narrowed("cause"), narrowed("stage"), narrowed("judge"),
       h("span.caption", { role: "status" }, count(listed.length, "question"), compared && `; lost and won are against ${comparison.label}`)),
     h(".panes",
       listed.length ? questionList(view, listed, chosen, marks) : h("p.card.absent.listing", nothing),

@@ -17,7 +17,7 @@ function overview(view) {
   const cards = [rankingCard(view), verdictCard(view)];
   // A failure comes before everything else.
   if (view.board.columns.some((column) => column.failed && !column.superseded)) cards.reverse();
-  return [cards, warnings(view), measured && [tiles(view), scoresCard(view), plots(view)]];
+  return [cards, warnings(view), measured && [tiles(view), disputesCard(view), scoresCard(view), plots(view)]];
 }
 
 function storesView({ board, column, wanted }) {

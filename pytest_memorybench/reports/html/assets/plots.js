@@ -66,9 +66,12 @@ function agePlot({ board, column: chosen }) {
 
 const middleOf = ({ youngest, oldest }) => (youngest + oldest + 1) / 2;
 
+// The runs whose scores in the view's metric compare with the chosen one's.
+const alikeTo = (view) => byJudging(view).find(([, columns]) => columns.includes(view.column))[1];
+
 function tradeOffPlot(view, slice, { id, title, unit, price, why, format, axis, caveat, past }) {
   const { board, metric } = view;
-  const alike = metric.name === IN_CONTEXT ? board.columns : byJudging(view).find(([, columns]) => columns.includes(view.column))[1];
+  const alike = metric.name === IN_CONTEXT ? board.columns : alikeTo(view);
   const score = (column) => scoreOf(column, slice, metric.name);
   const { drawn, absent } = drawable(board, (column) =>
     !score(column) ? whyAbsent(column, metric.name) : !alike.includes(column) ? "it has another answerer or judge" : price(column) == null && why(column));
@@ -97,7 +100,7 @@ function timeCaveat(columns) {
 
 function costCaveat(columns) {
   const asked = columns.map(({ questions }) => questions.ok);
-  return new Set(asked).size > 1 ? ` Each cost is of a whole run, and these asked ${whole(Math.min(...asked))} to ${whole(Math.max(...asked))} questions.` : "";
+  return new Set(asked).size > 1 ? ` Each cost is of a whole run, and these asked ${whole(Math.min(...asked))} to ${whole(Math.max(...asked))} questions${columns.some(({ questions }) => questions.repeats > 1) ? ", counting each repeat" : ""}.` : "";
 }
 
 // "search", "reply" or "context"; all that occur, where the runs differ.
@@ -155,7 +158,7 @@ function historyPlot(view) {
   return plotCard("histories", title, `${metric}, overall, ${order}.${beside}`, {
     drawn: [column],
     body: h(".rows", scores.slice(0, MOST_HISTORIES).map(row)),
-    numbers: () => table(["run", "conversation", ...SCORE_HEADERS], board.columns.flatMap((each) =>
+    numbers: () => table(["run", "conversation", ...SCORE_HEADERS], alikeTo({ ...view, metric: metricOf(board, metric) }).flatMap((each) =>
       (own(each.histories, metric) ?? []).map((score) => [each.name, score.history, ...scoreCells(score)])), (index) => index > 1),
   });
 }

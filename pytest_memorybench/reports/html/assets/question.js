@@ -20,7 +20,7 @@ function questionDetail(view, index, ways) {
   return h("article.card.detail", { id: "question", tabindex: -1 },
     h("a.back", { href: address({ ...view.wanted, q: null }) }, "← All matching questions"),
     h("p.meta", h("a", { href, title: "Link to this question" }, question.id), h("span", question.category), question.time && h("span", `asked ${question.time}`),
-      marks, marks.some(Boolean) && h("span", `against ${comparison.label}`), toStore && h("a", { id: "to-store", ...toStore }, "Its history's store")),
+      marks, marks.some(Boolean) && h("span", `against ${comparison.label}`), disputeMarks(column, question.id), toStore && h("a", { id: "to-store", ...toStore }, "Its history's store")),
     h("h2", { dir: "auto" }, question.text ?? "The run does not hold this question's text."),
     h("dl.facts",
       fact("Choices", bullets(question.choices)),

@@ -1,9 +1,14 @@
-// More than two results in one ranked table.
+// Results in one ranked table: more than two, or any two within a budget of tokens.
 
 function rankingCard(view) {
-  const { board } = view;
-  if (!board.ranking) return null;
-  const { title, metric, headers, align, rows, sentences: [legend, ...sentences] } = board.ranking;
+  const { board, wanted } = view;
+  const ranking = board.rankings.find(({ budget }) => budget === Number(wanted.within)) ?? board.rankings.find(({ budget }) => !budget);
+  const budgets = board.rankings.filter(({ budget }) => budget).map(({ budget }) => [String(budget), count(budget, "token")]);
+  const control = budgets.length > 0 && select("within", "Budget", [["", "none"], ...budgets], String(ranking?.budget ?? ""), (within) => change({ within }));
+  const unknown = wanted.within && !ranking?.budget &&
+    h("p.notice", "The page has no ranking for that budget. For any limit, run ", h("code", "memorybench compare --within"), ".");
+  if (!ranking) return control && h("section.card.slim", h(".between", h("span.muted", "Rank these results within a size of context"), control), unknown);
+  const { title, metric, headers, align, rows, sentences: [legend, ...sentences] } = ranking;
   const end = barEnd(rows.map(({ score }) => score));
   const kind = (index) => (align[index] === "r" ? "num" : "words");
   const row = ({ column: position, score, unbeaten, cells: [rank, , ...figures] }) => {
@@ -17,8 +22,18 @@ function rankingCard(view) {
   };
   const head = headers.map((text, index) => [h(`th.${kind(index)}`, { scope: "col" }, text), index === 1 && h("th")]);
   return h("section.card", { id: "ranking" },
-    h("header", h("h2", title)),
+    h("header", h("h2", title), h(".controls", control, bestTwo(view, ranking))),
+    unknown,
     h(".scroll", h("table.ranking", h("thead", h("tr", head)), h("tbody", rows.map(row)))),
     h("p.caption", legend),
     h("ul.messages", sentences.map((sentence) => h("li", sentence))));
+}
+
+function bestTwo(view, { ranked }) {
+  const { columns } = view.board;
+  const [best, second] = ranked.filter((position) => !columns[position].superseded);
+  const rival = second != null && rivalOf(columns[best], second);
+  const showScores = () => addEventListener("hashchange", () => document.getElementById("scores").scrollIntoView(), { once: true });
+  const href = rival && linkTo(view, { provider: columns[best].provider, against: rival.key });
+  return rival && rival !== view.comparison && h("a.button.quiet", { id: "best-two", href, onclick: showScores }, "Compare the best two");
 }

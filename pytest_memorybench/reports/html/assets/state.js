@@ -7,7 +7,11 @@ const IN_CONTEXT = "recall_in_context";
 const EQUAL_TOKENS = "recall@1k_tokens";
 const FALLS = ["regression", "accepted"];
 const WAYS = ["lost", "slipped", "won"];
-const SERIES_COLOURS = 6;
+const SERIES_COLOURS = 10;
+// Few can tell more than six colours apart at a glance, so each further six get another shape: diamond, triangle, square, wedge.
+const SERIES_PER_SHAPE = 6;
+const SERIES_SHAPES = ["polygon(50% 0, 100% 50%, 50% 100%, 0 50%)", "polygon(50% 0, 93% 75%, 7% 75%)", "inset(15%)", "polygon(50% 100%, 93% 25%, 7% 25%)"];
+const MIRRORED = { better: "worse", worse: "better" };
 
 const metricOf = (board, name) => board.metrics.find((metric) => metric.name === name) ?? { name };
 
@@ -15,15 +19,43 @@ const RESULTS = DATA.boards.flatMap((board) => board.columns.map((column) => ({ 
 const LATEST = RESULTS.filter(({ column }) => !column.superseded);
 const VIEW_NAMES = ["overview", "questions", ...(LATEST.some(({ column }) => column.stores.length > 0) ? ["stores"] : []), "runs"];
 
+// A comparison of two providers, as its other side sees it.
+function mirrored(board, { of, other, findings, notes }) {
+  const { label } = board.columns[of];
+  const turned = ({ baseline, value, delta, low, high, lost, won, verdict, ...same }) =>
+    ({ ...same, baseline: value, value: baseline, delta: -delta, low: high == null ? null : -high, high: low == null ? null : -low, lost: won, won: lost, verdict: own(MIRRORED, verdict) ?? verdict });
+  return { kind: "provider", label, other: of, findings: findings.map(turned), notes: notes.map((note) => note.replace(board.columns[other].label, () => label)) };
+}
+
+// Give each column every rival that the page has a comparison for. `key` names a comparison in the address.
+function addRivals(board) {
+  const opening = board.columns.flatMap((column, of) => column.comparisons.filter(({ kind }) => kind === "provider").map((each) => ({ ...each, of })));
+  for (const column of board.columns) for (const each of column.comparisons) each.key = each.kind;
+  const sides = [...board.pairs.map((pair) => [pair.of, pair]), ...[...opening, ...board.pairs].map((pair) => [pair.other, mirrored(board, pair)])];
+  for (const [position, comparison] of sides.sort((one, next) => one[1].other - next[1].other)) {
+    const column = board.columns[position];
+    if (!rivalOf(column, comparison.other)) column.comparisons.push({ ...comparison, key: `provider:${board.columns[comparison.other].provider}` });
+  }
+}
+
+const rivalOf = (column, position) => column.comparisons.find(({ kind, other }) => kind === "provider" && other === position);
+
 for (const board of DATA.boards) {
+  addRivals(board);
   const providers = [...new Set(board.columns.map((column) => column.provider))];
   for (const column of board.columns) {
-    const colour = `var(--series-${providers.indexOf(column.provider) % SERIES_COLOURS})`;
+    const number = providers.indexOf(column.provider);
+    // Steps of the golden angle never come back to a hue.
+    const colour = number < SERIES_COLOURS ? `var(--series-${number})` : `oklch(0.64 0.16 ${(number * 137.508) % 360})`;
+    const shape = number >= SERIES_PER_SHAPE && SERIES_SHAPES[(Math.floor(number / SERIES_PER_SHAPE) - 1) % SERIES_SHAPES.length];
     // An earlier run is hollow and dashed, and grey as well where no other provider could be taken for it.
     column.look = {
       "--colour": column.superseded && providers.length === 1 ? "var(--before)" : colour,
       "--filling": column.superseded ? "var(--card)" : colour,
       "--dashes": column.superseded ? "4 5" : "none",
+      ...(shape && { "--shape": shape, "--shape-scale": 1.35, "--marked": 1 }),
+      // Many intervals over each other hide the lines. The tables still have them.
+      ...(providers.length > 4 && { "--band": 0 }),
     };
     for (const { kind, findings } of column.comparisons) {
       for (const finding of findings) {
@@ -79,7 +111,7 @@ function openingMetric(board, column, comparison) {
 function current() {
   const wanted = asked();
   const { board, column } = chosenResult(wanted);
-  const comparison = column.comparisons.find(({ kind }) => kind === wanted.against) ?? column.comparisons[0];
+  const comparison = column.comparisons.find(({ key }) => key === wanted.against) ?? column.comparisons[0];
   const metric = board.metrics.find(({ name }) => name === wanted.metric) ?? metricOf(board, openingMetric(board, column, comparison));
   const slice = board.slices.includes(wanted.category) ? wanted.category : null;
   // Every link names the result, or a question's id could lead to another dataset's.
@@ -88,8 +120,8 @@ function current() {
 }
 
 // A link to another view of the same result, without the question browser's filters.
-function linkTo({ wanted: { dataset, provider, against, metric } }, fields) {
-  return address({ dataset, provider, against, metric, ...fields });
+function linkTo({ wanted: { dataset, provider, against, metric, within } }, fields) {
+  return address({ dataset, provider, against, metric, within, ...fields });
 }
 
 // A link to the same view of another result. Another dataset has other questions, so only the metric goes along.
@@ -104,8 +136,8 @@ function change(fields) {
 
 function againstSelect({ column, comparison }) {
   if (column.comparisons.length < 2) return null;
-  const options = column.comparisons.map(({ kind, label }) => [kind, label]);
-  return select("against", "Against", options, comparison.kind, (against) => change({ against }));
+  const options = column.comparisons.map(({ key, label }) => [key, label]);
+  return select("against", "Against", options, comparison.key, (against) => change({ against }));
 }
 
 const swatch = (look) => h("i.swatch", { css: look });

@@ -107,6 +107,9 @@ function moveRow(view, slice, findings) {
   const counted = [...first, ...rest].filter(({ metric }) => !metricOf(view.board, metric).of_history);
   const show = findings[0].verdict === "improved" ? "won" : counted.every(({ lost, slipped }) => !lost.length && slipped.length) ? "slipped" : "lost";
   const moved = new Set(counted.flatMap((finding) => finding[show]));
+  // The rows below count every lost question, also those of other slices and metrics.
+  const all = Object.keys(view.column.losses.questions).length;
+  const part = show === "lost" && moved.size < all && [...moved].every((id) => lossOf(view.column, id));
   const href = linkTo(view, { view: "questions", against: null, show, category: slice, by: counted.map(({ metric }) => metric).join(",") });
   // The score's interval holds for the finding only where the baseline has all of the run's questions.
   const spread = ({ metric, n }) => {
@@ -119,7 +122,7 @@ function moveRow(view, slice, findings) {
       h("li", h("code", finding.metric), h("span.from", `${amount(finding.baseline)} → ${amount(finding.value)}`, spread(finding)), changeText(view.board, finding),
         h("span.muted", `n=${whole(finding.n)}`, finding.p_value != null && `, p=${Number(finding.p_value.toPrecision(2))}`))),
       rest.length > 0 && h("li.muted", `Also ${some(rest.map(({ metric }) => metric), 5)}.`)),
-    counted.length > 0 ? h("a.button", { id: `move-${slice}`, href }, `See ${count(moved.size, `${show} question`)}`)
+    counted.length > 0 ? h("a.button", { id: `move-${slice}`, href }, `See ${part ? `${whole(moved.size)} of ` : ""}${count(part ? all : moved.size, `${show} question`)}`)
       : view.column.stores.length > 0 && h("a.button", { id: `move-${slice}`, href: linkTo(view, { view: "stores" }) }, "See the stores"));
 }
 
