@@ -54,6 +54,7 @@ class ProviderHandle:
         self._caller = caller or ThreadCaller()
         self._closed = False
         self._last_method = "__init__"
+        self._listed: list[Memory] = []
         self._background = BackgroundWork()
         construction = Construction(create, namespace)
         try:
@@ -116,7 +117,8 @@ class ProviderHandle:
     def memories(self) -> list[Memory]:
         results = self.call("memories", lambda: gathered(self.instance.memories()))
         self._background.check()
-        return checked_memories(results, "memories")
+        self._listed = checked_memories(results, "memories", self._listed)
+        return list(self._listed)
 
     def context(self, query: Query) -> list[Memory]:
         results = self.call("context", lambda: gathered(self.instance.context(query)))

@@ -1,7 +1,8 @@
 """Checking what a provider's methods return."""
 
 import json
-from collections.abc import Mapping
+import operator
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from pytest_memorybench.core.errors import ProviderError
@@ -39,10 +40,12 @@ def _as_json(value: object) -> object:
     return dict(value) if isinstance(value, Mapping) else str(value)
 
 
-def checked_memories(results: object, method: str = "search") -> list[Memory]:
+def checked_memories(results: object, method: str = "search", earlier: Sequence[Memory] = ()) -> list[Memory]:
+    """`earlier` were checked before. A store that only grows is listed again and again, and starts with them."""
     if not isinstance(results, (list, tuple)):
         raise ProviderError(f"{method}() must return a list of Memory or str, not {type(results).__name__}.")
-    return [_memory(result, method) for result in results]
+    known = len(earlier) if all(map(operator.is_, results, earlier)) else 0
+    return [*results[:known], *[_memory(result, method) for result in results[known:]]]
 
 
 def _memory(result: object, method: str) -> Memory:

@@ -79,3 +79,12 @@ def test_anything_else_is_an_error(memories, message, monkeypatch):
 def test_only_a_method_that_needs_no_argument_is_the_ability(memories, able):
     kind = provider(memories)
     assert (Abilities.of(kind).memories, Abilities.of(kind("mb-x")).memories) == (able, able)
+
+
+def test_each_listing_of_a_changing_store_is_current_and_checked():
+    a, b, c = (Memory(text, (text,)) for text in "abc")
+    listings = iter([[a], [a, b], [a, c], [a], [a, "d"], [a, {"memory": "e"}]])
+    with contextlib.closing(ProviderHandle(provider(lambda self: next(listings)), "mb-x")) as handle:
+        assert [handle.memories() for _ in range(5)] == [[a], [a, b], [a, c], [a], [a, Memory("d")]]
+        with pytest.raises(ProviderError, match="it held a dict"):
+            handle.memories()
