@@ -188,6 +188,11 @@ def test_the_authors_score_stands_beside_ours(score, verdict):
     assert [differing[name] for name in ("id", "answer", "published", "ours")] == [IDS[1], "a spoon", True, False]
 
 
+def test_verdicts_that_cannot_all_be_read_are_named(score):
+    entries = [{"id": f"h0-q00{n}", "response": "x", "llm_score": mark} for n, mark in enumerate([1, 0, 1, "ca. 1"])]
+    assert score(entries).says("'llm_score' is not read as verdicts")
+
+
 def test_verdicts_that_conflict_must_be_named(score):
     entries = [{"id": i, "response": reply, "judge_a": True, "judge_b": False} for i, _, _, reply in ROWS]
     assert score(entries).says("name it with --verdict-field: 'judge_a', 'judge_b'")

@@ -60,7 +60,8 @@ def test_results(write):
     rows = [
         ["question_id", "answer", "memory_response", "llm_score", "memories"],
         ["rosa-q000", "Inês", "Madrid, Spain", "0", "['Rosa has a partner', 'Rosa runs a café']"],
-        ["rosa-q001", "29", "N/A", "1", '[{"memory": "It costs 29 euros"}]'],
+        ["rosa-q001", "29", "N/A", "1.00E+00", '[{"memory": "It costs 29 euros"}]'],
+        ["Total", "", "", "0.5"],
     ]
     answers = read_answers(write(rows), Questions(custom(EXAMPLE))).answers
     assert {name: (a.reply, a.correct, [memory.text for memory in a.memories]) for name, a in answers.items()} == {

@@ -44,8 +44,8 @@ _OVERLAP = _words(
     r"f1|bleu\d?|rouge\w*|meteor|bert\w*|exact|em|recall|precision|hit|retriev\w+|context|similarity|error"
 )
 _TRUTH = {
-    **dict.fromkeys(("true", "yes", "1", "1.0", "correct", "right", "pass", "passed"), True),
-    **dict.fromkeys(("false", "no", "0", "0.0", "incorrect", "wrong", "fail", "failed"), False),
+    **dict.fromkeys(("true", "yes", "1", "correct", "right", "pass", "passed"), True),
+    **dict.fromkeys(("false", "no", "0", "incorrect", "wrong", "fail", "failed"), False),
 }
 
 
@@ -127,6 +127,8 @@ def choose_verdicts(answered: Answered, reply: str, named: str | None, findings:
         return chosen
     by_name = [field for field in fields if _VERDICT.search(spelt(field)) and not _OVERLAP.search(spelt(field))]
     found = [field for field in by_name if _holds_verdicts(answered, field) and not _KEY.search(spelt(field))]
+    if not found and (unread := [field for field in by_name if _holds_verdicts(answered, field, least=0.7)]):
+        findings.note("", f"{quoted(unread[0])} is not read as verdicts: some of its values are not true or false.")
     found = [field for field in found if _BY_A_JUDGE.search(spelt(field))] or found
     if len({re.sub(r"\d+$", "", field) for field in found}) > 1:
         if len({tuple(verdict_of(entry, [field]) for entry, _ in answered) for field in found}) == 1:
@@ -206,11 +208,19 @@ def _closeness(answered: Answered, field: str) -> float:
 
 def _texts(entry: ResultEntry, field: str) -> list[str]:
     value = entry.fields.get(field) or ()
-    texts = (text.strip().lower() for text in ([value] if isinstance(value, str) else value))
+    texts = map(_as_verdict, [value] if isinstance(value, str) else value)
     return [text for text in texts if text not in ("", "na", "n/a", "nan", "null", "none")]
 
 
-def _holds_verdicts(answered: Answered, field: str) -> bool:
+def _as_verdict(text: str) -> str:
+    """In lower case, and with 1.00, 1,0 and 1E+00 as 1."""
+    try:
+        return f"{float(text.replace(',', '.')):g}"
+    except ValueError:
+        return text.strip().lower()
+
+
+def _holds_verdicts(answered: Answered, field: str, least: float = 0.95) -> bool:
     """A judge that failed now and then leaves a few other values."""
     known = [text in _TRUTH for entry, _ in answered for text in _texts(entry, field)]
-    return bool(known) and statistics.fmean(known) >= 0.95
+    return bool(known) and statistics.fmean(known) >= least

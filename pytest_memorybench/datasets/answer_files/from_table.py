@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -19,22 +20,26 @@ _HEADINGS = Headings(
     ("id", "questionid", "qid", "question", "query"),
     ("answer", "response", "reply", "hypothesis", "prediction", "output", "modelanswer", "generatedanswer", "category"),
 )
+_SUMMARY = re.compile(r"(?:grand |sub)?(?:totals?|sum|average|mean|overall|accuracy)\b", re.IGNORECASE)
 _LONGEST_LITERAL = 1_000_000
 
 
 def parse_table(path: Path, encoding: str | None, questions: Questions, findings: Findings) -> list[KeyValues]:
     rows: list[tuple[str, dict[str, Any]]] = []
     for row in rows_in(path, encoding, _HEADINGS, findings):
-        first, *others = [cell.strip() for cell in row.cells.values() if cell.strip()] or [""]
-        if others or first in questions.history_of or questions.with_text(first):
-            rows.append((row.place, {name: cell if cell.strip() else None for name, cell in row.cells.items()}))
+        first, *others = filled = [cell.strip() for cell in row.cells.values() if cell.strip()] or [""]
+        is_remark = not others or _SUMMARY.match(first)
+        if is_remark and not any(cell in questions.history_of or questions.with_text(cell) for cell in filled):
+            findings.note(row.place, f"the row {quoted(first)} names no question, and was ignored.")
         else:
-            findings.note(row.place, f"{quoted(first)} stands alone in its row, and was ignored.")
+            rows.append((row.place, {name: cell if cell.strip() else None for name, cell in row.cells.items()}))
+    if not rows and not findings.problems:
+        raise findings.fatal("", "it holds no answers. It must be JSON, or a table with a header such as id,response.")
     for name in {name for _, cells in rows for name in cells if not is_named_reply(name)}:
-        filled = [cells for _, cells in rows if cells.get(name)]
-        values = [_nested(cells[name].strip(), findings) for cells in filled]
+        having = [cells for _, cells in rows if cells.get(name)]
+        values = [_nested(cells[name].strip(), findings) for cells in having]
         if None not in values:
-            for cells, value in zip(filled, values, strict=True):
+            for cells, value in zip(having, values, strict=True):
                 cells[name] = value
     return [KeyValues(list(cells.items()), place=place) for place, cells in rows]
 
