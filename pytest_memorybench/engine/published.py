@@ -69,6 +69,8 @@ def from_files(files: Sequence[AnswerFile], dataset: Dataset, settings: Settings
                         published = row.metrics
                         fill_search(row, answer.memories, tracer, k, dataset.rules)
                         row.metrics |= published
+                        # The reply was made from these memories, so an empty search explains a wrong one.
+                        row.shown = len(answer.memories)
                     yield row
 
     keys = [record.key for record in records]
