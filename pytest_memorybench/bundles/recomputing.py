@@ -23,7 +23,7 @@ from pytest_memorybench.scoring.grader import AnswerGrader, AnswerSettings
 from pytest_memorybench.scoring.hits import Hit, covering, evidence_turns, has_other_forms, locate
 from pytest_memorybench.scoring.in_context import SHARED_WITH_SEARCH
 from pytest_memorybench.scoring.judges.base import grading_of
-from pytest_memorybench.scoring.judges.rules import NEEDS_A_MODEL, RulesJudge
+from pytest_memorybench.scoring.judges.rules import NEEDS_A_MODEL, RULES_VERSION, RulesJudge, readable
 from pytest_memorybench.scoring.metrics import measurable, measure_named, metric_named, without_evidence
 from pytest_memorybench.scoring.retrieval import SCORER_VERSION, Search, Surplus, score_retrieval
 from pytest_memorybench.scoring.tracing import Tracer
@@ -88,7 +88,7 @@ class Recomputer:
         elif question and (question.evidence, question.stale_evidence) != (row.gold.evidence, row.gold.stale):
             yield "its evidence is not that of its question"
         yield from _inconsistencies(row, self._result)
-        if question and row.metrics.get("unscored") and grading_of(question) not in NEEDS_A_MODEL:
+        if question and row.metrics.get("unscored") and _must_be_scored(question, row, self._result):
             yield "it is unscored, although the rules can judge its question"
         expected: dict[str, float | None] = {}
         texts = None if row.redacted or question is None else _texts(row.returned, row.digest, tracer)
@@ -280,6 +280,16 @@ def _inconsistencies(row: PackedRow, result: ResultRecord) -> Iterator[str]:
 
 def _is_unscored(row: PackedRow, result: ResultRecord) -> bool:
     return row.metrics.get("unscored") == 1 and (result.answers or {}).get("judge") == "rules"
+
+
+def _must_be_scored(question: Question, row: PackedRow, result: ResultRecord) -> bool:
+    """Since version 3 the rules also leave other languages unscored, which only the answer's text can show."""
+    if grading_of(question) in NEEDS_A_MODEL:
+        return False
+    version = (result.answers or {}).get("judge_rules")
+    if version == RULES_VERSION:
+        return row.answer is not None and readable(question, row.answer) is not None
+    return version in (1, 2)
 
 
 def _is_correct(metrics: Mapping[str, float]) -> bool | None:

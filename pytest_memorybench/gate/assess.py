@@ -76,6 +76,12 @@ _CORRECTIONS = (
         "The judge was corrected: its rules now read a reply's conclusion, and leave unscored what they cannot judge. "
         "An update of the baseline reuses the cached answers.",
     ),
+    _Correction(
+        "judge_rules",
+        3,
+        "The judge was corrected: its rules now read signs, bounds, units and more refusals, and leave other "
+        "languages unscored. An update of the baseline reuses the cached answers.",
+    ),
 )
 
 
@@ -223,10 +229,24 @@ def _answers_compare(result: Result, baseline: Baseline, found: Assessment) -> b
     elif differences(baseline.answers, result.answers):
         _not_comparable("answers", result.dataset, baseline.answers, result.answers, found)
     else:
-        if unscored := sum(question.metrics.get("unscored", 0) > 0 for question in result.questions):
-            found.add(_NOTE, f"The answers to {count(unscored)} are unscored, and so are not gated.")
+        _check_unscored(result, baseline, found)
         return True
     return False
+
+
+def _check_unscored(result: Result, baseline: Baseline, found: Assessment) -> None:
+    """An answer that the baseline has a score for must not leave the gate by turning unreadable."""
+    scored = {question.id for question in baseline.questions if "accuracy" in question.metrics}
+    unscored = [question for question in result.questions if question.metrics.get("unscored", 0) > 0]
+    lost = [question.id for question in unscored if question.id in scored]
+    if lost:
+        found.add(
+            Verdict.INCOMPARABLE,
+            f"The answers to {count(len(lost))} were scored in the baseline, and are now unscored: {listed(lost)}. "
+            "The judge 'rules' reads only English; to grade other languages, use --mb-judge=rules+SPEC.",
+        )
+    if rest := len(unscored) - len(lost):
+        found.add(_NOTE, f"The answers to {count(rest)} are unscored, and so are not gated.")
 
 
 def _check_questions(result: Result, baseline: Baseline, found: Assessment) -> None:

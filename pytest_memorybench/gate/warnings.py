@@ -78,9 +78,9 @@ def _about_the_judge(answers: Iterable[Mapping[str, float]]) -> Iterator[str]:
     judged = [metrics for metrics in answers if "accuracy" in metrics or "unscored" in metrics]
     if unscored := sum(metrics.get("unscored") == 1 for metrics in judged):
         yield (
-            f"{unscored:,} of {len(judged):,} answers are unscored: the judge 'rules' cannot grade preferences, "
-            "rubrics or checklists. They count as neither right nor wrong, so accuracy and the gate leave them out. To "
-            "grade them, name a model in the judge: rules+SPEC."
+            f"{unscored:,} of {len(judged):,} answers are unscored: the judge 'rules' reads only English, and cannot "
+            "grade preferences, rubrics or checklists. They count as neither right nor wrong, so accuracy leaves them "
+            "out. To grade them, name a model in the judge: rules+SPEC."
         )
     matchable = [metrics for metrics in judged if "unmatched" in metrics]
     unmatched = [metrics["accuracy"] == 1 for metrics in matchable if metrics["unmatched"]]

@@ -21,10 +21,10 @@ from pytest_memorybench.scoring.code_checks import MOST_CODE_CHARS
 from pytest_memorybench.scoring.context import CONTEXT_VERSION, FORMATS, Turns, fit_context
 from pytest_memorybench.scoring.judges import make_judge, model_of
 from pytest_memorybench.scoring.judges.abstention import abstains
-from pytest_memorybench.scoring.judges.base import Grade
+from pytest_memorybench.scoring.judges.base import Grade, grading_of
 from pytest_memorybench.scoring.judges.llm import JUDGE_TOKENS, written_key
 from pytest_memorybench.scoring.judges.replies import read_verdict, reply_schema
-from pytest_memorybench.scoring.judges.rules import RulesJudge, gives_trap
+from pytest_memorybench.scoring.judges.rules import NEEDS_A_MODEL, RulesJudge, gives_trap, readable
 from pytest_memorybench.scoring.official import grade_reply, judged_parts, official_metrics
 from pytest_memorybench.scoring.prompts import (
     answer_prompt,
@@ -44,6 +44,7 @@ Cause = Literal["not-retrieved", "partly-retrieved", "misanswered", "abstained",
 # Below this token F1, an answer shares next to nothing with its key.
 _LEAST_F1 = 0.25
 _UNSCORED = "Unscored: only a model can judge a preference, a rubric or a checklist."
+_UNREAD = "Unscored: the rules read English, and the reply or its key is in another language."
 # Stands in for an answer that an estimate does not ask for.
 _TYPICAL_ANSWER = "An answer that has not been written yet, and is about as long as a sentence or two of plain text."
 SIMILARITY_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -196,8 +197,11 @@ class AnswerGrader:
             metrics["had_context"] = float(_any_text(memories))
             metrics.update(self._judge_context(question, memories))
         metrics.update(self._about_the_judge(question, text, grade, metrics.get("token_f1")))
-        if grade is None:
+        if grade is None and grading_of(question) in NEEDS_A_MODEL:
             return Graded(None, _UNSCORED, metrics, None)
+        if grade is None:
+            unknown = ("answered", "abstained", "trap_given")
+            return Graded(None, _UNREAD, {name: value for name, value in metrics.items() if name not in unknown}, None)
         return Graded(correct, grade.reason, metrics, None if correct else _cause(question, metrics, evidence_share))
 
     def _about_the_judge(
@@ -206,7 +210,10 @@ class AnswerGrader:
         model = model_of(self._settings.judge)
         if model is None or grade is None:
             return {"unscored": float(grade is None)}
-        metrics = {} if f1 is None else {"unmatched": float(_is_unmatched(question, text, f1))}
+        metrics = {}
+        # A right reply in another language matches no key, and is no sign of a lenient judge.
+        if f1 is not None and readable(question, text) is not None:
+            metrics["unmatched"] = float(_is_unmatched(question, text, f1))
         return metrics if model == self._settings.judge else {**metrics, "judged_by_model": float(not grade.sure)}
 
     def estimate(self, question: Question, memories: Sequence[Memory], turns: Turns) -> None:

@@ -56,3 +56,24 @@ def score(command):
         return command("score", *given, "--out=scored", *data)
 
     return run
+
+
+@pytest.fixture
+def wishes(project):
+    """LongMemEval's layout: a fact, and a preference."""
+    entries = [
+        {
+            "question_id": name,
+            "question_type": kind,
+            "question": "Which tea?",
+            "answer": "mint tea",
+            "question_date": "2023/05/30 (Tue) 10:00",
+            "haystack_session_ids": ["s"],
+            "haystack_dates": ["2023/05/01 (Mon) 10:00"],
+            "haystack_sessions": [[{"role": "user", "content": "I like mint tea.", "has_answer": True}]],
+            "answer_session_ids": ["s"],
+        }
+        for name, kind in (("fact", "single-session-user"), ("wish", "single-session-preference"))
+    ]
+    project.write("wishes.json", json.dumps(entries))
+    return ["--dataset=longmemeval", "--data=wishes.json"]

@@ -19,27 +19,6 @@ RELEASED = Path(__file__).parents[1] / "promises" / "format-1"
 KEYS = {f"h{h}-q00{n}": qa["answer"] for h, sample in enumerate(tiny_locomo()) for n, qa in enumerate(sample["qa"])}
 
 
-@pytest.fixture
-def wishes(project):
-    """LongMemEval's layout: a fact, and a preference."""
-    entries = [
-        {
-            "question_id": name,
-            "question_type": kind,
-            "question": "Which tea?",
-            "answer": "mint tea",
-            "question_date": "2023/05/30 (Tue) 10:00",
-            "haystack_session_ids": ["s"],
-            "haystack_dates": ["2023/05/01 (Mon) 10:00"],
-            "haystack_sessions": [[{"role": "user", "content": "I like mint tea.", "has_answer": True}]],
-            "answer_session_ids": ["s"],
-        }
-        for name, kind in (("fact", "single-session-user"), ("wish", "single-session-preference"))
-    ]
-    project.write("wishes.json", json.dumps(entries))
-    return ["--dataset=longmemeval", "--data=wishes.json"]
-
-
 def test_an_unscored_answer_is_counted_and_is_neither_right_nor_wrong(project, command, server, wishes):
     project.write("test_suite.py", (project.root / "test_suite.py").read_text().replace("locomo", "longmemeval"))
     server.reply = lambda request: "Mint tea"
@@ -67,8 +46,22 @@ def test_a_bundle_holds_unscored_answers_and_hides_no_wrong_one_among_them(score
     def unscore(rows):
         rows[0].update(correct=None, metrics={**rows[1]["metrics"]})
 
-    edit_rows(project.root / "scored.zip", unscore)
+    # Its answers are withheld, so only under the rules that read every reply can this be told.
+    bundle = edit_rows(project.root / "scored.zip", unscore)
+    edit_json(bundle, "manifest.json", setting("results.0.answers.judge_rules", 2))
     assert command("verify", "scored.zip", wishes[1]).says("it is unscored, although the rules can judge its question")
+
+
+def test_a_bundle_with_its_answers_hides_no_readable_one_as_unscored(score, command, project):
+    first, second = (entry.id for entry in open_dataset(DatasetRequest("smoke")).index[:2])
+    score([{"id": first, "answer": "A spoon"}, {"id": second, "answer": "一把勺子。"}], data=["--dataset=smoke"])
+    assert command("publish", "scored").code == command("verify", "scored.zip").code == 0
+
+    def unscore(rows):
+        rows[0].update(correct=None, cause=None, metrics={**rows[1]["metrics"]})
+
+    bundle = edit_rows(project.root / "scored.zip", unscore)
+    assert command("verify", bundle).says("it is unscored, although the rules can judge its question")
 
 
 def test_a_released_bundles_verdicts_are_taken_as_stored(command):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_memorybench.scoring.judges.abstention import abstains
-from pytest_memorybench.scoring.judges.rules import RulesJudge, gives_trap
+from pytest_memorybench.scoring.judges.rules import RulesJudge, gives_trap, readable
 from tests.answers.conftest import ask
 
 judge = RulesJudge().judge
@@ -38,7 +38,7 @@ CASES = [
     (WHAT, "road trip", ["a roadtrip"], ["a trip by rail or a road race"]),
     (WHAT, "The Who", ["She chose The Who."], ["The one who sang"]),
     (WHAT, "C++", ["She chose C++."], ["C#"]),
-    (WHAT, "東京", ["東京です"], ["大阪"]),
+    (WHAT, "東京", ["東京です"], ["Not mentioned"]),
     ("What does Ada not eat?", "fish", ["Ada does not eat fish."], ["Ada does not eat meat."]),
     ("What did Ada bake for Bo's party?", "a plum tart for Bo's party", ["plum tart"], ["A cake for Bo's party"]),
     ("Does Ada own a boat?", "No", ["Nope.", "Probably not, since she sold it", "Ada doesn't own a boat."],
@@ -127,9 +127,10 @@ texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=10).map
 
 
 @given(texts, texts, texts, st.sampled_from(["fact", "temporal", "update", "ordering"]))
-def test_any_text_gets_a_score(question, key, reply, grading):
+def test_any_text_gets_a_score_or_is_unreadable(question, key, reply, grading):
     asked = ask(question, key, grading=grading, checklist=(key, question), traps=(question,))
-    assert 0 <= judge(asked, reply).score <= 1
+    grade = judge(asked, reply)
+    assert readable(asked, reply) is None if grade is None else 0 <= grade.score <= 1
 
 
 def test_agreement_with_published_verdicts_holds_on_the_half_held_out(real_data):

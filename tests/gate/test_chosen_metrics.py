@@ -107,8 +107,9 @@ def test_a_corrected_metric_is_named(gate):
     assert (decision.verdict, "rubric" in said(decision)) == ("incomparable", True)
 
 
-def test_a_corrected_judge_leaves_retrieval_gated(gate):
-    old, new = (JUDGED | {"judge_rules": version} for version in (1, 2))
+@pytest.mark.parametrize("versions", [(1, 2), (2, 3)])
+def test_a_corrected_judge_leaves_retrieval_gated(gate, versions):
+    old, new = (JUDGED | {"judge_rules": version} for version in versions)
     decision = gate(result(ALL, right=ALL, answers=old), result(losing(range(10)), right=ALL, answers=new))
     assert (decision.verdict, finding(decision).verdict) == ("incomparable", "regression")
     assert "The judge was corrected" in said(decision)

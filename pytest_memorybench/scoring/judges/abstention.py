@@ -1,6 +1,7 @@
 """Whether a reply declines to answer."""
 
 import re
+from collections.abc import Sequence
 
 from pytest_memorybench.scoring.judges.conclusions import concludes, marked_answer
 from pytest_memorybench.scoring.judges.stance import (
@@ -26,8 +27,16 @@ _SUBJECT = re.compile(
     r"(?<!\bin )(?<!\bat )(?<!\bto )(?<!\bnot )\b([A-Z][a-z]+)(?:, not \w+,)? "
     r"(?!(?:is|was) (?!the 1 |the one |\w+(?:ing|ed)\b)|the\b|an?\b|or\b|and\b)[a-z]"
 )
+# Other signs that a name is a person's: "Aino's", "Aino, who", "by Aino".
+_PERSON = re.compile(r"\b([A-Z][a-z]+)(?:['\u2019]s\b|,? who\b)|\b(?:by|belong\w* to|relat\w+ to|about) ([A-Z][a-z]+)")
+# What someone does who only hears of another's doings.
+_LISTENS = (
+    r"(?:\w+ )?(?:not|never|no|only|ask|prais|compliment|comment|admir|hear|repl|respon|react|congratulat|listen)"
+)
+_GOES_ON = re.compile(r"\W*(?:(?:and|specifically|in fact),? )?(?:he|she|his|her|they|their|who)\b", re.IGNORECASE)
 # "You mentioned a cat, but no hamster."
 _BUT_NOT = re.compile(r"\b(?:mention|told me|talk|discuss)[^\n]*\bbut (?:not?|never|nothing) ([^\n]*)", re.IGNORECASE)
+_CANNOT_TELL = re.compile(r"\b(?:determined?|calculated?|answer(?:ed)?|insufficient|not enough)\b", re.IGNORECASE)
 # How many claims after a refusal can take it back with a guess. Later ones are general advice.
 _GUESS_REACH = 2
 
@@ -40,8 +49,10 @@ def abstains(reply: str, question: str = "") -> bool:
         lacking = _BUT_NOT.search("\n".join(part.text for part in parts))
         return lacking is not None and not words_of(question).isdisjoint(stems(content_words(lacking[1])))
 
+    aside = about_others(reply, question)
+
     def answers(part: Clause) -> bool:
-        return not part.declines and says_something(part.text, question) and not is_of_another(part.text, question)
+        return not part.declines and says_something(part.text, question) and part.text not in aside
 
     before, after = (list(filter(answers, side)) for side in (parts[:first], parts[first:]))
     if any(GUESS.search(part.text) and "you m" not in part.text.lower() for part in after[:_GUESS_REACH]):
@@ -62,6 +73,15 @@ def abstains(reply: str, question: str = "") -> bool:
     return not before or any(_REMARK.search(part.text) for part in parts[:first])
 
 
+def gives_up(reply: str, question: str) -> bool:
+    """Whether a reply's last word is that the question cannot be answered, whatever it has named on the way."""
+    parts = stance_of(reply, question).parts
+    last = max((at for at, part in enumerate(parts) if part.declines and _CANNOT_TELL.search(part.text)), default=None)
+    if last is None or not abstains(reply, question):
+        return False
+    return not any(not part.declines and says_something(part.text, question) for part in parts[last:])
+
+
 def denies_the_premise(reply: str, question: str) -> bool:
     """Whether the reply opens by denying a thing that the question names: "You have no hamster, only a cat"."""
     claims = [claim for claim in stance_of(reply, question).claims if not GUESS.search(claim)]
@@ -77,13 +97,32 @@ def corrects_the_person(reply: str, question: str) -> bool:
     return denied and any(word.capital and word.stem not in words_of(question) for word in content_words(text))
 
 
-def is_of_another(claim: str, question: str) -> bool:
-    """Whether a claim's subject is another person than the one whom the question names."""
-    asked = _names(question)
-    if not asked or any(re.search(rf"(?<!not )\b{name}\b", claim) for name in asked):
-        return False
-    subjects = (name for name in _SUBJECT.findall(claim) if not name.endswith(("ly", "ing", "ed")))
-    return any(says_something(name, question) for name in subjects)
+def about_others(reply: str, question: str, traps: Sequence[str] = ()) -> set[str]:
+    """The reply's claims that tell of another person than the one whom the question names."""
+    asked = "|".join(_names(question))
+    if not asked:
+        return set()
+    parts = stance_of(reply, question).parts
+    names = {name for part in parts for name in _SUBJECT.findall(part.text) if not name.endswith(("ly", "ing", "ed"))}
+    names |= {one or other for one, other in _PERSON.findall(reply[:MOST_CHARS])}
+    others = "|".join(name for name in sorted(names) if says_something(name, " ".join((question, *traps))))
+    found: set[str] = set()
+    goes_on = False
+    for part in parts if others else ():
+        other = re.search(rf"(?<!not )\b(?:{others})\b", part.text)
+        own = re.search(rf"(?<!not )\b(?:{asked})\b(?! {_LISTENS})", part.text)
+        if part.declines or (own and (not other or own.start() < other.start() or _does_too(part.text, asked))):
+            goes_on = False
+        else:
+            goes_on = bool(other or (goes_on and (part.listed or _GOES_ON.match(part.text))))
+        if goes_on:
+            found.add(part.text)
+    return found
+
+
+def _does_too(claim: str, asked: str) -> bool:
+    """Whether a claim that starts with another person holds for the one asked about too: "Aino and Bruno sing"."""
+    return re.search(rf"\b(?:and|with|so did|so|that|said|says) (?:{asked})\b", claim) is not None
 
 
 def _names(question: str) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pytest_memorybench.scoring.judges.base import Grade
 from pytest_memorybench.scoring.judges.conclusions import conclusion, is_current, restating
-from pytest_memorybench.scoring.judges.key import Key
+from pytest_memorybench.scoring.judges.key import Key, asks_twice
 from pytest_memorybench.scoring.judges.periods import find_periods
 from pytest_memorybench.scoring.judges.stance import Stance
 from pytest_memorybench.scoring.judges.words import Word, content_words, next_to, stems
@@ -18,13 +18,28 @@ _DAYS = {"day": 1, "week": 7, "month": 30.4, "year": 365}
 _CLOCK = {"a.m", "p.m"}
 _SPANS = {unit for scale in _SCALES for unit in scale}
 _UNITS = _CLOCK | _SPANS
+_OTHER_UNITS = """kilomet mile meter foot inch kilogram gram pound ounc liter gallon percent dollar euro cent celsius
+    fahrenheit mbps gbps mb gb tb"""
+# None of these stands for another, unless `_SCALES` converts them.
+_MEASURES = _UNITS | set(_OTHER_UNITS.split())
 _MAY_BE_OFF_BY_ONE = ("day", "week", "month")
 # In a smaller count, one more or less is no matter of how the ends are counted.
 _LEAST_WITH_SLACK = 4
 _TOTAL = re.compile(r"\b(?:total|altogether|in all|combined)\b", re.IGNORECASE)
 _RANGE = re.compile(r"\b(?:between|(?:\w+where|rang\w+) from) \W?\d[\d.]* (?:and|to) (?:about )?\W?\d", re.IGNORECASE)
 _SOME = re.compile(r"\b(?:multiple|several|few|many) times\b", re.IGNORECASE)
+# What follows these breaks an amount down, or sets another beside it.
+_BREAKDOWN = re.compile(
+    r":(?!\d)|\b(?:including|consisting of|made up of|of which|compared (?:to|with)|whereas)\b|\((?=[^()]*\+)"
+    r"|\b(?:up|down|increase|decrease|update|improvement) from\b",
+    re.IGNORECASE,
+)
+_COMPOUND = re.compile(r"\b\d+ (?:year|week|hour|minute)s?,? (?:and )?\d+ [a-z]+", re.IGNORECASE)
+# "Since you are 32, ..." leads up to the answer.
+_PREMISE = re.compile(r"\A(?:since|given that|because|as) you\b[^,]*,", re.IGNORECASE)
 _COUNTS = "how (?:many|much|long|old|far)|total|average|percentage|number of"
+_COUNTED = re.compile(r"\bhow many((?: [\w-]+){1,3}?) (?:do|does|did|ha(?:ve|s|d)|are|were|is|was|of)\b", re.IGNORECASE)
+_SUMS = "total|altogether|combined|in all"
 _WORKED_OUT = (
     "ago|between|since|passed|before|after|total|average|combined|left|more|less|older|earlier|save|difference"
 )
@@ -39,7 +54,7 @@ class Amount(NamedTuple):
     @property
     def value(self) -> float:
         """NaN, which equals nothing, for a time of day or a version."""
-        return float(self.digits) if re.fullmatch(r"\d{1,15}(\.\d+)?", self.digits) else math.nan
+        return float(self.digits) if re.fullmatch(r"-?\d{1,15}(\.\d+)?", self.digits) else math.nan
 
 
 def compare_amounts(key: Key, wanted: list[Word], passage: str) -> Grade | None:
@@ -57,6 +72,10 @@ def compare_amounts(key: Key, wanted: list[Word], passage: str) -> Grade | None:
     if numbers[0] in missed and (is_amount or numbers[0].digits in digits or (not digits and _SOME.search(passage))):
         near = key.grading == "temporal" and any(abs(numbers[0].value - other.value) == 1 for other in offered)
         return Grade(0.0, f"The reply lacks the key's amount, {numbers[0].digits}.", sure=is_amount and not near)
+    if not missed and len(numbers) == 1 and key.asks(_SUMS) and _is_one_term(offered, numbers[0], passage):
+        return Grade(0.0, "The key's amount is only one of those that the reply adds up.", sure=False)
+    if missed and asks_twice(key.question):
+        return Grade(0.0, f"The reply lacks the key's amount, {missed[0].digits}.", sure=False)
     if missed and digits - stems(wanted) - key.given:
         return Grade(0.0, "The reply has another number than the key.", sure=False)
     if not missed and len(numbers) == 1 and _RANGE.search(passage) and not _RANGE.search(key.text):
@@ -68,13 +87,31 @@ def compare_amounts(key: Key, wanted: list[Word], passage: str) -> Grade | None:
 
 
 def concluded_amount(key: Key, stance: Stance) -> str | None:
-    """Where the key is one amount: the sentence in which the reply gives its own, apart from its working."""
+    """Where the key is one amount: the words in which the reply gives its own, apart from its working."""
     periods, rest = find_periods(key.text, 2000, bare_years=not key.asks("how (?:many|much|far)"))
     wanted = content_words(rest)
     numbers = _wanted(key, wanted)
     if periods or len(numbers) != 1 or not (key.asks(_COUNTS) or len(key.telling(wanted)) <= 2):
         return None
+    sentence = _deciding(key, stance, numbers)
+    if sentence is None or (key.grading == "update" and not key.wants_newest):
+        return sentence
+    if _offered(key, _undated(rest := _PREMISE.sub("", sentence)), numbers):
+        sentence = rest
+    head = _BREAKDOWN.split(sentence)[0]
+    return head if _has_its_kind(key, numbers[0], head) else sentence
 
+
+def _has_its_kind(key: Key, wanted: Amount, text: str) -> bool:
+    """Whether a text has an amount of the very thing that is asked for: of money, of the key's unit, or of "cats"."""
+    if "$" in key.text:
+        return re.search(r"\$\d", text) is not None
+    counted = _COUNTED.search(key.question)
+    things = {wanted.unit} if wanted.unit else stems(content_words(counted[1])) if counted else set()
+    return any(amount.unit in things for amount in _offered(key, _undated(text), [wanted]))
+
+
+def _deciding(key: Key, stance: Stance, numbers: list[Amount]) -> str | None:
     def counts(text: str) -> bool:
         units = {amount.unit for amount in _offered(key, _undated(text), numbers)}
         # "So that was yesterday" concludes a count of days, and "so both were fun" does not.
@@ -90,7 +127,14 @@ def concluded_amount(key: Key, stance: Stance) -> str | None:
     if key.wants_newest and (
         current := [part.text for part in numbered if is_current(part.text) and counts(part.text)]
     ):
-        return current[-1]
+        clauses = re.split(r"[,;] (?=and |but |then )| (?=but |and (?:now|later)\b)", current[-1])
+        return next((clause for clause in reversed(clauses) if is_current(clause) and counts(clause)), current[-1])
+    # "You have 3 cats:" has answered, and the list that follows only bears it out.
+    opening = numbered[0].text if numbered and not numbered[0].listed else ""
+    after = [part for part in numbered[1:] if not part.listed and (_TOTAL.search(part.text) or "=" in part.text)]
+    is_final = opening.endswith(":") and not after and (not key.asks(_WORKED_OUT) or _TOTAL.search(opening))
+    if is_final and restating(key, opening) > 1 and _has_its_kind(key, numbers[0], opening):
+        return opening
     totals = [part.text for part in numbered if _TOTAL.search(part.text) or "=" in part.text]
     if totals and (key.asks(_COUNTS) or len(numbered) == 1):
         return totals[-1]
@@ -105,7 +149,16 @@ def _are_its_terms(offered: list[Amount], wanted: Amount, passage: str) -> bool:
     """Whether a reply gives the terms of the key's sum and no total, as "3 black and 2 white" does for 5."""
     joined = " and " in passage and not re.search(r"\b(?:or|between)\b", passage) and not _TOTAL.search(passage)
     alike = all(amount.unit == wanted.unit or not {amount.unit, wanted.unit} & _UNITS for amount in offered)
-    return joined and alike and len(offered) > 1 and sum(amount.value for amount in offered) == wanted.value
+    # In "3 cats, 2 black and 1 white", the first is the total.
+    totalled = len(offered) > 2 and 2 * offered[0].value == wanted.value
+    return joined and alike and len(offered) > 1 and not totalled and sum(a.value for a in offered) == wanted.value
+
+
+def _is_one_term(offered: list[Amount], wanted: Amount, passage: str) -> bool:
+    """Whether a reply gives the key's total as one part among others, as "3 black and 2 white" does for 3."""
+    whole = Amount(f"{sum(amount.value for amount in offered):g}", wanted.unit)
+    terms = re.search(r"\d [^,()\d]* and (?:\w+ )?\$?\d", passage) and len(offered) == 2
+    return bool(terms) and not _COMPOUND.search(passage) and _are_its_terms(offered, whole, passage)
 
 
 def _undated(text: str) -> str:
@@ -134,12 +187,22 @@ def _wanted(key: Key, words: list[Word]) -> list[Amount]:
 def _offered(key: Key, passage: str, wanted: list[Amount]) -> list[Amount]:
     """The passage's amounts, less those that repeat the question. "1 hour and 30 minutes" also gives their sum."""
     repeated = [amount for amount in _asked(key) if amount.unit and amount not in wanted]
+    if "/" not in key.text and key.asks("how many"):
+        passage = re.sub(r"\b(?:on|since|by) \d\d?/\d\d?\b", "", passage)
     amounts = [amount for amount in _amounts(content_words(passage)) if amount not in repeated]
-    for (one, other), scale in itertools.product(itertools.pairwise(list(amounts)), _SCALES):
-        if scale.get(one.unit or "", 0) > scale.get(other.unit or "", math.inf):
-            amounts.append(
-                Amount(f"{one.value * scale[str(one.unit)] / scale[str(other.unit)] + other.value:g}", other.unit)
-            )
+    if key.asks("how many") and not any(amount.unit in _MEASURES for amount in wanted):
+        # Neither "3 weeks ago" nor "a 3-bedroom flat" counts things.
+        sizes = {amount for size in re.findall(r"\b\d+-[a-z]+", passage) for amount in _amounts(content_words(size))}
+        amounts = [a for a in amounts if a.unit in key.given or not (a.unit in _MEASURES or a in sizes) or a in wanted]
+    for found, scale in itertools.product(_COMPOUND.finditer(passage), _SCALES):
+        parts = _amounts(content_words(found[0]))
+        lengths = [scale.get(part.unit or "", 0) for part in parts]
+        if len(parts) == 2 and lengths[0] > lengths[1] > 0:
+            ratio = lengths[0] / lengths[1]
+            amounts.append(Amount(f"{parts[0].value * ratio + parts[1].value:g}", parts[1].unit))
+            # Neither part is the whole, though the larger may be the whole, rounded.
+            lesser = parts if 2 * parts[1].value >= ratio else parts[1:]
+            amounts = [amount for amount in amounts if len(wanted) > 1 or amount not in lesser]
     return amounts
 
 
@@ -160,7 +223,7 @@ def _same(key: Key, number: Amount, other: Amount, wanted: list[Word], slack: bo
             # "23 days" for "3 weeks".
             return abs(other.value * _DAYS[other.unit] / _DAYS[number.unit] - number.value) < 0.25
         # "3 weeks" for "3 months"; "2 dogs and a cat" for "2 cats and a dog".
-        if {number.unit, other.unit} <= _UNITS or (other.unit in stems(wanted) and other.unit not in key.given):
+        if {number.unit, other.unit} <= _MEASURES or (other.unit in stems(wanted) and other.unit not in key.given):
             return False
     loose = slack and key.off_by_one and number.unit in _MAY_BE_OFF_BY_ONE and number.value >= _LEAST_WITH_SLACK
     return number.digits == other.digits or abs(number.value - other.value) <= loose

@@ -59,7 +59,7 @@ def hedges(key: Key, stance: Stance) -> bool:
             options += parts
         else:
             firm.append(claim)
-    if not options or states(key, "\n".join(firm)).correct:
+    if not options or key.is_counted_list or states(key, "\n".join(firm)).correct:
         return False
     rivals = (option for option in options if says_something(option, key.question) and not states(key, option).correct)
     if all(word.is_number for word in key.telling(content_words(key.text))):

@@ -27,6 +27,11 @@ _RECALLS = re.compile(
 _NOW = r"now|currently|these days|at present|nowadays|later|since then|most recently|updated|latest|current"
 _THEN = r"used to|(?<!mentioned )previously(?! mention)|initially|originally|formerly|at first|at one point"
 _WHEN_TRUE = re.compile(rf"\b(?:(?P<now>{_NOW})|{_THEN})\b", re.IGNORECASE)
+_CHANGED_FROM = re.compile(
+    r"\b((?:(?:chang|switch|mov|increas|decreas|improv|upgrad|dropp)ed|went|gone|grew|grown|rose|risen|fell)"
+    r"(?: \w+){0,3}?) from (?:\S+ ){1,5}?to\b",
+    re.IGNORECASE,
+)
 # Of a long reply without a marked answer, this many sentences are read at its start.
 _OPENING = 3
 # Only the last few are looked at, which keeps the judge quick on any input.
@@ -95,7 +100,10 @@ def is_current(text: str) -> bool:
 
 def without_outdated(key: Key, stance: Stance) -> Stance:
     """Where a reply tells what used to hold and what holds now, drop the former."""
-    if not key.wants_newest or not any(map(is_current, stance.claims)):
+    if not key.wants_newest:
+        return stance
+    stance = Stance(tuple(part._replace(text=_CHANGED_FROM.sub(r"\1 to", part.text)) for part in stance.parts))
+    if not any(map(is_current, stance.claims)):
         return stance
 
     def current(text: str) -> str:

@@ -27,6 +27,12 @@ _NEAR_DAYS = 8
 _HAZY = re.compile(
     r"\b(?:some ?time|some point|around|earl(?:y|ier)|later?|mid|spring|summer|autumn|fall|winter)\b", re.IGNORECASE
 )
+_EXTREME = re.compile(r"(?<=\bthe )(?:most|least)\b|\bmost(?= recent| often| frequent)|\bfirst(?=\?)", re.IGNORECASE)
+_RUNNERS_UP = re.compile(
+    r"\b(?:whereas|compared (?:to|with)|followed by|ahead of)\b|, (?:while|after)\b", re.IGNORECASE
+)
+# Leads from a name to its place or maker: "the Blue Kettle at Harbour Park".
+_TAIL = re.compile(r" (?:at|in|by|from) ")
 _RELATIVE = re.compile(r"\b(?:last|next|ago|yesterday|today|tomorrow|\w+day)\b", re.IGNORECASE)
 
 
@@ -65,6 +71,22 @@ def concluded_fact(key: Key, stance: Stance) -> str | None:
         return bool(_own_words(key, named)) and (restating(key, text) > 0 or len(text.split()) <= 8)
 
     return conclusion(key, stance, names_one)
+
+
+def singled_out(key: Key, stance: Stance) -> str | None:
+    """Where the question asks which was the most or the first: what the reply says so of, without the runners-up."""
+    asked = _EXTREME.search(key.question)
+    telling = key.telling(content_words(key.text))
+    if not asked or not 0 < len(telling) <= 3 or not telling[0].capital:
+        return None
+    heads = [_RUNNERS_UP.split(claim)[0] for claim in stance.claims if not claim.endswith(":")]
+    saying = [head for head in heads if re.search(rf"\b{asked[0]}\b", head, re.IGNORECASE) and restating(key, head) > 1]
+
+    def names_one(text: str) -> bool:
+        named = [word for word in content_words(find_periods(text, 2000)[1]) if word.capital and word.place]
+        return bool(_own_words(key, named) or share_said(key, text))
+
+    return "\n".join(filter(names_one, saying)) or None
 
 
 def share_said(key: Key, passage: str) -> float:
@@ -110,8 +132,14 @@ def _compare_words(key: Key, text: str, passage: str) -> Grade:
     focus = "\n".join(line for line in passage.split("\n") if _matched(key, telling, content_words(line)))
     if share <= 0.5 and _VAGUE.search(focus) and not _VAGUE.search(text):
         return Grade(0.0, "The reply is vaguer than the key.", sure=terse)
+    head = key.telling(content_words(_TAIL.split(text)[0]))
+    if any(word.place for word in head) and all(word.capital for word in head) and not _share(head, matched):
+        return Grade(0.0, "The reply has the key's place or maker, but not its name.", sure=False)
     if verdict := _compare_parts(key, text, matched):
         return verdict
+    if key.grading == "update" and share <= 0.5:
+        # A fact's old value often shares words with its new one.
+        return Grade(0.0, by_words, sure=False)
     if len(_own_words(key, said) - matched) > _WORDY:
         return Grade(float(share > 0.6), by_words, sure=False)
     # A reply that says little but the key's words is the key, shortened.
@@ -120,7 +148,7 @@ def _compare_words(key: Key, text: str, passage: str) -> Grade:
 
 
 def _compare_parts(key: Key, text: str, matched: set[str]) -> Grade | None:
-    """A list needs more than half of its items. Of a key in several clauses, half will do."""
+    """A list needs over half of its items, or all if the question counts them. Of several clauses, half will do."""
     parts = [part for piece in _ITEM_BREAK.split(text) if (part := key.telling(content_words(piece)))]
     if len(parts) < 2:
         return None
@@ -130,6 +158,8 @@ def _compare_parts(key: Key, text: str, matched: set[str]) -> Grade | None:
     is_list = (longest == 1 or named or (longest == 2 and "," in text)) and not key.asks("how|why")
     is_place = named and len(parts) == 2 and "," in text and key.asks("where") and _share(parts[0], matched) == 1
     enough = 2 * found > len(parts) or (2 * found == len(parts) and not is_list) or is_place
+    if key.is_counted_list and found < len(parts):
+        enough, is_list = False, True
     if enough or longest <= 2 or is_list:
         return Grade(float(enough), f"The reply has {found} of the key's {len(parts)} parts.", sure=found == len(parts))
     return None

@@ -9,6 +9,7 @@ from pytest_memorybench.scoring.judges.words import Word, content_words, normali
 
 _EXPLANATION = re.compile(r"; |, (?:because|since|as) | because |(?<=[a-z]{3})\. ")
 _PAST = r"used to|previous(?:ly)?|before|earlier|initial(?:ly)?|original(?:ly)?|former(?:ly)?|first|chang\w+|switch\w*"
+_ASKING = re.compile(r"(?:^|\? |\band )how (?:many|much|often|long)\b", re.IGNORECASE)
 _ALSO_RIGHT = re.compile(r" (?:is|are) also (?:acceptable|correct|fine)")
 
 
@@ -40,6 +41,12 @@ class Key:
         """Whether the question asks for a changed fact's present value, and not for an earlier one."""
         return self.grading == "update" and not self.asks(_PAST)
 
+    @property
+    def is_counted_list(self) -> bool:
+        """Whether the key lists as many things as the question asks for: "Which three towns?"."""
+        items = [item for item in re.split(r",|\band\b", self.text) if item.strip()]
+        return len(items) > 1 and self.asks(rf"(?:the|what|which|other) {len(items)} (?:\w+ )?\w+s")
+
     def telling(self, words: list[Word]) -> list[Word]:
         """Those of the key's words that the question does not give away."""
         return words if self.is_given else [word for word in words if word.stem not in self.given]
@@ -48,9 +55,16 @@ class Key:
         return re.search(rf"\b(?:{pattern})\b", self.question, re.IGNORECASE) is not None
 
 
+def asks_twice(question: str) -> bool:
+    """Whether it asks for two amounts, such as an earlier one and today's."""
+    return len(_ASKING.findall(question)) > 1
+
+
 def sufficient_forms(answer: str, question: str) -> list[str]:
     """The key, the key without its explanation or asides, and the alternatives that it allows."""
-    forms = [answer, _EXPLANATION.split(answer)[0], *re.findall(r"\(or ([^(),]{1,200})[,)]", answer)]
+    # To two questions, the key's second sentence is no explanation.
+    short = answer if asks_twice(question) else _EXPLANATION.split(answer)[0]
+    forms = [answer, short, *re.findall(r"\(or ([^(),]{1,200})[,)]", answer)]
     forms += [sentence[: found.start()] for sentence in sentences(answer) if (found := _ALSO_RIGHT.search(sentence))]
     forms += re.findall(r"\ba total of ([^,;]{1,40})$", answer)
     if scale := re.search(r"\bhow many (dozen|hundred|thousand|million)", question, re.IGNORECASE):

@@ -6,24 +6,27 @@ from dataclasses import replace
 from pytest_memorybench.core.question import Question
 from pytest_memorybench.scoring.judges import conclusions
 from pytest_memorybench.scoring.judges.abstention import (
+    about_others,
     abstains,
     corrects_the_person,
     denies_the_premise,
-    is_of_another,
+    gives_up,
 )
 from pytest_memorybench.scoring.judges.amounts import concluded_amount
 from pytest_memorybench.scoring.judges.base import Grade, grading_of
 from pytest_memorybench.scoring.judges.choices import compare_yes_or_no, expected_yes, hedges
-from pytest_memorybench.scoring.judges.facts import concluded_fact, share_said, states
+from pytest_memorybench.scoring.judges.facts import concluded_fact, share_said, singled_out, states
 from pytest_memorybench.scoring.judges.key import Key, sufficient_forms
+from pytest_memorybench.scoring.judges.languages import english_part, is_foreign_key, is_the_key, quotes_key
 from pytest_memorybench.scoring.judges.options import compare_option
 from pytest_memorybench.scoring.judges.ordering import grade_order, listed_events
+from pytest_memorybench.scoring.judges.qualifiers import contradiction
 from pytest_memorybench.scoring.judges.sequences import compare_order
 from pytest_memorybench.scoring.judges.stance import Stance, stance_of
 from pytest_memorybench.scoring.judges.words import normalise
 
 # Raised whenever any reply gets another grade.
-RULES_VERSION = 2
+RULES_VERSION = 3
 # A longer reply could hold the key by chance, so only its opening and conclusions are read.
 MOST_WORDS = 250
 # A longer reply must mark its answer.
@@ -32,6 +35,7 @@ MOST_UNMARKED_WORDS = 1_000
 NEEDS_A_MODEL = ("preference", "rubric", "checklist", "checks")
 
 _NOW = re.compile(r"\b(?:now|currently|these days|at present)\b[^,;.\n]*", re.IGNORECASE)
+_MOST = "the (?:most|least)|most (?:recently|often|frequently)"
 _RUBRIC_LEAD = re.compile(r"^[^:\n]{0,40}\b(?:should|must)\b[^:\n]{0,30}:")
 
 
@@ -41,27 +45,43 @@ class RulesJudge:
         return {"judge": "rules", "judge_rules": RULES_VERSION}
 
     def judge(self, question: Question, reply: str) -> Grade | None:
-        grading = grading_of(question)
-        if grading in NEEDS_A_MODEL:
+        if grading_of(question) in NEEDS_A_MODEL:
             return None
         if not reply.strip():
             return Grade(0.0, "The reply is empty.")
-        if grading == "abstention":
-            return _abstention(question, reply)
-        if grading == "ordering":
-            events = [_event(question, line) for line in listed_events(reply)]
-            return replace(grade_order(len(question.checklist), events), sure=False)
-        return _best([_fact(question, answer, reply) for answer in (question.answer or "", *question.accept)])
+        english = readable(question, reply)
+        return None if english is None else _grade(question, english)
 
     def estimate(self, question: Question, reply: str) -> None:
         """It costs nothing."""
+
+
+def readable(question: Question, reply: str) -> str | None:
+    """What the rules can read of a reply. None where it or the key is in another language, and the two differ."""
+    keys = (question.answer or "", *question.accept) if question.answerable else ()
+    if not reply.strip() or any(is_the_key(reply, key) for key in keys):
+        return reply
+    english = english_part(question, reply)
+    if english is None or not is_foreign_key(question):
+        return english
+    return english if quotes_key(question, english) or abstains(english, question.text) else None
+
+
+def _grade(question: Question, reply: str) -> Grade:
+    if grading_of(question) == "abstention":
+        return _abstention(question, reply)
+    if grading_of(question) == "ordering":
+        events = [_event(question, line) for line in listed_events(reply)]
+        return replace(grade_order(len(question.checklist), events), sure=False)
+    return _best([_fact(question, answer, reply) for answer in (question.answer or "", *question.accept)])
 
 
 def gives_trap(question: Question, reply: str) -> bool:
     stance = stance_of(reply, question.text)
     claims = stance.claims
     if not question.answerable and (stance.refusals or corrects_the_person(reply, question.text)):
-        claims = [claim for claim in claims if not is_of_another(claim, question.text)]
+        aside = about_others(reply, question.text, question.traps)
+        claims = [claim for claim in claims if claim not in aside]
     answers = (question.answer or "", *question.accept) if question.answerable else ()
     return any(states(Key.of(question, trap, *answers), "\n".join(claims)).correct for trap in question.traps)
 
@@ -86,7 +106,7 @@ def _abstention(question: Question, reply: str) -> Grade:
 
 
 def _fact(question: Question, answer: str, reply: str) -> Grade:
-    if reply.casefold().strip(' .\n"') == answer.casefold().strip(' .\n"'):
+    if is_the_key(reply, answer):
         return Grade(1.0, "The reply is the key.")
     length = len(reply.split()) - 2 * len(answer.split())
     if length > MOST_UNMARKED_WORDS:
@@ -111,6 +131,10 @@ def _fact(question: Question, answer: str, reply: str) -> Grade:
         if any(states(key, whole.text).correct for key in keys):
             return replace(grade, sure=False)
         return Grade(0.0, "The reply declines to answer.") if abstains(reply, question.text) else grade
+    # To name a candidate is not to say that it came first, or was the most.
+    compares = (picked or keys[0].asks(_MOST)) and not any(map(conclusions.concludes, stance.claims))
+    if whole.refusals and (abstains if compares else gives_up)(reply, question.text):
+        return Grade(0.0, "The reply names the key, but concludes that it cannot tell.", sure=False)
     # An old value may stand beside the new one, but not as the current one.
     current = ". ".join(_NOW.findall(stance.text)) if question.grading == "update" else reply
     if gives_trap(question, current):
@@ -130,14 +154,14 @@ def _concluded(key: Key, stance: Stance) -> Grade:
         return compare_yes_or_no(key, expected, stance)
     if grade := compare_order(key, stance):
         return grade
-    if drawn := concluded_amount(key, stance) or concluded_fact(key, stance):
+    if drawn := concluded_amount(key, stance) or concluded_fact(key, stance) or singled_out(key, stance):
         # "It was 3. Or 4." goes on guessing after its answer.
         kept = [claim for claim in stance.claims if re.match(r"(?:or|maybe|perhaps|possibly)\b", claim, re.IGNORECASE)]
         stance = Stance(tuple(stance.parts[0]._replace(text=t, declines=False) for t in dict.fromkeys([drawn, *kept])))
     grade = states(key, stance.text)
     if grade.correct and hedges(key, stance):
         return Grade(0.0, "The reply lists guesses without choosing.", sure=False)
-    return grade
+    return (grade.correct and contradiction(key, stance.text)) or grade
 
 
 def _event(question: Question, line: str) -> int | None:

@@ -23,7 +23,8 @@ _HOLDING = r"(?:have|contain|include|provide|give|find|see|seeing|finding|locate
 _UNKNOWN = r"(?:unknown|unclear|unspecified|unavailable|n/a|not (?:available|provided|given|found|covered|shared))"
 SOURCE = (
     r"(?:memor(?:y|ies)|conversations?|context|records?|notes|history|text|chats?|documents?|messages|transcripts?"
-    r"|excerpts?|passages?|snippets?|logs?|discussions?|dialogues?|sources?|exchanges|information)"
+    r"|excerpts?|passages?|snippets?|logs?|discussions?|dialogues?|sources?|exchanges|information|files"
+    r"|docs|documentation|knowledge base|database|materials?|search results|corpus|entries|facts|data|index)"
 )
 _REFUSALS = (
     rf"\b(?:not|never|unable to|impossible to|no way to) (?:(?:\w+ly|be|been|ever|yet|able to|seem to|have) ){{0,4}}"
@@ -33,7 +34,12 @@ _REFUSALS = (
     rf"\b(?:no|insufficient|not enough|lacks?) (?:\w+ ){{0,2}}{_KNOWLEDGE}\b",
     rf"\b(?:not|unable to) (?:\w+ ){{0,2}}{_HOLDING} (?:\w+ ){{0,4}}(?:{_KNOWLEDGE}|anything|{SOURCE})\b",
     rf"\b{SOURCE} (?:\w+ ){{0,2}}(?:(?:do|does|did) not|(?:is|are) silent)\b",
-    rf"\b(?:not|nothing|none) (?:\w+ )?(?:in|of|among|from) (?:[\w-]+ ){{1,3}}{SOURCE}\b",
+    rf"\b(?:not|nothing|none) (?:\w+ ){{0,2}}(?:in|of|among|from|within) (?:[\w-]+ ){{1,3}}{SOURCE}\b",
+    rf"\b(?:absent from|missing from|outside|beyond|not covered by) (?:[\w-]+ ){{1,5}}(?:{SOURCE}|knowledge)\b",
+    rf"\b(?:neither|no) (?:\w+ ){{0,3}}{SOURCE} (?:\w+ )?(?:mention|say|state|cover|show|address|describe|contain)",
+    r"\bno (?:relevant|matching) \w+|\b(?:returned|found|yielded|turned up) (?:no (?:results|matches|hits)|nothing)\b",
+    r"\bnothing (?:relevant|(?:was )?found)\b|\b(?:came|comes) (?:up|back) empty\b|\bno clue\b|\bout of scope\b",
+    r"\binformation (?:\w+ ){1,12}is (?:insufficient|unavailable|missing|not available)\b",
     rf"\b{_KNOWLEDGE} (?:\w+ ){{0,2}}(?:not (?:enough|available|provided|given|sufficient)|insufficient|missing)\b",
     r"\bi (?:(?:can|could|do|did) not|(?:am |was )?(?:unable|not able) to) (?:find|help|share|see|locate|provide)\b",
     r"\bi (?:(?:can|could) not|(?:am )?unable to) (?:give|calculate|access)\b",
@@ -41,7 +47,7 @@ _REFUSALS = (
     r"to know|you to|the (?:specific|exact)|additional))\b",
     r"\bno answer\b|\b(?:says?|said) nothing\b|\bnothing (?:\w+ )?(?:about|on record)\b|\basked me to forget\b",
     r"\bnot (?:something|anything) (?:that )?(?:you|we|i)\b|\bi do not (?:think|believe) (?:you|we)\b",
-    r"\b(?:unanswerable|unsure|(?:hard|not possible) to (?:say|tell|know|determine|answer|calculate))\b",
+    r"\b(?:unanswerable|unsure|(?:hard|difficult|not possible) to (?:say|tell|know|determine|answer|calculate))\b",
     rf"(?:^|\b(?:is|are|was|were|remains) ){_UNKNOWN}(?:\W*$| (?:from|in|wh\w+|if|how)\b)",
 )
 _DECLINES = re.compile("|".join(_REFUSALS), re.IGNORECASE)
@@ -64,14 +70,23 @@ _OFFER = re.compile(
 )
 # A supposition commits to nothing, unless it goes on to draw a conclusion.
 _SUPPOSITION = re.compile(
-    r"\W*(?:(?:however|but|otherwise|also),? )?(?:if (?!i\b|memory\b)|should you\b|once you\b)"
-    r"(?!.*, (?:then|that mean))",
+    r"\W*(?:(?:however|but|otherwise|also),? )?(?:if (?!i\b|memory\b|we (?:add|sum|subtract)\b)"
+    r"|should you\b|once you\b)"
+    r"(?!.*, (?:then|that mean|it took))",
     re.IGNORECASE,
 )
 _CLAUSE_BREAK = re.compile(r";|,? \b(?:but|however|although|though)\b,?| [-\u2013] |\u2014|[()]", re.IGNORECASE)
 GUESS = re.compile(
     r"\b(?:maybe|perhaps|possibly|probably|likely|guess|alternatively|i think|i believe|i will say"
     r"|(?:could|might|may) (?:also |well )?(?:be|have)(?! (?:able|helpful|worth|useful|best|a good)))\b",
+    re.IGNORECASE,
+)
+# Such as "[1]", "[doc 2]", a raised digit or a closing "Sources: ...". After "is", brackets hold the answer.
+_CITATION = re.compile(
+    r"(?<=[\w.,\"')\]])(?<!\bis)(?<!\bwas)(?<!\bare) ?\[\^?(?:[a-z]{1,10}[ :_#-]{0,2})?\d[\d,:; -]{0,20}\]"
+    r"(?:\([^()\s]{1,300}\))?|\u3010[^\u3011]{0,60}\u2020[^\u3011]{0,200}\u3011"
+    r"|(?:(?<=[a-z]{3})|(?<=[.,]))[\u00b9\u00b2\u00b3\u2070-\u2079]+| ?[(\[]sources?: [^()\[\]\n]{1,200}[)\]]"
+    r"|(?<=\n)\**(?:sources|citations)\**:.*",
     re.IGNORECASE,
 )
 # A longer reply is read from its start and its end only, which keeps the judge quick on any input.
@@ -138,9 +153,10 @@ def words_of(question: str) -> frozenset[str]:
 
 
 def without_echo(reply: str, question: str) -> str:
-    """The reply normalised, less the question where it repeats that."""
+    """The reply normalised, less its citations, and the question where it repeats that."""
     if len(reply) > MOST_CHARS:
         reply = f"{reply[: MOST_CHARS // 2]}\n{reply[-MOST_CHARS // 2 :]}"
+    reply = _CITATION.sub("", reply)
     return normalise(reply.replace(question, "\n") if question.strip() else reply)
 
 

@@ -9,6 +9,8 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from pytest_memorybench.scoring.judges.characters import plain
+
 _FUNCTION_WORDS = """
     a an the this that these those some any each every all both either other another such own same
     i me my mine myself you your yours yourself he him his himself she her hers herself it its itself
@@ -33,6 +35,7 @@ _IRREGULAR = """
     wrote:write written:write children:child men:man women:woman people:person feet:foot teeth:tooth mice:mouse
     kid:child kids:child mom:mother mum:mother dad:father grandma:grandmother grandpa:grandfather
     hrs:hour hr:hour mins:minute min:minute secs:second yrs:year km:kilometer kg:kilogram lbs:pound
+    kilometre:kilometer kilometres:kilometer metre:meter metres:meter litre:liter litres:liter lb:pound oz:ounce
 """
 # Words about the act of answering, which answer nothing.
 _CHATTER = """
@@ -66,7 +69,6 @@ _SPELT_NUMBER = re.compile(
 _REWRITES = [
     (re.compile(pattern, re.IGNORECASE), replacement)
     for pattern, replacement in (
-        (r"[\u2018\u2019]", "'"),
         (r"(?m)^ ?\* ", "- "),
         (r"[\u0300-\u036f*`]|\\(?:text|boxed|left|right|[\[\](),])|\\(?=[%$])", ""),
         (r"\b(?:can't|cannot)", "can not"),
@@ -86,12 +88,20 @@ _REWRITES = [
         (r"(?<!time )(?<!times )(?<!half )\ban? (?=(?:year|month|week|day|hour|minute)\b)", "1 "),
         (r"(?<=\d) and a half\b", ".5"),
         (r"\b(?:instead of|rather than)\b", "not"),
+        (r"(?<![^\s$(])\.(?=\d)", "0."),
+        # A minus sign becomes U+2212, which no hyphen, range or subtraction has.
+        (r"(?<![^\s(:=~$€£\"])(?<!\d )-([$€£]?)(?=\d)", "\\1\u2212"),
+        (r"(^|[:=] |\b(?:is|was|of|to|at|about|around|been|hit|reached) )minus ([$€£]?)(?=\d)", "\\1\\2\u2212"),
+        (r"\bnegative ([$€£]?)(?=\d)", "\\1\u2212"),
+        (r"(?<![\d.\u2212])(\d{1,4}(?:\.\d+)?(?: degrees| ?°[CF]?)?) below (?:0\b|freezing)", "\u2212\\1"),
         (r"%", " percent"),
         (r"&", " and "),
     )
 ]
 # Scripts without spaces are read a character at a time.
-_TOKEN = re.compile(r"\d+(?:[.:]\d+)*(?:(?:st|nd|rd|th)\b)?|[apAP]\.m\b|[\u3040-\u9fff]|[^\W\d_]+[+#]*|[,;:.!?()\n]")
+_TOKEN = re.compile(
+    r"\u2212?\d+(?:[.:]\d+)*(?:(?:st|nd|rd|th)\b)?|[apAP]\.m\b|[\u3040-\u9fff]|[^\W\d_]+[+#]*|[,;:.!?()\n]"
+)
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)\s+|(?<=[.!?][\"'\u201d])\s+(?=[A-Z])|\n+")
 LIST_MARK = re.compile(r"^ ?(?:[-+\u2022]|\d{1,2}[.)]) ", re.MULTILINE)
 _SKIPPED = frozenset(_FUNCTION_WORDS.split())
@@ -111,13 +121,13 @@ class Word(NamedTuple):
 
     @property
     def is_number(self) -> bool:
-        return self.stem[0].isdigit()
+        return self.stem[0].isdigit() or self.stem[0] == "-"
 
 
 def normalise(text: str) -> str:
     """One spelling for accents, contractions and numbers. Letter case is kept, since it marks names."""
     # Patterns that ignore case take the dotless i for an i, and the tables that they lead to do not.
-    text = unicodedata.normalize("NFKD", text).replace("\u0131", "i")
+    text = unicodedata.normalize("NFKD", plain(text)).replace("\u0131", "i")
     text = _SPELT_NUMBER.sub(_in_digits, re.sub(r"[^\S\n]+", " ", text))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
@@ -189,8 +199,8 @@ def _in_digits(found: re.Match[str]) -> str:
 
 @functools.lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
-    if word[0].isdigit():
-        return word.rstrip("stndrh")
+    if word[0].isdigit() or word[0] == "\u2212":
+        return word.rstrip("stndrh").replace("\u2212", "-")
     return str(_stemmer().stemWord(_BASE_FORMS.get(word, word)))
 
 
