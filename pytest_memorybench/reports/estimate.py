@@ -41,6 +41,13 @@ def estimate_blocks(jobs: Sequence[Job], spending: Sequence[Spend]) -> Iterator[
         others = f" The others come to {calls}." if cost != 0 and spending else ""
         yield f"Estimated cost: unknown, since an agent's own calls cannot be priced beforehand.{others}"
         yield "No model was called. To learn the price, run one history with --mb-histories=1, under --mb-max-cost."
+    elif cost == 0 and any(_may_spend_unseen(job) for job in jobs):
+        # What a factory function or a fixture makes may be an agent.
+        yield "Estimated cost: unknown, since the provider's own calls cannot be priced. No model was called."
     else:
         yield f"Estimated cost: {calls}. No model was called."
     yield "Each reply is priced at its longest, and a cached one is free."
+
+
+def _may_spend_unseen(job: Job) -> bool:
+    return not (job.unavailable or is_free(job.spec) or can_price_itself(job.spec))

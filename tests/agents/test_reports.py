@@ -86,6 +86,14 @@ def test_limits_know_an_agents_tokens_and_do_not_take_its_unseen_calls_for_free(
     assert ranking["standings"][0]["broken_limits"] == ["model_cost unknown"]
 
 
+def test_an_estimate_names_no_price_for_what_a_function_makes(run, project):
+    project.write("making.py", "from reporting import Agent\n\nmake = lambda namespace: Agent(namespace)\n")
+
+    done = project.pytest("--provider=making.py:make", "--mb-estimate")
+
+    assert done.says("Estimated cost: unknown") and not done.says("$0"), done
+
+
 def test_an_estimate_counts_an_agents_messages_and_names_no_price(run, project):
     done = project.pytest("--provider=reporting.py:Agent", "--mb-estimate")
 
