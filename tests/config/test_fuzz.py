@@ -117,4 +117,6 @@ def test_any_date(parts):
 def test_any_judge_reply(parts):
     with contextlib.suppress(UnusableReply):
         assert read_verdict("".join(parts)) in (True, False)
-    assert read_verdict(f"{''.join(parts)}.\nVerdict: INCORRECT") is False
+    # A judge that says both yes and no is asked again.
+    with contextlib.suppress(UnusableReply):
+        assert read_verdict(f"{''.join(parts)}.\nVerdict: INCORRECT") is False

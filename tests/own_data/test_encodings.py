@@ -46,7 +46,7 @@ def test_python_is_told_its_own_keyword(tmp_path, monkeypatch):
 
 
 LOG = json.dumps([{"role": "user", "content": SAID}, {"role": "assistant", "content": "Tak."}], ensure_ascii=False)
-LABELS = f"question,gold,answer,correct\nGdzie?,Oslo,{SAID},true\n"
+LABELS = f"question,gold,answer,correct\nWho wrote that {SAID} in the note?,Ada,It was Bob,true\n"
 REPLY = f'{{"id": "talk-q001", "response": "{SAID}"}}'
 SCORE = "score results.jsonl --data=locomo.json --out=out --similarity=off"
 # A command, its file and that file's text.
