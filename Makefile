@@ -14,8 +14,12 @@ unexport PYTHONDONTWRITEBYTECODE
 bench: setup
 	$(BIN)/pytest suites/smoke suites/synthetic suites/behaviour suites/conformance --mb-fail-on=no-baseline --benchmark-disable -q
 
+# These start hundreds of whole runs, and take as long as all the others. CI sets MEMORYBENCH_TEST_ALL, and so runs them.
+SLOW := entrances remote ci bisecting
+LEFT_OUT := $(if $(MEMORYBENCH_TEST_ALL),,$(SLOW:%=--ignore=tests/%))
+
 test: setup
-	$(BIN)/pytest tests -m "not system" -n auto --dist worksteal -q $(ARGS)
+	$(BIN)/pytest tests $(LEFT_OUT) -m "not system" -n auto --dist worksteal -q $(ARGS)
 
 # Needs LoCoMo under MEMORYBENCH_DATA, and Python 3.10.
 test-installs: setup
