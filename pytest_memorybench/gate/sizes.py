@@ -74,7 +74,14 @@ def with_earned_growth(
 def with_looser_wording(
     findings: Sequence[Finding], comparison: Comparison, baseline: Result, result: Result, rule: Rule
 ) -> tuple[Finding, ...]:
-    """Pass a small rise of `unsupported` whose memories still cover a turn, as after a change of words."""
+    """Pass a small rise of `unsupported` whose memories still cover a turn, as after a change of words.
+
+    Looser words are also traced to fewer turns, so `stored` may fall by as much.
+    """
+
+    def is_traced_less(fall: Finding) -> bool:
+        overall = next((each for each in findings if (each.slice, each.metric) == (OVERALL, STORED)), fall)
+        return rule.rewords and fall.metric == STORED and -min(overall.delta, fall.delta / 2) <= _LOOSER_WORDING
 
     def is_wording(rise: Finding) -> bool:
         # In one category a few much-retrieved memories decide, so the overall score answers for it.
@@ -88,7 +95,7 @@ def with_looser_wording(
         return rise.delta <= _LOOSER_WORDING and after - before <= rule.set_threshold(rise.metric) * len(asked)
 
     of_support = ("unsupported", STORE_UNSUPPORTED) if rule.rewords else ()
-    return _passing(findings, lambda rise: rise.metric in of_support and is_wording(rise))
+    return _passing(findings, lambda each: is_traced_less(each) or (each.metric in of_support and is_wording(each)))
 
 
 def _unmatched(retrieved: Retrieved, metric: str) -> float:

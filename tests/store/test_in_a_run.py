@@ -7,6 +7,10 @@ import pytest
 
 import pytest_memorybench as mb
 from pytest_memorybench.cli.main import main
+from pytest_memorybench.core.scored import Result, Scored
+from pytest_memorybench.gate.decide import against
+from pytest_memorybench.gate.settings import GateSettings
+from pytest_memorybench.gate.stored import Baseline
 from tests.support import tiny_locomo
 
 INVENTED = (
@@ -173,3 +177,13 @@ def test_workers_another_interpreter_and_a_bundle_keep_the_scores(project):
     assert [row["listing"]["total"] for row in run.rows if row.get("listing")] == [12, 12, 12]
     assert main(["publish", str(run.folder), f"--out={project.root / 'b.zip'}"]) == 0
     assert main(["verify", str(project.root / "b.zip")]) == 0
+
+
+@pytest.mark.parametrize(("intact", "lost", "verdict"), [(0, 5, "pass"), (0, 7, "regression"), (1, 5, "regression")])
+def test_only_a_system_that_rewords_may_lose_a_little_of_stored(tmp_path, intact, lost, verdict):
+    def result(kind, lost):
+        metrics = [{"stored": float(n >= lost), "text_intact": float(intact)} for n in range(200)]
+        questions = [Scored(f"q{n}", "h", "facts", f"q{n}", each) for n, each in enumerate(metrics)]
+        return kind("data", "store", "complete", questions, ("stored", "text_intact"), {}, deterministic=True)
+
+    assert against(result(Result, lost), result(Baseline, 0), GateSettings(tmp_path)).verdict == verdict
