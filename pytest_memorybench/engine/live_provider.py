@@ -198,9 +198,7 @@ class LiveProvider:
 
     def context(self, query: Query, step: str = "searching", question: str = "") -> list[Memory]:
         """All that a history manager would show its model. It needs the ability `context`."""
-        self.wait_until_searchable()
-        if self._tap:
-            self._tap.learn(query)
+        self._prepare_for(query)
         with self.doing("search", step, question):
             return self.handle.context(query)
 
@@ -211,13 +209,17 @@ class LiveProvider:
         if of_chat and can.chat:
             given += self.ask(thread, query).everything()
         if can.answer:
-            self.wait_until_searchable()
-            if self._tap:
-                self._tap.learn(query)
+            self._prepare_for(query)
             with self.doing("answer", "answering"):
                 # Unlike a dataset's answer, this one may be empty.
                 given.append(Memory(str(self.handle.call("answer", lambda: self.handle.instance.answer(query)) or "")))
         return given
+
+    def _prepare_for(self, query: Query) -> None:
+        """Wait until all is searchable, and let a recording know the query's dates."""
+        self.wait_until_searchable()
+        if self._tap:
+            self._tap.learn(query)
 
     def _chat(self, thread: str, message: Query, phase: str, step: str, question: str) -> Replied:
         if self._tap:
@@ -260,9 +262,7 @@ class LiveProvider:
 
     def search(self, query: Query, k: int, step: str = "searching", question: str = "") -> list[Memory]:
         """Search once everything is searchable. Return all that the provider gave, which may be more than k."""
-        self.wait_until_searchable()
-        if self._tap:
-            self._tap.learn(query)
+        self._prepare_for(query)
         with self.doing("search", step, question):
             return self.handle.search(query, k)
 

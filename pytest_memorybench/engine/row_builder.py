@@ -15,6 +15,7 @@ from pytest_memorybench.scoring.damage import alters_a_number
 from pytest_memorybench.scoring.hits import Hit, evidence_sessions, evidence_turns, has_other_forms, locate
 from pytest_memorybench.scoring.in_context import CONTENT_IN_CONTEXT, RECALL_IN_CONTEXT, score_context
 from pytest_memorybench.scoring.shared_texts import SharedTexts
+from pytest_memorybench.scoring.store.metrics import STORED
 from pytest_memorybench.scoring.tracing import Tracer
 from pytest_memorybench.storage.rows import FullRow, Judgement, Tracing, are_traceable
 from pytest_memorybench.support.credentials import masked
@@ -186,7 +187,7 @@ def fill_verdict(row: FullRow, grader: "AnswerGrader", memories: Sequence[Memory
     if row.cause and row.tracing and row.tracing.of_agent and row.question.answerable:
         was_shown = RECALL_IN_CONTEXT in row.metrics or CONTENT_IN_CONTEXT in row.metrics
         row.cause = row.gap or ("shown-not-used" if was_shown else "unknown")
-    elif row.cause == "not-retrieved" and row.metrics.get("stored") == 0:
+    elif row.cause == "not-retrieved" and row.metrics.get(STORED) == 0:
         row.cause = "not-stored"
     elif row.cause == "not-retrieved" and row.shown is None and row.metrics.get("empty"):
         # The provider's own answer() need not use its search, so an empty search does not say what it saw.

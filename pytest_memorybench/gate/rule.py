@@ -23,6 +23,7 @@ FEWEST_CLUSTERS = 6
 COLLAPSE_QUESTIONS = 10
 # So does an overall fall of this much on as many questions, unless the baseline's spread covers it.
 CLEAR_FALL = 0.1
+# How many memories a store counts as where that is not known, as between two baselines.
 _USUAL_STORE = 100
 
 # The questions that moved, each with how much better it did.

@@ -7,7 +7,7 @@ import pytest
 from pytest_memorybench import Memory
 from pytest_memorybench.conformance import PROPERTIES, Checker
 from tests.conformance import shared_stores, stores
-from tests.conformance.test_lives import spec
+from tests.conformance.test_lives import outcomes, spec
 
 NAMES = [name for name, checked in PROPERTIES.items() if checked.only_if_listing]
 
@@ -91,14 +91,9 @@ BUGS = [
 ]
 
 
-def outcomes(kind):
-    with Checker(spec(kind)) as checker:
-        return {name: checker.check(name) for name in NAMES}
-
-
 @pytest.mark.parametrize(("kind", "lacking", "shown"), BUGS, ids=[kind.__name__ for kind, _, _ in BUGS])
 def test_a_bug_fails_only_its_own_property_and_shrinks_to_a_test(kind, lacking, shown):
-    found = outcomes(kind)
+    found = outcomes(kind, NAMES)
     assert {name: each.status for name, each in found.items()} == dict.fromkeys(NAMES, "passed") | {lacking: "failed"}
     assert shown in found[lacking].explanation
     pasted = {}
@@ -111,12 +106,12 @@ def test_a_bug_fails_only_its_own_property_and_shrinks_to_a_test(kind, lacking, 
 
 @pytest.mark.parametrize("kind", [Lists, ListsReworded, Summarizes])
 def test_a_sound_store_passes(kind):
-    assert {outcome.status for outcome in outcomes(kind).values()} == {"passed"}
+    assert {outcome.status for outcome in outcomes(kind, NAMES).values()} == {"passed"}
 
 
 def test_without_the_method_nothing_is_added():
     factory, counts = stores.counting(stores.Forgets)
-    assert {outcome.explanation for outcome in outcomes(factory).values()} == {"it has no memories()"}
+    assert {outcome.explanation for outcome in outcomes(factory, NAMES).values()} == {"it has no memories()"}
     assert not counts["add"]
 
 
@@ -125,7 +120,7 @@ def test_an_empty_list_passes_nothing():
         def memories(self):
             return []
 
-    assert [outcome.status for outcome in outcomes(ListsNothing).values()] == ["failed", *["skipped"] * 3]
+    assert [outcome.status for outcome in outcomes(ListsNothing, NAMES).values()] == ["failed", *["skipped"] * 3]
 
 
 def test_every_life_fits_the_bound():

@@ -36,9 +36,9 @@ def spec(kind):
     return ProviderSpec("checked", "given", Path(), given=kind)
 
 
-def outcomes(kind):
+def outcomes(kind, names=NAMES):
     with Checker(spec(kind)) as checker:
-        return {name: checker.check(name) for name in NAMES}
+        return {name: checker.check(name) for name in names}
 
 
 @pytest.mark.parametrize(("kind", "lacking", "steps"), BUGS, ids=[kind.__name__ for kind, _, _ in BUGS])
